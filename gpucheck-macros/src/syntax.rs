@@ -1,0 +1,183 @@
+//! Small questions about expressions, and small changes to them.
+
+use proc_macro2::{Span, TokenStream};
+use quote::ToTokens;
+use syn::punctuated::Punctuated;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, Block, Expr, ExprMethodCall, Ident, Member, Path, Stmt, Token, Type, TypeParen, UnOp};
+
+/// A span at the user's token that still counts as macro output, so lints pass over it and its
+/// variables cannot meet the user's.
+pub fn generated_at(span: Span) -> Span {
+    Span::mixed_site().located_at(span)
+}
+
+pub fn last_name(path: &Path) -> Option<&Ident> {
+    Some(&path.segments.last()?.ident)
+}
+
+pub fn is_named(path: &Path, name: &str) -> bool {
+    last_name(path).is_some_and(|last| last == name)
+}
+
+pub fn tail(block: &mut Block) -> Option<&mut Expr> {
+    match block.stmts.last_mut()? {
+        Stmt::Expr(tail, None) => Some(tail),
+        _ => None,
+    }
+}
+
+pub fn is_result_call(call: &ExprMethodCall) -> bool {
+    call.args.is_empty() && call.method == "result"
+}
+
+/// The expression that gives this one its value, inside parentheses, blocks and `unsafe`.
+pub fn core_of(expr: &mut Expr) -> &mut Expr {
+    let has_core = match expr {
+        Expr::Paren(_) => true,
+        Expr::Unsafe(inner) => tail(&mut inner.block).is_some(),
+        Expr::Block(inner) => inner.label.is_none() && tail(&mut inner.block).is_some(),
+        _ => false,
+    };
+    match (has_core, expr) {
+        (true, Expr::Paren(inner)) => core_of(&mut inner.expr),
+        (true, Expr::Unsafe(syn::ExprUnsafe { block, .. }) | Expr::Block(syn::ExprBlock { block, .. })) => {
+            core_of(tail(block).expect("checked above"))
+        }
+        (_, expr) => expr,
+    }
+}
+
+/// `core_of`, and then past a `.result()`.
+pub fn call_in(value: &mut Expr) -> &mut Expr {
+    let core = core_of(value);
+    if !matches!(core, Expr::MethodCall(call) if is_result_call(call)) {
+        return core;
+    }
+    let Expr::MethodCall(call) = core else { unreachable!() };
+    core_of(&mut call.receiver)
+}
+
+/// The name that a call is known by: a function's, a method's, or that of a field holding a pointer.
+pub fn callee_name(call: &Expr) -> Option<&Ident> {
+    fn name_of(callee: &Expr) -> Option<&Ident> {
+        match callee {
+            Expr::Path(callee) => last_name(&callee.path),
+            Expr::Paren(callee) => name_of(&callee.expr),
+            Expr::Field(syn::ExprField { member: Member::Named(name), .. }) => Some(name),
+            _ => None,
+        }
+    }
+    match call {
+        Expr::Call(call) => name_of(&call.func),
+        Expr::MethodCall(call) => Some(&call.method),
+        _ => None,
+    }
+}
+
+/// Where a call is said to stand: at a method's name, or at the start of anything else.
+pub fn callee_span(call: &Expr) -> Span {
+    match call {
+        Expr::MethodCall(call) => call.method.span(),
+        Expr::Call(call) => callee_span(&call.func),
+        Expr::Path(callee) if callee.qself.is_none() && callee.path.leading_colon.is_none() => {
+            callee.path.segments[0].ident.span()
+        }
+        other => other.to_token_stream().into_iter().next().map_or_else(Span::call_site, |first| first.span()),
+    }
+}
+
+pub fn arguments(call: &mut Expr) -> Option<&mut Punctuated<Expr, Token![,]>> {
+    match call {
+        Expr::Call(call) => Some(&mut call.args),
+        Expr::MethodCall(call) => Some(&mut call.args),
+        _ => None,
+    }
+}
+
+/// A `#[cfg]` on a call must govern whatever replaces it.
+pub fn take_attributes(call: &mut Expr) -> Vec<Attribute> {
+    match call {
+        Expr::Call(call) => std::mem::take(&mut call.attrs),
+        Expr::MethodCall(call) => std::mem::take(&mut call.attrs),
+        _ => Vec::new(),
+    }
+}
+
+/// The printer takes the result for one unit, so `wrap` must give a call or parentheses.
+pub fn replace(expr: &mut Expr, wrap: impl FnOnce(&Expr) -> TokenStream) {
+    *expr = Expr::Verbatim(wrap(expr));
+}
+
+/// Whether borrowing it a second time neither moves nor changes anything.
+pub fn is_simple_place(expr: &Expr) -> bool {
+    fn is_simple_index(index: &Expr) -> bool {
+        match index {
+            Expr::Lit(_) => true,
+            Expr::Reference(index) => index.mutability.is_none() && is_simple_index(&index.expr),
+            Expr::Cast(index) => is_simple_index(&index.expr),
+            other => is_simple_place(other),
+        }
+    }
+    match expr {
+        Expr::Path(place) => !place.path.is_ident("None"),
+        Expr::Field(place) => is_simple_place(&place.base),
+        Expr::Paren(place) => is_simple_place(&place.expr),
+        Expr::Index(place) => is_simple_place(&place.expr) && is_simple_index(&place.index),
+        Expr::Unary(place) => matches!(place.op, UnOp::Deref(_)) && is_simple_place(&place.expr),
+        _ => false,
+    }
+}
+
+/// Whether it is a temporary, which can be moved through a binding.
+pub fn is_temporary(expr: &Expr) -> bool {
+    match expr {
+        Expr::Paren(inner) => is_temporary(&inner.expr),
+        other => matches!(
+            other,
+            Expr::Call(_) | Expr::MethodCall(_) | Expr::Try(_) | Expr::Await(_) | Expr::Unsafe(_) | Expr::Reference(_)
+        ),
+    }
+}
+
+pub fn has_ident(tokens: TokenStream, name: &str) -> bool {
+    tokens.into_iter().any(|token| match token {
+        proc_macro2::TokenTree::Ident(ident) => ident == name,
+        proc_macro2::TokenTree::Group(group) => has_ident(group.stream(), name),
+        _ => false,
+    })
+}
+
+/// Removes the invisible groups that `macro_rules!` puts around `$e`. rustc ignores them in a
+/// procedural macro's output, which turns `$e * 2` into `1 + 1 * 2`. Without them, syn's printer adds
+/// real parentheses where they are needed.
+pub struct Ungroup;
+
+impl VisitMut for Ungroup {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        while let Expr::Group(group) = expr {
+            let inner = std::mem::replace(&mut *group.expr, Expr::PLACEHOLDER);
+            let attributes = std::mem::take(&mut group.attrs);
+            *expr = if attributes.is_empty() {
+                inner
+            } else {
+                Expr::Paren(syn::ExprParen {
+                    attrs: attributes,
+                    paren_token: Default::default(),
+                    expr: Box::new(inner),
+                })
+            };
+        }
+        visit_mut::visit_expr_mut(self, expr);
+    }
+
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        if let Type::Group(group) = ty
+            && matches!(&*group.elem, Type::TraitObject(object) if object.bounds.len() > 1)
+        {
+            *ty =
+                Type::Paren(TypeParen { attrs: Vec::new(), paren_token: Default::default(), elem: group.elem.clone() });
+        }
+        visit_mut::visit_type_mut(self, ty);
+    }
+}

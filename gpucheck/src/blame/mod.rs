@@ -1,0 +1,164 @@
+//! Which launch caused a fault.
+//!
+//! Each launch and sync calls `begin` ahead of the call and `finish` after its success. What happens
+//! there depends on the build: the site becomes a suspect, leaves a breadcrumb, or is waited for.
+
+mod breadcrumbs;
+pub(crate) mod launcher;
+mod suspects;
+mod sync_check;
+mod target;
+mod verdict;
+
+use crate::Library;
+use crate::check::site::{Origin, Word};
+use crate::report::Incident;
+use crate::status::Failure;
+use std::cell::Cell;
+use sync_check::Waited;
+pub(crate) use target::{Kernel, Queue, Target};
+pub(crate) use verdict::{Blame, Candidate, Suspect, Timing, Verdict};
+
+pub(crate) const SYNC_CHECK: bool = cfg!(feature = "sync-check");
+pub(crate) const BREADCRUMBS: bool = cfg!(feature = "breadcrumbs") && !SYNC_CHECK;
+pub(crate) const IS_DIAGNOSTIC: bool = SYNC_CHECK || BREADCRUMBS;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Begin {
+    Launch,
+    /// A launch under `no_sync`.
+    Unsynced,
+    /// A launch that can hold its stream until the host or a peer acts, so it is never waited for.
+    Holding,
+    Sync,
+    /// Neither a launch nor a sync. The target is wanted only if it fails.
+    Allocation,
+}
+
+/// The call that this thread is in the middle of.
+#[derive(Clone, Copy)]
+pub(crate) struct Pending {
+    begin: Begin,
+    pub target: Target,
+    /// The suspects' clock for a sync, or the breadcrumbs' for a launch.
+    tick: u64,
+    before: Waited,
+}
+
+impl Pending {
+    pub(crate) fn timing(&self) -> Timing {
+        match self.before {
+            Waited::Idle => Timing::During,
+            Waited::Faulted(_) => Timing::Before,
+            Waited::Capturing | Waited::Skipped => Timing::Unknown,
+        }
+    }
+}
+
+thread_local! {
+    static PENDING: Cell<Option<Pending>> = const { Cell::new(None) };
+    static KERNEL: Cell<Option<Kernel>> = const { Cell::new(None) };
+}
+
+#[inline]
+pub(crate) fn begin(begin: Begin, mut target: Target) {
+    let (mut tick, mut before) = (0, Waited::Skipped);
+    match begin {
+        Begin::Allocation => {}
+        Begin::Sync => tick = suspects::start_sync(),
+        Begin::Launch | Begin::Unsynced | Begin::Holding if IS_DIAGNOSTIC => {
+            target.locate();
+            if BREADCRUMBS {
+                tick = breadcrumbs::now();
+            } else if begin == Begin::Launch {
+                before = sync_check::wait(&target);
+            }
+        }
+        Begin::Launch | Begin::Unsynced | Begin::Holding => {}
+    }
+    PENDING.set(Some(Pending { begin, target, tick, before }));
+}
+
+/// Kept apart from `begin`, since a kernel may stand before or after the stream.
+#[inline]
+pub(crate) fn note_kernel(kernel: Option<Kernel>) {
+    KERNEL.set(kernel);
+}
+
+#[inline]
+pub(crate) fn forget() {
+    PENDING.set(None);
+}
+
+pub(crate) fn take() -> Option<Pending> {
+    let kernel = KERNEL.take();
+    let mut pending = PENDING.take()?;
+    pending.target.kernel = pending.target.kernel.or(kernel);
+    Some(pending)
+}
+
+/// Follows a successful launch or sync. Only `sync-check` can find anything wrong here.
+pub(crate) fn finish(origin: Origin) -> Option<Box<Incident>> {
+    // A checked call among the arguments may have used up the note, or left its own.
+    let pending = take().filter(|pending| pending.begin != Begin::Allocation).or_else(|| unannounced(origin))?;
+    if pending.begin == Begin::Sync {
+        suspects::clear(&pending.target, pending.tick);
+        return None;
+    }
+    if SYNC_CHECK {
+        return wait_for(origin, pending);
+    }
+    if !(BREADCRUMBS && pending.begin != Begin::Holding && breadcrumbs::leave(origin, &pending.target, pending.tick)) {
+        suspects::note(origin, &pending.target);
+    }
+    None
+}
+
+#[cold]
+fn unannounced(origin: Origin) -> Option<Pending> {
+    let begin = match origin.site {
+        site if site.is(Word::Holds) => Begin::Holding,
+        site if !site.is(Word::Launch) => return None,
+        site if site.is(Word::NoSync) => Begin::Unsynced,
+        _ => Begin::Launch,
+    };
+    Some(Pending { begin, target: Target::UNKNOWN, tick: 0, before: Waited::Skipped })
+}
+
+fn wait_for(origin: Origin, pending: Pending) -> Option<Box<Incident>> {
+    let target = &pending.target;
+    if pending.begin != Begin::Launch {
+        if pending.begin == Begin::Holding {
+            sync_check::hold(target);
+        }
+        suspects::note(origin, target);
+        return None;
+    }
+    // Asked now, since after a fault the driver no longer says.
+    let kernel = target.kernel.and_then(|kernel| kernel.name(str::to_owned));
+    let tick = suspects::start_sync();
+    match sync_check::wait(target) {
+        Waited::Faulted(code) => {
+            let library = if origin.site.library() == Library::Runtime { Library::Runtime } else { Library::Driver };
+            let mut incident = Incident::new(origin, Failure::new(library, code));
+            incident.heard = Some(Vec::new());
+            (incident.target, incident.timing, incident.kernel) = (*target, pending.timing(), kernel);
+            if incident.timing == Timing::Unknown {
+                suspects::note(origin, target);
+            }
+            return Some(incident);
+        }
+        Waited::Idle if target.stream().is_some() => {
+            suspects::clear(target, tick);
+            sync_check::verified(origin);
+        }
+        Waited::Idle => {
+            suspects::note(origin, target);
+            sync_check::verified(origin);
+        }
+        Waited::Skipped => suspects::note(origin, target),
+        // Recorded into a graph, not run.
+        Waited::Capturing => {}
+    }
+    None
+}

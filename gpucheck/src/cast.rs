@@ -1,0 +1,25 @@
+//! Recognises concrete types inside generic code.
+//!
+//! A trait bound would pull on type inference in the user's function. Comparing `TypeId`s does not,
+//! and the optimiser removes the comparison. `typeid` ignores lifetimes, so the `Known` type in each
+//! function here must have none: then equal ids mean the very same type.
+
+use std::any::TypeId;
+use std::mem::ManuallyDrop;
+
+#[inline(always)]
+pub(crate) fn is<T, Known: 'static>() -> bool {
+    typeid::of::<T>() == TypeId::of::<Known>()
+}
+
+#[inline(always)]
+pub(crate) fn view<T, Known: 'static>(value: &T) -> Option<&Known> {
+    // SAFETY: `T` is `Known`.
+    is::<T, Known>().then(|| unsafe { &*std::ptr::from_ref(value).cast::<Known>() })
+}
+
+#[inline(always)]
+pub(crate) fn build<T, Known: 'static>(make: impl FnOnce() -> Known) -> Option<T> {
+    // SAFETY: `T` is `Known`, and `ManuallyDrop` leaves the copy as the only owner.
+    is::<T, Known>().then(|| unsafe { std::mem::transmute_copy(&ManuallyDrop::new(make())) })
+}

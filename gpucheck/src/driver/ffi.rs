@@ -1,0 +1,89 @@
+//! The driver's entry points, looked up by name.
+//!
+//! cudarc's own would panic on a missing library or symbol, differ between CUDA versions, and return
+//! enums that a newer driver can overflow. These return plain numbers.
+
+use crate::library::code;
+use libloading::Library;
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::sync::OnceLock;
+
+/// A value, or the driver's status number.
+pub(crate) type Answer<T> = Result<T, i32>;
+
+/// A context, stream, function or pool. Pointer-sized, so the ABI is the pointer's.
+pub(crate) type Handle = usize;
+
+pub(super) type LogCallback = unsafe extern "C" fn(*mut c_void, c_int, *const c_char, usize);
+
+/// The library that cudarc has opened or would open. Absence is not remembered.
+pub(super) fn library() -> Option<&'static Library> {
+    const NAMES: &[&str] = if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
+    static LIBRARY: OnceLock<Library> = OnceLock::new();
+    LIBRARY.get().or_else(|| {
+        // SAFETY: the driver's initialisers are sound to run at any time.
+        let opened = NAMES.iter().find_map(|name| unsafe { Library::new(*name) }.ok())?;
+        Some(LIBRARY.get_or_init(|| opened))
+    })
+}
+
+macro_rules! entry_points {
+    ($(fn $name:ident($($argument:ident: $type:ty),*);)*) => {$(
+        #[allow(non_snake_case)]
+        pub(super) unsafe fn $name($($argument: $type),*) -> Answer<()> {
+            type Function = unsafe extern "C" fn($($type),*) -> i32;
+            static FUNCTION: OnceLock<Option<Function>> = OnceLock::new();
+            let library = library().ok_or(code::NOT_INITIALIZED)?;
+            // SAFETY: the signature is the one in cuda.h, and the library is never closed.
+            let function = FUNCTION.get_or_init(|| Some(*unsafe { library.get(stringify!($name)) }.ok()?));
+            // SAFETY: the caller upholds the entry point's contract.
+            match unsafe { function.ok_or(code::NOT_SUPPORTED)?($($argument),*) } {
+                0 => Ok(()),
+                code => Err(code),
+            }
+        }
+    )*};
+}
+
+entry_points! {
+    fn cuInit(flags: c_uint);
+    fn cuDriverGetVersion(version: *mut c_int);
+    fn cuDeviceGetCount(count: *mut c_int);
+    fn cuDeviceGetName(name: *mut c_char, capacity: c_int, device: c_int);
+    fn cuDeviceGetPCIBusId(address: *mut c_char, capacity: c_int, device: c_int);
+    fn cuDeviceGetAttribute(value: *mut c_int, attribute: c_uint, device: c_int);
+    fn cuDeviceTotalMem_v2(bytes: *mut usize, device: c_int);
+    fn cuDeviceGetMemPool(pool: *mut Handle, device: c_int);
+    fn cuDevicePrimaryCtxGetState(device: c_int, flags: *mut c_uint, active: *mut c_int);
+    fn cuCtxGetCurrent(context: *mut Handle);
+    fn cuCtxGetDevice(device: *mut c_int);
+    fn cuCtxPushCurrent_v2(context: Handle);
+    fn cuCtxPopCurrent_v2(context: *mut Handle);
+    fn cuThreadExchangeStreamCaptureMode(mode: *mut c_uint);
+    fn cuStreamGetCtx(stream: Handle, context: *mut Handle);
+    fn cuStreamIsCapturing(stream: Handle, status: *mut c_uint);
+    fn cuFuncGetName(name: *mut *const c_char, function: Handle);
+    fn cuKernelGetName(name: *mut *const c_char, kernel: Handle);
+    fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
+    fn cuMemPoolGetAttribute(pool: Handle, attribute: c_uint, value: *mut u64);
+    fn cuPointerGetAttributes(count: c_uint, attributes: *const c_uint, values: *mut *mut u64, pointer: u64);
+    fn cuMemAlloc_v2(pointer: *mut u64, bytes: usize);
+    fn cuMemAllocManaged(pointer: *mut u64, bytes: usize, flags: c_uint);
+    fn cuMemHostAlloc(pointer: *mut usize, bytes: usize, flags: c_uint);
+    fn cuMemFree_v2(pointer: u64);
+    fn cuMemFreeHost(pointer: usize);
+    fn cuMemsetD8Async(pointer: u64, value: u8, count: usize, stream: Handle);
+    fn cuMemsetD16Async(pointer: u64, value: u16, count: usize, stream: Handle);
+    fn cuMemsetD32Async(pointer: u64, value: u32, count: usize, stream: Handle);
+    fn cuMemcpyHtoDAsync_v2(to: u64, from: *const c_void, bytes: usize, stream: Handle);
+    fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle);
+    fn cuLogsCurrent(cursor: *mut c_uint, flags: c_uint);
+    fn cuLogsDumpToMemory(cursor: *mut c_uint, buffer: *mut u8, size: *mut usize, flags: c_uint);
+    fn cuLogsRegisterCallback(callback: LogCallback, data: *mut c_void, handle: *mut Handle);
+    fn cuStreamSynchronize(stream: Handle);
+    fn cuStreamQuery(stream: Handle);
+    fn cuStreamGetId(stream: Handle, id: *mut u64);
+    fn cuStreamWriteValue32_v2(stream: Handle, address: u64, value: u32, flags: c_uint);
+    fn cuMemHostRegister_v2(pointer: *const c_void, bytes: usize, flags: c_uint);
+    fn cuMemHostGetDevicePointer_v2(address: *mut u64, pointer: *const c_void, flags: c_uint);
+}

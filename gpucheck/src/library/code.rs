@@ -1,0 +1,57 @@
+//! Status numbers that gpucheck acts on. The driver and the runtime number them alike.
+
+pub(crate) const INVALID_VALUE: i32 = 1;
+pub(crate) const OUT_OF_MEMORY: i32 = 2;
+pub(crate) const NOT_INITIALIZED: i32 = 3;
+pub(crate) const SHUTTING_DOWN: i32 = 4;
+pub(crate) const INVALID_CONFIGURATION: i32 = 9;
+pub(crate) const STUB_LIBRARY: i32 = 34;
+pub(crate) const INSUFFICIENT_DRIVER: i32 = 35;
+pub(crate) const NO_DEVICE: i32 = 100;
+pub(crate) const INVALID_DEVICE: i32 = 101;
+pub(crate) const INVALID_IMAGE: i32 = 200;
+pub(crate) const INVALID_CONTEXT: i32 = 201;
+pub(crate) const NO_BINARY_FOR_GPU: i32 = 209;
+pub(crate) const INVALID_PTX: i32 = 218;
+pub(crate) const UNSUPPORTED_PTX_VERSION: i32 = 222;
+pub(crate) const CONTAINED: i32 = 226;
+pub(crate) const INVALID_HANDLE: i32 = 400;
+pub(crate) const NOT_FOUND: i32 = 500;
+pub(crate) const NOT_READY: i32 = 600;
+pub(crate) const ILLEGAL_ADDRESS: i32 = 700;
+pub(crate) const LAUNCH_OUT_OF_RESOURCES: i32 = 701;
+pub(crate) const LAUNCH_TIMEOUT: i32 = 702;
+pub(crate) const CONTEXT_IS_DESTROYED: i32 = 709;
+pub(crate) const ASSERT: i32 = 710;
+pub(crate) const HARDWARE_STACK_ERROR: i32 = 714;
+pub(crate) const ILLEGAL_INSTRUCTION: i32 = 715;
+pub(crate) const MISALIGNED_ADDRESS: i32 = 716;
+pub(crate) const INVALID_ADDRESS_SPACE: i32 = 717;
+pub(crate) const INVALID_PC: i32 = 718;
+pub(crate) const LAUNCH_FAILED: i32 = 719;
+pub(crate) const TENSOR_MEMORY_LEAK: i32 = 721;
+pub(crate) const NOT_PERMITTED: i32 = 800;
+pub(crate) const NOT_SUPPORTED: i32 = 801;
+pub(crate) const MPS_CLIENT_TERMINATED: i32 = 810;
+pub(crate) const CAPTURE_UNSUPPORTED: i32 = 900;
+pub(crate) const CAPTURE_INVALIDATED: i32 = 901;
+pub(crate) const CAPTURE_IMPLICIT: i32 = 906;
+pub(crate) const EXTERNAL_DEVICE: i32 = 911;
+pub(crate) const UNKNOWN: i32 = 999;
+
+pub(crate) const NCCL_IN_PROGRESS: i32 = 7;
+
+/// The errors that stick to a context, by NVIDIA's headers. `EXTERNAL_DEVICE` sticks only sometimes,
+/// so gathering asks the context about that one.
+pub(crate) fn is_fatal(code: i32) -> bool {
+    matches!(
+        code,
+        CONTAINED | ILLEGAL_ADDRESS | LAUNCH_TIMEOUT | ASSERT | HARDWARE_STACK_ERROR
+            ..=LAUNCH_FAILED | TENSOR_MEMORY_LEAK | MPS_CLIENT_TERMINATED
+    )
+}
+
+/// Whether this answer to a mere query means that the context is lost.
+pub(crate) fn is_stuck(code: i32) -> bool {
+    is_fatal(code) || code == EXTERNAL_DEVICE
+}

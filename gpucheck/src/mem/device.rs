@@ -1,0 +1,119 @@
+//! Device buffers.
+
+use super::helper::{Helper, helper};
+use super::holdings::{self, Holding};
+use crate::Result;
+use crate::blame::Begin;
+use crate::library::code;
+use crate::report::request::{Memory, Request};
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DeviceRepr, HostSlice, ValidAsZeroBits};
+use std::sync::Arc;
+
+/// Allocates `len` elements on the stream's device and leaves them unset.
+///
+/// # Safety
+///
+/// The elements must be written before they are read.
+///
+/// # Errors
+///
+/// Out of memory, a size overflow, or whatever else the driver says.
+#[track_caller]
+pub unsafe fn alloc<T: DeviceRepr>(stream: &Arc<CudaStream>, len: usize) -> Result<CudaSlice<T>> {
+    // SAFETY: the caller's promise.
+    unsafe { unset(helper!("mem::alloc", stream)?, len) }
+}
+
+/// Allocates `len` zeroed elements on the stream's device.
+///
+/// ```no_run
+/// # use gpucheck::{ErrorKind, mem};
+/// # let stream = gpucheck::cudarc::driver::CudaContext::new(0)?.default_stream();
+/// let buffer = match mem::alloc_zeros::<f32>(&stream, 1 << 36) {
+///     Err(error) if error.kind() == ErrorKind::OutOfMemory => mem::alloc_zeros(&stream, 1 << 20)?,
+///     other => other?,
+/// };
+/// # Ok::<(), gpucheck::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// As for [`alloc`].
+#[track_caller]
+pub fn alloc_zeros<T: DeviceRepr + ValidAsZeroBits>(stream: &Arc<CudaStream>, len: usize) -> Result<CudaSlice<T>> {
+    let helper = helper!("mem::alloc_zeros", stream)?;
+    // SAFETY: it is zeroed before anyone sees it.
+    let mut buffer = unsafe { unset(helper, len) }?;
+    if buffer.num_bytes() != 0 {
+        helper.watch(Begin::Launch, || Ok(stream.memset_zeros(&mut buffer)?))?;
+    }
+    Ok(buffer)
+}
+
+/// Copies host data into a new device buffer.
+///
+/// # Errors
+///
+/// As for [`alloc`].
+#[track_caller]
+pub fn to_device<T: DeviceRepr>(stream: &Arc<CudaStream>, data: &(impl HostSlice<T> + ?Sized)) -> Result<CudaSlice<T>> {
+    let helper = helper!("mem::to_device", stream)?;
+    // SAFETY: it is overwritten whole before anyone sees it.
+    let mut buffer = unsafe { unset(helper, data.len()) }?;
+    if buffer.num_bytes() != 0 {
+        helper.watch(Begin::Launch, || Ok(stream.memcpy_htod(data, &mut buffer)?))?;
+    }
+    Ok(buffer)
+}
+
+/// Copies a device buffer into a new `Vec`, once the stream's earlier work is done.
+///
+/// # Errors
+///
+/// The host has too little memory, or the driver fails, as it does after a kernel's fault.
+#[track_caller]
+pub fn to_host<T: DeviceRepr>(stream: &Arc<CudaStream>, buffer: &impl DevicePtr<T>) -> Result<Vec<T>> {
+    let helper = helper!("mem::to_host", stream)?;
+    let mut data = Vec::new();
+    if data.try_reserve_exact(buffer.len()).is_err() {
+        return Err(helper.failed(code::OUT_OF_MEMORY, Some(Request::of::<T>(Memory::Host, buffer.len()))));
+    }
+    if buffer.num_bytes() != 0 {
+        helper.bind()?;
+        helper.watch(Begin::Launch, || {
+            let (from, _read) = buffer.device_ptr(stream);
+            let to = &mut data.spare_capacity_mut()[..buffer.len()];
+            // SAFETY: the lengths match, and a copy to pageable memory is over when the call returns.
+            Ok(unsafe { cudarc::driver::result::memcpy_dtoh_async(to, from, stream.cu_stream()) }?)
+        })?;
+    }
+    // SAFETY: the room is reserved, and every byte of it has been written.
+    unsafe { data.set_len(buffer.len()) };
+    Ok(data)
+}
+
+/// # Safety
+///
+/// The elements must be written before they are read.
+#[inline]
+unsafe fn unset<T: DeviceRepr>(helper: Helper<'_>, len: usize) -> Result<CudaSlice<T>> {
+    let (stream, bytes) = (helper.stream, helper.bytes_for::<T>(len)?);
+    // Only the pool's allocator takes 0 bytes.
+    if bytes == 0 && !stream.context().has_async_alloc() {
+        // SAFETY: null is valid for 0 bytes, and freeing it does nothing.
+        return unsafe { helper.adopt(0, len, Memory::Device) };
+    }
+    // SAFETY: the caller's promise.
+    let buffer = unsafe { stream.alloc(len) }
+        .map_err(|error| helper.failed(error, Some(Request::of::<T>(Memory::Device, len))))?;
+    if bytes != 0 {
+        let (pointer, read) = buffer.device_ptr(stream);
+        // Nothing was read, so there is nothing for the guard to record.
+        std::mem::forget(read);
+        holdings::record(
+            pointer,
+            Holding { origin: helper.origin, bytes, memory: Memory::Device, device: stream.context().ordinal() },
+        );
+    }
+    Ok(buffer)
+}

@@ -1,0 +1,127 @@
+//! What every helper does around its driver calls.
+
+use crate::blame::{self, Begin, Target};
+use crate::check::explicit;
+use crate::check::site::{Origin, Site};
+use crate::report::request::{Memory, Request};
+use crate::report::{self, Incident};
+use crate::status::Failure;
+use crate::{Error, ErrorKind, Library, Result};
+use cudarc::driver::{CudaSlice, CudaStream, DriverError};
+use std::any::type_name;
+use std::sync::Arc;
+
+/// One call of a helper: whose it is, and on which stream.
+#[derive(Clone, Copy)]
+pub struct Helper<'a> {
+    pub(super) origin: Origin,
+    pub(super) stream: &'a Arc<CudaStream>,
+}
+
+/// A driver status from cudarc or from `crate::driver`.
+pub(super) struct Code(pub i32);
+
+impl From<i32> for Code {
+    fn from(code: i32) -> Self {
+        Self(code)
+    }
+}
+
+impl From<DriverError> for Code {
+    fn from(error: DriverError) -> Self {
+        Self(Failure::of(&error).code)
+    }
+}
+
+/// `Helper::start` with a site of this name.
+macro_rules! helper {
+    ($name:literal, $stream:expr) => {
+        crate::mem::helper::Helper::start(const { &crate::check::site::Site::helper($name, "driver") }, $stream)
+    };
+}
+pub(super) use helper;
+
+impl<'a> Helper<'a> {
+    /// Fails if cudarc is holding an error, as its next call would, but knowing that it is not this one's.
+    #[inline]
+    #[track_caller]
+    pub(super) fn start(site: &'static Site, stream: &'a Arc<CudaStream>) -> Result<Self> {
+        let helper = Self { origin: Origin::caller_of(site), stream };
+        match stream.context().check_err() {
+            Ok(()) => Ok(helper),
+            Err(parked) => {
+                let mut incident = helper.incident(parked.into());
+                incident.target.parked = Some(incident.failure.code);
+                Err(report::gather(incident))
+            }
+        }
+    }
+
+    pub(super) fn target(self) -> Target {
+        Target::of_stream(self.stream)
+    }
+
+    #[cold]
+    fn incident(self, code: Code) -> Box<Incident> {
+        let mut incident = Incident::new(self.origin, Failure::new(Library::Driver, code.0));
+        incident.target = self.target();
+        incident
+    }
+
+    #[cold]
+    pub(super) fn failed(self, code: impl Into<Code>, request: Option<Request>) -> Error {
+        let mut incident = self.incident(code.into());
+        incident.request = request;
+        report::gather(incident)
+    }
+
+    #[cold]
+    pub(super) fn refuse(self, kind: ErrorKind, reason: String) -> Error {
+        report::refusal(self.origin, &self.target(), kind, reason)
+    }
+
+    /// The one multiplication.
+    #[inline]
+    pub(super) fn bytes_for<T>(self, len: usize) -> Result<usize> {
+        len.checked_mul(size_of::<T>()).ok_or_else(|| {
+            let reason = format!(
+                "{len} × {} ({} bytes each) is more bytes than a `usize` holds",
+                type_name::<T>(),
+                size_of::<T>()
+            );
+            self.refuse(ErrorKind::SizeOverflow, reason)
+        })
+    }
+
+    /// Runs work that goes on the stream, or waits for it, as a checked launch or sync.
+    pub(super) fn watch<T>(self, begin: Begin, work: impl FnOnce() -> Result<T, Code>) -> Result<T> {
+        blame::begin(begin, self.target());
+        match work() {
+            Ok(value) => explicit::finish(self.origin).map(|()| value),
+            Err(code) => {
+                let mut incident = self.incident(code);
+                incident.timing = blame::take().map_or(incident.timing, |pending| pending.timing());
+                Err(report::gather(incident))
+            }
+        }
+    }
+
+    pub(super) fn bind(self) -> Result<()> {
+        self.stream.context().bind_to_thread().map_err(|error| self.failed(error, None))
+    }
+
+    /// Wraps a pointer in cudarc's type, which will free it.
+    ///
+    /// # Safety
+    ///
+    /// As for `CudaStream::upgrade_device_ptr`.
+    pub(super) unsafe fn adopt<T>(self, pointer: u64, len: usize, memory: Memory) -> Result<CudaSlice<T>> {
+        // cudarc unwraps the two events that it makes here. One made first finds a lost context, and
+        // the rest is for an error that another thread parks in between.
+        let failed = |code: Code| self.failed(code, Some(Request::of::<T>(memory, len)));
+        self.stream.context().new_event(None).map_err(|error| failed(error.into()))?;
+        // SAFETY: the caller's promise.
+        std::panic::catch_unwind(|| unsafe { self.stream.upgrade_device_ptr(pointer, len) })
+            .map_err(|_| failed(crate::library::code::UNKNOWN.into()))
+    }
+}

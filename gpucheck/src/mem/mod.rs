@@ -1,0 +1,31 @@
+//! Memory helpers for which zero is an ordinary size.
+//!
+//! ```no_run
+//! use gpucheck::{cudarc::driver::CudaContext, mem};
+//!
+//! let stream = CudaContext::new(0)?.default_stream();
+//! for len in [0, 1000] {
+//!     let mut buffer = mem::alloc_zeros::<f32>(&stream, len)?;
+//!     mem::fill(&stream, &mut buffer, 1.5)?;
+//!     assert_eq!(mem::to_host(&stream, &buffer)?, vec![1.5; len]);
+//! }
+//! # Ok::<(), gpucheck::Error>(())
+//! ```
+//!
+//! Lengths count elements, and are multiplied by the element's size once, with overflow checked.
+//! Each error names the caller's line and the stream's device. Running out of memory is an ordinary
+//! error, whose report lists the lines that hold the most.
+
+mod device;
+mod helper;
+pub(crate) mod holdings;
+mod host_visible;
+pub mod raw;
+mod transfer;
+mod usage;
+
+pub use device::{alloc, alloc_zeros, to_device, to_host};
+pub use holdings::Holder;
+pub use host_visible::{Managed, Pinned, managed, pinned};
+pub use transfer::{CopyInto, copy, fill};
+pub use usage::{Usage, ensure_available, usage};

@@ -1,0 +1,195 @@
+//! Copies and fills.
+
+use super::helper::{Code, helper};
+use super::{Managed, Pinned};
+use crate::blame::Begin;
+use crate::driver::memory::{self, Pattern};
+use crate::driver::{Handle, stream};
+use crate::{ErrorKind, Result, cast};
+use cudarc::driver::{
+    CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceRepr, DriverError, HostSlice,
+    PinnedHostSlice, UnifiedSlice,
+};
+use sealed::{Buffer, Device, Host, Route};
+use std::sync::Arc;
+
+/// The pairs of buffers that [`copy`] takes: any two with the same element, unless both are on the
+/// host. It cannot be implemented outside gpucheck.
+///
+/// | Side | Buffers |
+/// |---|---|
+/// | Host | slices, arrays, `Vec`, [`Pinned`], cudarc's `PinnedHostSlice` |
+/// | Device | `CudaSlice`, `CudaView`, `CudaViewMut`, [`Managed`], cudarc's `UnifiedSlice` |
+#[diagnostic::on_unimplemented(
+    message = "`mem::copy` cannot copy `{Self}` into `{To}`",
+    note = "both must hold the same element, and at least one must be on the device"
+)]
+pub trait CopyInto<To: ?Sized>: sealed::Pair<To> {}
+
+#[diagnostic::do_not_recommend]
+impl<From: sealed::Pair<To> + ?Sized, To: ?Sized> CopyInto<To> for From {}
+
+mod sealed {
+    use super::{Arc, CudaStream, DriverError};
+
+    pub struct Host;
+    pub struct Device;
+
+    pub trait Buffer {
+        type Element;
+        type Side;
+        fn length(&self) -> usize;
+    }
+
+    pub trait Route<From: ?Sized, To: ?Sized> {
+        fn copy(stream: &Arc<CudaStream>, from: &From, to: &mut To) -> Result<(), DriverError>;
+    }
+
+    pub trait Pair<To: ?Sized> {
+        const ELEMENT_SIZE: usize;
+        fn lengths(&self, to: &To) -> (usize, usize);
+        fn copy(&self, stream: &Arc<CudaStream>, to: &mut To) -> Result<(), DriverError>;
+    }
+}
+
+impl<From: Buffer + ?Sized, To: Buffer<Element = From::Element> + ?Sized> sealed::Pair<To> for From
+where
+    (From::Side, To::Side): Route<From, To>,
+{
+    const ELEMENT_SIZE: usize = size_of::<From::Element>();
+
+    fn lengths(&self, to: &To) -> (usize, usize) {
+        (self.length(), to.length())
+    }
+
+    fn copy(&self, stream: &Arc<CudaStream>, to: &mut To) -> Result<(), DriverError> {
+        <(From::Side, To::Side)>::copy(stream, self, to)
+    }
+}
+
+macro_rules! buffers {
+    ($($side:ident: $($buffer:ty $(where const $length:ident)?),*;)*) => {$($(
+        impl<T $(, const $length: usize)?> Buffer for $buffer {
+            type Element = T;
+            type Side = $side;
+            fn length(&self) -> usize {
+                Self::len(self)
+            }
+        }
+    )*)*};
+}
+
+buffers! {
+    Host: [T], [T; N] where const N, Vec<T>, Pinned<T>, PinnedHostSlice<T>;
+    Device: CudaSlice<T>, CudaView<'_, T>, CudaViewMut<'_, T>, Managed<T>, UnifiedSlice<T>;
+}
+
+impl<T: DeviceRepr, From: Buffer<Element = T> + HostSlice<T> + ?Sized, To: DevicePtrMut<T>> Route<From, To>
+    for (Host, Device)
+{
+    fn copy(stream: &Arc<CudaStream>, from: &From, to: &mut To) -> Result<(), DriverError> {
+        stream.memcpy_htod(from, to)
+    }
+}
+
+impl<T: DeviceRepr, From: Buffer<Element = T> + DevicePtr<T>, To: HostSlice<T> + ?Sized> Route<From, To>
+    for (Device, Host)
+{
+    fn copy(stream: &Arc<CudaStream>, from: &From, to: &mut To) -> Result<(), DriverError> {
+        stream.memcpy_dtoh(from, to)
+    }
+}
+
+impl<T, From: Buffer<Element = T> + DevicePtr<T>, To: DevicePtrMut<T>> Route<From, To> for (Device, Device) {
+    fn copy(stream: &Arc<CudaStream>, from: &From, to: &mut To) -> Result<(), DriverError> {
+        stream.memcpy_dtod(from, to)
+    }
+}
+
+/// Copies a whole buffer into another of the same length, in stream order.
+///
+/// ```no_run
+/// # use gpucheck::mem;
+/// # let stream = gpucheck::cudarc::driver::CudaContext::new(0)?.default_stream();
+/// let mut buffer = mem::alloc_zeros::<u32>(&stream, 8)?;
+/// mem::copy(&stream, &[1, 2, 3], &mut buffer.slice_mut(..3))?;
+/// # Ok::<(), gpucheck::Error>(())
+/// ```
+///
+/// Pass a [`Pinned`] buffer itself, not a slice of it: the copy goes on after this returns, and only
+/// the buffer knows to wait for it.
+///
+/// # Errors
+///
+/// [`ErrorKind::LengthMismatch`], with nothing written, or whatever the driver says.
+#[track_caller]
+pub fn copy<From: CopyInto<To> + ?Sized, To: ?Sized>(stream: &Arc<CudaStream>, from: &From, to: &mut To) -> Result<()> {
+    let helper = helper!("mem::copy", stream)?;
+    match from.lengths(to) {
+        (have, room) if have != room => Err(helper.refuse(
+            ErrorKind::LengthMismatch,
+            format!("the source has {have} elements and the destination has {room}"),
+        )),
+        (len, _) if len == 0 || From::ELEMENT_SIZE == 0 => Ok(()),
+        _ => helper.watch(Begin::Launch, || Ok(from.copy(stream, to)?)),
+    }
+}
+
+/// Sets every element of a device, pinned or managed buffer, in stream order.
+///
+/// # Errors
+///
+/// Whatever the driver says.
+#[track_caller]
+pub fn fill<T: DeviceRepr + Copy>(stream: &Arc<CudaStream>, buffer: &mut impl DevicePtrMut<T>, value: T) -> Result<()> {
+    let helper = helper!("mem::fill", stream)?;
+    let len = buffer.len();
+    if buffer.num_bytes() == 0 {
+        return Ok(());
+    }
+    helper.bind()?;
+    helper.watch(Begin::Launch, || {
+        let (start, _written) = buffer.device_ptr_mut(stream);
+        let stream = stream.cu_stream().addr();
+        // SAFETY: the buffer is borrowed mutably, and has `len` elements, of the pattern's size if any.
+        unsafe {
+            match pattern(&value) {
+                Some(pattern) => Ok(memory::set(start, pattern, len, stream)?),
+                None => fill_by_doubling(start, value, len, stream),
+            }
+        }
+    })
+}
+
+/// Only for types known to have no padding, which Rust may not read.
+fn pattern<T>(value: &T) -> Option<Pattern> {
+    macro_rules! try_types {
+        ($($type:ty => $size:ident $bits:ty),*) => {$(
+            if let Some(value) = cast::view::<T, $type>(value) {
+                return Some(Pattern::$size(<$bits>::from_ne_bytes(value.to_ne_bytes())));
+            }
+        )*};
+    }
+    try_types!(u8 => One u8, i8 => One u8, u16 => Two u16, i16 => Two u16, u32 => Four u32, i32 => Four u32, f32 => Four u32);
+    None
+}
+
+/// Uploads one element, then copies the filled part onto the rest until none is left.
+///
+/// # Safety
+///
+/// The caller may write `len` elements at `start`, and `len` is not 0.
+unsafe fn fill_by_doubling<T>(start: u64, value: T, len: usize, stream: Handle) -> Result<(), Code> {
+    // A graph reads the element from its address each time that it runs, for as long as it lives.
+    let value = if stream::is_capturing(stream)? { &*Box::leak(Box::new(value)) } else { &value };
+    // SAFETY: the caller's promise, and see above.
+    unsafe { memory::upload(start, value, stream) }?;
+    let (mut filled, bytes) = (size_of::<T>(), len * size_of::<T>());
+    while filled < bytes {
+        let step = filled.min(bytes - filled);
+        // SAFETY: both ranges are inside the buffer, and the first ends before the second starts.
+        unsafe { memory::copy(start + filled as u64, start, step, stream) }?;
+        filled += step;
+    }
+    Ok(())
+}

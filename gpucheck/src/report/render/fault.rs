@@ -1,0 +1,119 @@
+//! The words for a fault's cause. They never claim more than the build could know.
+
+use crate::blame::{Blame, Candidate, IS_DIAGNOSTIC, SYNC_CHECK, Suspect, Verdict};
+
+/// How many places fit in the one-line form.
+const BRIEF: usize = 3;
+
+fn brief(places: impl ExactSizeIterator<Item = String>) -> String {
+    let more = places.len().saturating_sub(BRIEF);
+    let shown = places.take(BRIEF).collect::<Vec<_>>().join(", ");
+    if more == 0 { shown } else { format!("{shown} and {more} more") }
+}
+
+fn brief_suspects(suspects: &[Suspect]) -> String {
+    brief(suspects.iter().map(|suspect| suspect.origin.location().to_string()))
+}
+
+fn candidate(candidate: &Candidate) -> String {
+    let kernel = candidate.kernel.as_ref().map(|kernel| format!("kernel `{kernel}`, ")).unwrap_or_default();
+    let age = match candidate.launches_since {
+        0 => "the latest launch".into(),
+        1 => "1 launch ago".into(),
+        count => format!("{count} launches ago"),
+    };
+    format!("{} ({kernel}{age})", candidate.origin.location())
+}
+
+fn verdict(blame: &Blame, kernel: Option<&str>) -> String {
+    let is_certain = blame.suspects.is_empty();
+    match &blame.verdict {
+        Verdict::Noticed if is_certain => {
+            "only noticed here; no checked launch is unfinished, so it came from earlier, unchecked work".into()
+        }
+        Verdict::Noticed => "only noticed here; an earlier launch faulted".into(),
+        Verdict::ThisLaunch => {
+            let kernel = kernel.map(|kernel| format!(" of kernel `{kernel}`")).unwrap_or_default();
+            format!("{}caused by this launch{kernel}", if is_certain { "" } else { "most likely " })
+        }
+        Verdict::Earlier { after } => {
+            let after =
+                after.map(|origin| format!(", after the checked launch at {}", origin.location())).unwrap_or_default();
+            format!("only noticed here; it came from earlier, unchecked work{after}")
+        }
+        Verdict::Marked(candidates) => match &candidates[..] {
+            [one] => format!(
+                "only noticed here; {}caused by the launch at {}",
+                if is_certain { "" } else { "most likely " },
+                candidate(one)
+            ),
+            several => format!("only noticed here; {} launches were in flight, and one of them faulted", several.len()),
+        },
+    }
+}
+
+pub(super) fn summary(blame: &Blame, kernel: Option<&str>) -> String {
+    let mut summary = verdict(blame, kernel);
+    if let Verdict::Marked(candidates) = &blame.verdict
+        && candidates.len() > 1
+    {
+        summary += &format!(": {}", brief(candidates.iter().map(candidate)));
+    }
+    if !blame.suspects.is_empty() {
+        let label = if matches!(blame.verdict, Verdict::Noticed) { "suspects" } else { "other suspects" };
+        summary += &format!("; {label}: {}", brief_suspects(&blame.suspects));
+    }
+    summary
+}
+
+pub(super) fn details(blame: &Blame) -> Vec<String> {
+    let mut lines = vec![verdict(blame, None)];
+    if let Verdict::Marked(candidates) = &blame.verdict {
+        if let [one] = &candidates[..] {
+            lines.push(format!("  `{}`", one.origin.site.call()));
+            let since = one.after.map(|origin| format!(" since {}", origin.location())).unwrap_or_default();
+            lines.push(format!("unchecked work queued ahead of it on that stream{since} would look the same"));
+        } else {
+            lines.push("the first unfinished launch of each busy stream, and any that raced it there:".into());
+            lines.extend(
+                candidates
+                    .iter()
+                    .map(|one| format!("  stream {:#x}: {}  `{}`", one.stream, candidate(one), one.origin.site.call())),
+            );
+            lines.push("unchecked work queued ahead of one of them would look the same".into());
+        }
+    }
+    if !blame.suspects.is_empty() {
+        let which = match (SYNC_CHECK, IS_DIAGNOSTIC) {
+            (true, _) => "not seen to finish",
+            (false, true) => "launched without a mark",
+            (false, false) => "launched",
+        };
+        lines.push(format!("suspects, {which} since the last good sync:"));
+        let row = |suspect: &Suspect| {
+            format!("{:>7} × {}  `{}`", suspect.count, suspect.origin.location(), suspect.origin.site.call())
+        };
+        lines.extend(blame.suspects.iter().map(row));
+    }
+    lines
+}
+
+pub(super) fn next_steps(blame: &Blame) -> Vec<&'static str> {
+    let narrow = match &blame.verdict {
+        _ if !IS_DIAGNOSTIC && !blame.suspects.is_empty() => {
+            Some("to name the launch, build with gpucheck's `breadcrumbs` feature (no syncs) or `sync-check`")
+        }
+        _ if !blame.suspects.is_empty() => {
+            Some("a suspect can be named exactly once its stream is known (`stream = ..`) and it may be waited for")
+        }
+        Verdict::Noticed | Verdict::Earlier { .. } => {
+            Some("put the code that launches under `#[gpu_checked]`, and foreign launchers under `gpu_launch!`")
+        }
+        Verdict::Marked(candidates) if candidates.len() > 1 => Some("gpucheck's `sync-check` feature tells them apart"),
+        Verdict::Marked(_) | Verdict::ThisLaunch => None,
+    };
+    narrow
+        .into_iter()
+        .chain(["the context is lost: every later call in it fails, until the process restarts"])
+        .collect()
+}

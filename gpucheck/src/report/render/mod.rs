@@ -1,0 +1,120 @@
+//! A report as text. Nothing here calls the driver.
+
+mod fault;
+
+use super::request::Size;
+use super::{Place, Report};
+use crate::mem::holdings;
+use crate::{ErrorKind, Library};
+use std::fmt::{self, Display, Formatter};
+
+const PARKED: &str = "an earlier error, which cudarc parked in some Drop; this call only returned it, and did no work";
+
+/// One line that stands alone.
+pub(crate) fn line(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
+    write!(f, "{} at {}", headline(report), report.origin.location())?;
+    match &report.place {
+        Place::Device(device) => write!(f, " on device {}", device.ordinal())?,
+        Place::NotAsked => {}
+        _ => write!(f, " with {}", place(report))?,
+    }
+    let kernel = report.kernel.iter().filter(|_| report.blame.is_none()).map(|kernel| format!("kernel `{kernel}`"));
+    let parts = report.messages.iter().rev().cloned().chain(kernel).chain(key_fact(report));
+    parts.into_iter().try_for_each(|part| write!(f, ": {}", part.replace(['\n', '\r'], " ")))?;
+    match (report.times, &report.follows) {
+        (Some(times), Some(_)) => write!(f, " ({times} such failures so far)"),
+        (Some(times), None) => write!(f, " (failed {times} times here so far)"),
+        (None, _) => Ok(()),
+    }
+}
+
+pub(crate) fn whole(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
+    if report.follows.is_some() || report.times.is_some() || report.kind == ErrorKind::NotReady {
+        return line(report, f);
+    }
+    f.write_str(&headline(report))?;
+    let function = report.function.as_ref().map(|function| format!(", in {function}")).unwrap_or_default();
+    row(f, "at", [format!("{}{function}", report.origin.location())])?;
+    row(f, "on", report.process.iter().map(|process| format!("{}, {process}", place(report))))?;
+    row(f, "while", report.messages.iter().rev())?;
+    row(f, "kernel", &report.kernel)?;
+    row(f, "cause", report.is_parked.then_some(PARKED))?;
+    row(f, "reason", report.reason.iter().cloned().chain(underlying(report)))?;
+    row(f, "asked", &report.request)?;
+    row(f, "memory", &report.usage)?;
+    row(f, "pinned", holdings::table(&report.pinned))?;
+    let blame = report.blame.as_ref();
+    row(f, "cause", blame.into_iter().flat_map(fault::details))?;
+    row(
+        f,
+        "help",
+        report.help.iter().cloned().chain(blame.into_iter().flat_map(fault::next_steps).map(str::to_owned)),
+    )?;
+    row(f, "trace", &report.backtrace)
+}
+
+/// A label, and beside it each line of each item.
+fn row(f: &mut Formatter<'_>, mut label: &str, items: impl IntoIterator<Item = impl Display>) -> fmt::Result {
+    for item in items {
+        for line in item.to_string().lines() {
+            write!(f, "\n  {:<8}{line}", std::mem::take(&mut label))?;
+        }
+    }
+    Ok(())
+}
+
+fn headline(report: &Report) -> String {
+    match report.origin.site.call() {
+        "" => status(report),
+        call => format!("{} in `{call}`", status(report)),
+    }
+}
+
+fn status(report: &Report) -> String {
+    match (&report.failure, report.kind) {
+        (Some(failure), _) => match (&failure.name, failure.library) {
+            (Some(name), _) => format!("{name} ({})", failure.code),
+            (None, Library::Other) => format!("status {}", failure.code),
+            (None, library) => format!("unknown {library:?} status {}", failure.code),
+        },
+        (None, ErrorKind::OutOfMemory) => "not enough memory".into(),
+        (None, ErrorKind::SizeOverflow) => "size overflow".into(),
+        (None, ErrorKind::LengthMismatch) => "length mismatch".into(),
+        (None, ErrorKind::NoDriver) => "no driver".into(),
+        (None, _) => "bad argument".into(),
+    }
+}
+
+fn place(report: &Report) -> String {
+    match &report.place {
+        Place::Device(device) => device.to_string(),
+        Place::NoContext | Place::NotAsked => "no current context".into(),
+        Place::NoDriver => "no current context (no CUDA driver is loaded)".into(),
+        Place::HostCallback => "no usable context (inside a host callback)".into(),
+    }
+}
+
+fn underlying(report: &Report) -> Option<String> {
+    Some(format!("the context is lost to {}", Library::Driver.name_of(report.underlying_fault?)?))
+}
+
+fn key_fact(report: &Report) -> Option<String> {
+    if let Some(first) = &report.follows {
+        return Some(format!("follows from the fatal {} first seen at {}", status(first.report()), first.location()));
+    }
+    if let Some(blame) = &report.blame {
+        return Some(fault::summary(blame, report.kernel.as_deref()));
+    }
+    if report.is_parked {
+        return Some(PARKED.into());
+    }
+    let asked = report.request.as_ref().map(|request| format!("asked for {request}"));
+    let free =
+        report.usage.as_ref().map(|usage| format!("{} free of {}", Size::of(usage.free()), Size::of(usage.total())));
+    if report.kind == ErrorKind::OutOfMemory && (asked.is_some() || free.is_some()) {
+        return Some(asked.into_iter().chain(free).collect::<Vec<_>>().join(", "));
+    }
+    // A compiler's log may open with warnings.
+    let reason = report.reason.iter().find(|line| line.contains("error")).or(report.reason.first());
+    reason.or(report.help.first()).cloned().or(asked)
+}

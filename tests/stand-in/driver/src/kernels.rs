@@ -1,0 +1,177 @@
+//! Modules and launches. A kernel is found by name, and does on the host what its PTX does.
+
+use crate::memory::Memory;
+use crate::stream::Step;
+use crate::{Gpu, Handle, INVALID_HANDLE, INVALID_VALUE, Outcome, device, refuse};
+use std::ffi::{CStr, CString, c_char};
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+
+#[derive(Default)]
+pub struct Modules {
+    sources: Vec<String>,
+    /// A function's handle is its place here, plus one.
+    functions: Vec<&'static CStr>,
+}
+
+impl Modules {
+    fn name(&self, function: Handle) -> Outcome<&'static CStr> {
+        Ok(self.functions.get(function.wrapping_sub(1)).ok_or(INVALID_HANDLE)?)
+    }
+}
+
+type Body = Box<dyn Fn() -> Step + Send + Sync>;
+
+struct Arguments(*const *const u8);
+
+impl Arguments {
+    unsafe fn get<T: Copy>(&self, index: usize) -> T {
+        self.0.add(index).read().cast::<T>().read()
+    }
+}
+
+unsafe fn elements<'a, T>(address: usize, len: usize) -> &'a mut [T] {
+    if len == 0 { &mut [] } else { std::slice::from_raw_parts_mut(address as *mut T, len) }
+}
+
+/// The work, which faults instead if one of these buffers of `len` elements is not there.
+fn touching<T>(memory: &Memory, buffers: &[usize], len: usize, work: impl Fn() + Send + Sync + 'static) -> Body {
+    let fault = buffers.iter().find_map(|&address| match () {
+        () if !memory.holds(address, len * size_of::<T>()) => Some(700),
+        () => (!address.is_multiple_of(align_of::<T>())).then_some(716),
+    });
+    Box::new(move || {
+        fault.map_or_else(
+            || {
+                work();
+                Step::Done
+            },
+            Step::Fault,
+        )
+    })
+}
+
+unsafe fn body(name: &CStr, memory: &Memory, arguments: &Arguments, threads: usize) -> Body {
+    match name.to_bytes() {
+        b"nop" => Box::new(|| Step::Done),
+        b"trap" => Box::new(|| Step::Fault(719)),
+        b"store" => {
+            let (target, value): (usize, u32) = (arguments.get(0), arguments.get(1));
+            touching::<u32>(memory, &[target], 1, move || elements(target, 1)[0] = value)
+        }
+        b"wait_for" => {
+            let flag: usize = arguments.get(0);
+            Box::new(
+                move || {
+                    if AtomicU32::from_ptr(flag as *mut u32).load(SeqCst) == 0 { Step::Blocked } else { Step::Done }
+                },
+            )
+        }
+        b"saxpy" => {
+            let (a, x, y, len): (f32, usize, usize, usize) =
+                (arguments.get(0), arguments.get(1), arguments.get(2), threads.min(arguments.get(3)));
+            touching::<f32>(memory, &[x, y], len, move || {
+                elements::<f32>(y, len)
+                    .iter_mut()
+                    .zip(elements::<f32>(x, len))
+                    .for_each(|(y, x)| *y = a.mul_add(*x, *y));
+            })
+        }
+        b"initial_profile" => {
+            let (u, n): (usize, usize) = (arguments.get(0), arguments.get(1));
+            touching::<f64>(memory, &[u], n, move || {
+                elements(u, n)
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(i, u)| *u = (std::f64::consts::PI * i as f64 / (n - 1) as f64).sin());
+            })
+        }
+        b"diffuse" => {
+            let (u, next, n, r): (usize, usize, usize, f64) =
+                (arguments.get(0), arguments.get(1), arguments.get(2), arguments.get(3));
+            touching::<f64>(memory, &[u, next], n, move || {
+                let around = elements::<f64>(u, n).windows(3);
+                elements(next, n)[1..]
+                    .iter_mut()
+                    .zip(around)
+                    .for_each(|(next, u)| *next = u[1] + r * (u[0] - 2.0 * u[1] + u[2]));
+            })
+        }
+        b"cool_ends" => {
+            let (u, n): (usize, usize) = (arguments.get(0), arguments.get(1));
+            touching::<f64>(memory, &[u], n, move || (elements(u, n)[0], elements(u, n)[n - 1]) = (0.0, 0.0))
+        }
+        _ => panic!("the stand-in has no kernel {name:?}"),
+    }
+}
+
+#[repr(C)]
+pub struct LaunchConfig {
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared: u32,
+    stream: Handle,
+}
+
+impl Gpu {
+    unsafe fn launch_kernel(
+        &mut self,
+        config: &LaunchConfig,
+        function: Handle,
+        arguments: *const *const u8,
+    ) -> Outcome {
+        let LaunchConfig { grid, block: [x, y, z], shared, stream } = *config;
+        self.device_of(stream)?;
+        let name = self.modules.name(function)?;
+        if grid.contains(&0) || x * y * z == 0 {
+            return refuse(
+                INVALID_VALUE,
+                format!("{} Dimension X must be nonzero", if grid.contains(&0) { "Grid" } else { "Block" }),
+            );
+        }
+        if x * y * z > 1024 {
+            return refuse(
+                INVALID_VALUE,
+                format!(
+                    "One or more of block dimensions of ({x},{y},{z}) exceeds correspsonding maximum value of (1024,1024,64)"
+                ),
+            );
+        }
+        if shared > 49152 {
+            let reason = format!(
+                "Requested dynamic shared memory size of {shared} bytes exceeds maximum dynamic shared memory size of 49152 bytes"
+            );
+            return refuse(INVALID_VALUE, reason);
+        }
+        self.launch(stream, body(name, &self.memory, &Arguments(arguments), grid[0] as usize * x as usize))
+    }
+}
+
+entry_points! {
+    fn cuModuleLoadData(gpu, module: *mut Handle, image: *const c_char) {
+        gpu.healthy(device::current()?)?;
+        let source = CStr::from_ptr(image).to_string_lossy().into_owned();
+        match source.split_once(".version ") {
+            None => return refuse(200, "No device code available for GPU ISA 90"),
+            Some((_, version)) if version.starts_with("99.") => return refuse(222, "No device code available for GPU ISA 90"),
+            Some(_) => gpu.modules.sources.push(source),
+        }
+        *module = gpu.modules.sources.len();
+    }
+    fn cuModuleUnload(gpu, _module: Handle) { gpu.healthy(device::current()?)?; }
+    fn cuModuleGetFunction(gpu, function: *mut Handle, module: Handle, name: *const c_char) {
+        let name = CStr::from_ptr(name);
+        if !gpu.modules.sources[module - 1].contains(&format!(".entry {}(", name.to_string_lossy())) { return Err(500.into()) }
+        gpu.modules.functions.push(Box::leak(CString::from(name).into_boxed_c_str()));
+        *function = gpu.modules.functions.len();
+    }
+    fn cuFuncGetName(gpu, name: *mut *const c_char, function: Handle) {
+        if let Ok(device) = device::current() { gpu.healthy(device)?; }
+        *name = gpu.modules.name(function)?.as_ptr();
+    }
+    fn cuLaunchKernel(gpu, function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, arguments: *const *const u8, _extra: usize) {
+        gpu.launch_kernel(&LaunchConfig { grid: [gx, gy, gz], block: [bx, by, bz], shared, stream }, function, arguments)?;
+    }
+    fn cuLaunchKernelEx(gpu, config: *const LaunchConfig, function: Handle, arguments: *const *const u8, _extra: usize) {
+        gpu.launch_kernel(&*config, function, arguments)?;
+    }
+}

@@ -1,0 +1,293 @@
+//! Which launch a fault is blamed on, in whichever build this is.
+
+use crate::allocations;
+use crate::common::*;
+use std::ffi::c_void;
+
+#[gpu_checked]
+fn good(gpu: &Gpu, stream: &CudaStream) -> Result<()> {
+    unsafe { stream.launch_builder(&gpu.nop).launch(ONE_THREAD) }?; // @good
+    Ok(())
+}
+
+#[gpu_checked]
+fn bad(gpu: &Gpu, stream: &CudaStream) -> Result<()> {
+    let mut builder = stream.launch_builder(&gpu.store);
+    builder.arg(&BAD_ADDRESS).arg(&1u32);
+    unsafe { builder.launch(ONE_THREAD) }?; // @bad
+    Ok(())
+}
+
+#[gpu_checked]
+fn wait(stream: &CudaStream) -> Result<()> {
+    stream.synchronize()?; // @wait
+    Ok(())
+}
+
+/// What each build promises about a fault from the launch at `culprit`.
+#[track_caller]
+pub fn assert_blames(error: &Error, culprit: &str) {
+    assert!(error.is_fatal(), "{error:?}");
+    let line = error.to_string();
+    if SYNC_CHECK {
+        assert_has(error.location().to_string(), &[culprit]);
+        assert_has(line, &[": caused by this launch"]);
+    } else if BREADCRUMBS {
+        assert_has(line, &[&format!("only noticed here; caused by the launch at {culprit}")]);
+    } else {
+        assert_has(whole(error), &["only noticed here", &format!("× {culprit}"), "`breadcrumbs`"]);
+    }
+}
+
+#[test]
+fn a_builders_launch_is_blamed_and_synced_launches_are_not() {
+    #[gpu_checked]
+    fn long_ago(gpu: &Gpu) -> Result<()> {
+        unsafe { gpu.stream.launch_builder(&gpu.nop).launch(ONE_THREAD) }?; // @long_ago
+        wait(&gpu.stream)
+    }
+    isolated(|| {
+        let gpu = &Gpu::open();
+        long_ago(gpu).and((0..5).try_for_each(|_| good(gpu, &gpu.stream))).unwrap();
+        // Holds the fault back, so that the launches after it are accepted.
+        let flag = Flag::new();
+        if !SYNC_CHECK {
+            flag.hold(&gpu.stream);
+        }
+        let launches = bad(gpu, &gpu.stream).and_then(|()| (0..3).try_for_each(|_| good(gpu, &gpu.stream)));
+        flag.raise();
+        let error = launches.and_then(|()| wait(&gpu.stream)).unwrap_err();
+        assert_blames(&error, &place!("blame.rs", "bad"));
+        assert_lacks(whole(&error), &[&place!("blame.rs", "long_ago")]);
+        let detail = match (SYNC_CHECK, BREADCRUMBS) {
+            (true, _) => "of kernel `store`".into(),
+            (_, true) => "(kernel `store`, 3 launches ago)".into(),
+            _ => format!("8 × {}", place!("blame.rs", "good")),
+        };
+        assert_has(format!("{error} {error:?}"), &[&detail]);
+    });
+}
+
+#[test]
+fn two_live_builders_keep_their_own_streams_under_the_macros() {
+    isolated(|| {
+        let gpu = Gpu::open();
+        let other = gpu.context.new_stream().unwrap();
+        let (mut faulty, mut harmless) = (gpu.stream.launch_builder(&gpu.store), other.launch_builder(&gpu.nop));
+        faulty.arg(&BAD_ADDRESS).arg(&1u32);
+        gpu_expect!(unsafe { harmless.launch(ONE_THREAD) }); // @harmless
+        gpu_expect!(other.synchronize());
+        let launched = gpu_check!(unsafe { faulty.launch(ONE_THREAD) }); // @faulty
+        let error = launched.and_then(|_| wait(&gpu.stream)).unwrap_err();
+        assert_blames(&error, &place!("blame.rs", "faulty"));
+        assert_lacks(whole(&error), &[&place!("blame.rs", "harmless")]);
+    });
+}
+
+#[rustfmt::skip]
+#[gpu_checked]
+fn bad_raw(gpu: &Gpu, way: &str) -> Result<()> {
+    let (mut target, mut value) = (BAD_ADDRESS, 1u32);
+    let arguments = &mut [(&raw mut target).cast::<c_void>(), (&raw mut value).cast()];
+    let (f, s, arguments, one) = (gpu.store.cu_function(), gpu.stream.cu_stream(), arguments.as_mut_ptr(), rt::dim3 { x: 1, y: 1, z: 1 });
+    unsafe {
+        let config = sys::CUlaunchConfig { gridDimX: 1, gridDimY: 1, gridDimZ: 1, blockDimX: 1, blockDimY: 1, blockDimZ: 1, hStream: s, ..std::mem::zeroed() };
+        match way {
+            "driver" => sys::cuLaunchKernel(f, 1, 1, 1, 1, 1, 1, 0, s, arguments, null_mut()).result()?, // @driver
+            "extended" => sys::cuLaunchKernelEx(&config, f, arguments, null_mut()).result()?, // @extended
+            "null" => sys::cuLaunchKernel(f, 1, 1, 1, 1, 1, 1, 0, null_mut(), arguments, null_mut()).result()?, // @null
+            _ => rt::cudaLaunchKernel(f.cast(), one, one, arguments, 0, s.cast()).result()?, // @runtime
+        }
+        rt::cudaDeviceSynchronize();
+    }
+    Ok(())
+}
+
+#[test]
+fn raw_launches_of_both_apis_are_blamed() {
+    for way in ["driver", "extended", "null", "runtime"] {
+        Isolated::default().env("WAY", way).run(|| {
+            let way = std::env::var("WAY").unwrap();
+            let error = bad_raw(&Gpu::open(), &way).unwrap_err();
+            assert_blames(&error, &format!("{}:{}:", file!(), line_of(include_str!("blame.rs"), &way)));
+            assert_eq!(error.to_string().contains("kernel `store`"), SYNC_CHECK || BREADCRUMBS, "{error}");
+        });
+    }
+}
+
+#[test]
+fn a_fault_from_another_thread_is_blamed_after_hundreds_of_launches() {
+    isolated(|| {
+        let gpu = &Gpu::open();
+        let launched = std::thread::scope(|scope| scope.spawn(|| bad(gpu, &gpu.stream)).join().unwrap());
+        let error = launched
+            .and_then(|()| (0..2000).try_for_each(|_| good(gpu, &gpu.stream)))
+            .and_then(|()| wait(&gpu.stream))
+            .unwrap_err();
+        assert_blames(&error, &place!("blame.rs", "bad"));
+    });
+}
+
+#[test]
+fn a_graph_launch_is_blamed_and_not_the_launch_that_was_captured() {
+    isolated(|| {
+        let gpu = Gpu::open();
+        gpu.stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+        bad(&gpu, &gpu.stream).unwrap();
+        let graph = crate::capture::end(&gpu.stream).0;
+        let launched = gpu_check!(unsafe { sys::cuGraphLaunch(graph, gpu.stream.cu_stream()) }); // @graph
+        assert_blames(&launched.and_then(|()| wait(&gpu.stream)).unwrap_err(), &place!("blame.rs", "graph"));
+    });
+}
+
+#[test]
+fn unchecked_work_is_called_unchecked() {
+    isolated(|| {
+        let gpu = Gpu::open();
+        good(&gpu, &gpu.stream).and(wait(&gpu.stream)).unwrap();
+        lose_context(&gpu);
+        let error = good(&gpu, &gpu.stream).unwrap_err();
+        assert_has(error.to_string(), &["only noticed here", "earlier, unchecked work"]);
+        assert_eq!(
+            error.to_string().contains(&format!("after the checked launch at {}", place!("blame.rs", "good"))),
+            SYNC_CHECK
+        );
+    });
+}
+
+#[test]
+fn the_first_cause_wins() {
+    struct Buffer(u64);
+    #[gpu_checked]
+    impl Drop for Buffer {
+        fn drop(&mut self) {
+            unsafe { sys::cuMemFree_v2(self.0) };
+        }
+    }
+    let stderr = isolated(|| {
+        let gpu = Gpu::open();
+        let buffers: Vec<_> = (0..200).map(|_| Buffer(mem::raw::malloc(64).unwrap())).collect();
+        assert!(gpucheck::first_fault().is_none());
+        let first = bad(&gpu, &gpu.stream).and_then(|()| wait(&gpu.stream)).unwrap_err();
+        drop(buffers);
+        let later = good(&gpu, &gpu.stream).unwrap_err();
+        assert_has(
+            whole(&later),
+            &[&format!("follows from the fatal CUDA_ERROR_ILLEGAL_ADDRESS (700) first seen at {}", first.location())],
+        );
+        assert_eq!(whole(&std::thread::spawn(gpucheck::first_fault).join().unwrap().unwrap()), whole(&first));
+    });
+    assert_eq!(stderr.lines().count(), 4, "{stderr}");
+}
+
+#[gpu_checked(no_sync)]
+fn unsynced(gpu: &Gpu, stream: CUstream, is_first: bool) {
+    let nop = gpu.nop.cu_function();
+    match is_first {
+        true => unsafe { sys::cuLaunchKernel(nop, 1, 1, 1, 1, 1, 1, 0, stream, null_mut(), null_mut()) }, // @first
+        false => unsafe { sys::cuLaunchKernel(nop, 1, 1, 1, 1, 1, 1, 0, stream, null_mut(), null_mut()) }, // @second
+    };
+}
+
+/// Which of the two `unsynced` sites are suspects of a fault now.
+#[cfg(not(feature = "breadcrumbs"))]
+fn suspected(gpu: &Gpu) -> [bool; 2] {
+    gpu.context.bind_to_thread().unwrap();
+    lose_context(gpu);
+    let report = whole(&wait(&gpu.stream).unwrap_err());
+    [place!("blame.rs", "first"), place!("blame.rs", "second")].map(|place| report.contains(&format!("× {place}")))
+}
+
+#[cfg(not(feature = "breadcrumbs"))]
+#[test]
+fn a_sync_clears_only_what_it_covers() {
+    for (sync, expected) in [
+        ("stream", "[false, true]"),
+        ("event", "[true, true]"),
+        ("context", "[false, false]"),
+        ("raw context", "[false, false]"),
+    ] {
+        Isolated::default().env("SYNC", sync).env("EXPECTED", expected).run(|| {
+            let gpu = Gpu::open();
+            let other = gpu.context.new_stream().unwrap();
+            unsynced(&gpu, gpu.stream.cu_stream(), true);
+            unsynced(&gpu, other.cu_stream(), false);
+            match &*std::env::var("SYNC").unwrap() {
+                "stream" => gpu_expect!(unsafe { sys::cuStreamSynchronize(gpu.stream.cu_stream()) }),
+                "event" => gpu_expect!(gpu.stream.record_event(None).unwrap().synchronize()),
+                "context" => gpu_expect!(gpu.context.synchronize()),
+                _ => gpu_expect!(unsafe { sys::cuCtxSynchronize() }),
+            }
+            assert_eq!(format!("{:?}", suspected(&gpu)), std::env::var("EXPECTED").unwrap());
+        });
+    }
+}
+
+#[cfg(not(feature = "breadcrumbs"))]
+#[test]
+fn a_sync_on_another_device_clears_nothing() {
+    on_stand_in("", || {
+        let (second, first) = (Gpu::at(1), Gpu::at(0));
+        unsynced(&first, first.stream.cu_stream(), true);
+        unsynced(&first, null_mut(), false);
+        gpu_expect!(second.context.synchronize());
+        gpu_expect!(second.context.default_stream().synchronize());
+        gpu_expect!(unsafe { sys::cuCtxSynchronize() });
+        assert_eq!(suspected(&first), [true, true]);
+    });
+}
+
+#[test]
+fn memory_stays_bounded_as_launches_and_streams_come_and_go() {
+    on_stand_in("", || {
+        let gpu = Gpu::open();
+        let churn = || {
+            for _ in 0..6000 {
+                unsynced(&gpu, gpu.context.new_stream().unwrap().cu_stream(), true);
+            }
+            (0..20_000).for_each(|_| unsynced(&gpu, gpu.stream.cu_stream(), false));
+        };
+        churn();
+        let growth = allocations::growth(|| (0..2).for_each(|_| churn()));
+        assert!(growth < 512 << 10, "{growth} bytes");
+        let error = bad(&gpu, &gpu.stream).and_then(|()| wait(&gpu.stream)).unwrap_err();
+        assert_has(whole(&error), &[&place!("blame.rs", "bad")]);
+        assert_eq!(
+            whole(&error).contains(&format!("18000 × {}", place!("blame.rs", "first"))),
+            !BREADCRUMBS,
+            "{error:?}"
+        );
+    });
+}
+
+#[cfg(all(feature = "breadcrumbs", not(feature = "sync-check")))]
+#[test]
+fn breadcrumbs_name_a_candidate_for_each_busy_stream() {
+    isolated(|| {
+        let gpu = Gpu::open();
+        let (busy, idle, flag) = (gpu.context.new_stream().unwrap(), gpu.context.new_stream().unwrap(), Flag::new());
+        unsynced(&gpu, idle.cu_stream(), false);
+        idle.synchronize().unwrap();
+        let wait_for = gpu.kernel("wait_for");
+        gpu_expect!(unsafe { busy.launch_builder(&wait_for).arg(&flag.0).launch(ONE_THREAD) }); // @busy
+        let error = bad(&gpu, &gpu.stream).and_then(|()| wait(&gpu.stream)).unwrap_err();
+        assert_has(
+            error.to_string(),
+            &["2 launches were in flight", &place!("blame.rs", "busy"), &place!("blame.rs", "bad")],
+        );
+        assert_has(whole(&error), &["each busy stream", "kernel `wait_for`", "unchecked work"]);
+    });
+}
+
+#[test]
+fn blame_survives_a_context_that_was_dropped_and_made_again() {
+    isolated(|| {
+        for _ in 0..2 {
+            let gpu = Gpu::open();
+            good(&gpu, &gpu.context.default_stream()).and(gpu_check!(gpu.context.synchronize())).unwrap();
+        }
+        let gpu = Gpu::open();
+        let stream = gpu.context.default_stream();
+        assert_blames(&bad(&gpu, &stream).and_then(|()| wait(&stream)).unwrap_err(), &place!("blame.rs", "bad"));
+    });
+}

@@ -1,0 +1,111 @@
+//! What a check costs, in counts. Times are in docs/performance.md.
+
+use crate::allocations;
+use crate::common::*;
+use support::driver::calls;
+
+macro_rules! plain_and_checked {
+    (|$gpu:ident| $body:block) => {{
+        fn plain($gpu: &Gpu) -> Result<(), DriverError> $body
+        #[gpu_checked]
+        fn checked($gpu: &Gpu) -> Result<()> $body
+        [|gpu| plain(gpu).unwrap(), |gpu| checked(gpu).unwrap()] as [fn(&Gpu); 2]
+    }};
+}
+
+/// The driver calls and heap allocations of each, starting with the checked one's very first run.
+fn costs(gpu: &Gpu, versions: [fn(&Gpu); 2]) -> [(Vec<String>, usize); 2] {
+    // cudarc allocates as it looks each symbol up.
+    versions[0](gpu);
+    versions.map(|version| {
+        let allocations = allocations::count(|| version(gpu));
+        (calls(|| version(gpu)), allocations)
+    })
+}
+
+#[test]
+fn a_successful_call_adds_no_driver_call_and_no_allocation() {
+    let versions = plain_and_checked!(|gpu| {
+        let mut p = 0;
+        unsafe { sys::cuMemAlloc_v2(&mut p, 64) };
+        unsafe { sys::cuMemFree_v2(p) }.result()?;
+        drop(unsafe { gpu.stream.alloc::<u8>(8) }?);
+        gpu.stream.synchronize()?;
+        Ok(())
+    });
+    on_stand_in("", || {
+        let [plain, checked] = costs(&Gpu::open(), versions);
+        assert_eq!(plain, checked);
+    });
+}
+
+#[test]
+fn a_launch_adds_only_what_its_build_promises() {
+    let versions = plain_and_checked!(|gpu| {
+        unsafe {
+            sys::cuLaunchKernel(
+                gpu.nop.cu_function(),
+                1,
+                1,
+                1,
+                1,
+                1,
+                1,
+                0,
+                gpu.stream.cu_stream(),
+                null_mut(),
+                null_mut(),
+            )
+        };
+        unsafe { gpu.stream.launch_builder(&gpu.nop).launch(ONE_THREAD) }?;
+        Ok(())
+    });
+    on_stand_in("", || {
+        let [plain, checked] = costs(&Gpu::open(), versions);
+        let count = |word| checked.0.iter().filter(|name| name.contains(word)).count();
+        assert_eq!(count("WriteValue"), if BREADCRUMBS { 2 } else { 0 });
+        assert_eq!(count("Query") + count("Synchronize"), if SYNC_CHECK { 4 } else { 0 });
+        assert_eq!(plain == checked, !SYNC_CHECK && !BREADCRUMBS, "{plain:?} {checked:?}");
+    });
+}
+
+#[test]
+fn a_helper_does_not_ask_for_free_memory_on_success() {
+    on_stand_in("", || {
+        let gpu = Gpu::open();
+        assert_lacks(
+            calls(|| drop(mem::alloc_zeros::<u8>(&gpu.stream, 8).unwrap())).join(" "),
+            &["MemGetInfo", "Pool", "Synchronize"],
+        );
+    });
+}
+
+#[test]
+fn polling_makes_no_extra_driver_call() {
+    #[gpu_checked]
+    fn poll(stream: CUstream) {
+        unsafe { sys::cuStreamQuery(stream) };
+        assert_eq!(unsafe { sys::cuStreamQuery(stream) }, NOT_READY);
+        assert!(gpu_check!(unsafe { sys::cuStreamQuery(stream) }).unwrap_err().is_not_ready());
+    }
+    on_stand_in("", || {
+        let gpu = Gpu::open();
+        Flag::new().hold(&gpu.stream);
+        assert_eq!(calls(|| poll(gpu.stream.cu_stream())), ["cuStreamQuery"; 3]);
+    });
+}
+
+#[test]
+#[cfg_attr(debug_assertions, ignore = "slow without optimisation; .ci/run runs it in release")]
+fn a_million_handled_failures_keep_memory_flat() {
+    #[gpu_checked]
+    fn retry() -> bool {
+        unsafe { sys::cuMemAlloc_v2(&mut 0, TOO_MUCH) == OK }
+    }
+    on_stand_in("", || {
+        let _gpu = Gpu::open();
+        assert!(!retry());
+        let growth = allocations::growth(|| assert!(!(0..1_000_000).any(|_| retry())));
+        assert!(growth < 1024, "{growth} bytes");
+    });
+}

@@ -1,0 +1,24 @@
+//! gpucheck's behaviour, on the driver that `GPUCHECK_DRIVER` names: `stand-in` (the default) or `real`.
+
+mod allocations;
+mod blame;
+mod capture;
+mod common;
+mod costs;
+mod driver_facts;
+mod errors;
+mod examples;
+mod explicit;
+mod handlers;
+mod launchers;
+#[cfg(feature = "libraries")]
+mod libraries;
+mod memory;
+mod out_of_memory;
+mod policy;
+mod positions;
+mod reports;
+mod signatures;
+#[cfg(feature = "sync-check")]
+mod sync_check;
+mod unchanged;

@@ -1,0 +1,173 @@
+//! The driver's reason, help with live values, and which process it was.
+
+use crate::common::*;
+use gpucheck::cudarc::driver::LaunchConfig;
+use gpucheck::cudarc::nvrtc::Ptx;
+
+fn bad_launch(gpu: &Gpu, config: LaunchConfig) -> Error {
+    gpu_check!(unsafe { gpu.stream.launch_builder(&gpu.nop).launch(config) }).unwrap_err()
+}
+
+#[test]
+fn a_bad_launch_gets_the_limit_that_it_broke() {
+    isolated(|| {
+        let gpu = Gpu::open();
+        let error = bad_launch(&gpu, threads(2048));
+        assert_has(error.to_string(), &["(2048,1,1)"]);
+        assert_has(whole(&error), &["at most 1024 threads"]);
+        let error = bad_launch(&gpu, LaunchConfig { shared_mem_bytes: 1 << 20, ..ONE_THREAD });
+        assert_has(whole(&error), &["1048576 bytes", "a block gets 49152 bytes"]);
+        assert_lacks(whole(&error), &["2048"]);
+        assert_has(whole(&bad_launch(&gpu, LaunchConfig::for_num_elems(0))), &["must be nonzero", "config_for"]);
+    });
+}
+
+#[test]
+fn a_refused_raw_launch_names_its_kernel() {
+    isolated(|| {
+        let gpu = Gpu::open();
+        let nop = gpu.nop.cu_function();
+        let error =
+            gpu_check!(unsafe { sys::cuLaunchKernel(nop, 1, 1, 1, 2048, 1, 1, 0, null_mut(), null_mut(), null_mut()) })
+                .unwrap_err();
+        assert_has(error.to_string(), &["kernel `nop`", "(2048,1,1)"]);
+        let (one, wide) = (rt::dim3 { x: 1, y: 1, z: 1 }, rt::dim3 { x: 2048, y: 1, z: 1 });
+        let error =
+            gpu_check!(unsafe { rt::cudaLaunchKernel(nop.cast(), one, wide, null_mut(), 0, null_mut()) }).unwrap_err();
+        assert_has(error.to_string(), &["kernel `nop`", "(2048,1,1)"]);
+        gpu_check!(unsafe { rt::cudaPeekAtLastError() }).unwrap();
+    });
+}
+
+#[test]
+fn the_reason_is_never_an_older_failures_or_another_threads() {
+    isolated(|| {
+        let gpu = Gpu::open();
+        let bad_free = || whole(&gpu_check!(unsafe { sys::cuMemFree_v2(64) }).unwrap_err());
+        assert_eq!(gpu.store_unchecked(2000, 0, null_mut()), INVALID);
+        assert_lacks(bad_free(), &["\n  reason "]);
+        assert_eq!(gpu.store_unchecked(2000, 0, null_mut()), INVALID);
+        assert_lacks(whole(&gpu_check!(unsafe { cuGives(INVALID) }).unwrap_err()), &["\n  reason "]);
+        unsafe { rt::cudaSetDevice(99) };
+        assert_lacks(bad_free(), &["\n  reason "]);
+
+        let status = gpu.store_unchecked(2001, 0, null_mut());
+        std::thread::scope(|scope| drop(scope.spawn(|| gpu.store_unchecked(2002, 0, gpu.stream.cu_stream()))));
+        let report = whole(&gpu_check!(status).unwrap_err());
+        assert_has(&report, &["(2001,1,1)"]);
+        assert_lacks(&report, &["(2002,", "(2000,"]);
+    });
+}
+
+#[test]
+fn without_the_log_the_report_is_only_shorter() {
+    on_stand_in("no-log", || {
+        let report = whole(&bad_launch(&Gpu::open(), threads(2048)));
+        assert_has(&report, &["CUDA_ERROR_INVALID_VALUE", "device 0", "at most 1024 threads"]);
+        assert_lacks(&report, &["\n  reason "]);
+    });
+}
+
+#[test]
+fn help_uses_live_values() {
+    Isolated::default().env("CUDA_VISIBLE_DEVICES", "0").run(|| {
+        let (gpu, system) = (Gpu::open(), gpucheck::probe().unwrap());
+        let ((major, minor), (sm_major, sm_minor)) = (system.cuda_version(), system.devices()[0].compute_capability());
+        let future_ptx = Ptx::from_src(".version 99.0\n.target sm_90\n.address_size 64\n");
+        let count = format!("sees {} device", system.devices().len());
+        let cases = [
+            (
+                gpu_check!(gpu.context.load_module(future_ptx)).map(drop),
+                format!("newer than this driver's CUDA {major}.{minor}"),
+            ),
+            (gpu_check!(CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU), format!("-arch=sm_{sm_major}{sm_minor}")),
+            (gpu_check!(CudaContext::new(99)).map(drop), count),
+            (gpu_check!(unsafe { rt::cudaSetDevice(99) }), "CUDA_VISIBLE_DEVICES is \"0\"".into()),
+            (gpu_check!(gpu.module.load_function("missing")).map(drop), "extern \"C\"".into()),
+            (gpu_check!(unsafe { sys::cuMemAlloc_v2(&mut 0, 0) }), "gpucheck::mem::raw::malloc".into()),
+        ];
+        cases.into_iter().for_each(|(outcome, help)| assert_has(whole(&outcome.unwrap_err()), &[&help]));
+    });
+}
+
+#[test]
+fn every_fatal_code_is_fatal_and_has_help() {
+    #[allow(non_snake_case)]
+    fn cuCode(code: i32) -> i32 {
+        code
+    }
+    const FATAL: [&str; 12] = ["226", "700", "702", "710", "714", "715", "716", "717", "718", "719", "721", "810"];
+    for code in FATAL {
+        Isolated::default().env("CODE", code).run(|| {
+            let error = gpu_check!(cuCode(std::env::var("CODE").unwrap().parse().unwrap())).unwrap_err();
+            assert!(error.is_fatal());
+            let report = whole(&error);
+            assert!(report.split("  help ").nth(1).unwrap().lines().count() >= 3, "{report}");
+        });
+    }
+}
+
+#[test]
+fn a_report_names_host_process_rank_and_pci_address() {
+    Isolated::default().env("SLURM_PROCID", "0").env("OMPI_COMM_WORLD_RANK", "3").run(|| {
+        let (_gpu, system) = (Gpu::open(), gpucheck::probe().unwrap());
+        let host = format!("host {}", std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap().trim());
+        let report = whole(&gpu_check!(INVALID).unwrap_err());
+        assert_has(
+            &report,
+            &[&host, &format!("process {}, rank 3", std::process::id()), system.devices()[0].pci_address()],
+        );
+        assert_lacks(&report, &["\n  trace "]);
+    });
+}
+
+#[test]
+fn a_report_holds_a_backtrace_when_asked() {
+    Isolated::default()
+        .env("RUST_BACKTRACE", "1")
+        .run(|| assert_has(whole(&gpu_check!(INVALID).unwrap_err()), &["\n  trace "]));
+}
+
+#[test]
+fn a_call_inside_a_host_callback_is_explained() {
+    static REPORT: Mutex<String> = Mutex::new(String::new());
+    unsafe extern "C" fn callback(function: *mut std::ffi::c_void) {
+        let outcome = gpu_check!(unsafe {
+            sys::cuLaunchKernel(function.cast(), 1, 1, 1, 1, 1, 1, 0, null_mut(), null_mut(), null_mut())
+        });
+        *REPORT.lock().unwrap() = whole(&outcome.unwrap_err());
+    }
+    isolated(|| {
+        let gpu = Gpu::open();
+        gpu_expect!(unsafe {
+            sys::cuLaunchHostFunc(gpu.stream.cu_stream(), Some(callback), gpu.nop.cu_function().cast())
+        });
+        gpu.stream.synchronize().unwrap();
+        assert_has(&*REPORT.lock().unwrap(), &["CUDA_ERROR_NOT_PERMITTED", "a host callback may not call CUDA"]);
+    });
+}
+
+#[test]
+fn a_parked_error_is_labelled_as_earlier_and_never_consumed() {
+    isolated(|| {
+        let gpu = Gpu::open();
+        let park = || drop(unsafe { gpu.stream.upgrade_device_ptr::<u8>(64, 1) });
+        let innocent_calls: [&dyn Fn() -> Result<()>; 4] = [
+            &|| gpu_check!(gpu.stream.synchronize()),
+            &|| gpu_check!(gpu.context.new_event(None)).map(drop),
+            &|| gpu_check!(unsafe { gpu.stream.launch_builder(&gpu.nop).launch(ONE_THREAD) }).map(drop),
+            &|| mem::alloc_zeros::<u8>(&gpu.stream, 1).map(drop),
+        ];
+        for call in innocent_calls {
+            park();
+            assert_has(call().unwrap_err().to_string(), &["an earlier error", "Drop"]);
+            call().unwrap();
+        }
+        park();
+        assert_lacks(
+            whole(&gpu_check!(unsafe { sys::cuMemAlloc_v2(&mut 0, TOO_MUCH) }).unwrap_err()),
+            &["an earlier error"],
+        );
+        assert_eq!(gpu.context.check_err(), Err(DriverError(INVALID)));
+    });
+}

@@ -1,0 +1,8 @@
+//! What the tests, examples and benchmarks share.
+
+pub mod driver;
+mod gpu;
+mod isolate;
+
+pub use gpu::{BAD_ADDRESS, Gpu, ONE_THREAD, PTX, threads};
+pub use isolate::{Isolated, isolated, on_stand_in, take_turn};
