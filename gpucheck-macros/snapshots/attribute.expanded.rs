@@ -27,7 +27,7 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
             __gpucheck::Go(value) => value,
             __gpucheck::Return(error) => return error,
         });
-        __gpucheck::Call(
+        (__gpucheck::Call(
                 __gpucheck::Watched(__gpucheck::Named, ()),
                 cuMemsetD8Async(
                         p,
@@ -47,7 +47,7 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
                 ),
                 __exit,
             )
-            .fitted()?;
+            .fitted())?;
         let status = __gpucheck::Call(__gpucheck::Named, cuStreamQuery(stream))
             .seen(
                 &__gpucheck::Site(
@@ -80,7 +80,7 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
         &[],
     );
     let __exit = __gpucheck::Exit::<anyhow::Result<()>>::NEW.whole();
-    let buffer = __gpucheck::Call(
+    let buffer = (__gpucheck::Call(
             __gpucheck::Watched(
                 __gpucheck::Typed,
                 match &stream {
@@ -101,15 +101,26 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
             ),
             __exit,
         )
-        .fitted()?;
+        .fitted())?;
     unsafe {
         __gpucheck::Call(
                 __gpucheck::Watched(__gpucheck::Typed, ()),
-                (match (stream.launch_builder(&f).arg(&buffer)) {
+                (match ((
+                    match &stream {
+                        receiver => __gpucheck::Receiver(receiver).builds(),
+                    },
+                    stream.launch_builder(__gpucheck::function_argument(&f)),
+                )
+                    .1
+                    .arg(&buffer))
+                {
                     receiver => {
                         (
                             __gpucheck::Receiver(&receiver)
-                                .begin(__gpucheck::Begin::Launch),
+                                .begin_built(
+                                    __gpucheck::Begin::Launch,
+                                    __gpucheck::built(),
+                                ),
                             receiver,
                         )
                             .1
@@ -138,7 +149,7 @@ unsafe fn with_options() {
         __gpucheck::type_name::<__Here>,
         &[__gpucheck::statuses::cudaErrorNotReady],
     );
-    __gpucheck::Call(
+    (__gpucheck::Call(
             __gpucheck::Launcher::listen(
                 __gpucheck::unknown_stream(__gpucheck::Begin::Unsynced),
             ),
@@ -153,9 +164,9 @@ unsafe fn with_options() {
                 __SCOPE,
             ),
             __gpucheck::NO_RETURN,
-        )
+        ))
         .value();
-    __gpucheck::Call(__gpucheck::Opaque, pointer_to_function(1))
+    (__gpucheck::Call(__gpucheck::Opaque, pointer_to_function(1))
         .dropped(
             &__gpucheck::Site(
                 "pointer_to_function(1)",
@@ -165,6 +176,6 @@ unsafe fn with_options() {
                 __SCOPE,
             ),
             __gpucheck::NO_RETURN,
-        )
+        ))
         .value();
 }

@@ -6,11 +6,12 @@
 //! make().synchronize()     (match make() { r => (Receiver(&r).begin(Begin::Sync), r).1 }).synchronize()
 //! ```
 
+use crate::builder;
 use crate::names::{Effect, Naming, Nominee, Stream};
 use crate::syntax::{self, generated_at};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
-use syn::{Expr, Ident};
+use syn::{Expr, ExprMethodCall, Ident};
 
 /// What must be evaluated just ahead of the call.
 pub enum Ahead {
@@ -26,6 +27,8 @@ pub struct Clues<'a> {
     pub no_sync: bool,
     /// The call is a GPU call for certain, so it may be waited for before its type is seen.
     pub is_certain: bool,
+    /// The variables whose builder `builder::follow` has followed.
+    pub builders: &'a [Ident],
     pub span: Span,
 }
 
@@ -44,7 +47,7 @@ impl Clues<'_> {
     }
 
     /// Rewrites the arguments, and keeps the site's words true to what was planted.
-    pub fn plant(&self, call: &mut Expr, receiver: Receiver, words: &mut Vec<&'static str>) -> Ahead {
+    pub fn plant(&self, call: &mut Expr, words: &mut Vec<&'static str>) -> Ahead {
         let Nominee { effect, stream, kernel, size, naming, .. } = *self.nominee;
         if effect == Effect::None && size.is_none() {
             return Ahead::Nothing;
@@ -81,41 +84,37 @@ impl Clues<'_> {
             return Ahead::Nothing;
         }
         words.push("begins");
-        match (stream, call, receiver) {
+        match (stream, call) {
             _ if planted.is_some() => Ahead::Nothing,
-            (Stream::Receiver, Expr::MethodCall(call), Receiver::Place) => {
-                Ahead::Receiver(look_at(support, span, &call.receiver, &quote_spanned!(span=> begin(#begin))))
-            }
-            (Stream::Receiver, Expr::MethodCall(call), Receiver::Temporary) => {
-                syntax::replace(
-                    &mut call.receiver,
-                    |receiver| quote_spanned!(span=> (match (#receiver) { receiver => (#support::Receiver(&receiver).begin(#begin), receiver).1 })),
-                );
-                Ahead::Nothing
-            }
+            (Stream::Receiver, Expr::MethodCall(call)) => self.plant_on_receiver(call).unwrap_or(no_clue),
             (Stream::WholeContext, ..) => Ahead::Note(quote_spanned!(span=> #support::context_sync())),
             _ if self.is_certain => Ahead::Note(quote_spanned!(span=> #support::unknown_stream(#begin))),
             _ => no_clue,
         }
     }
-}
 
-/// How a method's receiver can be looked at. It is told before anything inside is rewritten.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Receiver {
-    Place,
-    Temporary,
-    OutOfReach,
-}
-
-impl Receiver {
-    pub fn of(call: &Expr) -> Self {
-        match call {
-            Expr::MethodCall(call) if syntax::is_simple_place(&call.receiver) => Self::Place,
-            Expr::MethodCall(call) if syntax::is_temporary(&call.receiver) => Self::Temporary,
-            _ => Self::OutOfReach,
+    fn plant_on_receiver(&self, call: &mut ExprMethodCall) -> Option<Ahead> {
+        let (support, span, begin) = (self.support, generated_at(self.span), self.begin());
+        let is_launch = call.method == "launch" || call.method == "launch_cooperative";
+        let method = match is_launch.then(|| builder::target_of(&mut call.receiver, self.builders, support, span)) {
+            Some(Some(built)) => quote_spanned!(span=> begin_built(#begin, #built)),
+            _ => quote_spanned!(span=> begin(#begin)),
+        };
+        if syntax::is_simple_place(&call.receiver) {
+            return Some(Ahead::Receiver(look_at(support, span, &call.receiver, &method)));
         }
+        look_in_passing(support, span, &mut call.receiver, &method).then_some(Ahead::Nothing)
     }
+}
+
+/// Looks at a temporary on its way to its method. Any other receiver could not be moved so.
+pub fn look_in_passing(support: &TokenStream, span: Span, receiver: &mut Expr, method: &TokenStream) -> bool {
+    let is_temporary = syntax::is_temporary(receiver);
+    if is_temporary {
+        let arm = quote_spanned!(span=> receiver => (#support::Receiver(&receiver).#method, receiver).1);
+        syntax::replace(receiver, |receiver| quote_spanned!(span=> (match (#receiver) { #arm })));
+    }
+    is_temporary
 }
 
 /// The `match` ends the borrow at once, so that no future holds it across an `.await`.
@@ -124,7 +123,7 @@ pub fn look_at(support: &TokenStream, span: Span, place: &Expr, method: &TokenSt
 }
 
 /// A task may move to another thread at an `.await`, and a `#[cfg]` shifts the positions.
-fn keeps_notes_valid(argument: &Expr) -> bool {
+pub fn keeps_notes_valid(argument: &Expr) -> bool {
     if matches!(argument, Expr::Lit(literal) if literal.attrs.is_empty())
         || matches!(argument, Expr::Path(path) if path.attrs.is_empty())
     {

@@ -6,10 +6,11 @@
 //!
 //! The call is an argument and never inside a block, so its temporaries live as long as they did.
 
-use crate::clues::{Ahead, Clues, Receiver};
+use crate::clues::{Ahead, Clues};
+use crate::fragments::Ungroup;
 use crate::names::{self, Effect, Naming, Nominee, Stream};
 use crate::site::{self, Site};
-use crate::syntax::{self, Ungroup, generated_at};
+use crate::syntax::{self, generated_at};
 use crate::text;
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote_spanned};
@@ -41,7 +42,10 @@ impl Parse for Input {
         let (root, _, name, _): (_, Token![,], Ident, Token![,]) =
             (input.parse()?, input.parse()?, input.parse()?, input.parse()?);
         if input.is_empty() {
-            return Err(input.error(format!("`{name}!` needs a GPU call, as in `{name}!(stream.synchronize())`")));
+            return Err(syn::Error::new(
+                Span::call_site(),
+                format!("`{name}!` needs a GPU call, as in `{name}!(stream.synchronize())`"),
+            ));
         }
         let mut parsed = Self {
             root,
@@ -118,12 +122,20 @@ impl Input {
         }
 
         let mut site = Site::new(self.text.take().unwrap_or_else(|| text::of(call)), callee, &nominee, self.no_sync);
-        let clues =
-            Clues { support: &support, nominee: &nominee, no_sync: self.no_sync, is_certain: true, span: callee };
+        let clues = Clues {
+            support: &support,
+            nominee: &nominee,
+            no_sync: self.no_sync,
+            is_certain: true,
+            builders: &[],
+            span: callee,
+        };
         let begin = clues.begin();
-        let receiver = Receiver::of(call);
-        let ahead = match (clues.plant(call, receiver, &mut site.words), &self.stream) {
-            (_, Some(stream)) => quote_spanned!(span=> #support::explicit_stream(#begin, &(#stream))),
+        let ahead = match (clues.plant(call, &mut site.words), &self.stream) {
+            (_, Some(stream)) => {
+                let borrowed = quote_spanned!(generated_at(syntax::first_span(stream))=> &(#stream));
+                quote_spanned!(span=> #support::explicit_stream(#begin, #borrowed))
+            }
             (Ahead::Note(note), None) => note,
             (Ahead::Receiver(look), None) => {
                 // Beside the call, since the receiver may belong to a block around it.

@@ -2,8 +2,10 @@
 //! re-exports and documents them.
 
 mod attribute;
+mod builder;
 mod clues;
 mod explicit;
+mod fragments;
 mod names;
 mod site;
 mod syntax;

@@ -3,8 +3,7 @@
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::punctuated::Punctuated;
-use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, Expr, ExprMethodCall, Ident, Member, Path, Stmt, Token, Type, TypeParen, UnOp};
+use syn::{Attribute, Block, Expr, ExprMethodCall, Ident, Member, Path, Stmt, Token, UnOp};
 
 /// A span at the user's token that still counts as macro output, so lints pass over it and its
 /// variables cannot meet the user's.
@@ -87,6 +86,15 @@ pub fn callee_span(call: &Expr) -> Span {
     }
 }
 
+/// The span of an expression's first token, which is the user's own.
+pub fn first_span(expr: &Expr) -> Span {
+    match expr {
+        Expr::MethodCall(call) => first_span(&call.receiver),
+        Expr::Try(tried) => first_span(&tried.expr),
+        other => callee_span(other),
+    }
+}
+
 pub fn arguments(call: &mut Expr) -> Option<&mut Punctuated<Expr, Token![,]>> {
     match call {
         Expr::Call(call) => Some(&mut call.args),
@@ -133,6 +141,8 @@ pub fn is_simple_place(expr: &Expr) -> bool {
 pub fn is_temporary(expr: &Expr) -> bool {
     match expr {
         Expr::Paren(inner) => is_temporary(&inner.expr),
+        // A call that has been rewritten.
+        Expr::Verbatim(_) => true,
         other => matches!(
             other,
             Expr::Call(_) | Expr::MethodCall(_) | Expr::Try(_) | Expr::Await(_) | Expr::Unsafe(_) | Expr::Reference(_)
@@ -146,38 +156,4 @@ pub fn has_ident(tokens: TokenStream, name: &str) -> bool {
         proc_macro2::TokenTree::Group(group) => has_ident(group.stream(), name),
         _ => false,
     })
-}
-
-/// Removes the invisible groups that `macro_rules!` puts around `$e`. rustc ignores them in a
-/// procedural macro's output, which turns `$e * 2` into `1 + 1 * 2`. Without them, syn's printer adds
-/// real parentheses where they are needed.
-pub struct Ungroup;
-
-impl VisitMut for Ungroup {
-    fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        while let Expr::Group(group) = expr {
-            let inner = std::mem::replace(&mut *group.expr, Expr::PLACEHOLDER);
-            let attributes = std::mem::take(&mut group.attrs);
-            *expr = if attributes.is_empty() {
-                inner
-            } else {
-                Expr::Paren(syn::ExprParen {
-                    attrs: attributes,
-                    paren_token: Default::default(),
-                    expr: Box::new(inner),
-                })
-            };
-        }
-        visit_mut::visit_expr_mut(self, expr);
-    }
-
-    fn visit_type_mut(&mut self, ty: &mut Type) {
-        if let Type::Group(group) = ty
-            && matches!(&*group.elem, Type::TraitObject(object) if object.bounds.len() > 1)
-        {
-            *ty =
-                Type::Paren(TypeParen { attrs: Vec::new(), paren_token: Default::default(), elem: group.elem.clone() });
-        }
-        visit_mut::visit_type_mut(self, ty);
-    }
 }

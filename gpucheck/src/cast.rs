@@ -18,6 +18,13 @@ pub(crate) fn view<T, Known: 'static>(value: &T) -> Option<&Known> {
     is::<T, Known>().then(|| unsafe { &*std::ptr::from_ref(value).cast::<Known>() })
 }
 
+/// For a `T` that is `&Known`. The result lives no longer than the borrow of that reference.
+#[inline(always)]
+pub(crate) fn view_borrow<T, Known: 'static>(value: &T) -> Option<&Known> {
+    // SAFETY: `T` is `&Known` for some lifetime, which outlives the borrow of `value`.
+    is::<T, &Known>().then(|| unsafe { *std::ptr::from_ref(value).cast::<&Known>() })
+}
+
 #[inline(always)]
 pub(crate) fn build<T, Known: 'static>(make: impl FnOnce() -> Known) -> Option<T> {
     // SAFETY: `T` is `Known`, and `ManuallyDrop` leaves the copy as the only owner.

@@ -102,7 +102,8 @@ pub mod __private {
     pub use crate::__gpucheck_hinted as hinted;
     pub use crate::blame::Begin;
     pub use crate::blame::launcher::last_argument;
-    pub use crate::check::call::{Call, Flow, seen};
+    pub use crate::check::builder::{built, function_argument};
+    pub use crate::check::call::{Call, Flow, go, seen};
     pub use crate::check::clues::*;
     pub use crate::check::exit::{Exit, NO_RETURN};
     pub use crate::check::explicit::{check, check_launcher, give_up, with_message};
@@ -118,6 +119,7 @@ pub mod __private {
 
     /// The methods that apply where the inherent ones do not.
     pub mod fallbacks {
+        pub use crate::check::builder::{built, function_argument};
         pub use crate::check::call::{NotGpu as _, Unread as _, Unreadable as _};
         pub use crate::check::exit::Unconvertible as _;
         pub use crate::check::question::{OnlyWhole as _, Rejected as _};

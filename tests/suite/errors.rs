@@ -41,10 +41,10 @@ fn without_a_driver_everything_is_a_plain_report() {
 
 #[test]
 fn without_a_device_the_report_names_the_variable() {
-    Isolated::default().env("GPUCHECK_STAND_IN", "no-device").env("CUDA_VISIBLE_DEVICES", "").run(|| {
+    Isolated::default().without_device().run(|| {
         for error in [gpucheck::probe().unwrap_err(), gpu_check!(CudaContext::new(0)).unwrap_err()] {
             assert_eq!(error.kind(), ErrorKind::NoDevice);
-            assert_has(error.to_string(), &["CUDA_ERROR_NO_DEVICE", "CUDA_VISIBLE_DEVICES is \"\""]);
+            assert_has(whole(&error), &["CUDA_ERROR_NO_DEVICE", "CUDA_VISIBLE_DEVICES is \"\""]);
         }
     });
 }

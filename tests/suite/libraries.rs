@@ -2,6 +2,7 @@
 
 use crate::common::*;
 use gpucheck::Library;
+use gpucheck::cudarc::cublas::Gemv;
 use gpucheck::cudarc::{cublas, cublaslt, cudnn, cufft, curand, cusolver, cusparse, nccl, nvrtc};
 
 /// For each library: a status, raw and as a `Result`, through the macros and the attribute.
@@ -79,8 +80,8 @@ fn provoke(gpu: &Gpu, library: Library) -> Result<()> {
         Library::Cublas => {
             let (blas, plain) = (cublas::CudaBlas::new(stream)?, cublas::sys::cublasOperation_t::CUBLAS_OP_N);
             let config =
-                cublas::GemvConfig { trans: plain, m: -1, n: 1, alpha: 1f32, lda: 1, incx: 1, beta: 0.0, incy: 1 };
-            unsafe { cublas::Gemv::gemv(&blas, config, &buffer.clone(), &buffer.clone(), &mut buffer) }?;
+                cublas::GemvConfig { trans: plain, m: 3, n: 1, alpha: 1f32, lda: 1, incx: 1, beta: 0.0, incy: 1 };
+            unsafe { blas.gemv(config, &buffer.clone(), &buffer.clone(), &mut buffer) }?;
         }
         Library::CublasLt => unsafe {
             let preference = cublaslt::result::create_matmul_pref()?;
@@ -114,9 +115,10 @@ fn a_real_failure_in_each_library() {
     use Library::*;
     let reports = isolated(|| {
         let gpu = Gpu::open();
-        for library in [Nvrtc, Cublas, CublasLt, Curand, Cufft, Cusolver, Cusparse, Cudnn, Nccl] {
-            let error = provoke(&gpu, library).expect_err(&format!("{library:?}"));
-            eprintln!("{error}");
+        let libraries = [Nvrtc, Cublas, CublasLt, Curand, Cufft, Cusolver, Cusparse, Cudnn, Nccl];
+        let errors = libraries.map(|library| provoke(&gpu, library).inspect_err(|error| eprintln!("{error}")).err());
+        for (library, error) in libraries.into_iter().zip(errors) {
+            let error = error.unwrap_or_else(|| panic!("{library:?} did not fail"));
             assert_eq!((error.library(), error.device(), error.is_fatal()), (Some(library), Some(0), false));
             assert!(error.name().is_some() && !error.call().is_empty(), "{error:?}");
         }

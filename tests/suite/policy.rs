@@ -237,6 +237,16 @@ fn anything_else_goes_to_the_fatal_handler() {
 }
 
 #[test]
+fn the_default_panic_names_the_calls_line() {
+    #[gpu_checked]
+    fn string() -> Result<(), String> {
+        unsafe { cuGives(INVALID) }; // @panics
+        Ok(())
+    }
+    assert_has(isolated(|| drop(panic_message(string))), &[&format!("panicked at {}", place!("policy.rs", "panics"))]);
+}
+
+#[test]
 fn destructors_and_unwinding_never_panic() {
     struct Annotated;
     #[gpu_checked]

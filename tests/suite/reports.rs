@@ -40,6 +40,43 @@ fn a_refused_raw_launch_names_its_kernel() {
 }
 
 #[test]
+fn a_refused_launch_names_its_kernel_where_the_builder_is_the_same_for_certain() {
+    #[gpu_checked]
+    fn launch(gpu: &Gpu, way: u8) -> Result<()> {
+        let trap = gpu.kernel("trap");
+        let mut kept = gpu.stream.launch_builder(&gpu.nop);
+        let mut replaced = gpu.stream.launch_builder(&gpu.nop);
+        let _first = std::mem::replace(&mut replaced, gpu.stream.launch_builder(&trap));
+        let mut shadowed = gpu.stream.launch_builder(&gpu.nop);
+        shadowed.arg(&1u8);
+        let mut shadowed = gpu.stream.launch_builder(&trap);
+        match way {
+            0 => unsafe { kept.launch(threads(2048)) }?,
+            1 => unsafe { gpu.context.default_stream().launch_builder(&trap).arg(&1u8).launch(threads(2048)) }?,
+            2 => unsafe { shadowed.arg(&1u8).launch(threads(2048)) }?,
+            _ => unsafe { replaced.launch(threads(2048)) }?,
+        };
+        Ok(())
+    }
+    isolated(|| {
+        let gpu = Gpu::open();
+        let kernel = |way| {
+            launch(&gpu, way)
+                .unwrap_err()
+                .to_string()
+                .split("kernel `")
+                .nth(1)
+                .map(|name| name.split('`').next().unwrap().to_owned())
+        };
+        let asked_directly = (SYNC_CHECK || BREADCRUMBS).then_some("trap");
+        assert_eq!(
+            [0, 1, 2, 3].map(kernel).each_ref().map(Option::as_deref),
+            [Some("nop"), Some("trap"), Some("trap"), asked_directly]
+        );
+    });
+}
+
+#[test]
 fn the_reason_is_never_an_older_failures_or_another_threads() {
     isolated(|| {
         let gpu = Gpu::open();

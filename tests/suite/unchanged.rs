@@ -65,7 +65,20 @@ fn another_error_is_converted_where_it_was() {
         Impostor.synchronize()?; // @converted
         Ok(())
     }
-    assert_eq!(run().unwrap_err().0 as usize, line_of(include_str!("unchanged.rs"), "converted"));
+    struct Plain(u32);
+    impl From<std::fmt::Error> for Plain {
+        #[track_caller]
+        fn from(error: std::fmt::Error) -> Self {
+            Self(Located::from(error).0)
+        }
+    }
+    #[gpu_checked]
+    fn refuses_reports() -> Result<(), Plain> {
+        Impostor.synchronize()?; // @plain
+        Ok(())
+    }
+    let lines = ["converted", "plain"].map(|label| line_of(include_str!("unchanged.rs"), label) as u32);
+    assert_eq!([run().unwrap_err().0, refuses_reports().unwrap_err().0], lines);
 }
 
 #[test]

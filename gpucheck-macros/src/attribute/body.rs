@@ -4,12 +4,12 @@ use super::frame::{self, Frame};
 use super::options::{OnError, Options};
 use super::position::{Fate, Position};
 use super::{items, known_macros};
-use crate::site;
 use crate::syntax::{self, generated_at};
+use crate::{builder, site};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, Item, Lifetime, Pat, Safety, Signature, Stmt, Type};
+use syn::{Block, Expr, Item, Lifetime, Local, Pat, Safety, Signature, Stmt, Type};
 
 pub struct Body<'a> {
     pub options: &'a Options,
@@ -86,24 +86,50 @@ impl Body<'_> {
     }
 
     fn block(&mut self, block: &mut Block, position: Position) {
-        let last = block.stmts.len().wrapping_sub(1);
-        for (index, statement) in block.stmts.iter_mut().enumerate() {
+        let builders_outside = self.frame.builders.clone();
+        let mut index = 0;
+        while let Some((statement, later)) = block.stmts[index..].split_first_mut() {
+            index += 1;
             match statement {
                 Stmt::Expr(expr, Some(_)) => self.expression(expr, Position::of(Fate::Dropped)),
                 Stmt::Expr(expr, None) => {
-                    self.expression(expr, if index == last { position } else { Position::HANDLED })
+                    self.expression(expr, if later.is_empty() { position } else { Position::HANDLED })
                 }
                 Stmt::Local(local) => {
-                    let Some(init) = &mut local.init else { continue };
-                    self.expression(
-                        &mut init.expr,
-                        if is_wildcard(&local.pat) { Position::of(Fate::Discarded) } else { Position::HANDLED },
-                    );
-                    init.diverge.iter_mut().for_each(|(_, otherwise)| self.visit_expr_mut(otherwise));
+                    if let Some(companion) = self.local(local, later) {
+                        block.stmts.insert(index, Stmt::Item(Item::Verbatim(companion)));
+                    }
                 }
                 Stmt::Item(item) => self.has_changed_items |= items::rewrite(item, &self.options.inherited()),
                 Stmt::Macro(statement) => self.visit_macro_mut(&mut statement.mac),
             }
+        }
+        self.frame.builders = builders_outside;
+    }
+
+    /// Gives a statement to put after it, if it makes a launch builder.
+    fn local(&mut self, local: &mut Local, later: &[Stmt]) -> Option<TokenStream> {
+        let variable = builder::variable_of(local).cloned();
+        self.frame.builders.retain(|builder| Some(builder) != variable.as_ref());
+        let init = local.init.as_mut()?;
+        self.expression(
+            &mut init.expr,
+            Position::of(if is_wildcard(&local.pat) { Fate::Discarded } else { Fate::Handled }),
+        );
+        init.diverge.iter_mut().for_each(|(_, otherwise)| self.visit_expr_mut(otherwise));
+        let companion = builder::follow(local, later, &self.support)?;
+        self.frame.builders.extend(variable);
+        self.changes += 1;
+        Some(companion)
+    }
+
+    /// For an expression that its parent starts with. If that is rewritten, parentheses at the user's
+    /// span keep the parent the user's, for lints and for `#[track_caller]`.
+    pub fn operand(&mut self, expr: &mut Expr, position: Position) {
+        let start = matches!(expr, Expr::Call(_) | Expr::MethodCall(_)).then(|| syntax::first_span(expr));
+        self.expression(expr, position);
+        if let (Some(start), Expr::Verbatim(_)) = (start, &expr) {
+            syntax::replace(expr, |rewritten| quote_spanned!(start=> (#rewritten)));
         }
     }
 
@@ -111,7 +137,7 @@ impl Body<'_> {
         match expr {
             Expr::Call(_) | Expr::MethodCall(_) => self.call(expr, position),
             Expr::Paren(inner) => self.expression(&mut inner.expr, position),
-            Expr::Try(inner) => self.expression(&mut inner.expr, Position::TRIED),
+            Expr::Try(inner) => self.operand(&mut inner.expr, Position::TRIED),
             Expr::Unsafe(inner) => {
                 let outside = std::mem::replace(&mut self.is_unsafe, true);
                 self.block(&mut inner.block, position);
@@ -198,7 +224,7 @@ impl Body<'_> {
                 } else {
                     position.of_receiver(&call.method.to_string())
                 };
-                self.expression(&mut call.receiver, position);
+                self.operand(&mut call.receiver, position);
                 call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
             }
             _ => {}

@@ -17,6 +17,8 @@ pub struct Frame {
     libraries: Vec<&'static str>,
     /// Where `on_error = return` stands.
     pub required: Option<Span>,
+    /// The launch builders in scope that have been followed.
+    pub builders: Vec<Ident>,
 }
 
 impl Frame {

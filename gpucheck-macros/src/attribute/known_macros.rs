@@ -2,7 +2,8 @@
 
 use super::body::Body;
 use super::position::{Fate, Position};
-use crate::syntax::{self, Ungroup};
+use crate::fragments::Ungroup;
+use crate::syntax;
 use crate::{explicit, text};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};

@@ -11,7 +11,7 @@ mod options;
 mod position;
 mod wrap;
 
-use crate::syntax::Ungroup;
+use crate::fragments::{self, Ungroup};
 use options::Options;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
@@ -32,7 +32,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
 
 fn try_expand(options: TokenStream, item: TokenStream) -> syn::Result<Option<TokenStream>> {
     let options: Options = syn::parse2(options)?;
-    let mut item: Item = syn::parse2(item)?;
+    let mut item: Item = syn::parse2(fragments::open_let_fragments(item.clone()).unwrap_or(item))?;
     validate(&item)?;
     Ungroup.visit_item_mut(&mut item);
     Ok(items::rewrite(&mut item, &options).then(|| item.into_token_stream()))

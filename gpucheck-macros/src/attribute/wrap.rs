@@ -12,7 +12,7 @@
 use super::body::Body;
 use super::options::OnError;
 use super::position::{Fate, Position};
-use crate::clues::{self, Ahead, Clues, Receiver};
+use crate::clues::{self, Ahead, Clues};
 use crate::names::{self, Effect, LIBRARIES, Naming, Nominee, Rarity};
 use crate::site::Site;
 use crate::syntax::{self, generated_at};
@@ -34,7 +34,7 @@ impl Body<'_> {
             let name = names::name_of(inner);
             match self.nominate_by_name(inner, &name).map(|nominee| nominee.naming) {
                 Some(Naming::Cuda) if position.fate == Fate::Tried => return self.tried_result(expr),
-                Some(Naming::Cuda | Naming::Launcher) => return self.expression(&mut outer.receiver, position),
+                Some(Naming::Cuda | Naming::Launcher) => return self.operand(&mut outer.receiver, position),
                 _ => return self.check(expr, &Nominee::unknown(&name), position),
             }
         }
@@ -90,8 +90,7 @@ impl Body<'_> {
 
     fn check(&mut self, call: &mut Expr, nominee: &Nominee, position: Position) {
         self.changes += 1;
-        let (attributes, callee, receiver) =
-            (syntax::take_attributes(call), syntax::callee_span(syntax::call_in(call)), Receiver::of(call));
+        let (attributes, callee) = (syntax::take_attributes(call), syntax::callee_span(syntax::call_in(call)));
         let mut site = Site::new(text::of(call), callee, nominee, self.options.no_sync);
         site.words.extend(position.fate.word());
         site.words.extend((self.on_error == OnError::Report).then_some("report"));
@@ -101,27 +100,24 @@ impl Body<'_> {
         let span = generated_at(callee);
         let support = Ident::new(super::body::SUPPORT, span).into_token_stream();
         let is_certain = matches!(nominee.naming, Naming::Cuda | Naming::Launcher);
-        let clues = Clues { support: &support, nominee, no_sync: self.options.no_sync, is_certain, span: callee };
-        let ahead = clues.plant(call, receiver, &mut site.words);
-        let reader = reader(&clues, call, receiver, position, ahead);
+        let clues = Clues {
+            support: &support,
+            nominee,
+            no_sync: self.options.no_sync,
+            is_certain,
+            builders: &self.frame.builders,
+            span: callee,
+        };
+        let ahead = clues.plant(call, &mut site.words);
+        let reader = reader(&clues, call, position, ahead);
         let site = site.tokens(&support, &quote_spanned!(span=> __SCOPE));
         let suffix = position.result_call.map(|span| quote_spanned!(span=> .result()));
-        let wrapped = match reader {
-            Some(reader) => self.conclude(
-                nominee,
-                position.fate,
-                span,
-                &quote_spanned!(span=> #support::Call(#reader, #call #suffix)),
-                &site,
-            ),
-            None if position.fate == Fate::Dropped || position.fate == Fate::Tried => self.conclude(
-                nominee,
-                position.fate,
-                span,
-                &quote_spanned!(span=> #support::Call(#support::Opaque, #call)),
-                &site,
-            ),
-            None => quote_spanned!(span=> #support::seen(#call, #site)),
+        let wrapped = if reader.is_none() && !matches!(position.fate, Fate::Dropped | Fate::Tried) {
+            quote_spanned!(span=> #support::seen(#call, #site))
+        } else {
+            let reader = reader.unwrap_or_else(|| quote_spanned!(span=> #support::Opaque));
+            let call = quote_spanned!(span=> #support::Call(#reader, #call #suffix));
+            self.conclude(nominee, position.fate, callee, &call, &site)
         };
         *call = Expr::Verbatim(quote_spanned!(span=> #(#attributes)* #wrapped));
     }
@@ -130,17 +126,20 @@ impl Body<'_> {
         &mut self,
         nominee: &Nominee,
         fate: Fate,
-        span: Span,
+        callee: Span,
         call: &TokenStream,
         site: &TokenStream,
     ) -> TokenStream {
+        // `#[track_caller]` sees `callee` as the call's line, and `span` as the attribute's.
+        let span = generated_at(callee);
         let support = Ident::new(super::body::SUPPORT, span);
         let no_return = quote_spanned!(span=> #support::NO_RETURN);
         // A launcher that returns nothing drops its failure wherever it stands.
         let is_launcher = nominee.naming == Naming::Launcher;
         if fate == Fate::Tried && !is_launcher {
             let exit = self.frame.exit(&[], span).map_or(no_return, ToTokens::into_token_stream);
-            return quote_spanned!(span=> #call.tried(#site, #exit).fitted());
+            let fitted = quote_spanned!(callee=> fitted());
+            return quote_spanned!(span=> #call.tried(#site, #exit).#fitted);
         }
         if fate != Fate::Dropped && !is_launcher {
             return quote_spanned!(span=> #call.seen(#site));
@@ -150,27 +149,28 @@ impl Body<'_> {
             Naming::Launcher => &["driver", "runtime"],
             Naming::Cuda | Naming::Cudarc(_) => &nominee.libraries,
         };
-        match (self.on_error == OnError::Return).then(|| self.frame.exit(libraries, span)).flatten() {
-            Some(exit) => {
-                let method = Ident::new(
-                    if nominee.always_stops && self.options.allow.is_empty() { "stops" } else { "dropped" },
-                    span,
-                );
-                quote_spanned!(span=> (match #call.#method(#site, #exit) { #support::Go(value) => value, #support::Return(error) => return error }))
-            }
-            None => quote_spanned!(span=> #call.dropped(#site, #no_return).value()),
+        let exit = (self.on_error == OnError::Return).then(|| self.frame.exit(libraries, span)).flatten();
+        let Some(exit) = exit else {
+            let decision = quote_spanned!(callee=> dropped(#site, #no_return));
+            let decided = quote_spanned!(span=> #call.#decision);
+            return quote_spanned!(callee=> (#decided).value());
+        };
+        let always_stops = nominee.always_stops && self.options.allow.is_empty();
+        let method = Ident::new(if always_stops { "stops" } else { "dropped" }, callee);
+        let decision = quote_spanned!(callee=> #method(#site, #exit));
+        let returns = quote_spanned!(span=> #support::Return(error) => return error);
+        if nominee.naming == Naming::Cuda {
+            return quote_spanned!(span=> (match #call.#decision { #support::Go(value) => value, #returns }));
         }
+        // It may be an unused `Result`, and that warning belongs at the user's span.
+        let decided =
+            quote_spanned!(span=> match #call.#decision { #support::Go(value) => #support::go(value), #returns });
+        quote_spanned!(callee=> (#decided).value())
     }
 }
 
 /// The boldest reader that cannot disturb inference here. `None` is a bare `Opaque`.
-fn reader(
-    clues: &Clues<'_>,
-    call: &Expr,
-    receiver: Receiver,
-    position: Position,
-    mut ahead: Ahead,
-) -> Option<TokenStream> {
+fn reader(clues: &Clues<'_>, call: &Expr, position: Position, mut ahead: Ahead) -> Option<TokenStream> {
     let (support, nominee, span) = (clues.support, clues.nominee, generated_at(clues.span));
     // `alloc` is nominated only where it can be cudarc's, and gives a type that `Opaque` cannot list.
     let is_distinctive = nominee.naming == Naming::Cudarc(Rarity::Distinctive) || nominee.words.contains(&"elements");
@@ -185,7 +185,7 @@ fn reader(
             ahead = Ahead::Nothing;
             Some(look)
         }
-        (_, Expr::MethodCall(call), _) if is_distinctive && receiver == Receiver::Place => {
+        (_, Expr::MethodCall(call), _) if is_distinctive && syntax::is_simple_place(&call.receiver) => {
             Some(clues::look_at(support, span, &call.receiver, &quote_spanned!(span=> reader())))
         }
         _ => is_distinctive.then(|| quote_spanned!(span=> #support::Typed)),

@@ -59,7 +59,7 @@ fn list(items: &[Item], library: &str, lines: &mut BTreeSet<String>) {
                 );
             }
             Item::Struct(definition) if is_public(&definition.vis) => {
-                drop(lines.insert(format!("type {}", definition.ident)))
+                lines.insert(format!("type {}", definition.ident));
             }
             Item::Mod(syn::ItemMod { vis, ident, content: Some((_, items)), .. }) if is_public(vis) => {
                 lines.insert(format!("module {ident}"));

@@ -61,30 +61,48 @@ static TRAILS: Mutex<Trails> =
 /// Shows when two threads' launches on one stream overlapped, so that their order is not known.
 static CLOCK: AtomicU64 = AtomicU64::new(0);
 
-pub(super) fn now() -> u64 {
-    CLOCK.load(SeqCst)
+/// What was settled ahead of a launch. Afterwards its own fault may already stop the driver from
+/// answering, above all while a first launch maps its page.
+#[derive(Clone, Copy)]
+pub(super) enum Prepared {
+    Trail {
+        stream_id: u64,
+        began: u64,
+    },
+    /// The launch is recorded into a graph, not run.
+    Capturing,
+}
+
+pub(super) fn prepare(target: &Target) -> Option<Prepared> {
+    let (stream, _aside) = (target.stream()?, Aside::enter(target.context).ok()?);
+    if stream::is_capturing(stream).ok()? {
+        return Some(Prepared::Capturing);
+    }
+    let stream_id = stream::id(stream).ok()?;
+    lock(&TRAILS).ensure(stream_id, stream).ok()?;
+    Some(Prepared::Trail { stream_id, began: CLOCK.load(SeqCst) })
 }
 
 /// Says whether the launch is accounted for. If not, it must become a suspect.
-pub(super) fn leave(origin: Origin, target: &Target, began: u64) -> bool {
-    target.stream().is_some_and(|stream| try_leave(origin, target, stream, began).is_ok())
+pub(super) fn leave(origin: Origin, target: &Target, prepared: Option<Prepared>) -> bool {
+    // The runtime may have made its context only in this launch.
+    match prepared.or_else(|| prepare(target)) {
+        Some(Prepared::Trail { stream_id, began }) => mark(origin, target, stream_id, began).is_ok(),
+        Some(Prepared::Capturing) => true,
+        None => false,
+    }
 }
 
-fn try_leave(origin: Origin, target: &Target, stream: Handle, began: u64) -> Answer<()> {
+fn mark(origin: Origin, target: &Target, stream_id: u64, began: u64) -> Answer<()> {
     let _aside = Aside::enter(target.context)?;
-    if stream::is_capturing(stream)? {
-        // Recorded into a graph, not run.
-        return Ok(());
-    }
-    let id = stream::id(stream)?;
-    let trail = lock(&TRAILS).get_or_start(id, stream)?;
+    let trail = lock(&TRAILS).by_stream_id.get(&stream_id).cloned().ok_or(code::NOT_FOUND)?;
     let crumbs = &mut *lock(&trail.crumbs);
     let kernel = target.kernel.and_then(|kernel| kernel.name(|name| crumbs.intern(name)));
     let sequence = crumbs.sequence.wrapping_add(1);
     // A mark refused because of a fault is as telling as one that never lands.
     trail
         .page
-        .enqueue_write(stream, trail.slot, sequence)
+        .enqueue_write(trail.stream, trail.slot, sequence)
         .or_else(|code| if code::is_stuck(code) { Ok(()) } else { Err(code) })?;
     crumbs.sequence = sequence;
     crumbs.unfinished.push_back(Crumb { sequence, origin, kernel, began, marked: CLOCK.fetch_add(1, SeqCst) + 1 });
@@ -122,9 +140,9 @@ impl Trail {
 }
 
 impl Trails {
-    fn get_or_start(&mut self, id: u64, stream: Handle) -> Answer<Arc<Trail>> {
-        if let Some(trail) = self.by_stream_id.get(&id) {
-            return Ok(trail.clone());
+    fn ensure(&mut self, id: u64, stream: Handle) -> Answer<()> {
+        if self.by_stream_id.contains_key(&id) {
+            return Ok(());
         }
         let device = driver::current_device()?;
         let index = self.page_of(driver::current_context()?)?;
@@ -143,8 +161,8 @@ impl Trails {
         let slot = page.free_slots.pop().ok_or(code::OUT_OF_MEMORY)?;
         page.words.words()[slot].store(0, Release);
         let trail = Arc::new(Trail { stream, device, page: page.words.clone(), slot, crumbs: Mutex::default() });
-        self.by_stream_id.insert(id, trail.clone());
-        Ok(trail)
+        self.by_stream_id.insert(id, trail);
+        Ok(())
     }
 
     fn page_of(&mut self, context: Handle) -> Answer<usize> {

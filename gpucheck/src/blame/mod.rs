@@ -40,17 +40,24 @@ pub enum Begin {
 pub(crate) struct Pending {
     begin: Begin,
     pub target: Target,
-    /// The suspects' clock for a sync, or the breadcrumbs' for a launch.
-    tick: u64,
-    before: Waited,
+    ahead: Ahead,
+}
+
+/// What `begin` found.
+#[derive(Clone, Copy)]
+enum Ahead {
+    Nothing,
+    SyncTick(u64),
+    Waited(Waited),
+    Trail(Option<breadcrumbs::Prepared>),
 }
 
 impl Pending {
     pub(crate) fn timing(&self) -> Timing {
-        match self.before {
-            Waited::Idle => Timing::During,
-            Waited::Faulted(_) => Timing::Before,
-            Waited::Capturing | Waited::Skipped => Timing::Unknown,
+        match self.ahead {
+            Ahead::Waited(Waited::Idle) => Timing::During,
+            Ahead::Waited(Waited::Faulted(_)) => Timing::Before,
+            _ => Timing::Unknown,
         }
     }
 }
@@ -62,21 +69,16 @@ thread_local! {
 
 #[inline]
 pub(crate) fn begin(begin: Begin, mut target: Target) {
-    let (mut tick, mut before) = (0, Waited::Skipped);
-    match begin {
-        Begin::Allocation => {}
-        Begin::Sync => tick = suspects::start_sync(),
-        Begin::Launch | Begin::Unsynced | Begin::Holding if IS_DIAGNOSTIC => {
-            target.locate();
-            if BREADCRUMBS {
-                tick = breadcrumbs::now();
-            } else if begin == Begin::Launch {
-                before = sync_check::wait(&target);
-            }
-        }
-        Begin::Launch | Begin::Unsynced | Begin::Holding => {}
+    if IS_DIAGNOSTIC && !matches!(begin, Begin::Sync | Begin::Allocation) {
+        target.locate();
     }
-    PENDING.set(Some(Pending { begin, target, tick, before }));
+    let ahead = match begin {
+        Begin::Sync => Ahead::SyncTick(suspects::start_sync()),
+        Begin::Launch if SYNC_CHECK => Ahead::Waited(sync_check::wait(&target)),
+        Begin::Launch | Begin::Unsynced if BREADCRUMBS => Ahead::Trail(breadcrumbs::prepare(&target)),
+        _ => Ahead::Nothing,
+    };
+    PENDING.set(Some(Pending { begin, target, ahead }));
 }
 
 /// Kept apart from `begin`, since a kernel may stand before or after the stream.
@@ -90,6 +92,7 @@ pub(crate) fn forget() {
     PENDING.set(None);
 }
 
+#[inline]
 pub(crate) fn take() -> Option<Pending> {
     let kernel = KERNEL.take();
     let mut pending = PENDING.take()?;
@@ -101,15 +104,11 @@ pub(crate) fn take() -> Option<Pending> {
 pub(crate) fn finish(origin: Origin) -> Option<Box<Incident>> {
     // A checked call among the arguments may have used up the note, or left its own.
     let pending = take().filter(|pending| pending.begin != Begin::Allocation).or_else(|| unannounced(origin))?;
-    if pending.begin == Begin::Sync {
-        suspects::clear(&pending.target, pending.tick);
-        return None;
-    }
-    if SYNC_CHECK {
-        return wait_for(origin, pending);
-    }
-    if !(BREADCRUMBS && pending.begin != Begin::Holding && breadcrumbs::leave(origin, &pending.target, pending.tick)) {
-        suspects::note(origin, &pending.target);
+    match pending.ahead {
+        Ahead::SyncTick(tick) => suspects::clear(&pending.target, tick),
+        _ if SYNC_CHECK => return wait_for(origin, pending),
+        Ahead::Trail(prepared) if BREADCRUMBS && breadcrumbs::leave(origin, &pending.target, prepared) => {}
+        _ => suspects::note(origin, &pending.target),
     }
     None
 }
@@ -122,7 +121,7 @@ fn unannounced(origin: Origin) -> Option<Pending> {
         site if site.is(Word::NoSync) => Begin::Unsynced,
         _ => Begin::Launch,
     };
-    Some(Pending { begin, target: Target::UNKNOWN, tick: 0, before: Waited::Skipped })
+    Some(Pending { begin, target: Target::UNKNOWN, ahead: Ahead::Nothing })
 }
 
 fn wait_for(origin: Origin, pending: Pending) -> Option<Box<Incident>> {

@@ -9,6 +9,7 @@ use crate::driver::{Aside, Handle, stream};
 use crate::library::code;
 use crate::lock;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// How long work may run before it is taken for stuck.
@@ -28,6 +29,7 @@ pub(super) enum Waited {
 
 /// Streams that may be stuck, and when each was last seen so. They get one look and no wait.
 static HOLDS: Mutex<Vec<(Key, Instant)>> = Mutex::new(Vec::new());
+static HAS_HELD: AtomicBool = AtomicBool::new(false);
 static LAST_VERIFIED: Mutex<Option<Origin>> = Mutex::new(None);
 
 type Key = (Handle, Option<Handle>);
@@ -44,6 +46,7 @@ pub(super) fn hold(target: &Target) {
     if holds.len() == MOST_HOLDS {
         holds.remove(0);
     }
+    HAS_HELD.store(true, Relaxed);
     holds.push((key(target), Instant::now()));
 }
 
@@ -63,12 +66,14 @@ pub(super) fn wait(target: &Target) -> Waited {
     let Ok(_aside) = Aside::enter(context) else { return Waited::Skipped };
     let outcome = match stream::is_capturing(stream) {
         Ok(true) => return Waited::Capturing,
-        Ok(false) => poll(stream, patience(target)),
+        Ok(false) => poll(stream, target),
         Err(code) => Err(code),
     };
     match outcome {
         Ok(()) => {
-            lock(&HOLDS).retain(|(held, _)| *held != key(target));
+            if HAS_HELD.load(Relaxed) {
+                lock(&HOLDS).retain(|(held, _)| *held != key(target));
+            }
             Waited::Idle
         }
         Err(code) if code::is_stuck(code) => Waited::Faulted(code),
@@ -81,14 +86,15 @@ pub(super) fn wait(target: &Target) -> Waited {
     }
 }
 
-fn poll(stream: Handle, patience: Duration) -> Result<(), i32> {
-    let mut start = None;
+fn poll(stream: Handle, target: &Target) -> Result<(), i32> {
+    let mut began = None;
     loop {
         let answer = stream::query(stream);
         if answer != Err(code::NOT_READY) {
             return answer;
         }
-        let waited = start.get_or_insert_with(Instant::now).elapsed();
+        let (start, patience) = *began.get_or_insert_with(|| (Instant::now(), patience(target)));
+        let waited = start.elapsed();
         if waited >= patience {
             return answer;
         }

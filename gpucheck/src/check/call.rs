@@ -20,6 +20,11 @@ pub enum Flow<V, R> {
     Return(R),
 }
 
+#[inline]
+pub fn go<V>(value: V) -> Flow<V, Infallible> {
+    Flow::Go(value)
+}
+
 impl<V> Flow<V, Infallible> {
     #[inline]
     pub fn value(self) -> V {

@@ -1,9 +1,9 @@
 //! What a method's receiver, or `stream = ..`, says about where the work goes.
 
+use super::builder;
 use super::read::{Opaque, Typed};
-use crate::blame::{self, Begin, Kernel, Target};
-use cudarc::driver::{CudaContext, CudaStream, LaunchArgs};
-use std::fmt::{self, Write};
+use crate::blame::{self, Begin, Target};
+use cudarc::driver::{CudaContext, CudaStream};
 use std::ops::Deref;
 
 /// Has inherent methods for one of cudarc's objects, and otherwise derefs to `Stranger`. Either way
@@ -18,8 +18,20 @@ impl<T: Resource + ?Sized> Receiver<'_, T> {
 
     #[inline]
     pub fn begin(&self, begin: Begin) -> Typed {
-        blame::begin(begin, self.0.target());
+        self.begin_built(begin, None)
+    }
+
+    #[inline]
+    pub fn begin_built(&self, begin: Begin, built: Option<Target>) -> Typed {
+        blame::begin(begin, built.unwrap_or_else(|| self.0.target()));
         Typed
+    }
+}
+
+impl<T: Stream + ?Sized> Receiver<'_, T> {
+    #[inline]
+    pub fn builds(&self) {
+        builder::note(Some(self.0.target()));
     }
 }
 
@@ -35,6 +47,16 @@ impl Stranger {
     pub fn begin(&self, _: Begin) -> Opaque {
         blame::forget();
         Opaque
+    }
+
+    #[inline]
+    pub fn begin_built(&self, begin: Begin, _: Option<Target>) -> Opaque {
+        self.begin(begin)
+    }
+
+    #[inline]
+    pub fn builds(&self) {
+        builder::note(None);
     }
 }
 
@@ -68,6 +90,7 @@ pub fn explicit_stream<S: Stream + ?Sized>(begin: Begin, stream: &S) {
 }
 
 impl Stream for CudaStream {
+    #[inline]
     fn target(&self) -> Target {
         Target::of_stream(self)
     }
@@ -98,6 +121,7 @@ macro_rules! through_pointers {
 
         #[diagnostic::do_not_recommend]
         impl<T: Stream> Stream for $pointer {
+            #[inline]
             fn target(&self) -> Target {
                 T::target(self)
             }
@@ -145,44 +169,5 @@ impl Resource for cudarc::cublaslt::CudaBlasLT {
 impl Resource for cudarc::nccl::Comm {
     fn target(&self) -> Target {
         Target::of_stream(&self.stream())
-    }
-}
-
-/// A builder keeps its stream and function private, and may have been made in code that gpucheck
-/// never saw. Its `Debug` output is the one way to them. Should that change, the stream is unknown.
-impl Resource for LaunchArgs<'_> {
-    fn target(&self) -> Target {
-        // The later fields take several times as long to reach, which the default build cannot spare.
-        let wanted = if blame::IS_DIAGNOSTIC { FIELDS.len() } else { 1 };
-        let mut scanner = FieldScanner { values: [None; FIELDS.len()], next: 0, wanted, in_field: false };
-        // The scanner ends the formatting early with an error.
-        let _ = write!(scanner, "{self:?}");
-        let [stream, context, device, function] = scanner.values;
-        let Some(stream) = stream else { return Target::UNKNOWN };
-        Target { context, device, kernel: function.map(Kernel::Driver), ..Target::raw_stream(stream) }
-    }
-}
-
-/// Names and radixes, in the order that they are printed.
-const FIELDS: [(&str, u32); 4] = [("cu_stream", 16), ("cu_ctx", 16), ("ordinal", 10), ("cu_function", 16)];
-
-struct FieldScanner {
-    values: [Option<usize>; FIELDS.len()],
-    next: usize,
-    wanted: usize,
-    in_field: bool,
-}
-
-impl Write for FieldScanner {
-    fn write_str(&mut self, piece: &str) -> fmt::Result {
-        let &(name, radix) = FIELDS[..self.wanted].get(self.next).ok_or(fmt::Error)?;
-        if !self.in_field {
-            self.in_field = piece == name;
-        } else if piece != ": " && piece != "0x" {
-            self.values[self.next] = usize::from_str_radix(piece, radix).ok();
-            self.in_field = false;
-            self.next += 1;
-        }
-        if self.next == self.wanted { Err(fmt::Error) } else { Ok(()) }
     }
 }

@@ -15,6 +15,7 @@ const HUNG_AFTER: Duration = Duration::from_secs(240);
 pub struct Isolated {
     variables: Vec<(&'static str, &'static str)>,
     has_no_driver: bool,
+    has_no_device: bool,
     needs_whole_card: bool,
     may_die: bool,
 }
@@ -40,6 +41,10 @@ impl Isolated {
         Self { has_no_driver: true, ..self.env("CUDA_VISIBLE_DEVICES", "") }
     }
 
+    pub fn without_device(self) -> Self {
+        Self { has_no_device: true, ..self.env("CUDA_VISIBLE_DEVICES", "").env("GPUCHECK_STAND_IN", "no-device") }
+    }
+
     /// Keeps other tests off a real card, so that its free memory holds still.
     pub fn alone_on_the_card(self) -> Self {
         Self { needs_whole_card: true, ..self }
@@ -62,7 +67,7 @@ impl Isolated {
                 eprintln!("the test hangs");
                 std::process::abort();
             });
-            if !self.has_no_driver {
+            if !(self.has_no_driver || (self.has_no_device && driver == Driver::Real)) {
                 driver::load(driver);
             }
             test();

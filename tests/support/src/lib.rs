@@ -3,6 +3,7 @@
 pub mod driver;
 mod gpu;
 mod isolate;
+pub mod scratch;
 
 pub use gpu::{BAD_ADDRESS, Gpu, ONE_THREAD, PTX, threads};
 pub use isolate::{Isolated, isolated, on_stand_in, take_turn};

@@ -1,0 +1,162 @@
+use anyhow::Context;
+use gpucheck::cudarc::driver::sys::{self, CUfunction, CUresult, CUstream};
+use gpucheck::cudarc::driver::{CudaStream, DriverError};
+use gpucheck::{Result, gpu_checked, mem};
+use std::hint::black_box;
+use std::ptr::null_mut;
+use std::time::Instant;
+use support::{Gpu, ONE_THREAD};
+
+const ROUNDS: usize = 61;
+
+type Way<'a> = (&'a str, &'a dyn Fn());
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// Runs the ways in turn, round after round, so that drift hits all alike. Each is compared with the
+/// first in the same round.
+fn compare(title: &str, gpu: &Gpu, repeats: usize, calls_each: usize, ways: &[Way<'_>]) {
+    let mut times = vec![Vec::new(); ways.len()];
+    for round in 0..ROUNDS {
+        for index in (0..ways.len()).map(|index| (index + round) % ways.len()) {
+            let start = Instant::now();
+            (0..repeats).for_each(|_| ways[index].1());
+            gpu.context.synchronize().unwrap();
+            times[index].push(start.elapsed().as_secs_f64() * 1e9 / (repeats * calls_each) as f64);
+        }
+    }
+    println!("{title}");
+    for ((name, _), own) in ways.iter().zip(&times) {
+        let ratio = median(own.iter().zip(&times[0]).map(|(own, first)| own / first).collect());
+        println!("  {name:<34}{:>10.1} ns {ratio:>8.3}×", median(own.clone()));
+    }
+}
+
+/// Defines the same call in each style.
+macro_rules! styles {
+    ($module:ident($($argument:ident: $type:ty),*) $call:expr) => {
+        #[allow(dead_code)]
+        mod $module {
+            use super::*;
+            pub fn unchecked($($argument: $type),*) {
+                unsafe { $call };
+            }
+            pub fn result($($argument: $type),*) -> Result<(), DriverError> {
+                unsafe { $call }.result()?;
+                Ok(())
+            }
+            pub fn context($($argument: $type),*) -> anyhow::Result<()> {
+                unsafe { $call }.result().with_context(|| format!("{}:{}", file!(), line!()))
+            }
+            #[gpu_checked]
+            pub fn checked($($argument: $type),*) -> Result<()> {
+                unsafe { $call };
+                Ok(())
+            }
+        }
+    };
+}
+
+styles!(launch(f: CUfunction, s: CUstream) sys::cuLaunchKernel(f, 1, 1, 1, 1, 1, 1, 0, s, null_mut(), null_mut()));
+styles!(query() sys::cuCtxGetDevice(&mut 0));
+styles!(empty(s: CUstream) cuGraphLaunch(0, s));
+
+/// Has a launch's name and does nothing, which leaves gpucheck's own share of a launch.
+#[allow(non_snake_case)]
+unsafe fn cuGraphLaunch(_: usize, _: CUstream) -> CUresult {
+    black_box(CUresult::CUDA_SUCCESS)
+}
+
+fn bare_builder(gpu: &Gpu) {
+    unsafe { gpu.stream.launch_builder(&gpu.nop).launch(ONE_THREAD) }.unwrap();
+}
+
+#[gpu_checked]
+fn checked_builder(gpu: &Gpu) {
+    let mut builder = gpu.stream.launch_builder(&gpu.nop);
+    unsafe { builder.launch(ONE_THREAD) }.unwrap();
+}
+
+/// The macro cannot see where this builder was made.
+fn unseen_builder(gpu: &Gpu) {
+    let mut builder = gpu.stream.launch_builder(&gpu.nop);
+    gpucheck::gpu_expect!(unsafe { builder.launch(ONE_THREAD) });
+}
+
+pub fn launches(gpu: &Gpu) {
+    let (f, s) = (gpu.nop.cu_function(), gpu.stream.cu_stream());
+    let and_sync = |launch: &dyn Fn()| {
+        launch();
+        unsafe { sys::cuStreamSynchronize(s) }.result().unwrap();
+    };
+    let mut raw: Vec<Way<'_>> = Vec::new();
+    let (bare, with_sync) = (|| launch::unchecked(f, s), || and_sync(&|| launch::unchecked(f, s)));
+    let (result, context, checked) =
+        (|| launch::result(f, s).unwrap(), || launch::context(f, s).unwrap(), || launch::checked(f, s).unwrap());
+    let (builder, builder_with_sync, builder_checked) =
+        (|| bare_builder(gpu), || and_sync(&|| bare_builder(gpu)), || checked_builder(gpu));
+    let unseen = || unseen_builder(gpu);
+    let mut built: Vec<Way<'_>> = Vec::new();
+    if cfg!(feature = "sync-check") {
+        raw.push(("launch and sync by hand", &with_sync));
+        built.push(("launch and sync by hand", &builder_with_sync));
+    }
+    raw.extend::<[Way<'_>; 4]>([
+        ("unchecked", &bare),
+        (".result()?", &result),
+        (".with_context(..)?", &context),
+        ("gpucheck", &checked),
+    ]);
+    built.extend::<[Way<'_>; 3]>([
+        ("unchecked", &builder),
+        ("gpucheck", &builder_checked),
+        ("gpucheck, builder made unseen", &unseen),
+    ]);
+    compare("cuLaunchKernel", gpu, 1000, 1, &raw);
+    compare("launch_builder", gpu, 1000, 1, &built);
+}
+
+pub fn others(gpu: &Gpu) {
+    let ways: [Way<'_>; 4] = [
+        (".result()?", &|| query::result().unwrap()),
+        ("unchecked", &query::unchecked),
+        (".with_context(..)?", &|| query::context().unwrap()),
+        ("gpucheck", &|| query::checked().unwrap()),
+    ];
+    compare("cuCtxGetDevice", gpu, 200_000, 1, &ways);
+
+    let stream = &gpu.stream;
+    let unset: [Way<'_>; 2] = [
+        ("stream.alloc", &|| drop(unsafe { stream.alloc::<f32>(1 << 18) }.unwrap())),
+        ("mem::alloc", &|| drop(unsafe { mem::alloc::<f32>(stream, 1 << 18) }.unwrap())),
+    ];
+    compare("allocate and free 1 MiB", gpu, 1000, 1, &unset);
+    let zeroed: [Way<'_>; 2] = [
+        ("stream.alloc_zeros", &|| drop(stream.alloc_zeros::<f32>(1 << 18).unwrap())),
+        ("mem::alloc_zeros", &|| drop(mem::alloc_zeros::<f32>(stream, 1 << 18).unwrap())),
+    ];
+    compare("allocate, zero and free 1 MiB", gpu, 500, 1, &zeroed);
+
+    let streams: Vec<_> = (0..8).map(|_| gpu.context.new_stream().unwrap()).collect();
+    let on_threads = |threads: usize, count: usize, work: &(dyn Fn(&CudaStream) + Sync)| {
+        std::thread::scope(|scope| {
+            streams[..threads]
+                .iter()
+                .for_each(|stream| drop(scope.spawn(move || (0..count).for_each(|_| work(stream)))))
+        });
+    };
+    let note = |stream: &CudaStream| empty::checked(stream.cu_stream()).unwrap();
+    let own_share: [Way<'_>; 2] =
+        [("1 thread", &|| on_threads(1, 500_000, &note)), ("8 threads at once", &|| on_threads(8, 500_000, &note))];
+    compare("gpucheck's own share of a launch, on each thread", gpu, 1, 500_000, &own_share);
+    let real: [Way<'_>; 2] = [
+        ("unchecked", &|| on_threads(8, 500, &|stream| launch::unchecked(gpu.nop.cu_function(), stream.cu_stream()))),
+        ("gpucheck", &|| {
+            on_threads(8, 500, &|stream| launch::checked(gpu.nop.cu_function(), stream.cu_stream()).unwrap())
+        }),
+    ];
+    compare("cuLaunchKernel from 8 threads", gpu, 1, 8 * 500, &real);
+}

@@ -1,0 +1,31 @@
+//! What checking costs on a GPU, and how often a fault is blamed rightly, in this build.
+//! `scripts/benchmark` runs it for each build.
+
+mod blame;
+mod costs;
+
+use support::driver::{self, Driver};
+
+fn main() {
+    let argument = std::env::args().nth(1);
+    if let Some(seed) = argument.as_deref().and_then(|argument| argument.parse().ok()) {
+        driver::load(driver::requested().unwrap_or(Driver::Real));
+        return blame::plant_one_fault(seed);
+    }
+    let driver = driver::load_for_example();
+    let build = match (cfg!(feature = "sync-check"), cfg!(feature = "breadcrumbs")) {
+        (true, _) => "sync-check",
+        (_, true) => "breadcrumbs",
+        _ => "default",
+    };
+    println!("Build: {build}");
+    match argument.as_deref() {
+        Some("launches") => costs::launches(&support::Gpu::open()),
+        Some("others") => costs::others(&support::Gpu::open()),
+        Some("blame") => blame::count_right_answers(driver),
+        _ => {
+            eprintln!("usage: benchmark_gpu launches | others | blame");
+            std::process::exit(2);
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! What checking costs without a GPU: instructions, code size and build time, each beside its peers.
+//! It needs valgrind and binutils.
+//!
+//!     cargo run --example benchmark_host             all of it
+//!     cargo run --example benchmark_host -- counts   only what is the same on every run, with limits
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+use support::scratch::{self, succeed};
+
+struct Style {
+    name: &'static str,
+    attribute: &'static str,
+    returns: &'static str,
+    statement: &'static str,
+}
+
+const fn style(name: &'static str, attribute: &'static str, returns: &'static str, statement: &'static str) -> Style {
+    Style { name, attribute, returns, statement }
+}
+
+/// The first is what the others are compared with.
+const STYLES: [Style; 6] = [
+    style(".result()?", "", "Result<(), DriverError>", "CALL.result()?;"),
+    style("unchecked", "", "Result<(), DriverError>", "CALL;"),
+    style(
+        ".with_context(..)?",
+        "",
+        "anyhow::Result<()>",
+        "CALL.result().with_context(|| format!(\"{}:{}\", file!(), line!()))?;",
+    ),
+    style("#[gpu_checked] call;", "#[gpu_checked]", "gpucheck::Result<()>", "CALL;"),
+    style("#[gpu_checked] .result()?", "#[gpu_checked]", "gpucheck::Result<()>", "CALL.result()?;"),
+    style("gpu_try!", "", "gpucheck::Result<()>", "gpu_try!(CALL);"),
+];
+const WITH_CONTEXT: usize = 2;
+const OURS: std::ops::Range<usize> = 3..6;
+
+const IMPORTS: &str = "#![allow(warnings)]
+    use anyhow::Context; use gpucheck::{gpu_checked, gpu_try}; use gpucheck::cudarc::driver::{DriverError, sys::*};
+    use std::ptr::null_mut;\n";
+
+/// One function's calls. `N` differs between functions, so that the linker cannot merge them.
+const MIX: [&str; 10] = [
+    "cuCtxGetDevice(&mut device)",
+    "cuMemAlloc_v2(&mut p, N)",
+    "cuMemsetD8_v2(p, 0, N)",
+    "cuMemcpyHtoD_v2(p, host, N)",
+    "cuModuleGetFunction(&mut f, module, host.cast())",
+    "cuLaunchKernel(f, N, 1, 1, 256, 1, 1, 0, stream, null_mut(), null_mut())",
+    "cuEventRecord(event, stream)",
+    "cuStreamSynchronize(stream)",
+    "cuMemcpyDtoH_v2(host, p, N)",
+    "cuMemFree_v2(p)",
+];
+
+fn package(file: &str, source: &str) -> PathBuf {
+    let name = format!("benchmark_{}", file.trim_end_matches(".rs"));
+    scratch::package(&name, "2024", &format!("{}\nanyhow = \"1\"", scratch::gpucheck_dependency()), &[(file, source)])
+}
+
+fn many_calls(style: &Style, calls: usize) -> PathBuf {
+    let function = |index: usize| {
+        let body =
+            MIX.map(|call| style.statement.replace("CALL", &call.replace('N', &(index + 1).to_string()))).join("\n");
+        format!(
+            "{} #[inline(never)] pub unsafe fn f{index}(host: *mut std::ffi::c_void, module: CUmodule, stream: CUstream, event: CUevent) -> {} {{
+                let (mut device, mut p, mut f) = (0, 0, null_mut());\n{body}\nOk(()) }}\n",
+            style.attribute, style.returns
+        )
+    };
+    package("lib.rs", &(IMPORTS.to_owned() + &(0..calls / MIX.len()).map(function).collect::<String>()))
+}
+
+/// Runs 10 calls in a row, to a function that only returns success.
+fn instructions(style: &Style, call: &str) -> f64 {
+    let source = format!(
+        "{IMPORTS}
+        #[inline(never)] unsafe fn cuCtxGetDevice(out: *mut i32) -> CUresult {{ std::hint::black_box((out, CUresult::CUDA_SUCCESS)).1 }}
+        #[inline(never)] unsafe fn cuMemAlloc_v2(out: *mut i32, n: usize) -> CUresult {{ std::hint::black_box((out, n, CUresult::CUDA_SUCCESS)).2 }}
+        {} #[inline(never)] unsafe fn work(p: *mut i32, n: usize) -> {} {{ {} Ok(()) }}
+        fn main() {{ let n = std::env::args().nth(1).unwrap().parse().unwrap(); for _ in 0..n {{ unsafe {{ work(&mut 0, n) }}.unwrap() }} }}",
+        style.attribute,
+        style.returns,
+        style.statement.replace("CALL", call).repeat(10)
+    );
+    succeed(scratch::cargo(&package("main.rs", &source)).args(["build", "--release"]));
+    let count = |rounds: &str| {
+        let mut valgrind = Command::new("valgrind");
+        valgrind.args(["--tool=callgrind", "--callgrind-out-file=/dev/null", "--log-fd=1"]);
+        let log = succeed(valgrind.arg(scratch::target().join("release/benchmark_main")).arg(rounds));
+        log.split("Collected : ").nth(1).unwrap().lines().next().unwrap().parse::<f64>().unwrap()
+    };
+    ((count("20000") - count("10000")) / 10_000.0).round() / 10.0
+}
+
+/// The `.text` of the crate's own object file, generic code from its dependencies included.
+fn text_bytes(style: &Style) -> f64 {
+    let folder = many_calls(style, 1000);
+    succeed(scratch::cargo(&folder).args(["rustc", "--release", "--", "--emit=obj=calls.o", "-Ccodegen-units=1"]));
+    let sections = succeed(Command::new("size").arg("-A").arg(folder.join("calls.o")));
+    sections
+        .lines()
+        .filter(|line| line.starts_with(".text"))
+        .map(|line| line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap())
+        .sum()
+}
+
+fn seconds(command: &mut Command) -> f64 {
+    let start = Instant::now();
+    succeed(command);
+    start.elapsed().as_secs_f64()
+}
+
+/// The best of several rebuilds of the one crate.
+fn build_seconds(style: &Style, calls: usize, action: &str) -> f64 {
+    let runs = if calls > 1000 { 2 } else { 6 };
+    (0..runs).map(|_| seconds(scratch::cargo(&many_calls(style, calls)).arg(action))).fold(f64::MAX, f64::min)
+}
+
+fn clean_build_seconds(name: &str, dependencies: &str) -> f64 {
+    let folder = scratch::package(name, "2024", dependencies, &[("lib.rs", "")]);
+    let build = |target: &Path| {
+        let _ = std::fs::remove_dir_all(target);
+        seconds(scratch::cargo(&folder).arg("build").env("CARGO_TARGET_DIR", target))
+    };
+    build(&folder.join("target")).min(build(&folder.join("target")))
+}
+
+fn table(title: &str, measure: impl Fn(&Style) -> f64) -> [f64; 6] {
+    let values = STYLES.each_ref().map(measure);
+    println!("{title}");
+    for (style, value) in STYLES.iter().zip(values) {
+        println!("  {:<28}{value:>10.2}{:>8.2}×", style.name, value / values[0]);
+    }
+    values
+}
+
+fn main() {
+    for call in ["cuCtxGetDevice(p)", "cuMemAlloc_v2(p, n)"] {
+        let counts = table(&format!("instructions for a successful {call}"), |style| instructions(style, call));
+        assert!(counts[OURS].iter().all(|ours| *ours <= counts[0] + 1.0), "more than 1 instruction over `.result()?`");
+    }
+    let sizes = table("bytes of .text for 1,000 calls", text_bytes);
+    assert!(sizes[OURS].iter().all(|ours| *ours < sizes[WITH_CONTEXT]), "larger than `.with_context(..)?`");
+    if std::env::args().nth(1).is_some_and(|argument| argument == "counts") {
+        return;
+    }
+
+    for action in ["check", "build"] {
+        let thousand =
+            table(&format!("seconds of cargo {action} for 1,000 calls"), |style| build_seconds(style, 1000, action));
+        let growth = build_seconds(&STYLES[OURS.start], 10_000, action) / thousand[OURS.start];
+        println!("  10,000 calls under the attribute take {growth:.1}× as long");
+    }
+    let peers = r#"syn = { version = "3", features = ["full", "visit-mut"] }
+        cudarc = { version = "0.19.10", default-features = false, features = ["std", "driver", "runtime", "fallback-dynamic-loading", "cuda-version-from-build-system", "fallback-latest"] }"#;
+    let (peers, ours) =
+        (clean_build_seconds("clean_peers", peers), clean_build_seconds("clean_ours", &scratch::gpucheck_dependency()));
+    println!("seconds for a clean debug build\n  cudarc and syn {peers:.1}, gpucheck {ours:.1}: {:.2}×", ours / peers);
+}

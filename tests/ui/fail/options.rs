@@ -1,0 +1,24 @@
+use gpucheck::gpu_checked;
+
+#[gpu_checked(nosync)]
+fn unknown() {}
+
+#[gpu_checked(on_error = panic)]
+fn unknown_policy() {}
+
+#[gpu_checked(no_sync, no_sync)]
+fn twice() {}
+
+#[gpu_checked(crate = "gpucheck")]
+fn quoted_path() {}
+
+#[gpu_checked(launchers("ffi::*"))]
+fn quoted_pattern() {}
+
+#[gpu_checked(allow = CUDA_ERROR_NOT_READY)]
+fn no_list() {}
+
+// Each item is still there.
+fn main() {
+    (unknown(), unknown_policy(), twice(), quoted_path(), quoted_pattern(), no_list());
+}
