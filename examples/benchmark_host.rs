@@ -60,44 +60,48 @@ fn package(file: &str, source: &str) -> PathBuf {
     scratch::package(&name, "2024", &format!("{}\nanyhow = \"1\"", scratch::gpucheck_dependency()), &[(file, source)])
 }
 
-fn many_calls(style: &Style, calls: usize) -> PathBuf {
+fn many_calls(style: &Style, mix: [&str; 10], calls: usize) -> PathBuf {
     let function = |index: usize| {
         let body =
-            MIX.map(|call| style.statement.replace("CALL", &call.replace('N', &(index + 1).to_string()))).join("\n");
+            mix.map(|call| style.statement.replace("CALL", &call.replace('N', &(index + 1).to_string()))).join("\n");
         format!(
             "{} #[inline(never)] pub unsafe fn f{index}(host: *mut std::ffi::c_void, module: CUmodule, stream: CUstream, event: CUevent) -> {} {{
                 let (mut device, mut p, mut f) = (0, 0, null_mut());\n{body}\nOk(()) }}\n",
             style.attribute, style.returns
         )
     };
-    package("lib.rs", &(IMPORTS.to_owned() + &(0..calls / MIX.len()).map(function).collect::<String>()))
+    package("lib.rs", &(IMPORTS.to_owned() + &(0..calls / mix.len()).map(function).collect::<String>()))
 }
 
-/// Runs 10 calls in a row, to a function that only returns success.
+/// What one more call adds, where the callee only returns success.
 fn instructions(style: &Style, call: &str) -> f64 {
-    let source = format!(
-        "{IMPORTS}
-        #[inline(never)] unsafe fn cuCtxGetDevice(out: *mut i32) -> CUresult {{ std::hint::black_box((out, CUresult::CUDA_SUCCESS)).1 }}
-        #[inline(never)] unsafe fn cuMemAlloc_v2(out: *mut i32, n: usize) -> CUresult {{ std::hint::black_box((out, n, CUresult::CUDA_SUCCESS)).2 }}
-        {} #[inline(never)] unsafe fn work(p: *mut i32, n: usize) -> {} {{ {} Ok(()) }}
-        fn main() {{ let n = std::env::args().nth(1).unwrap().parse().unwrap(); for _ in 0..n {{ unsafe {{ work(&mut 0, n) }}.unwrap() }} }}",
-        style.attribute,
-        style.returns,
-        style.statement.replace("CALL", call).repeat(10)
-    );
+    let work = |name: &str, calls: usize| {
+        let (attribute, returns, body) =
+            (style.attribute, style.returns, style.statement.replace("CALL", call).repeat(calls));
+        format!("{attribute} #[inline(never)] unsafe fn {name}(p: *mut i32, n: usize) -> {returns} {{ {body} Ok(()) }}")
+    };
+    let fixed = "
+        use std::hint::black_box;
+        #[inline(never)] unsafe fn cuCtxGetDevice(p: *mut i32) -> CUresult { black_box((p, CUresult::CUDA_SUCCESS)).1 }
+        #[inline(never)] unsafe fn cuMemAlloc_v2(p: *mut i32, n: usize) -> CUresult { black_box((p, n, CUresult::CUDA_SUCCESS)).2 }
+        fn main() {
+            let work = black_box([ten, twenty])[std::env::args().nth(1).unwrap().parse::<usize>().unwrap()];
+            (0..10_000).for_each(|n| unsafe { work(&mut 0, n) }.unwrap());
+        }";
+    let source = [IMPORTS, &work("ten", 10), &work("twenty", 20), fixed].concat();
     succeed(scratch::cargo(&package("main.rs", &source)).args(["build", "--release"]));
-    let count = |rounds: &str| {
+    let count = |which: &str| {
         let mut valgrind = Command::new("valgrind");
         valgrind.args(["--tool=callgrind", "--callgrind-out-file=/dev/null", "--log-fd=1"]);
-        let log = succeed(valgrind.arg(scratch::target().join("release/benchmark_main")).arg(rounds));
+        let log = succeed(valgrind.arg(scratch::target().join("release/benchmark_main")).arg(which));
         log.split("Collected : ").nth(1).unwrap().lines().next().unwrap().parse::<f64>().unwrap()
     };
-    ((count("20000") - count("10000")) / 10_000.0).round() / 10.0
+    ((count("1") - count("0")) / 100_000.0).round()
 }
 
 /// The `.text` of the crate's own object file, generic code from its dependencies included.
-fn text_bytes(style: &Style) -> f64 {
-    let folder = many_calls(style, 1000);
+fn text_bytes(style: &Style, mix: [&str; 10]) -> f64 {
+    let folder = many_calls(style, mix, 1000);
     succeed(scratch::cargo(&folder).args(["rustc", "--release", "--", "--emit=obj=calls.o", "-Ccodegen-units=1"]));
     let sections = succeed(Command::new("size").arg("-A").arg(folder.join("calls.o")));
     sections
@@ -116,7 +120,7 @@ fn seconds(command: &mut Command) -> f64 {
 /// The best of several rebuilds of the one crate.
 fn build_seconds(style: &Style, calls: usize, action: &str) -> f64 {
     let runs = if calls > 1000 { 2 } else { 6 };
-    (0..runs).map(|_| seconds(scratch::cargo(&many_calls(style, calls)).arg(action))).fold(f64::MAX, f64::min)
+    (0..runs).map(|_| seconds(scratch::cargo(&many_calls(style, MIX, calls)).arg(action))).fold(f64::MAX, f64::min)
 }
 
 fn clean_build_seconds(name: &str, dependencies: &str) -> f64 {
@@ -142,8 +146,17 @@ fn main() {
         let counts = table(&format!("instructions for a successful {call}"), |style| instructions(style, call));
         assert!(counts[OURS].iter().all(|ours| *ours <= counts[0] + 1.0), "more than 1 instruction over `.result()?`");
     }
-    let sizes = table("bytes of .text for 1,000 calls", text_bytes);
-    assert!(sizes[OURS].iter().all(|ours| *ours < sizes[WITH_CONTEXT]), "larger than `.with_context(..)?`");
+    let without_launches =
+        MIX.map(|call| if call.contains("Launch") || call.contains("Synchronize") { MIX[2] } else { call });
+    for (title, mix, limit) in
+        [("mixed calls", MIX, 1.8), ("calls that neither launch nor sync", without_launches, 1.8)]
+    {
+        let sizes = table(&format!("bytes of .text for 1,000 {title}"), |style| text_bytes(style, mix));
+        assert!(
+            sizes[OURS].iter().all(|&ours| ours < sizes[WITH_CONTEXT] && ours <= limit * sizes[0]),
+            "the code has grown"
+        );
+    }
     if std::env::args().nth(1).is_some_and(|argument| argument == "counts") {
         return;
     }

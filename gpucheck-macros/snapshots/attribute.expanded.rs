@@ -24,8 +24,8 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
                 __exit,
             )
         {
-            __gpucheck::Go(value) => value,
-            __gpucheck::Return(error) => return error,
+            __gpucheck::Go(__value) => __value,
+            __gpucheck::Return(__error) => return __error,
         });
         (__gpucheck::Call(
                 __gpucheck::Watched(__gpucheck::Named, ()),
@@ -84,8 +84,8 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
             __gpucheck::Watched(
                 __gpucheck::Typed,
                 match &stream {
-                    receiver => {
-                        __gpucheck::Receiver(receiver).begin(__gpucheck::Begin::Launch)
+                    __receiver => {
+                        __gpucheck::Receiver(__receiver).begin(__gpucheck::Begin::Launch)
                     }
                 },
             ),
@@ -107,21 +107,21 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
                 __gpucheck::Watched(__gpucheck::Typed, ()),
                 (match ((
                     match &stream {
-                        receiver => __gpucheck::Receiver(receiver).builds(),
+                        __receiver => __gpucheck::Receiver(__receiver).builds(),
                     },
                     stream.launch_builder(__gpucheck::function_argument(&f)),
                 )
                     .1
                     .arg(&buffer))
                 {
-                    receiver => {
+                    __receiver => {
                         (
-                            __gpucheck::Receiver(&receiver)
+                            __gpucheck::Receiver(&__receiver)
                                 .begin_built(
                                     __gpucheck::Begin::Launch,
                                     __gpucheck::built(),
                                 ),
-                            receiver,
+                            __receiver,
                         )
                             .1
                     }

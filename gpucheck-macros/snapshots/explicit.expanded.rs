@@ -17,17 +17,17 @@ fn each_macro() -> Result<()> {
             )
         },
     ) {
-        gpucheck::__private::Ok(value) => value,
-        gpucheck::__private::Err(error) => {
-            return gpucheck::__private::Err(gpucheck::__private::From::from(error));
+        gpucheck::__private::Ok(__value) => __value,
+        gpucheck::__private::Err(__error) => {
+            return gpucheck::__private::Err(gpucheck::__private::From::from(__error));
         }
     };
     let result = match gpucheck::__private::check(
         gpucheck::__private::Watched(gpucheck::__private::Typed, ()),
         (
             match &stream {
-                receiver => {
-                    gpucheck::__private::Receiver(receiver)
+                __receiver => {
+                    gpucheck::__private::Receiver(__receiver)
                         .begin(gpucheck::__private::Begin::Sync)
                 }
             },
@@ -49,11 +49,11 @@ fn each_macro() -> Result<()> {
             )
         },
     ) {
-        gpucheck::__private::Ok(value) => gpucheck::__private::Ok(value),
-        gpucheck::__private::Err(error) => {
+        gpucheck::__private::Ok(__value) => gpucheck::__private::Ok(__value),
+        gpucheck::__private::Err(__error) => {
             gpucheck::__private::Err(
                 gpucheck::__private::with_message(
-                    error,
+                    __error,
                     ::core::format_args!("layer {i}"),
                 ),
             )
@@ -77,8 +77,8 @@ fn each_macro() -> Result<()> {
             )
         },
     ) {
-        gpucheck::__private::Ok(value) => value,
-        gpucheck::__private::Err(error) => gpucheck::__private::give_up(error),
+        gpucheck::__private::Ok(__value) => __value,
+        gpucheck::__private::Err(__error) => gpucheck::__private::give_up(__error),
     };
     gpucheck::__private::check_launcher(
         gpucheck::__private::Launcher::listen(

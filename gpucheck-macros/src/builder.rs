@@ -30,7 +30,7 @@ fn note_making(expr: &mut Expr, support: &TokenStream, span: Span) -> bool {
         return false;
     }
     let builds = quote_spanned!(span=> builds());
-    let look = syntax::is_simple_place(&call.receiver).then(|| clues::look_at(support, span, &call.receiver, &builds));
+    let look = syntax::has_simple_receiver(call).then(|| clues::look_at(support, span, &call.receiver, &builds));
     if look.is_none() && !clues::look_in_passing(support, span, &mut call.receiver, &builds) {
         return false;
     }

@@ -64,6 +64,10 @@ impl Clues<'_> {
         let last = arguments.len().checked_sub(1);
         let mut mark = |index: Option<usize>, marker: TokenStream, begin: Option<&TokenStream>| {
             let (argument, begin) = (arguments.get_mut(index?)?, begin.into_iter());
+            // A closure takes its parameters' types from the function that it is passed to.
+            if matches!(argument, Expr::Closure(_)) {
+                return None;
+            }
             syntax::replace(argument, |argument| quote_spanned!(span=> #support::#marker(#(#begin,)* #argument)));
             Some(())
         };
@@ -100,7 +104,7 @@ impl Clues<'_> {
             Some(Some(built)) => quote_spanned!(span=> begin_built(#begin, #built)),
             _ => quote_spanned!(span=> begin(#begin)),
         };
-        if syntax::is_simple_place(&call.receiver) {
+        if syntax::has_simple_receiver(call) {
             return Some(Ahead::Receiver(look_at(support, span, &call.receiver, &method)));
         }
         look_in_passing(support, span, &mut call.receiver, &method).then_some(Ahead::Nothing)
@@ -111,7 +115,7 @@ impl Clues<'_> {
 pub fn look_in_passing(support: &TokenStream, span: Span, receiver: &mut Expr, method: &TokenStream) -> bool {
     let is_temporary = syntax::is_temporary(receiver);
     if is_temporary {
-        let arm = quote_spanned!(span=> receiver => (#support::Receiver(&receiver).#method, receiver).1);
+        let arm = quote_spanned!(span=> __receiver => (#support::Receiver(&__receiver).#method, __receiver).1);
         syntax::replace(receiver, |receiver| quote_spanned!(span=> (match (#receiver) { #arm })));
     }
     is_temporary
@@ -119,7 +123,7 @@ pub fn look_in_passing(support: &TokenStream, span: Span, receiver: &mut Expr, m
 
 /// The `match` ends the borrow at once, so that no future holds it across an `.await`.
 pub fn look_at(support: &TokenStream, span: Span, place: &Expr, method: &TokenStream) -> TokenStream {
-    quote_spanned!(span=> match &#place { receiver => #support::Receiver(receiver).#method })
+    quote_spanned!(span=> match &#place { __receiver => #support::Receiver(__receiver).#method })
 }
 
 /// A task may move to another thread at an `.await`, and a `#[cfg]` shifts the positions.

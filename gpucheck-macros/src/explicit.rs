@@ -159,18 +159,18 @@ impl Input {
     fn conclude(&self, support: &TokenStream, span: Span, checked: TokenStream) -> TokenStream {
         let message = &self.message;
         let error = match message[..] {
-            [] => Ident::new("error", span).into_token_stream(),
-            _ => quote_spanned!(span=> #support::with_message(error, ::core::format_args!(#(#message),*))),
+            [] => Ident::new("__error", span).into_token_stream(),
+            _ => quote_spanned!(span=> #support::with_message(__error, ::core::format_args!(#(#message),*))),
         };
         let (success, failure) = match &*self.name.to_string() {
             "gpu_try" => (
-                quote_spanned!(span=> value),
+                quote_spanned!(span=> __value),
                 quote_spanned!(span=> return #support::Err(#support::From::from(#error))),
             ),
-            "gpu_expect" => (quote_spanned!(span=> value), quote_spanned!(span=> #support::give_up(#error))),
+            "gpu_expect" => (quote_spanned!(span=> __value), quote_spanned!(span=> #support::give_up(#error))),
             _ if message.is_empty() => return checked,
-            _ => (quote_spanned!(span=> #support::Ok(value)), quote_spanned!(span=> #support::Err(#error))),
+            _ => (quote_spanned!(span=> #support::Ok(__value)), quote_spanned!(span=> #support::Err(#error))),
         };
-        quote_spanned!(span=> match #checked { #support::Ok(value) => #success, #support::Err(error) => #failure })
+        quote_spanned!(span=> match #checked { #support::Ok(__value) => #success, #support::Err(__error) => #failure })
     }
 }

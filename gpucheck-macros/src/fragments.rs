@@ -4,21 +4,30 @@ use proc_macro2::{Delimiter, Group, Punct, Spacing, TokenStream, TokenTree};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Type, TypeParen};
 
-/// Opens the invisible group around a `$statement` that is a `let`, which syn cannot parse.
-pub fn open_let_fragments(tokens: TokenStream) -> Option<TokenStream> {
+/// Spells out the fragments that syn would misread: a `$statement` that is a `let` or has no `;`
+/// after it, and the `$pattern` in `name @ $pattern`. Gives `None` if there is none.
+pub fn spell_out(tokens: TokenStream) -> Option<TokenStream> {
     let (mut opened, mut has_changed) = (Vec::new(), false);
     let mut tokens = tokens.into_iter().peekable();
     while let Some(token) = tokens.next() {
-        let is_macro_input = matches!(opened.last(), Some(TokenTree::Punct(bang)) if bang.as_char() == '!');
+        let is_macro_input = is_punct(opened.last(), '!');
+        let starts_statement = opened.is_empty() || is_punct(opened.last(), ';');
         match &token {
-            TokenTree::Group(group) if group.delimiter() == Delimiter::None && starts_with_let(group) => {
+            TokenTree::Group(group) if group.delimiter() == Delimiter::None && is_punct(opened.last(), '@') => {
+                opened.push(Group::new(Delimiter::Parenthesis, group.stream()).into());
+                has_changed = true;
+            }
+            TokenTree::Group(group)
+                if group.delimiter() == Delimiter::None
+                    && (starts_with_let(group) || (starts_statement && is_unended_statement(group, tokens.peek()))) =>
+            {
                 opened.extend(group.stream());
-                if !matches!(tokens.peek(), Some(TokenTree::Punct(end)) if end.as_char() == ';') {
+                if !is_punct(tokens.peek(), ';') {
                     opened.push(Punct::new(';', Spacing::Alone).into());
                 }
                 has_changed = true;
             }
-            TokenTree::Group(group) if !is_macro_input => match open_let_fragments(group.stream()) {
+            TokenTree::Group(group) if !is_macro_input => match spell_out(group.stream()) {
                 Some(inside) => {
                     let mut rebuilt = Group::new(group.delimiter(), inside);
                     rebuilt.set_span(group.span());
@@ -31,6 +40,19 @@ pub fn open_let_fragments(tokens: TokenStream) -> Option<TokenStream> {
         }
     }
     has_changed.then(|| opened.into_iter().collect())
+}
+
+fn is_punct(token: Option<&TokenTree>, character: char) -> bool {
+    matches!(token, Some(TokenTree::Punct(punct)) if punct.as_char() == character)
+}
+
+fn is_unended_statement(group: &Group, next: Option<&TokenTree>) -> bool {
+    let another_follows = match next {
+        Some(TokenTree::Ident(word)) => !["as", "else", "if", "in"].iter().any(|keyword| word == keyword),
+        Some(TokenTree::Group(next)) => next.delimiter() == Delimiter::None,
+        _ => false,
+    };
+    another_follows && syn::parse2::<Expr>(group.stream()).is_ok()
 }
 
 fn starts_with_let(group: &Group) -> bool {

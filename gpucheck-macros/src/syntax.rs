@@ -19,9 +19,21 @@ pub fn is_named(path: &Path, name: &str) -> bool {
     last_name(path).is_some_and(|last| last == name)
 }
 
-pub fn tail(block: &mut Block) -> Option<&mut Expr> {
+/// Whether it is one of the tails that `#[cfg]` chooses between.
+pub fn is_conditional(expr: &Expr) -> bool {
+    let attributes = match expr {
+        Expr::Block(expr) => &expr.attrs,
+        Expr::Unsafe(expr) => &expr.attrs,
+        Expr::Call(expr) => &expr.attrs,
+        Expr::MethodCall(expr) => &expr.attrs,
+        _ => return false,
+    };
+    attributes.iter().any(|attribute| attribute.path().is_ident("cfg"))
+}
+
+fn tail(block: &mut Block) -> Option<&mut Expr> {
     match block.stmts.last_mut()? {
-        Stmt::Expr(tail, None) => Some(tail),
+        Stmt::Expr(tail, None) if !is_conditional(tail) => Some(tail),
         _ => None,
     }
 }
@@ -119,20 +131,33 @@ pub fn replace(expr: &mut Expr, wrap: impl FnOnce(&Expr) -> TokenStream) {
 
 /// Whether borrowing it a second time neither moves nor changes anything.
 pub fn is_simple_place(expr: &Expr) -> bool {
-    fn is_simple_index(index: &Expr) -> bool {
-        match index {
-            Expr::Lit(_) => true,
-            Expr::Reference(index) => index.mutability.is_none() && is_simple_index(&index.expr),
-            Expr::Cast(index) => is_simple_index(&index.expr),
-            other => is_simple_place(other),
-        }
-    }
+    is_place(expr, false)
+}
+
+/// An index by a variable moves it unless it is `Copy`. That is taken on trust only before a method
+/// whose name no slice or map would have.
+pub fn has_simple_receiver(call: &ExprMethodCall) -> bool {
+    is_place(&call.receiver, call.method == "synchronize" || call.method.to_string().contains('_'))
+}
+
+fn is_place(expr: &Expr, trusts_index: bool) -> bool {
     match expr {
-        Expr::Path(place) => !place.path.is_ident("None"),
-        Expr::Field(place) => is_simple_place(&place.base),
-        Expr::Paren(place) => is_simple_place(&place.expr),
-        Expr::Index(place) => is_simple_place(&place.expr) && is_simple_index(&place.index),
-        Expr::Unary(place) => matches!(place.op, UnOp::Deref(_)) && is_simple_place(&place.expr),
+        // A unit struct or a variant is made anew at each mention. A static is in capitals.
+        Expr::Path(place) => last_name(&place.path).map(ToString::to_string).is_some_and(|name| {
+            !name.starts_with(char::is_uppercase) || (name.len() > 1 && !name.contains(char::is_lowercase))
+        }),
+        Expr::Field(place) => is_place(&place.base, trusts_index),
+        Expr::Paren(place) => is_place(&place.expr, trusts_index),
+        Expr::Unary(place) => matches!(place.op, UnOp::Deref(_)) && is_place(&place.expr, trusts_index),
+        Expr::Index(place) => {
+            let is_simple_index = match &*place.index {
+                Expr::Lit(_) => true,
+                Expr::Reference(key) => key.mutability.is_none() && is_simple_place(&key.expr),
+                Expr::Cast(number) => is_simple_place(&number.expr),
+                variable => trusts_index && is_simple_place(variable),
+            };
+            is_simple_index && is_place(&place.expr, trusts_index)
+        }
         _ => false,
     }
 }

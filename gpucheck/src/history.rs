@@ -39,7 +39,7 @@ pub(crate) fn remember(error: &Error) {
 /// here, so that exactly one error is the first.
 pub(crate) fn record_fault(device: Option<usize>, build: impl FnOnce(Option<Error>) -> Error) -> Error {
     let mut faults = lock(&FAULTS);
-    let same_device = |fault: &&Error| device.is_none() || fault.device().is_none_or(|its| Some(its) == device);
+    let same_device = |fault: &&Error| device.is_none() || fault.device() == device;
     let earlier = faults.iter().find(same_device).cloned();
     let is_first = earlier.is_none();
     let error = build(earlier);

@@ -111,6 +111,7 @@ pub mod __private {
     pub use crate::check::receiver::{Receiver, explicit_stream};
     pub use crate::check::site::{Scope, Site};
     pub use crate::library::names::statuses;
+    pub use crate::mem::helper::no_sync_argument;
     pub use Flow::{Go, Return};
     pub use core::any::type_name;
     pub use core::convert::From;
@@ -119,7 +120,6 @@ pub mod __private {
 
     /// The methods that apply where the inherent ones do not.
     pub mod fallbacks {
-        pub use crate::check::builder::{built, function_argument};
         pub use crate::check::call::{NotGpu as _, Unread as _, Unreadable as _};
         pub use crate::check::exit::Unconvertible as _;
         pub use crate::check::question::{OnlyWhole as _, Rejected as _};

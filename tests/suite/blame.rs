@@ -291,3 +291,37 @@ fn blame_survives_a_context_that_was_dropped_and_made_again() {
         assert_blames(&bad(&gpu, &stream).and_then(|()| wait(&stream)).unwrap_err(), &place!("blame.rs", "bad"));
     });
 }
+
+#[test]
+fn a_fault_on_a_device_that_is_not_current_is_found_there() {
+    on_stand_in("", || {
+        let second = Gpu::at(1);
+        let launched = bad(&second, &second.stream);
+        let first = Gpu::at(0);
+        let synced = gpu_check!(unsafe { sys::cuStreamSynchronize(second.stream.cu_stream()) });
+        assert_eq!(synced.clone().unwrap_err().device(), Some(1));
+        assert_blames(&launched.and(synced).unwrap_err(), &place!("blame.rs", "bad"));
+        // Another device's fault is a new one.
+        assert_blames(
+            &bad(&first, &first.stream).and_then(|()| wait(&first.stream)).unwrap_err(),
+            &place!("blame.rs", "bad"),
+        );
+    });
+}
+
+#[test]
+fn with_other_threads_launching_no_innocent_launch_is_called_the_cause() {
+    for _ in 0..5 {
+        isolated(|| {
+            let gpu = &Gpu::open();
+            let streams: Vec<_> = (0..3).map(|_| gpu.context.new_stream().unwrap()).collect();
+            std::thread::scope(|scope| {
+                for stream in &streams {
+                    scope.spawn(move || while good(gpu, stream).and_then(|()| wait(stream)).is_ok() {});
+                }
+                bad(gpu, &gpu.stream).and_then(|()| wait(&gpu.stream)).unwrap_err();
+            });
+            assert_has(whole(&gpucheck::first_fault().unwrap()), &[&place!("blame.rs", "bad")]);
+        });
+    }
+}

@@ -63,3 +63,19 @@ fn an_illegal_call_during_capture_is_explained() {
         );
     });
 }
+
+#[test]
+fn the_helpers_refuse_what_a_graph_could_not_do_safely() {
+    isolated(|| {
+        let gpu = Gpu::open();
+        let (device, pinned) =
+            (mem::alloc_zeros::<u8>(&gpu.stream, 4).unwrap(), mem::pinned::<u8>(&gpu.stream, 4).unwrap());
+        gpu.stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+        for refused in [mem::to_host(&gpu.stream, &device).map(drop), mem::copy(&gpu.stream, &device, &mut [0; 4])] {
+            assert_has(refused.unwrap_err().to_string(), &["during a capture"]);
+        }
+        drop(pinned);
+        launch(&gpu, &gpu.stream, 1).unwrap();
+        assert_eq!(end(&gpu.stream).1, 1);
+    });
+}

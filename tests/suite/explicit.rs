@@ -139,7 +139,7 @@ fn a_returned_runtime_error_cannot_fail_a_later_check() {
 }
 
 #[test]
-#[allow(non_camel_case_types, non_snake_case)]
+#[allow(non_camel_case_types, non_snake_case, clippy::enum_variant_names)]
 fn a_users_own_status_works_with_a_few_lines() {
     #[derive(Clone, Copy, Debug)]
     enum hipError_t {

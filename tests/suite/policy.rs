@@ -142,11 +142,13 @@ fn a_discarded_status_is_reported_and_the_flow_is_unchanged() {
         _ = unsafe { cuGives(INVALID) };
         unsafe { cuGives(INVALID) }.result().ok();
         drop(stream.alloc_zeros::<u8>(TOO_MUCH));
+        let _ = unsafe { cuGives(INVALID) } as i32;
+        let _ = unsafe { cuGives(INVALID) }.result().into_iter();
         Ok(7)
     }
     isolated(|| {
         let (gpu, reports) = (Gpu::open(), Reports::collect());
-        assert_eq!((discards(&gpu.stream).unwrap(), reports.take().len()), (7, 4));
+        assert_eq!((discards(&gpu.stream).unwrap(), reports.take().len()), (7, 6));
     });
 }
 
@@ -312,6 +314,15 @@ fn on_error_overrides_the_policy_and_inner_options_win() {
             unsafe { cuGives(INVALID) };
             Ok(1)
         }
+        #[cfg_attr(test, gpu_checked(on_error = return))]
+        pub fn returns_if_configured() -> Result<u8> {
+            unsafe { cuGives(INVALID) };
+            Ok(1)
+        }
+        #[cfg_attr(not(test), gpu_checked(on_error = return))]
+        pub fn reports_if_not() {
+            unsafe { cuGives(INVALID) };
+        }
         #[gpu_checked(on_error = fatal)]
         pub mod inner {
             use crate::common::*;
@@ -332,8 +343,9 @@ fn on_error_overrides_the_policy_and_inner_options_win() {
         let reports = Reports::collect();
         assert_eq!(outer::reports().unwrap(), 1);
         drop(outer::inner::Guard);
-        assert_eq!(reports.take().len(), 2);
-        outer::returns().unwrap_err();
+        outer::reports_if_not();
+        assert_eq!(reports.take().len(), 3);
+        outer::returns().or(outer::returns_if_configured()).unwrap_err();
         panic_message(outer::inner::dies);
         reports.assert_none();
     });

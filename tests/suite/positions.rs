@@ -16,7 +16,7 @@ macro_rules! stops {
             }
             unsafe { run(OK) }.unwrap();
             let error = unsafe { run(INVALID) }.unwrap_err();
-            assert!(error.code() == Some(1) && error.call().contains("(status)"), "{error:?}");
+            assert!(error.code() == Some(1) && error.call().trim_end_matches(".result()").ends_with("(status)"), "{error:?}");
         }
     )*};
 }
@@ -47,6 +47,12 @@ stops! {
     function_pointer(status) { let pointer: unsafe fn(CUresult) -> CUresult = cuGives; pointer(status); }
     table_of_pointers(status) { let api = Api { cuInit: cuGives }; (api.cuInit)(status); }
     integer_from_a_cuda_name(status) { unsafe fn cudaThing(status: CUresult) -> i32 { status as i32 } cudaThing(status); }
+    tails_that_cfg_chooses_between(status) { { let _unused = 1; #[cfg(not(any()))] { cuGives(status) } #[cfg(any())] { cuMissing() } }; }
+    such_tails_before_a_question_mark(status) { let () = { #[cfg(not(any()))] { cuGives(status) } #[cfg(any())] { cuMissing() } }.result()?; }
+    branches_before_a_question_mark(status) { if status == NOT_READY { OK.result() } else { cuGives(status).result() }?; }
+    arms_before_result(status) { match status { NOT_READY => OK, _ => cuGives(status) }.result()?; }
+    pointer_with_a_standard_name(status) { struct Table { memcpy: unsafe fn(CUresult) -> CUresult } let table = Table { memcpy: cuGives }; (table.memcpy)(status); }
+    query_that_sounds_like_a_release(status) { use cuGives as get_free_memory; get_free_memory(status); }
     beside_a_call_that_is_configured_out(status) { #[cfg(any())] cuMissing(); #[cfg(not(any()))] cuGives(status); }
 }
 

@@ -85,6 +85,12 @@ fn the_reason_is_never_an_older_failures_or_another_threads() {
         assert_lacks(bad_free(), &["\n  reason "]);
         assert_eq!(gpu.store_unchecked(2000, 0, null_mut()), INVALID);
         assert_lacks(whole(&gpu_check!(unsafe { cuGives(INVALID) }).unwrap_err()), &["\n  reason "]);
+        #[allow(non_snake_case)]
+        fn cudaLogsNothing() -> rt::cudaError_t {
+            rt::cudaError::cudaErrorInvalidValue
+        }
+        assert_eq!(gpu.store_unchecked(2000, 0, null_mut()), INVALID);
+        assert_lacks(whole(&gpu_check!(cudaLogsNothing()).unwrap_err()), &["\n  reason "]);
         unsafe { rt::cudaSetDevice(99) };
         assert_lacks(bad_free(), &["\n  reason "]);
 

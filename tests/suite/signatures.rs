@@ -61,6 +61,23 @@ mod kinds {
         }
     }
 
+    pub fn future_after_a_builder(gpu: Option<&Gpu>) -> impl Future<Output = Result<()>> + use<> {
+        let mut builder = gpu.launch_builder(0);
+        builder.launch(0);
+        async {
+            unsafe { cuGives(INVALID) };
+            Ok(())
+        }
+    }
+
+    trait Builds: Sized {
+        fn launch_builder(self, _: u8) -> Self {
+            self
+        }
+        fn launch(&mut self, _: u8) {}
+    }
+    impl Builds for Option<&Gpu> {}
+
     pub trait Provided {
         fn provided(&self) -> Result<()> {
             unsafe { cuGives(INVALID) };
@@ -121,6 +138,7 @@ fn functions_that_can_return_the_error_do() {
     assert_returned(kinds::shadowed());
     assert_returned(block_on(kinds::asynchronous(None)));
     assert_returned(block_on(kinds::future()));
+    assert_returned(block_on(kinds::future_after_a_builder(None)));
     assert_returned(().provided());
     assert_eq!((kinds::from_c(), const { kinds::constant() }), (INVALID, 1));
 }

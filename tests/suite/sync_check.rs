@@ -35,6 +35,7 @@ fn a_stored_result_holds_the_fault() {
 fn it_waits_before_and_after_a_launch_and_nowhere_else() {
     #[gpu_checked(no_sync)]
     fn exempt(gpu: &Gpu) {
+        gpu_expect!(mem::fill(&gpu.stream, &mut mem::alloc_zeros(&gpu.stream, 1).unwrap(), 1u8));
         unsafe { gpu.stream.launch_builder(&gpu.nop).launch(ONE_THREAD) }.unwrap();
         gpu_expect!(unsafe { gpu.stream.launch_builder(&gpu.nop).launch(ONE_THREAD) });
     }

@@ -96,7 +96,7 @@ fn inference_in_unsafe_code_holds() {
                 std::process::exit(0);
             }
         }
-        std::mem::swap(&mut later, &mut 5u8);
+        u8::clone_from(&mut later, &5);
         Ok(later)
     }
     assert_eq!(unsafe { run(false) }.unwrap(), 5);
@@ -184,4 +184,33 @@ fn a_users_own_macro_of_the_same_name_still_works() {
         gpu_check!(unsafe { cuGives(INVALID) })
     }
     assert_eq!(run(), 1);
+}
+
+#[test]
+#[allow(non_upper_case_globals)]
+fn the_users_names_and_inference_are_left_to_the_user() {
+    const value: u64 = 1;
+    const error: u64 = 2;
+    fn built() -> u64 {
+        3
+    }
+    fn device_count<T: Default>() -> T {
+        T::default()
+    }
+    fn launch(start: u64, measure: impl Fn(&str) -> usize) -> u64 {
+        start + measure("four") as u64
+    }
+    trait Send2 {
+        fn send(&self, _: u8, _: u8) -> u64 {
+            5
+        }
+    }
+    impl Send2 for [u8] {}
+    #[gpu_checked]
+    fn run(range: std::ops::Range<usize>) -> Result<u64> {
+        unsafe { cuGives(OK) };
+        let (zero, bytes): (u64, _) = (device_count(), [0; 2]);
+        Ok(value + error + built() + launch(zero, |text| text.len()) + bytes[range].send(1, 2))
+    }
+    assert_eq!(run(0..1).unwrap(), 15);
 }

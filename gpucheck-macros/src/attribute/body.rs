@@ -5,7 +5,7 @@ use super::options::{OnError, Options};
 use super::position::{Fate, Position};
 use super::{items, known_macros};
 use crate::syntax::{self, generated_at};
-use crate::{builder, site};
+use crate::{builder, names, site};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
@@ -70,8 +70,7 @@ pub fn rewrite(signature: &Signature, block: &mut Block, options: &Options, is_d
 impl Body<'_> {
     fn prelude(&self) -> TokenStream {
         let (support, span) = (&self.support, Span::mixed_site());
-        let root =
-            self.options.root.as_ref().map_or_else(|| quote_spanned!(span=> ::gpucheck), ToTokens::to_token_stream);
+        let root = self.options.root();
         let allowed = self.options.allow.iter().map(|status| match (status.get_ident(), syntax::last_name(status)) {
             (Some(name), _) => quote_spanned!(generated_at(name.span())=> #support::statuses::#name),
             // A variant of the user's own enum, known by its name.
@@ -87,22 +86,33 @@ impl Body<'_> {
 
     fn block(&mut self, block: &mut Block, position: Position) {
         let builders_outside = self.frame.builders.clone();
-        let mut index = 0;
-        while let Some((statement, later)) = block.stmts[index..].split_first_mut() {
-            index += 1;
+        let mut companions = Vec::new();
+        for index in 0..block.stmts.len() {
+            let [statement, later @ ..] = &mut block.stmts[index..] else { break };
             match statement {
                 Stmt::Expr(expr, Some(_)) => self.expression(expr, Position::of(Fate::Dropped)),
-                Stmt::Expr(expr, None) => {
-                    self.expression(expr, if later.is_empty() { position } else { Position::HANDLED })
+                Stmt::Expr(expr, None) if later.is_empty() && !syntax::is_conditional(expr) => {
+                    self.expression(expr, position)
                 }
+                // Of several tails under `#[cfg]`, any may be the one that is left.
+                Stmt::Expr(expr, None)
+                    if later
+                        .iter()
+                        .all(|next| matches!(next, Stmt::Expr(next, None) if syntax::is_conditional(next))) =>
+                {
+                    self.expression(expr, position.in_branch());
+                }
+                Stmt::Expr(expr, None) => self.visit_expr_mut(expr),
                 Stmt::Local(local) => {
-                    if let Some(companion) = self.local(local, later) {
-                        block.stmts.insert(index, Stmt::Item(Item::Verbatim(companion)));
-                    }
+                    companions.extend(self.local(local, later).map(|companion| (index + 1, companion)))
                 }
                 Stmt::Item(item) => self.has_changed_items |= items::rewrite(item, &self.options.inherited()),
                 Stmt::Macro(statement) => self.visit_macro_mut(&mut statement.mac),
             }
+        }
+        // Only now, since `moved_body` knows its block by address.
+        for (index, companion) in companions.into_iter().rev() {
+            block.stmts.insert(index, Stmt::Item(Item::Verbatim(companion)));
         }
         self.frame.builders = builders_outside;
     }
@@ -137,6 +147,7 @@ impl Body<'_> {
         match expr {
             Expr::Call(_) | Expr::MethodCall(_) => self.call(expr, position),
             Expr::Paren(inner) => self.expression(&mut inner.expr, position),
+            Expr::Cast(inner) if position.fate.is_ignored() => self.expression(&mut inner.expr, position),
             Expr::Try(inner) => self.operand(&mut inner.expr, Position::TRIED),
             Expr::Unsafe(inner) => {
                 let outside = std::mem::replace(&mut self.is_unsafe, true);
@@ -217,12 +228,23 @@ impl Body<'_> {
                 for argument in &mut call.args {
                     self.expression(argument, if is_drop { Position::of(Fate::Discarded) } else { Position::HANDLED });
                 }
+                if self.options.no_sync
+                    && names::is_launching_helper(&call.func)
+                    && let Some(last) = call.args.last_mut()
+                {
+                    let support = &self.support;
+                    syntax::replace(
+                        last,
+                        |last| quote_spanned!(Span::mixed_site()=> #support::no_sync_argument(#last)),
+                    );
+                    self.changes += 1;
+                }
             }
             Expr::MethodCall(call) => {
                 let position = if position.fate == Fate::Checked && syntax::is_result_call(call) {
                     position
                 } else {
-                    position.of_receiver(&call.method.to_string())
+                    position.of_receiver(call)
                 };
                 self.operand(&mut call.receiver, position);
                 call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));

@@ -4,8 +4,10 @@ use super::body;
 use super::options::Options;
 use crate::syntax;
 use proc_macro2::TokenStream;
+use syn::punctuated::Punctuated;
 use syn::{
-    Attribute, Block, ImplItem, Item, ItemImpl, ItemMod, ItemTrait, Meta, ReturnType, Signature, TraitItem, parse_quote,
+    Attribute, Block, ImplItem, Item, ItemImpl, ItemMod, ItemTrait, Meta, ReturnType, Signature, Token, TraitItem,
+    parse_quote,
 };
 
 /// Says whether anything changed.
@@ -52,7 +54,7 @@ pub fn rewrite(item: &mut Item, options: &Options) -> bool {
 
 /// `is_drop` is `None` where the impl block cannot be seen.
 fn rewrite_function(
-    attributes: &mut [Attribute],
+    attributes: &mut Vec<Attribute>,
     signature: &Signature,
     block: &mut Block,
     options: &Options,
@@ -70,17 +72,32 @@ fn rewrite_function(
 }
 
 /// If the item has an attribute of its own, leaves the work to it and passes it these options.
-fn hand_on(attributes: &mut [Attribute], options: &Options) -> bool {
-    let Some(attribute) = attributes.iter_mut().find(|attribute| syntax::is_named(attribute.path(), "gpu_checked"))
-    else {
-        return false;
-    };
-    let own = match &attribute.meta {
+fn hand_on(attributes: &mut Vec<Attribute>, options: &Options) -> bool {
+    for attribute in attributes.iter_mut() {
+        if merge(&mut attribute.meta, options) {
+            return true;
+        }
+        if attribute.path().is_ident("cfg_attr")
+            && let Ok(mut parts) = attribute.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)
+            && parts.iter_mut().skip(1).any(|part| merge(part, options))
+        {
+            attribute.meta = parse_quote!(cfg_attr(#parts));
+            let (condition, root, outer) = (&parts[0], options.root(), options.around(&TokenStream::new()));
+            attributes.push(parse_quote!(#[cfg_attr(not(#condition), #root::gpu_checked(#outer))]));
+            return true;
+        }
+    }
+    false
+}
+
+fn merge(meta: &mut Meta, options: &Options) -> bool {
+    let own = match &meta {
+        _ if !syntax::is_named(meta.path(), "gpu_checked") => return false,
         Meta::List(list) => list.tokens.clone(),
         Meta::Path(_) => TokenStream::new(),
         Meta::NameValue(_) => return true,
     };
-    let (path, merged) = (attribute.path(), options.around(&own));
-    attribute.meta = parse_quote!(#path(#merged));
+    let (path, merged) = (meta.path(), options.around(&own));
+    *meta = parse_quote!(#path(#merged));
     true
 }

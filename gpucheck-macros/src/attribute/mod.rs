@@ -32,7 +32,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
 
 fn try_expand(options: TokenStream, item: TokenStream) -> syn::Result<Option<TokenStream>> {
     let options: Options = syn::parse2(options)?;
-    let mut item: Item = syn::parse2(fragments::open_let_fragments(item.clone()).unwrap_or(item))?;
+    let mut item: Item = syn::parse2(fragments::spell_out(item.clone()).unwrap_or(item))?;
     validate(&item)?;
     Ungroup.visit_item_mut(&mut item);
     Ok(items::rewrite(&mut item, &options).then(|| item.into_token_stream()))

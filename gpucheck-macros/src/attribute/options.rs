@@ -1,7 +1,7 @@
 //! The attribute's options.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::{Error, Ident, Path, Token, parenthesized};
@@ -24,7 +24,7 @@ pub struct Options {
     pub allow: Vec<Path>,
     pub launchers: Vec<Pattern>,
     pub no_sync: bool,
-    pub root: Option<Path>,
+    root: Option<Path>,
     source: TokenStream,
 }
 
@@ -33,6 +33,10 @@ impl Options {
     pub fn around(&self, inner: &TokenStream) -> TokenStream {
         let (outer, source) = (Ident::new(OUTER, Span::call_site()), &self.source);
         quote!(#outer(#source), #inner)
+    }
+
+    pub fn root(&self) -> TokenStream {
+        self.root.as_ref().map_or_else(|| quote_spanned!(Span::mixed_site()=> ::gpucheck), ToTokens::to_token_stream)
     }
 
     pub fn inherited(&self) -> Self {
@@ -120,11 +124,13 @@ pub struct Pattern(String);
 impl Parse for Pattern {
     fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
         let mut pattern = String::new();
-        while pattern.is_empty() || !(input.is_empty() || input.peek(Token![,])) {
+        while pattern.is_empty() || pattern.ends_with("::") || !(input.is_empty() || input.peek(Token![,])) {
             pattern += &if input.peek(Token![*]) {
                 input.parse::<Token![*]>()?.to_token_stream().to_string()
             } else if input.peek(Token![::]) {
                 input.parse::<Token![::]>()?.to_token_stream().to_string()
+            } else if pattern.ends_with(|last| last != '*' && last != ':') {
+                return Err(input.error("a comma is missing"));
             } else {
                 input.call(Ident::parse_any)?.to_string()
             };

@@ -1,6 +1,8 @@
 //! What the source does with an expression's value.
 
+use crate::syntax;
 use proc_macro2::Span;
+use syn::{Expr, ExprMethodCall};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fate {
@@ -10,6 +12,8 @@ pub enum Fate {
     Discarded,
     /// `call?`
     Tried,
+    /// `if .. { call } else { .. }?`, where the value's type must go on matching the other branches'.
+    TriedInBranch,
     /// `call.unwrap()`, `call.map_err(..)?`
     Escalated,
     /// Stored, matched, compared, passed on or returned.
@@ -32,7 +36,7 @@ impl Fate {
         match self {
             Self::Dropped => Some("dropped"),
             Self::Discarded => Some("discarded"),
-            Self::Tried => Some("tried"),
+            Self::Tried | Self::TriedInBranch => Some("tried"),
             Self::Escalated => Some("escalated"),
             Self::Handled | Self::Checked => None,
         }
@@ -51,32 +55,33 @@ impl Position {
         Self { fate, as_result: false, result_call: None }
     }
 
-    /// For one of several branches. Its type must go on matching the others', and may come from them.
+    /// For one of several branches. Its type may come from the others.
     pub fn in_branch(self) -> Self {
-        Self::of(if self.fate == Fate::Tried { Fate::Escalated } else { self.fate })
+        Self::of(if self.fate == Fate::Tried { Fate::TriedInBranch } else { self.fate })
     }
 
     /// For the receiver of a method whose own value is in this position.
-    pub fn of_receiver(self, method: &str) -> Self {
-        let leaves = matches!(self.fate, Fate::Tried | Fate::Escalated);
-        let (fate, as_result) = match method {
+    pub fn of_receiver(self, call: &ExprMethodCall) -> Self {
+        // What an adaptor that passes a failure along amounts to.
+        let passed_along = match self.fate {
+            Fate::Dropped | Fate::Discarded => Fate::Discarded,
+            Fate::Tried | Fate::TriedInBranch | Fate::Escalated => Fate::Escalated,
+            Fate::Handled | Fate::Checked => Fate::Handled,
+        };
+        let is_error = |argument: &Expr| syntax::callee_name(argument).is_some_and(|name| name == "Err");
+        let (fate, as_result) = match &*call.method.to_string() {
             "unwrap" | "expect" => (Fate::Escalated, true),
-            // These pass a failure along, or forget it.
-            "map" | "map_err" | "and" | "and_then" | "inspect" | "inspect_err" | "ok" | "context" | "with_context"
-            | "is_ok" | "is_err" | "err" => (
-                if self.fate.is_ignored() {
-                    Fate::Discarded
-                } else if leaves && !matches!(method, "is_ok" | "is_err" | "err") {
-                    Fate::Escalated
-                } else {
-                    Fate::Handled
-                },
-                true,
-            ),
-            "unwrap_or" | "unwrap_or_else" | "unwrap_or_default" | "or" | "or_else" | "map_or" | "map_or_else"
-            | "is_ok_and" | "is_err_and" | "unwrap_err" | "expect_err" => (Fate::Handled, true),
-            // The project's own adaptor, as in `call.w()?`.
-            _ => (if leaves { Fate::Escalated } else { Fate::Handled }, false),
+            "map" | "map_err" | "and" | "and_then" | "inspect" | "inspect_err" | "ok" | "context" | "with_context" => {
+                (passed_along, true)
+            }
+            "or" if call.args.iter().all(is_error) => (passed_along, true),
+            "is_ok" | "is_err" | "err" if self.fate.is_ignored() => (Fate::Discarded, true),
+            "is_ok" | "is_err" | "err" | "is_ok_and" | "is_err_and" | "or" | "or_else" | "map_or" | "map_or_else" => {
+                (Fate::Handled, true)
+            }
+            "unwrap_or" | "unwrap_or_else" | "unwrap_or_default" | "unwrap_err" | "expect_err" => (Fate::Handled, true),
+            // The project's own. `call.check();` deals with the failure, and `call.w()?` passes it along.
+            _ => (if self.fate == Fate::Dropped { Fate::Handled } else { passed_along }, false),
         };
         Self { as_result, ..Self::of(fate) }
     }

@@ -31,6 +31,9 @@ impl Body<'_> {
         {
             // `.result()` only restates a status, so the call that gave it has this position.
             let inner = syntax::core_of(&mut outer.receiver);
+            if matches!(inner, Expr::If(_) | Expr::Match(_) | Expr::Loop(_) | Expr::Block(_) | Expr::Unsafe(_)) {
+                return self.expression(&mut outer.receiver, position.in_branch());
+            }
             let name = names::name_of(inner);
             match self.nominate_by_name(inner, &name).map(|nominee| nominee.naming) {
                 Some(Naming::Cuda) if position.fate == Fate::Tried => return self.tried_result(expr),
@@ -78,13 +81,13 @@ impl Body<'_> {
             _ => true,
         };
         self.nominate_by_name(call, &name).filter(is_worth_it).or_else(|| {
+            // A table of function pointers may well have a field called `memcpy`.
+            let is_pointer = matches!(call, Expr::Call(call) if !matches!(*call.func, Expr::Path(_)));
+            let is_standard = || !is_pointer && names::standard::is_standard(&name);
             let may_be_lost = position.fate.is_ignored()
                 || (position.as_result && position.fate != Fate::Handled && matches!(call, Expr::Call(_)));
-            (self.is_unsafe
-                && may_be_lost
-                && !names::standard::is_standard(&name)
-                && !names::cuda::has_no_status(&name))
-            .then(|| Nominee::unknown(&name))
+            (self.is_unsafe && may_be_lost && !is_standard() && !names::cuda::has_no_status(&name))
+                .then(|| Nominee::unknown(&name))
         })
     }
 
@@ -112,7 +115,8 @@ impl Body<'_> {
         let reader = reader(&clues, call, position, ahead);
         let site = site.tokens(&support, &quote_spanned!(span=> __SCOPE));
         let suffix = position.result_call.map(|span| quote_spanned!(span=> .result()));
-        let wrapped = if reader.is_none() && !matches!(position.fate, Fate::Dropped | Fate::Tried) {
+        let wrapped = if reader.is_none() && !matches!(position.fate, Fate::Dropped | Fate::Tried | Fate::TriedInBranch)
+        {
             quote_spanned!(span=> #support::seen(#call, #site))
         } else {
             let reader = reader.unwrap_or_else(|| quote_spanned!(span=> #support::Opaque));
@@ -141,7 +145,7 @@ impl Body<'_> {
             let fitted = quote_spanned!(callee=> fitted());
             return quote_spanned!(span=> #call.tried(#site, #exit).#fitted);
         }
-        if fate != Fate::Dropped && !is_launcher {
+        if !matches!(fate, Fate::Dropped | Fate::TriedInBranch) && !is_launcher {
             return quote_spanned!(span=> #call.seen(#site));
         }
         let libraries = match nominee.naming {
@@ -149,7 +153,8 @@ impl Body<'_> {
             Naming::Launcher => &["driver", "runtime"],
             Naming::Cuda | Naming::Cudarc(_) => &nominee.libraries,
         };
-        let exit = (self.on_error == OnError::Return).then(|| self.frame.exit(libraries, span)).flatten();
+        let may_return = self.on_error == OnError::Return || fate == Fate::TriedInBranch;
+        let exit = may_return.then(|| self.frame.exit(libraries, span)).flatten();
         let Some(exit) = exit else {
             let decision = quote_spanned!(callee=> dropped(#site, #no_return));
             let decided = quote_spanned!(span=> #call.#decision);
@@ -158,13 +163,13 @@ impl Body<'_> {
         let always_stops = nominee.always_stops && self.options.allow.is_empty();
         let method = Ident::new(if always_stops { "stops" } else { "dropped" }, callee);
         let decision = quote_spanned!(callee=> #method(#site, #exit));
-        let returns = quote_spanned!(span=> #support::Return(error) => return error);
+        let returns = quote_spanned!(span=> #support::Return(__error) => return __error);
         if nominee.naming == Naming::Cuda {
-            return quote_spanned!(span=> (match #call.#decision { #support::Go(value) => value, #returns }));
+            return quote_spanned!(span=> (match #call.#decision { #support::Go(__value) => __value, #returns }));
         }
         // It may be an unused `Result`, and that warning belongs at the user's span.
         let decided =
-            quote_spanned!(span=> match #call.#decision { #support::Go(value) => #support::go(value), #returns });
+            quote_spanned!(span=> match #call.#decision { #support::Go(__value) => #support::go(__value), #returns });
         quote_spanned!(callee=> (#decided).value())
     }
 }
@@ -185,7 +190,7 @@ fn reader(clues: &Clues<'_>, call: &Expr, position: Position, mut ahead: Ahead) 
             ahead = Ahead::Nothing;
             Some(look)
         }
-        (_, Expr::MethodCall(call), _) if is_distinctive && syntax::is_simple_place(&call.receiver) => {
+        (_, Expr::MethodCall(call), _) if is_distinctive && syntax::has_simple_receiver(call) => {
             Some(clues::look_at(support, span, &call.receiver, &quote_spanned!(span=> reader())))
         }
         _ => is_distinctive.then(|| quote_spanned!(span=> #support::Typed)),

@@ -89,21 +89,17 @@ pub fn function(qualifier: Option<&str>, name: &str, arity: usize) -> Option<Nom
     let is_on_cudarc_type = qualifier.is_some_and(|qualifier| is_listed("type", qualifier));
     let method_as_function = || listed("method", name, arity.checked_sub(1).filter(|_| is_on_cudarc_type)?);
     let mut nominee = listed("function", name, arity).or_else(method_as_function)?;
-    match qualifier {
+    let is_in_cudarc_module = qualifier.is_some_and(|qualifier| is_listed("module", qualifier));
+    nominee.naming = Naming::Cudarc(match (qualifier, rarity(name)) {
         // Names such as `Id`, `Workspace` and `stream` are everyone's.
-        Some(qualifier) if is_on_cudarc_type && qualifier.starts_with("Cud") => {
-            nominee.naming = Naming::Cudarc(Rarity::Distinctive)
-        }
-        Some(qualifier) if is_on_cudarc_type || is_listed("module", qualifier) => {
-            if nominee.naming == Naming::Cudarc(Rarity::Everywhere) {
-                nominee.naming = Naming::Cudarc(Rarity::Common);
-            }
-        }
-        Some(qualifier) if qualifier.starts_with(char::is_uppercase) => {
-            nominee.naming = Naming::Cudarc(Rarity::Everywhere)
-        }
-        _ => {}
-    }
+        (Some(qualifier), _) if is_on_cudarc_type && qualifier.starts_with("Cud") => Rarity::Distinctive,
+        (_, Rarity::Everywhere) if is_on_cudarc_type || is_in_cudarc_module => Rarity::Common,
+        (_, rarity) if is_on_cudarc_type || is_in_cudarc_module => rarity,
+        (Some(qualifier), _) if qualifier.starts_with(char::is_uppercase) => Rarity::Everywhere,
+        // With no module to go by, it may be the user's own, and generic in what it returns.
+        (_, Rarity::Distinctive) => Rarity::Common,
+        (_, rarity) => rarity,
+    });
     nominee.size = match name {
         "malloc_sync" | "malloc_managed" | "malloc_host" => Some(0),
         "malloc_async" | "alloc_async" => Some(1),

@@ -87,8 +87,10 @@ pub fn is_release(name: &str) -> bool {
     let name = name.to_lowercase();
     let verbs =
         ["free", "destroy", "unregister", "deregister", "unload", "release", "unmap", "closememhandle", "dealloc"];
-    // `cuGraphAddMemFreeNode` and `free_mem` build and ask; they release nothing.
-    verbs.iter().any(|verb| name.contains(verb)) && !name.contains("freenode") && name != "free_mem"
+    // `cuGraphAddMemFreeNode` builds, and `get_free_memory` asks.
+    let is_other =
+        name.contains("freenode") || name == "free_mem" || name.starts_with("get") || name.starts_with("query");
+    verbs.iter().any(|verb| name.contains(verb)) && !is_other
 }
 
 /// Looks a call up among the CUDA names and cudarc's.
@@ -102,6 +104,15 @@ pub fn lookup(call: &Expr, name: &str) -> Option<Nominee> {
         }),
         _ => None,
     }
+}
+
+/// `mem::fill` and those of gpucheck's other helpers that enqueue work.
+pub fn is_launching_helper(callee: &Expr) -> bool {
+    let Expr::Path(callee) = callee else { return false };
+    let mut names = callee.path.segments.iter().rev().map(|segment| &segment.ident);
+    names.next().is_some_and(|last| {
+        ["alloc_zeros", "to_device", "to_host", "managed", "copy", "fill"].iter().any(|name| last == name)
+    }) && names.next().is_some_and(|module| module == "mem")
 }
 
 pub fn name_of(call: &Expr) -> String {

@@ -1,6 +1,11 @@
 //! Names that are surely no GPU call. Wrapping one could only do harm: it hides a `#[must_use]`, and
 //! draws an "unreachable" warning if the call never returns.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+static STANDARD: LazyLock<HashSet<&str>> = LazyLock::new(|| NAMES.split_whitespace().collect());
+
 const NAMES: &str = "\
     add alloc alloc_zeroed append assert_unchecked assume_init assume_init_drop assume_init_read cast clear clone \
     compare_exchange compiler_fence copy copy_from copy_from_nonoverlapping copy_from_slice copy_nonoverlapping copy_to \
@@ -31,5 +36,5 @@ pub fn is_standard(name: &str) -> bool {
     let is_constructor = matches!(name, "Ok" | "Err" | "Some" | "Self");
     let never_returns =
         name == "handle_alloc_error" || name.to_lowercase().split('_').any(|word| FINAL_WORDS.contains(&word));
-    is_constructor || never_returns || NAMES.split_whitespace().any(|standard| standard == name)
+    is_constructor || never_returns || STANDARD.contains(name)
 }

@@ -169,20 +169,18 @@ impl Trails {
         #[repr(align(4096))]
         struct Aligned([AtomicU32; SLOTS]);
 
-        while let Some(index) = self.pages.iter().position(|page| !page.words.is_still_mapped()) {
-            // After a fault nothing looks mapped, and the trails are needed more than ever.
-            if let Some(code) = driver::stuck_fault() {
-                return Err(code);
+        if let Some(index) = self.pages.iter().position(|page| page.context == context) {
+            if self.pages[index].words.is_still_mapped() {
+                return Ok(index);
             }
+            // After a fault it may not look mapped either, and its trails are needed more than ever.
+            driver::stuck_fault().map_or(Ok(()), Err)?;
             let dead = self.pages.swap_remove(index);
             self.by_stream_id.retain(|_, trail| !Arc::ptr_eq(&trail.page, &dead.words));
             self.spare.push(dead.words.words());
         }
-        if let Some(index) = self.pages.iter().position(|page| page.context == context) {
-            return Ok(index);
-        }
-        let memory =
-            self.spare.pop().unwrap_or_else(|| &Box::leak(Box::new(Aligned([const { AtomicU32::new(0) }; SLOTS]))).0);
+        let fresh = || &Box::leak(Box::new(Aligned([const { AtomicU32::new(0) }; SLOTS]))).0[..];
+        let memory = self.spare.pop().unwrap_or_else(fresh);
         let words = Arc::new(MappedWords::map(memory).inspect_err(|_| self.spare.push(memory))?);
         self.pages.push(Page { context, words, free_slots: (0..SLOTS).collect() });
         Ok(self.pages.len() - 1)

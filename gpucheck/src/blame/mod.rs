@@ -14,7 +14,7 @@ use crate::Library;
 use crate::check::site::{Origin, Word};
 use crate::report::Incident;
 use crate::status::Failure;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use sync_check::Waited;
 pub(crate) use target::{Kernel, Queue, Target};
 pub(crate) use verdict::{Blame, Candidate, Suspect, Timing, Verdict};
@@ -63,7 +63,7 @@ impl Pending {
 }
 
 thread_local! {
-    static PENDING: Cell<Option<Pending>> = const { Cell::new(None) };
+    static PENDING: RefCell<Option<Pending>> = const { RefCell::new(None) };
     static KERNEL: Cell<Option<Kernel>> = const { Cell::new(None) };
 }
 
@@ -78,18 +78,18 @@ pub(crate) fn begin(begin: Begin, mut target: Target) {
         Begin::Launch | Begin::Unsynced if BREADCRUMBS => Ahead::Trail(breadcrumbs::prepare(&target)),
         _ => Ahead::Nothing,
     };
-    PENDING.set(Some(Pending { begin, target, ahead }));
+    PENDING.with_borrow_mut(|pending| *pending = Some(Pending { begin, target, ahead }));
 }
 
 /// Kept apart from `begin`, since a kernel may stand before or after the stream.
-#[inline]
+#[inline(never)]
 pub(crate) fn note_kernel(kernel: Option<Kernel>) {
     KERNEL.set(kernel);
 }
 
 #[inline]
 pub(crate) fn forget() {
-    PENDING.set(None);
+    PENDING.with_borrow_mut(|pending| *pending = None);
 }
 
 #[inline]
@@ -102,6 +102,17 @@ pub(crate) fn take() -> Option<Pending> {
 
 /// Follows a successful launch or sync. Only `sync-check` can find anything wrong here.
 pub(crate) fn finish(origin: Origin) -> Option<Box<Incident>> {
+    // The default build's launch reads its note in place: moving it out would double the cost.
+    let is_noted = !IS_DIAGNOSTIC
+        && PENDING.with_borrow(|pending| {
+            let launch = pending.as_ref().filter(|pending| pending.begin == Begin::Launch);
+            launch.inspect(|launch| suspects::note(origin, &launch.target)).is_some()
+        });
+    if is_noted {
+        forget();
+        KERNEL.set(None);
+        return None;
+    }
     // A checked call among the arguments may have used up the note, or left its own.
     let pending = take().filter(|pending| pending.begin != Begin::Allocation).or_else(|| unannounced(origin))?;
     match pending.ahead {
@@ -135,29 +146,27 @@ fn wait_for(origin: Origin, pending: Pending) -> Option<Box<Incident>> {
     }
     // Asked now, since after a fault the driver no longer says.
     let kernel = target.kernel.and_then(|kernel| kernel.name(str::to_owned));
+    if matches!(pending.ahead, Ahead::Waited(Waited::Capturing)) {
+        // Recorded into a graph, not run.
+        return None;
+    }
+    // A suspect while it runs, since another thread may be the first to hear of its fault.
+    suspects::note(origin, target);
     let tick = suspects::start_sync();
     match sync_check::wait(target) {
         Waited::Faulted(code) => {
             let library = if origin.site.library() == Library::Runtime { Library::Runtime } else { Library::Driver };
             let mut incident = Incident::new(origin, Failure::new(library, code));
+            let timing = if pending.timing() == Timing::During { Timing::After } else { pending.timing() };
+            (incident.target, incident.timing, incident.kernel) = (*target, timing, kernel);
             incident.heard = Some(Vec::new());
-            (incident.target, incident.timing, incident.kernel) = (*target, pending.timing(), kernel);
-            if incident.timing == Timing::Unknown {
-                suspects::note(origin, target);
-            }
             return Some(incident);
         }
-        Waited::Idle if target.stream().is_some() => {
+        Waited::Idle => {
             suspects::clear(target, tick);
             sync_check::verified(origin);
         }
-        Waited::Idle => {
-            suspects::note(origin, target);
-            sync_check::verified(origin);
-        }
-        Waited::Skipped => suspects::note(origin, target),
-        // Recorded into a graph, not run.
-        Waited::Capturing => {}
+        Waited::Skipped | Waited::Capturing => {}
     }
     None
 }

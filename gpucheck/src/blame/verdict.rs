@@ -10,7 +10,10 @@ use std::sync::Arc;
 pub(crate) enum Timing {
     Unknown,
     Before,
+    /// The stream was idle as the call began, and the call itself returned the fault.
     During,
+    /// Likewise, but the wait after the call did.
+    After,
 }
 
 #[derive(Clone)]
@@ -52,9 +55,16 @@ impl Blame {
             suspects::note(origin, &Target::UNKNOWN);
         }
         let candidates = if BREADCRUMBS { breadcrumbs::candidates(device) } else { Vec::new() };
-        let suspects = suspects::list(device);
+        let mut suspects = suspects::list(device);
+        if timing == Timing::After {
+            // This very launch is on the list, and is no rival to itself.
+            suspects.retain_mut(|suspect| {
+                suspect.count -= u64::from(suspect.origin.location() == origin.location());
+                suspect.count > 0
+            });
+        }
         let verdict = match timing {
-            Timing::During => Verdict::ThisLaunch,
+            Timing::During | Timing::After => Verdict::ThisLaunch,
             Timing::Before => Verdict::Earlier { after: sync_check::last_verified() },
             Timing::Unknown if SYNC_CHECK && suspects.is_empty() => {
                 Verdict::Earlier { after: sync_check::last_verified() }

@@ -8,6 +8,7 @@ use super::policy;
 use super::question::{Fit, Untouched};
 use super::read::{Launcher, Named, Opaque, Reader, Typed, Watched};
 use super::site::{Origin, Site};
+use crate::Error;
 use std::convert::Infallible;
 
 pub struct Call<K, V>(pub K, pub V);
@@ -44,18 +45,23 @@ impl<K: Reader<V>, V> Call<K, V> {
     #[inline]
     #[track_caller]
     pub fn dropped<R, W: Way<R>>(self, site: &'static Site, _: Exit<R, W>) -> Flow<V, R> {
-        if K::needs_a_look(&self.1) { decide::<K, V, R, W>(self.1, site) } else { Flow::Go(self.1) }
+        if !K::needs_a_look(&self.1) {
+            return Flow::Go(self.1);
+        }
+        let (value, error) = decide::<K, V>(self.1, site);
+        match (error, W::WHOLE) {
+            (None, _) => Flow::Go(value),
+            (Some(error), Some(whole)) => Flow::Return(whole(error)),
+            (Some(error), None) => leave::<R, W>(error).map_or(Flow::Go(value), Flow::Return),
+        }
     }
 
     /// `dropped`, for a call whose every failure stops the function. With no way back from the
     /// failing path, all such calls in a function share one copy of it.
     #[inline]
     #[track_caller]
-    pub fn stops<R, W: Way<R>>(self, site: &'static Site, exit: Exit<R, W>) -> Flow<V, R>
-    where
-        K: super::read::Plain<V>,
-    {
-        match W::WHOLE {
+    pub fn stops<R, W: Way<R>>(self, site: &'static Site, exit: Exit<R, W>) -> Flow<V, R> {
+        match W::WHOLE.filter(|_| K::IS_PLAIN) {
             Some(whole) if K::needs_a_look(&self.1) => Flow::Return(whole(stop::<K, V>(self.1, site))),
             Some(_) => Flow::Go(self.1),
             None => self.dropped(site, exit),
@@ -89,22 +95,30 @@ pub(super) fn look<K: Reader<V>, V>(mut value: V, site: &'static Site) -> V {
     value
 }
 
+/// A status and an `Error` come back in two registers, where a `Flow` would go through memory.
 #[cold]
 #[inline(never)]
-#[track_caller]
-fn decide<K: Reader<V>, V, R, W: Way<R>>(mut value: V, site: &'static Site) -> Flow<V, R> {
-    if let Some(error) = K::incident(&mut value, Origin::of(site)).and_then(policy::judge) {
-        match W::carry(error) {
-            Ok(returned) => return Flow::Return(returned),
-            Err(error) => policy::cannot_return(&error),
-        }
-    }
-    Flow::Go(value)
+fn decide<K: Reader<V>, V>(mut value: V, site: &'static Site) -> (V, Option<Error>) {
+    let error = K::incident(&mut value, Origin::of(site)).and_then(policy::judge);
+    (value, error)
 }
 
 #[cold]
 #[inline(never)]
-fn stop<K: Reader<V>, V>(mut value: V, site: &'static Site) -> crate::Error {
+#[track_caller]
+fn leave<R, W: Way<R>>(error: Error) -> Option<R> {
+    match W::carry(error) {
+        Ok(returned) => Some(returned),
+        Err(error) => {
+            policy::cannot_return(&error);
+            None
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+pub(super) fn stop<K: Reader<V>, V>(mut value: V, site: &'static Site) -> Error {
     policy::take(K::incident(&mut value, Origin::of(site)).expect("the reader has just seen a failure"))
 }
 

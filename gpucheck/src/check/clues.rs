@@ -36,7 +36,10 @@ pub fn kernel_argument<T>(kernel: T) -> T {
 /// In a call with a CUDA name, where a handle of an unknown type is still a stream.
 #[inline]
 pub fn stream_argument<T>(begin: Begin, stream: T) -> T {
-    blame::begin(begin, raw_stream(&stream).map_or(Target::UNKNOWN, Target::raw_stream));
+    match raw_stream(&stream) {
+        Some(handle) => begin_on(begin, handle),
+        None => unknown_stream(begin),
+    }
     stream
 }
 
@@ -44,7 +47,7 @@ pub fn stream_argument<T>(begin: Begin, stream: T) -> T {
 #[inline]
 pub fn maybe_stream_argument<T>(begin: Begin, stream: T) -> T {
     match raw_stream(&stream) {
-        Some(handle) => blame::begin(begin, Target::raw_stream(handle)),
+        Some(handle) => begin_on(begin, handle),
         None => blame::forget(),
     }
     stream
@@ -57,10 +60,17 @@ pub fn config_argument<T>(begin: Begin, config: T) -> T {
     config
 }
 
+#[inline(never)]
+fn begin_on(begin: Begin, stream: Handle) {
+    blame::begin(begin, Target::raw_stream(stream));
+}
+
+#[inline(never)]
 pub fn unknown_stream(begin: Begin) {
     blame::begin(begin, Target::UNKNOWN);
 }
 
+#[inline(never)]
 pub fn context_sync() {
     blame::begin(Begin::Sync, Target::CURRENT_CONTEXT);
 }

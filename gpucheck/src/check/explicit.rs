@@ -84,11 +84,13 @@ integers!(i32 u32);
 
 #[inline]
 pub fn check<K: Mode, T, V: Checkable<K::Base, T>>(_: K, value: V, site: &'static Site) -> Result<T, Error> {
+    if K::WATCHED && !V::IS_CHECKED { check_watched(value, site) } else { value.check(site) }
+}
+
+#[inline(never)]
+fn check_watched<K, T, V: Checkable<K, T>>(value: V, site: &'static Site) -> Result<T, Error> {
     let value = value.check(site)?;
-    if K::WATCHED && !V::IS_CHECKED {
-        finish(Origin::of(site))?;
-    }
-    Ok(value)
+    finish(Origin::of(site)).map(|()| value)
 }
 
 pub fn check_launcher<V: Readable>(_: Launcher, value: V, site: &'static Site) -> Result<(), Error> {

@@ -4,7 +4,7 @@
 //! the `?`. It asks first for the `From` that the bare `?` would need, so an error type that is
 //! still being inferred is not drawn towards cudarc's.
 
-use super::call::look;
+use super::call::{look, stop};
 use super::exit::{Native, Refuses, Whole};
 use super::policy;
 use super::read::Reader;
@@ -47,41 +47,35 @@ impl<T, E, Binding, Next> Fit<T, E> for Native<Binding, Next> {
 
 /// A result on its way into a function whose error `F` accepts an `Error`.
 pub struct Convertible<T, E, F> {
-    result: Result<T, E>,
-    site: &'static Site,
-    /// The reader's slow path, if it has to run.
-    look: Option<Look<T, E>>,
+    result: Result<T, Cause<E>>,
     into: PhantomData<fn() -> F>,
 }
 
-type Look<T, E> = fn(Result<T, E>, &'static Site) -> Result<Result<T, E>, Error>;
+enum Cause<E> {
+    Gpu(Error),
+    Other(E),
+}
 
 impl<T, E, F> Fit<T, E> for Whole<F> {
     type Fitted = Convertible<T, E, F>;
 
     #[inline]
     fn fit<K: Reader<Result<T, E>>>(result: Result<T, E>, site: &'static Site) -> Self::Fitted {
-        let look = K::needs_a_look(&result).then_some(take_error::<K, _> as Look<T, E>);
-        Convertible { result, site, look, into: PhantomData }
+        let result = match K::needs_a_look(&result) {
+            false => result.map_err(Cause::Other),
+            true if K::IS_PLAIN => Err(Cause::Gpu(stop::<K, _>(result, site))),
+            true => watch::<K, T, E>(result, site).map_err(Cause::Gpu),
+        };
+        Convertible { result, into: PhantomData }
     }
 }
 
-#[cold]
 #[inline(never)]
-fn take_error<K: Reader<V>, V>(mut value: V, site: &'static Site) -> Result<V, Error> {
-    match K::incident(&mut value, Origin::of(site)) {
-        Some(incident) => Err(policy::take(incident)),
-        None => Ok(value),
-    }
-}
-
-impl<T, E, F> Convertible<T, E, F> {
-    #[inline]
-    fn checked(self) -> Result<Result<T, E>, Error> {
-        match self.look {
-            Some(look) => look(self.result, self.site),
-            None => Ok(self.result),
-        }
+fn watch<K: Reader<Result<T, E>>, T, E>(mut result: Result<T, E>, site: &'static Site) -> Result<T, Error> {
+    match (K::incident(&mut result, Origin::of(site)), result) {
+        (Some(incident), _) => Err(policy::take(incident)),
+        (None, Ok(value)) => Ok(value),
+        (None, Err(_)) => unreachable!("a reader that looks at a result can read its error"),
     }
 }
 
@@ -89,10 +83,10 @@ impl<T, E, F: From<Error> + From<E>> Convertible<T, E, F> {
     #[inline]
     #[track_caller]
     pub fn fitted(self) -> Result<T, F> {
-        match self.checked() {
-            Ok(Ok(value)) => Ok(value),
-            Ok(Err(other)) => Err(F::from(other)),
-            Err(error) => Err(F::from(error)),
+        match self.result {
+            Ok(value) => Ok(value),
+            Err(Cause::Other(other)) => Err(F::from(other)),
+            Err(Cause::Gpu(error)) => Err(F::from(error)),
         }
     }
 }
@@ -106,9 +100,10 @@ impl<T, E: Status, F> OnlyWhole<T> for Convertible<T, E, F> {
     #[inline]
     #[track_caller]
     fn fitted(self) -> Result<T, Error> {
-        match self.checked()? {
+        match self.result {
             Ok(value) => Ok(value),
-            Err(status) => Err(crate::report::converted(crate::status::Failure::of(&status))),
+            Err(Cause::Gpu(error)) => Err(error),
+            Err(Cause::Other(status)) => Err(crate::report::converted(crate::status::Failure::of(&status))),
         }
     }
 }

@@ -11,6 +11,9 @@ use crate::status::Failure;
 use crate::{Status, blame};
 
 pub trait Reader<V> {
+    /// Only a failure needs a look.
+    const IS_PLAIN: bool = false;
+
     /// Whether `incident` must run. This is all that a successful call pays for.
     fn needs_a_look(value: &V) -> bool;
 
@@ -46,6 +49,8 @@ pub struct Launcher(());
 macro_rules! plain_readers {
     ($($reader:ident)*) => {$(
         impl<V> Reader<V> for $reader where Self: Plain<V> {
+            const IS_PLAIN: bool = true;
+
             #[inline]
             fn needs_a_look(value: &V) -> bool {
                 matches!(Self::has_failed(value), Some(true))

@@ -21,7 +21,7 @@ impl<T: Resource + ?Sized> Receiver<'_, T> {
         self.begin_built(begin, None)
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn begin_built(&self, begin: Begin, built: Option<Target>) -> Typed {
         blame::begin(begin, built.unwrap_or_else(|| self.0.target()));
         Typed
@@ -84,7 +84,7 @@ pub trait Stream {
     fn target(&self) -> Target;
 }
 
-#[inline]
+#[inline(never)]
 pub fn explicit_stream<S: Stream + ?Sized>(begin: Begin, stream: &S) {
     blame::begin(begin, stream.target());
 }

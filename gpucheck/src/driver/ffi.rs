@@ -55,6 +55,8 @@ entry_points! {
     fn cuDeviceTotalMem_v2(bytes: *mut usize, device: c_int);
     fn cuDeviceGetMemPool(pool: *mut Handle, device: c_int);
     fn cuDevicePrimaryCtxGetState(device: c_int, flags: *mut c_uint, active: *mut c_int);
+    fn cuDevicePrimaryCtxRetain(context: *mut Handle, device: c_int);
+    fn cuDevicePrimaryCtxRelease_v2(device: c_int);
     fn cuCtxGetCurrent(context: *mut Handle);
     fn cuCtxGetDevice(device: *mut c_int);
     fn cuCtxPushCurrent_v2(context: Handle);
@@ -80,7 +82,6 @@ entry_points! {
     fn cuLogsCurrent(cursor: *mut c_uint, flags: c_uint);
     fn cuLogsDumpToMemory(cursor: *mut c_uint, buffer: *mut u8, size: *mut usize, flags: c_uint);
     fn cuLogsRegisterCallback(callback: LogCallback, data: *mut c_void, handle: *mut Handle);
-    fn cuStreamSynchronize(stream: Handle);
     fn cuStreamQuery(stream: Handle);
     fn cuStreamGetId(stream: Handle, id: *mut u64);
     fn cuStreamWriteValue32_v2(stream: Handle, address: u64, value: u32, flags: c_uint);

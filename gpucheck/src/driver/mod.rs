@@ -89,6 +89,18 @@ pub(crate) fn stuck_fault() -> Option<i32> {
     stream::is_capturing(stream::NULL).err().filter(|&code| code::is_stuck(code))
 }
 
+/// The first primary context that is stuck with a fault.
+pub(crate) fn lost_primary_context() -> Option<Handle> {
+    (0..device_count().ok()?).filter(|&device| has_primary_context(device)).find_map(|device| {
+        // SAFETY: `output` gives a valid place. The context exists, so this only counts one more user.
+        let context = output(|out| unsafe { ffi::cuDevicePrimaryCtxRetain(out, device as c_int) }).ok()?;
+        let is_lost = Aside::enter(Some(context)).is_ok_and(|_aside| stuck_fault().is_some());
+        // SAFETY: it undoes the retain above.
+        let _ = unsafe { ffi::cuDevicePrimaryCtxRelease_v2(device as c_int) };
+        is_lost.then_some(context)
+    })
+}
+
 /// The name of a function or a library kernel. It cannot be had after a fault.
 pub(crate) fn kernel_name<T>(function: Handle, read: impl FnOnce(&str) -> T) -> Option<T> {
     let mut name = std::ptr::null();

@@ -28,11 +28,6 @@ pub(crate) fn query(stream: Handle) -> Answer<()> {
     unsafe { ffi::cuStreamQuery(stream) }
 }
 
-pub(crate) fn synchronize(stream: Handle) -> Answer<()> {
-    // SAFETY: see the parent's note on handles.
-    unsafe { ffi::cuStreamSynchronize(stream) }
-}
-
 /// Unlike a handle, an id is never reused.
 pub(crate) fn id(stream: Handle) -> Answer<u64> {
     // SAFETY: as in `context`.

@@ -66,11 +66,11 @@ pub fn to_device<T: DeviceRepr>(stream: &Arc<CudaStream>, data: &(impl HostSlice
     Ok(buffer)
 }
 
-/// Copies a device buffer into a new `Vec`, once the stream's earlier work is done.
+/// Copies a device buffer into a new `Vec`, and waits for the stream.
 ///
 /// # Errors
 ///
-/// The host has too little memory, or the driver fails, as it does after a kernel's fault.
+/// The host has too little memory, the stream is capturing, or the driver fails, as it does after a kernel's fault.
 #[track_caller]
 pub fn to_host<T: DeviceRepr>(stream: &Arc<CudaStream>, buffer: &impl DevicePtr<T>) -> Result<Vec<T>> {
     let helper = helper!("mem::to_host", stream)?;
@@ -79,11 +79,10 @@ pub fn to_host<T: DeviceRepr>(stream: &Arc<CudaStream>, buffer: &impl DevicePtr<
         return Err(helper.failed(code::OUT_OF_MEMORY, Some(Request::of::<T>(Memory::Host, buffer.len()))));
     }
     if buffer.num_bytes() != 0 {
-        helper.bind()?;
-        helper.watch(Begin::Launch, || {
+        helper.download(|| {
             let (from, _read) = buffer.device_ptr(stream);
             let to = &mut data.spare_capacity_mut()[..buffer.len()];
-            // SAFETY: the lengths match, and a copy to pageable memory is over when the call returns.
+            // SAFETY: the lengths match, and `download` waits for the copy.
             Ok(unsafe { cudarc::driver::result::memcpy_dtoh_async(to, from, stream.cu_stream()) }?)
         })?;
     }

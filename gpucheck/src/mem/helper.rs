@@ -6,9 +6,10 @@ use crate::check::site::{Origin, Site};
 use crate::report::request::{Memory, Request};
 use crate::report::{self, Incident};
 use crate::status::Failure;
-use crate::{Error, ErrorKind, Library, Result};
+use crate::{Error, ErrorKind, Library, Result, driver};
 use cudarc::driver::{CudaSlice, CudaStream, DriverError};
 use std::any::type_name;
+use std::cell::Cell;
 use std::sync::Arc;
 
 /// One call of a helper: whose it is, and on which stream.
@@ -16,6 +17,18 @@ use std::sync::Arc;
 pub struct Helper<'a> {
     pub(super) origin: Origin,
     pub(super) stream: &'a Arc<CudaStream>,
+    pub(super) no_sync: bool,
+}
+
+thread_local! {
+    static NO_SYNC: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Stands around the last argument of a helper's call under `no_sync`.
+#[inline]
+pub fn no_sync_argument<T>(argument: T) -> T {
+    NO_SYNC.set(true);
+    argument
 }
 
 /// A driver status from cudarc or from `crate::driver`.
@@ -46,7 +59,7 @@ impl<'a> Helper<'a> {
     #[inline]
     #[track_caller]
     pub(super) fn start(site: &'static Site, stream: &'a Arc<CudaStream>) -> Result<Self> {
-        let helper = Self { origin: Origin::caller_of(site), stream };
+        let helper = Self { origin: Origin::caller_of(site), stream, no_sync: blame::SYNC_CHECK && NO_SYNC.take() };
         match stream.context().check_err() {
             Ok(()) => Ok(helper),
             Err(parked) => {
@@ -95,6 +108,7 @@ impl<'a> Helper<'a> {
 
     /// Runs work that goes on the stream, or waits for it, as a checked launch or sync.
     pub(super) fn watch<T>(self, begin: Begin, work: impl FnOnce() -> Result<T, Code>) -> Result<T> {
+        let begin = if begin == Begin::Launch && self.no_sync { Begin::Unsynced } else { begin };
         blame::begin(begin, self.target());
         match work() {
             Ok(value) => explicit::finish(self.origin).map(|()| value),
@@ -104,6 +118,18 @@ impl<'a> Helper<'a> {
                 Err(report::gather(incident))
             }
         }
+    }
+
+    /// Runs a copy into ordinary host memory, which Rust may touch as soon as the helper returns.
+    pub(super) fn download(self, copy: impl FnOnce() -> Result<(), Code>) -> Result<()> {
+        self.bind()?;
+        if driver::stream::is_capturing(self.stream.cu_stream().addr()) == Ok(true) {
+            let reason =
+                "a graph would write here after the borrow has ended: during a capture, copy into a `mem::Pinned`";
+            return Err(self.refuse(ErrorKind::Other, reason.into()));
+        }
+        self.watch(Begin::Launch, copy)?;
+        self.watch(Begin::Sync, || Ok(self.stream.synchronize()?))
     }
 
     pub(super) fn bind(self) -> Result<()> {

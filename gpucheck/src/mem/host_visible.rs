@@ -3,24 +3,25 @@
 //! Both are a `CudaSlice` over memory that the host can reach at the same address, so kernels, views
 //! and cudarc's ordering between streams work as for any device buffer.
 
-use super::helper::{Helper, helper};
+use super::helper::{Code, Helper, helper};
 use super::holdings::{self, Holding};
 use crate::blame::Begin;
 use crate::check::site::Site;
-use crate::driver::{Answer, Aside, memory};
+use crate::driver::{Answer, Aside, memory, stream};
 use crate::library::code;
 use crate::report::request::{Memory, Request};
 use crate::{ErrorKind, Result, handlers};
 use cudarc::driver::sys::CUdeviceptr;
 use cudarc::driver::{
-    CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceRepr, DeviceSlice, HostSlice,
-    LaunchArgs, PushKernelArg, SyncOnDrop, ValidAsZeroBits,
+    CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceRepr, DeviceSlice, DriverError,
+    HostSlice, LaunchArgs, PushKernelArg, SyncOnDrop, ValidAsZeroBits,
 };
 use std::fmt;
 use std::mem::ManuallyDrop;
 use std::ops::RangeBounds;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Page-locked host memory, from [`pinned`]. Copies to and from it overlap with other work, and
 /// kernels can reach it directly. Dropping it waits for its stream.
@@ -76,6 +77,8 @@ struct HostVisible<T> {
     /// 0 if it takes no bytes.
     address: CUdeviceptr,
     holding: Holding,
+    /// The device may have been given it since the last full wait.
+    is_lent: AtomicBool,
     /// Unlike a `CudaSlice`, this hands out references to its elements.
     elements: std::marker::PhantomData<T>,
 }
@@ -113,7 +116,13 @@ impl<T> HostVisible<T> {
         if address != 0 {
             holdings::record(address, holding);
         }
-        Ok(Self { slice: ManuallyDrop::new(slice), address, holding, elements: std::marker::PhantomData })
+        Ok(Self {
+            slice: ManuallyDrop::new(slice),
+            address,
+            holding,
+            is_lent: AtomicBool::new(false),
+            elements: std::marker::PhantomData,
+        })
     }
 
     fn host_pointer(&self) -> *mut T {
@@ -122,31 +131,74 @@ impl<T> HostVisible<T> {
             .as_ptr()
     }
 
-    /// Waits for the buffer's own stream, which the caller has put behind the buffer's users.
-    fn wait(&self, helper: Helper<'_>) -> Result<()> {
-        if self.address == 0 {
-            return Ok(());
+    /// A stream that is, or that cudarc's events can put, behind all that uses the buffer.
+    ///
+    /// cudarc stops waiting for its events once its last stream is dropped, though that stream's work
+    /// may still be running. A fork makes it wait again.
+    fn stream_to_wait_on(&self) -> Result<Arc<CudaStream>, DriverError> {
+        let own = self.slice.stream();
+        if own.context().is_in_multi_stream_mode() || !self.is_lent.load(Relaxed) {
+            Ok(own.clone())
+        } else {
+            own.fork()
         }
-        helper.watch(Begin::Sync, || Ok(helper.stream.synchronize()?))
+    }
+
+    fn lend(&self) -> &CudaSlice<T> {
+        self.is_lent.store(true, Relaxed);
+        &self.slice
+    }
+
+    fn lend_mut(&mut self) -> &mut CudaSlice<T> {
+        *self.is_lent.get_mut() = true;
+        &mut self.slice
+    }
+
+    /// cudarc's events cannot follow the buffer into another context, so a use there is waited for.
+    fn guard<'a>(is_own_context: bool, tracked: SyncOnDrop<'a>, stream: &'a CudaStream) -> SyncOnDrop<'a> {
+        if is_own_context {
+            return tracked;
+        }
+        std::mem::forget(tracked);
+        SyncOnDrop::sync_stream(stream)
     }
 
     #[track_caller]
     fn as_slice(&self) -> Result<&[T]> {
         let helper = helper!("as_slice", self.slice.stream())?;
-        drop(self.slice.device_ptr(helper.stream));
-        self.wait(helper)?;
+        if self.address != 0 {
+            helper.watch(Begin::Sync, || {
+                let stream = self.stream_to_wait_on()?;
+                std::mem::forget(self.slice.device_ptr(&stream));
+                Ok(stream.synchronize()?)
+            })?;
+        }
         // SAFETY: the elements are initialised, all writes are over, and a new one needs `&mut self`.
         Ok(unsafe { std::slice::from_raw_parts(self.host_pointer(), self.slice.len()) })
     }
 
     #[track_caller]
     fn as_mut_slice(&mut self) -> Result<&mut [T]> {
-        let stream = self.slice.stream().clone();
-        let helper = helper!("as_mut_slice", &stream)?;
-        drop(self.slice.device_ptr_mut(&stream));
-        self.wait(helper)?;
+        let own = self.slice.stream().clone();
+        let helper = helper!("as_mut_slice", &own)?;
+        if self.address != 0 {
+            helper.watch(Begin::Sync, || Ok(self.wait_for_all_users()?))?;
+        }
         // SAFETY: the elements are initialised, all reads and writes are over, and this is the only borrow.
         Ok(unsafe { std::slice::from_raw_parts_mut(self.host_pointer(), self.slice.len()) })
+    }
+
+    fn wait_for_all_users(&mut self) -> Result<(), DriverError> {
+        let stream = self.stream_to_wait_on()?;
+        std::mem::forget(self.slice.device_ptr_mut(&stream));
+        stream.synchronize().inspect(|()| *self.is_lent.get_mut() = false)
+    }
+
+    fn wait_and_free(&mut self, helper: Helper<'_>) -> Result<(), Code> {
+        let _aside = Aside::enter(helper.target().context)?;
+        self.wait_for_all_users()?;
+        // SAFETY: the last owner is going, and the device is done with it.
+        Ok(unsafe { free(self.address, self.holding.memory) }?)
     }
 }
 
@@ -154,24 +206,23 @@ impl<T> Drop for HostVisible<T> {
     fn drop(&mut self) {
         // A destructor cannot know its caller, so the place is where the buffer was made.
         const DROP: &Site = &Site::helper("drop of the buffer made here", "driver release");
-        // SAFETY: `self` is never used again.
-        let slice = unsafe { ManuallyDrop::take(&mut self.slice) };
-        let stream = slice.stream().clone();
-        // This also puts the stream behind the buffer's users on other streams.
-        slice.leak();
-        if self.address == 0 {
+        let stream = self.slice.stream().clone();
+        // Waiting would break the capture, and its graph may hold the address. So the memory stays.
+        if self.address != 0 && stream::is_capturing(stream.cu_stream().addr()) == Ok(true) {
             return;
         }
-        let helper = Helper { origin: self.holding.origin.with_site(DROP), stream: &stream };
-        let freed = Aside::enter(helper.target().context).and_then(|_aside| {
-            crate::driver::stream::synchronize(stream.cu_stream().addr())?;
-            // SAFETY: the last owner is going, and the device is done with it.
-            unsafe { free(self.address, self.holding.memory) }
-        });
-        match freed {
-            Ok(()) | Err(code::SHUTTING_DOWN) => {}
-            Err(code) => handlers::tell(&helper.failed(code, None)),
+        // An error that cudarc is holding would cut its waits short, and is for its next caller.
+        let parked = stream.context().check_err();
+        let helper = Helper { origin: self.holding.origin.with_site(DROP), stream: &stream, no_sync: true };
+        if self.address != 0
+            && let Err(code) = self.wait_and_free(helper)
+            && code.0 != code::SHUTTING_DOWN
+        {
+            handlers::tell(&helper.failed(code, None));
         }
+        // SAFETY: `self` is never used again.
+        unsafe { ManuallyDrop::take(&mut self.slice) }.leak();
+        stream.context().record_err(parked);
     }
 }
 
@@ -216,7 +267,7 @@ macro_rules! host_visible_buffers {
             ///
             /// If the range is out of bounds.
             pub fn slice(&self, range: impl RangeBounds<usize>) -> CudaView<'_, T> {
-                self.0.slice.slice(range)
+                self.0.lend().slice(range)
             }
 
             /// As [`slice`](Self::slice), for writing.
@@ -225,7 +276,7 @@ macro_rules! host_visible_buffers {
             ///
             /// If the range is out of bounds.
             pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> CudaViewMut<'_, T> {
-                self.0.slice.slice_mut(range)
+                self.0.lend_mut().slice_mut(range)
             }
         }
 
@@ -247,13 +298,17 @@ macro_rules! host_visible_buffers {
 
         impl<T> DevicePtr<T> for $buffer<T> {
             fn device_ptr<'a>(&'a self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
-                self.0.slice.device_ptr(stream)
+                let is_own_context = self.stream().context() == stream.context();
+                let (address, tracked) = self.0.lend().device_ptr(stream);
+                (address, HostVisible::<T>::guard(is_own_context, tracked, stream))
             }
         }
 
         impl<T> DevicePtrMut<T> for $buffer<T> {
             fn device_ptr_mut<'a>(&'a mut self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
-                self.0.slice.device_ptr_mut(stream)
+                let is_own_context = self.stream().context() == stream.context();
+                let (address, tracked) = self.0.lend_mut().device_ptr_mut(stream);
+                (address, HostVisible::<T>::guard(is_own_context, tracked, stream))
             }
         }
 
@@ -276,14 +331,14 @@ macro_rules! host_visible_buffers {
         // SAFETY: it pushes what a `CudaSlice` pushes, under the same borrow.
         unsafe impl<'a, 'b: 'a, T> PushKernelArg<&'b $buffer<T>> for LaunchArgs<'a> {
             fn arg(&mut self, buffer: &'b $buffer<T>) -> &mut Self {
-                self.arg(&*buffer.0.slice)
+                self.arg(buffer.0.lend())
             }
         }
 
         // SAFETY: as above.
         unsafe impl<'a, 'b: 'a, T> PushKernelArg<&'b mut $buffer<T>> for LaunchArgs<'a> {
             fn arg(&mut self, buffer: &'b mut $buffer<T>) -> &mut Self {
-                self.arg(&mut *buffer.0.slice)
+                self.arg(buffer.0.lend_mut())
             }
         }
     )*};

@@ -17,7 +17,7 @@
 //! error, whose report lists the lines that hold the most.
 
 mod device;
-mod helper;
+pub(crate) mod helper;
 pub(crate) mod holdings;
 mod host_visible;
 pub mod raw;

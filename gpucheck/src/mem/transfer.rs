@@ -38,6 +38,8 @@ mod sealed {
     pub trait Buffer {
         type Element;
         type Side;
+        /// It is ordinary Rust memory, which cannot wait for a copy by itself.
+        const IS_PLAIN: bool;
         fn length(&self) -> usize;
     }
 
@@ -47,6 +49,7 @@ mod sealed {
 
     pub trait Pair<To: ?Sized> {
         const ELEMENT_SIZE: usize;
+        const INTO_PLAIN: bool;
         fn lengths(&self, to: &To) -> (usize, usize);
         fn copy(&self, stream: &Arc<CudaStream>, to: &mut To) -> Result<(), DriverError>;
     }
@@ -57,6 +60,7 @@ where
     (From::Side, To::Side): Route<From, To>,
 {
     const ELEMENT_SIZE: usize = size_of::<From::Element>();
+    const INTO_PLAIN: bool = To::IS_PLAIN;
 
     fn lengths(&self, to: &To) -> (usize, usize) {
         (self.length(), to.length())
@@ -68,10 +72,11 @@ where
 }
 
 macro_rules! buffers {
-    ($($side:ident: $($buffer:ty $(where const $length:ident)?),*;)*) => {$($(
+    ($($side:ident, plain $is_plain:literal: $($buffer:ty $(where const $length:ident)?),*;)*) => {$($(
         impl<T $(, const $length: usize)?> Buffer for $buffer {
             type Element = T;
             type Side = $side;
+            const IS_PLAIN: bool = $is_plain;
             fn length(&self) -> usize {
                 Self::len(self)
             }
@@ -80,8 +85,9 @@ macro_rules! buffers {
 }
 
 buffers! {
-    Host: [T], [T; N] where const N, Vec<T>, Pinned<T>, PinnedHostSlice<T>;
-    Device: CudaSlice<T>, CudaView<'_, T>, CudaViewMut<'_, T>, Managed<T>, UnifiedSlice<T>;
+    Host, plain true: [T], [T; N] where const N, Vec<T>;
+    Host, plain false: Pinned<T>, PinnedHostSlice<T>;
+    Device, plain false: CudaSlice<T>, CudaView<'_, T>, CudaViewMut<'_, T>, Managed<T>, UnifiedSlice<T>;
 }
 
 impl<T: DeviceRepr, From: Buffer<Element = T> + HostSlice<T> + ?Sized, To: DevicePtrMut<T>> Route<From, To>
@@ -116,8 +122,9 @@ impl<T, From: Buffer<Element = T> + DevicePtr<T>, To: DevicePtrMut<T>> Route<Fro
 /// # Ok::<(), gpucheck::Error>(())
 /// ```
 ///
-/// Pass a [`Pinned`] buffer itself, not a slice of it: the copy goes on after this returns, and only
-/// the buffer knows to wait for it.
+/// A copy into a slice, an array or a `Vec` waits for the stream, and is refused during a capture.
+/// Others may still be running when this returns. So upload from a [`Pinned`] buffer itself, not from
+/// a slice of it: only the buffer knows to wait before it is changed.
 ///
 /// # Errors
 ///
@@ -131,6 +138,7 @@ pub fn copy<From: CopyInto<To> + ?Sized, To: ?Sized>(stream: &Arc<CudaStream>, f
             format!("the source has {have} elements and the destination has {room}"),
         )),
         (len, _) if len == 0 || From::ELEMENT_SIZE == 0 => Ok(()),
+        _ if From::INTO_PLAIN => helper.download(|| Ok(from.copy(stream, to)?)),
         _ => helper.watch(Begin::Launch, || Ok(from.copy(stream, to)?)),
     }
 }

@@ -11,7 +11,7 @@ use crate::driver::{self, Answer, Aside};
 use crate::library::{bindings, code};
 use crate::mem::{Usage, holdings};
 use crate::status::Failure;
-use crate::{Device, Error, ErrorKind, history};
+use crate::{Device, Error, ErrorKind, Library, history};
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::sync::Arc;
 
@@ -26,7 +26,7 @@ pub(crate) fn gather(mut incident: Box<Incident>) -> Error {
     let logged =
         incident.heard.take().map_or_else(|| reason::find(&incident), |reason| Logged { reason, is_parked: false });
     let Incident { mut failure, mut target, timing, kernel, request, .. } = *incident;
-    let cuda_code = failure.cuda_code();
+    let (cuda_code, uses_context) = (failure.cuda_code(), failure.library != Library::Nvrtc);
     report.is_parked =
         report.kind != ErrorKind::Fault && (logged.is_parked || (cuda_code.is_some() && target.parked == cuda_code));
     report.reason = std::mem::take(&mut failure.reason);
@@ -40,6 +40,10 @@ pub(crate) fn gather(mut incident: Box<Incident>) -> Error {
     if handles_are_good {
         target.locate();
     }
+    // After a fault a raw stream no longer tells its context, which need not be the current one.
+    if report.kind == ErrorKind::Fault && target.context.is_none() && driver::stuck_fault().is_none() {
+        target.context = driver::lost_primary_context();
+    }
     let aside = Aside::enter(target.context);
     let launch_was_refused =
         matches!(cuda_code, Some(code::INVALID_VALUE | code::INVALID_CONFIGURATION | code::LAUNCH_OUT_OF_RESOURCES));
@@ -47,6 +51,7 @@ pub(crate) fn gather(mut incident: Box<Incident>) -> Error {
         kernel.or_else(|| target.kernel.filter(|_| launch_was_refused && aside.is_ok())?.name(str::to_owned));
     // A library reports a lost context in its own words, as if only the one call had failed.
     if aside.is_ok()
+        && uses_context
         && cuda_code.is_none_or(|code| code == code::EXTERNAL_DEVICE)
         && let Some(fault) = driver::stuck_fault()
     {

@@ -122,11 +122,19 @@ pub(super) fn find(incident: &Incident) -> Logged {
         let together = own.iter().rev().take_while(|line| line.age_at(last.millisecond) <= TOGETHER_MS).count();
         groups(own[own.len() - together..].iter().map(|line| line.text)).pop()
     });
+    // The runtime and the safe layer call the driver under other names, but of the same family.
+    let is_of_family = |group: &Group<'_>, families: &[&str]| {
+        let (logged, called) = (group.function().to_lowercase(), site.call().to_lowercase());
+        families.iter().all(|family| !logged.contains(family) || called.contains(family))
+    };
     let is_this_call = |group: &Group<'_>| match failure.library {
         Library::Driver if site.is(Word::Named) => {
             group.function().split('_').next().is_some_and(|name| !name.is_empty() && site.call().contains(name))
         }
-        Library::Driver => group.returning.is_some(),
+        Library::Driver => group.returning.is_some() && (!site.is(Word::Method) || is_of_family(group, &["launch"])),
+        _ if site.is(Word::Named) && !site.is(Word::LastError) => {
+            is_of_family(group, &["launch", "alloc", "memcpy", "memset", "free"])
+        }
         _ => true,
     };
     let latest = latest.filter(|group| group.explains(failure.code) && is_this_call(group));

@@ -56,6 +56,7 @@ impl Gpu {
     }
 
     /// Launches `store` where gpucheck cannot see it.
+    #[allow(clippy::not_unsafe_ptr_arg_deref, reason = "tests pass their own streams")]
     pub fn store_unchecked(&self, block: u32, mut target: u64, stream: CUstream) -> sys::CUresult {
         let mut value = 1u32;
         let mut arguments: [*mut c_void; 2] = [(&raw mut target).cast(), (&raw mut value).cast()];

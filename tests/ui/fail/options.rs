@@ -18,7 +18,10 @@ fn quoted_pattern() {}
 #[gpu_checked(allow = CUDA_ERROR_NOT_READY)]
 fn no_list() {}
 
+#[gpu_checked(launchers(first second))]
+fn no_comma() {}
+
 // Each item is still there.
 fn main() {
-    (unknown(), unknown_policy(), twice(), quoted_path(), quoted_pattern(), no_list());
+    (unknown(), unknown_policy(), twice(), quoted_path(), quoted_pattern(), no_list(), no_comma());
 }

@@ -21,6 +21,19 @@ macro_rules! define {
 
 define!(pub run, gpucheck::Result<i32>, dyn Send + Sync, let _unused: i32 = cuInit(), { Some(cuInit()) }, Some(0 | 1), cuInit, 1i32 + 2, const _: () = (););
 
+macro_rules! define_with_statements {
+    ($pattern:pat, $($statement:stmt),*) => {
+        #[gpucheck::gpu_checked]
+        fn statements() -> bool {
+            $($statement)*
+            matches!(cuInit(), _) && match 2 { number @ $pattern => number == 2, _ => false }
+        }
+    };
+}
+
+define_with_statements!(1 | 2, cuInit(), let _unused = 1, cuInit());
+
 fn main() {
+    assert!(statements());
     assert_eq!(run(&()).unwrap(), -9);
 }

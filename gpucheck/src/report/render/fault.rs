@@ -34,20 +34,22 @@ fn verdict(blame: &Blame, kernel: Option<&str>) -> String {
         Verdict::Noticed => "only noticed here; an earlier launch faulted".into(),
         Verdict::ThisLaunch => {
             let kernel = kernel.map(|kernel| format!(" of kernel `{kernel}`")).unwrap_or_default();
-            format!("{}caused by this launch{kernel}", if is_certain { "" } else { "most likely " })
+            match is_certain {
+                true => format!("caused by this launch{kernel}"),
+                false => format!("surfaced during this launch{kernel}, while other work was unfinished"),
+            }
         }
         Verdict::Earlier { after } => {
-            let after =
-                after.map(|origin| format!(", after the checked launch at {}", origin.location())).unwrap_or_default();
-            format!("only noticed here; it came from earlier, unchecked work{after}")
+            let after = after.map(|origin| format!(", after the checked launch at {}", origin.location()));
+            let or_suspect = if is_certain { "" } else { ", or from a suspect" };
+            format!("only noticed here; it came from earlier, unchecked work{}{or_suspect}", after.unwrap_or_default())
         }
         Verdict::Marked(candidates) => match &candidates[..] {
-            [one] => format!(
-                "only noticed here; {}caused by the launch at {}",
-                if is_certain { "" } else { "most likely " },
-                candidate(one)
-            ),
-            several => format!("only noticed here; {} launches were in flight, and one of them faulted", several.len()),
+            [one] => {
+                let rivals = if is_certain { "unchecked work" } else { "a suspect or unchecked work" };
+                format!("only noticed here; caused by the launch at {}, unless by {rivals}", candidate(one))
+            }
+            several => format!("only noticed here; {} launches were in flight", several.len()),
         },
     }
 }
@@ -72,7 +74,9 @@ pub(super) fn details(blame: &Blame) -> Vec<String> {
         if let [one] = &candidates[..] {
             lines.push(format!("  `{}`", one.origin.site.call()));
             let since = one.after.map(|origin| format!(" since {}", origin.location())).unwrap_or_default();
-            lines.push(format!("unchecked work queued ahead of it on that stream{since} would look the same"));
+            lines.push(format!(
+                "unchecked work would look the same if it ran on another stream, or ahead of it on this one{since}"
+            ));
         } else {
             lines.push("the first unfinished launch of each busy stream, and any that raced it there:".into());
             lines.extend(
@@ -80,7 +84,9 @@ pub(super) fn details(blame: &Blame) -> Vec<String> {
                     .iter()
                     .map(|one| format!("  stream {:#x}: {}  `{}`", one.stream, candidate(one), one.origin.site.call())),
             );
-            lines.push("unchecked work queued ahead of one of them would look the same".into());
+            lines.push(
+                "unchecked work would look the same if it ran on another stream, or ahead of one of these".into(),
+            );
         }
     }
     if !blame.suspects.is_empty() {
