@@ -98,10 +98,19 @@ pub fn launches(gpu: &Gpu) {
         (|| launch::result(f, s).unwrap(), || launch::context(f, s).unwrap(), || launch::checked(f, s).unwrap());
     let (builder, builder_with_sync, builder_checked) =
         (|| bare_builder(gpu), || and_sync(&|| bare_builder(gpu)), || checked_builder(gpu));
+    let with_both = || {
+        and_sync(&|| {
+            and_sync(&|| ());
+            bare();
+        })
+    };
     let unseen = || unseen_builder(gpu);
     let mut built: Vec<Way<'_>> = Vec::new();
     if cfg!(feature = "sync-check") {
-        raw.push(("launch and sync by hand", &with_sync));
+        raw.extend::<[Way<'_>; 2]>([
+            ("launch and sync by hand", &with_sync),
+            ("sync, launch and sync by hand", &with_both),
+        ]);
         built.push(("launch and sync by hand", &builder_with_sync));
     }
     raw.extend::<[Way<'_>; 4]>([

@@ -130,3 +130,9 @@ pub mod __private {
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
+
+/// Scatters addresses, whose low bits are all alike, over a power-of-two number of slots.
+#[inline]
+fn spread(address: u64, slots: usize) -> usize {
+    (address.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - slots.ilog2())) as usize
+}

@@ -260,6 +260,35 @@ fn memory_stays_bounded_as_launches_and_streams_come_and_go() {
     });
 }
 
+#[cfg(not(feature = "breadcrumbs"))]
+#[test]
+fn counts_are_exact_however_launches_and_syncs_interleave() {
+    on_stand_in("", || {
+        let (gpu, mut random) = (Gpu::open(), fastrand::Rng::with_seed(3));
+        // More streams than a thread's ledger holds, some of them busier than others.
+        let streams: Vec<_> = (0..300).map(|_| gpu.context.new_stream().unwrap()).collect();
+        let mut unsynced_launches = vec![[0; 2]; streams.len()];
+        for _ in 0..20_000 {
+            let (pool, site) = ([4, streams.len()][random.usize(..2)], random.usize(..2));
+            let stream = random.usize(..pool);
+            if random.u8(..200) == 0 {
+                wait(&streams[stream]).unwrap();
+                unsynced_launches[stream] = [0; 2];
+            } else {
+                unsynced(&gpu, streams[stream].cu_stream(), site == 0);
+                unsynced_launches[stream][site] += 1;
+            }
+        }
+        lose_context(&gpu);
+        let [first, second] = [0, 1].map(|site| unsynced_launches.iter().map(|counts| counts[site]).sum::<u64>());
+        let rows = [
+            format!(" {first} × {}", place!("blame.rs", "first")),
+            format!(" {second} × {}", place!("blame.rs", "second")),
+        ];
+        assert_has(whole(&wait(&gpu.stream).unwrap_err()), &[&rows[0], &rows[1]]);
+    });
+}
+
 #[cfg(all(feature = "breadcrumbs", not(feature = "sync-check")))]
 #[test]
 fn breadcrumbs_name_a_candidate_for_each_busy_stream() {

@@ -93,7 +93,7 @@ fn provoke(gpu: &Gpu, library: Library) -> Result<()> {
         Library::Cufft => drop(cufft::CudaFft::plan_1d(-1, cufft::sys::cufftType::CUFFT_C2C, 1, stream)?),
         Library::Cusolver => unsafe {
             let solver = cusolver::DnHandle::new(stream)?;
-            cusolver::sys::cusolverDnSgetrf_bufferSize(solver.cu(), -1, 1, null_mut(), 1, &mut 0);
+            cusolver::sys::cusolverDnSgetrf(solver.cu(), -1, 1, null_mut(), 1, null_mut(), null_mut(), null_mut());
         },
         Library::Cusparse => unsafe {
             cusparse::sys::cusparseCreateDnVec(

@@ -7,6 +7,7 @@ mod breadcrumbs;
 pub(crate) mod launcher;
 mod suspects;
 mod sync_check;
+mod tally;
 mod target;
 mod verdict;
 

@@ -1,12 +1,13 @@
 //! The sites that have launched since their last good sync, kept with no driver call.
 //!
 //! Each thread writes to a ledger of its own, in static memory, so a launch allocates nothing and
-//! meets no other launch at a lock. A sync visits only the ledgers that hold its stream.
+//! meets no other launch at a lock (threads beyond 64 share). A sync visits only the ledgers that hold its stream.
 //!
 //! A raw call does not show its context, so whether a context's sync covered a launch often cannot be
 //! told at the time. The entry then remembers the sync, and `list` settles it once the fault shows
 //! which device matters.
 
+use super::tally::{Key, Tallies};
 use super::{Queue, Suspect, Target};
 use crate::check::site::Origin;
 use crate::driver::{self, Handle, stream};
@@ -50,17 +51,18 @@ struct Shelf {
     /// A `stream_bit` for each entry.
     streams: AtomicU64,
     ledger: Mutex<Ledger>,
+    tallies: Tallies,
 }
 
 static SHELVES: [Shelf; LEDGER_COUNT] = [const {
     Shelf {
         streams: AtomicU64::new(0),
+        tallies: Tallies::new(),
         ledger: Mutex::new(Ledger { entries: [None; LEDGER_CAPACITY], len: 0, cursor: 0 }),
     }
 }; LEDGER_COUNT];
 static THREADS: AtomicUsize = AtomicUsize::new(0);
 
-type Key = ((usize, usize), Handle, Handle);
 static SPILLED: Mutex<BTreeMap<Key, Entry>> = Mutex::new(BTreeMap::new());
 static HAS_SPILLED: AtomicBool = AtomicBool::new(false);
 
@@ -71,6 +73,7 @@ thread_local! {
     static OWN_SHELF: Cell<Option<&'static Shelf>> = const { Cell::new(None) };
 }
 
+#[inline]
 fn own_shelf() -> &'static Shelf {
     OWN_SHELF.get().unwrap_or_else(|| {
         let shelf = &SHELVES[THREADS.fetch_add(1, Relaxed) % LEDGER_COUNT];
@@ -84,7 +87,7 @@ fn shelves_in_use() -> &'static [Shelf] {
 }
 
 fn stream_bit(stream: Handle) -> u64 {
-    1 << ((stream as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 58)
+    1 << crate::spread(stream as u64, 64)
 }
 
 fn device_bit(device: usize) -> u64 {
@@ -92,6 +95,7 @@ fn device_bit(device: usize) -> u64 {
 }
 
 /// The per-thread stream has one handle for all threads, so the shelf stands in for the thread.
+#[inline]
 fn stream_key(target: &Target) -> Handle {
     match target.stream() {
         Some(stream::PER_THREAD) => std::ptr::from_ref(own_shelf()).addr(),
@@ -99,9 +103,27 @@ fn stream_key(target: &Target) -> Handle {
     }
 }
 
+#[inline]
+fn key(origin: Origin, stream: Handle, context: Handle) -> Key {
+    let (site, caller) = origin.address();
+    [site, caller, stream, context]
+}
+
+impl Ledger {
+    fn find(&mut self, key: Key) -> Option<&mut Entry> {
+        let is_it = |&index: &usize| self.entries[index].is_some_and(|entry| entry.key() == key);
+        self.cursor = (self.cursor..self.len).chain(0..self.cursor).find(is_it)?;
+        self.entries[self.cursor].as_mut()
+    }
+}
+
 impl Entry {
+    fn with_repeats(self, tallies: &Tallies) -> Self {
+        Self { count: self.count + tallies.slot(self.key()).repeats_of(self.key(), self.tick), ..self }
+    }
+
     fn key(&self) -> Key {
-        (self.origin.address(), self.stream, self.context)
+        key(self.origin, self.stream, self.context)
     }
 
     fn absorb(&mut self, newer: &Self) {
@@ -125,26 +147,28 @@ impl Entry {
     }
 }
 
+#[inline]
 pub(super) fn note(origin: Origin, target: &Target) {
-    let launch = Entry {
-        origin,
-        stream: stream_key(target),
-        context: target.context.unwrap_or(UNKNOWN),
-        device: target.device.unwrap_or(UNKNOWN),
-        count: 1,
-        tick: CLOCK.load(SeqCst),
-        maybe_synced: 0,
-    };
-    let shelf = own_shelf();
-    let ledger = &mut *lock(&shelf.ledger);
-    for index in (ledger.cursor..ledger.len).chain(0..ledger.cursor) {
-        if let Some(entry) = ledger.entries[index].as_mut().filter(|entry| entry.key() == launch.key()) {
-            ledger.cursor = index;
-            return entry.absorb(&launch);
-        }
+    let (stream, context, tick) = (stream_key(target), target.context.unwrap_or(UNKNOWN), CLOCK.load(SeqCst));
+    let (shelf, key) = (own_shelf(), key(origin, stream, context));
+    if !shelf.tallies.slot(key).count(key, tick) {
+        let device = target.device.unwrap_or(UNKNOWN);
+        enter(shelf, Entry { origin, stream, context, device, count: 1, tick, maybe_synced: 0 });
+    }
+}
+
+#[inline(never)]
+fn enter(shelf: &Shelf, launch: Entry) {
+    let (ledger, tally) = (&mut *lock(&shelf.ledger), shelf.tallies.slot(launch.key()));
+    if let Some(owner) = tally.owner().and_then(|key| ledger.find(key)) {
+        *owner = owner.with_repeats(&shelf.tallies);
+    }
+    tally.restart(launch.key(), launch.tick);
+    if let Some(entry) = ledger.find(launch.key()) {
+        return entry.absorb(&launch);
     }
     if ledger.len == LEDGER_CAPACITY {
-        spill(ledger);
+        spill(ledger, &shelf.tallies);
     }
     ledger.entries[ledger.len] = Some(launch);
     ledger.cursor = ledger.len;
@@ -153,9 +177,12 @@ pub(super) fn note(origin: Origin, target: &Target) {
 }
 
 #[cold]
-fn spill(ledger: &mut Ledger) {
+fn spill(ledger: &mut Ledger, tallies: &Tallies) {
     let mut spilled = lock(&SPILLED);
     for mut entry in ledger.entries.iter_mut().filter_map(Option::take) {
+        entry = entry.with_repeats(tallies);
+        // Its next launch must come back to the ledger.
+        tallies.slot(entry.key()).release(entry.key(), entry.tick);
         if spilled.len() >= SPILL_LIMIT && !spilled.contains_key(&entry.key()) {
             (entry.stream, entry.context) = (UNKNOWN, UNKNOWN);
         }
@@ -209,7 +236,7 @@ pub(super) fn list(device: Option<usize>) -> Vec<Suspect> {
         .map_or(0, |device| device_bit(device) | if is_only_one_in_use(device) { SYNC_OF_UNKNOWN_CONTEXT } else { 0 });
     let mut entries = Vec::new();
     for shelf in shelves_in_use() {
-        entries.extend(lock(&shelf.ledger).entries.iter().flatten().copied());
+        entries.extend(lock(&shelf.ledger).entries.iter().flatten().map(|entry| entry.with_repeats(&shelf.tallies)));
     }
     entries.extend(lock(&SPILLED).values().copied());
     let mut sites = BTreeMap::new();

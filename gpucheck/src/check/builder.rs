@@ -3,31 +3,53 @@
 use super::receiver::Resource;
 use crate::blame::{self, Kernel, Target};
 use crate::cast;
+use crate::driver::Handle;
 use cudarc::driver::{CudaFunction, LaunchArgs};
 use std::cell::Cell;
 use std::fmt::{self, Write};
 
+/// What a `launch_builder` was given. Smaller than a `Target`, since it is copied on every launch.
+#[derive(Clone, Copy)]
+pub struct Built {
+    stream: Handle,
+    context: Handle,
+    device: usize,
+    function: Handle,
+}
+
+impl Built {
+    #[inline]
+    pub(super) fn target(self) -> Target {
+        let (context, device, kernel) = (Some(self.context), Some(self.device), Some(Kernel::Driver(self.function)));
+        Target { context, device, kernel, ..Target::raw_stream(self.stream) }
+    }
+}
+
 thread_local! {
-    /// The stream and function of the `launch_builder` that has just been called.
-    static BUILT: Cell<Option<Target>> = const { Cell::new(None) };
+    /// Of the `launch_builder` that has just been called. A context or a function of 0 means none.
+    static STREAM: Cell<Handle> = const { Cell::new(0) };
+    static CONTEXT: Cell<Handle> = const { Cell::new(0) };
+    static DEVICE: Cell<usize> = const { Cell::new(0) };
+    static FUNCTION: Cell<Handle> = const { Cell::new(0) };
 }
 
 #[inline]
-pub(super) fn note(stream: Option<Target>) {
-    BUILT.set(stream);
+pub(super) fn note(stream: Target) {
+    STREAM.set(stream.stream().unwrap_or(0));
+    CONTEXT.set(stream.context.unwrap_or(0));
+    DEVICE.set(stream.device.unwrap_or(0));
 }
 
 #[inline]
 pub fn function_argument<T>(function: T) -> T {
-    let handle = cast::view_borrow::<T, CudaFunction>(&function).map(|function| function.cu_function().addr());
-    BUILT
-        .set(BUILT.get().zip(handle).map(|(target, handle)| Target { kernel: Some(Kernel::Driver(handle)), ..target }));
+    FUNCTION.set(cast::view_borrow::<T, CudaFunction>(&function).map_or(0, |function| function.cu_function().addr()));
     function
 }
 
 #[inline]
-pub fn built() -> Option<Target> {
-    BUILT.take()
+pub fn built() -> Option<Built> {
+    let built = Built { stream: STREAM.get(), context: CONTEXT.take(), device: DEVICE.get(), function: FUNCTION.get() };
+    (built.context != 0 && built.function != 0).then_some(built)
 }
 
 /// For a builder that the macros could not follow. Its `Debug` output is the one way in; should that

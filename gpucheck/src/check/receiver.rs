@@ -1,6 +1,6 @@
 //! What a method's receiver, or `stream = ..`, says about where the work goes.
 
-use super::builder;
+use super::builder::{self, Built};
 use super::read::{Opaque, Typed};
 use crate::blame::{self, Begin, Target};
 use cudarc::driver::{CudaContext, CudaStream};
@@ -22,8 +22,11 @@ impl<T: Resource + ?Sized> Receiver<'_, T> {
     }
 
     #[inline(never)]
-    pub fn begin_built(&self, begin: Begin, built: Option<Target>) -> Typed {
-        blame::begin(begin, built.unwrap_or_else(|| self.0.target()));
+    pub fn begin_built(&self, begin: Begin, built: Option<Built>) -> Typed {
+        match built {
+            Some(built) => blame::begin(begin, built.target()),
+            None => blame::begin(begin, self.0.target()),
+        }
         Typed
     }
 }
@@ -31,7 +34,7 @@ impl<T: Resource + ?Sized> Receiver<'_, T> {
 impl<T: Stream + ?Sized> Receiver<'_, T> {
     #[inline]
     pub fn builds(&self) {
-        builder::note(Some(self.0.target()));
+        builder::note(self.0.target());
     }
 }
 
@@ -50,13 +53,13 @@ impl Stranger {
     }
 
     #[inline]
-    pub fn begin_built(&self, begin: Begin, _: Option<Target>) -> Opaque {
+    pub fn begin_built(&self, begin: Begin, _: Option<Built>) -> Opaque {
         self.begin(begin)
     }
 
     #[inline]
     pub fn builds(&self) {
-        builder::note(None);
+        builder::note(Target::UNKNOWN);
     }
 }
 

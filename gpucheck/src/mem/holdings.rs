@@ -10,7 +10,7 @@ use crate::{Location, lock};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-const SHARD_BITS: u32 = 4;
+const SHARD_COUNT: usize = 16;
 /// A shard is swept when it reaches twice what was live at its last sweep, plus this.
 const SLACK: usize = 64;
 const LINES_SHOWN: usize = 8;
@@ -28,8 +28,8 @@ struct Shard {
     sweep_at: usize,
 }
 
-static SHARDS: [Mutex<Shard>; 1 << SHARD_BITS] =
-    [const { Mutex::new(Shard { by_address: BTreeMap::new(), sweep_at: SLACK }) }; 1 << SHARD_BITS];
+static SHARDS: [Mutex<Shard>; SHARD_COUNT] =
+    [const { Mutex::new(Shard { by_address: BTreeMap::new(), sweep_at: SLACK }) }; SHARD_COUNT];
 
 impl Shard {
     fn sweep(&mut self) {
@@ -41,7 +41,7 @@ impl Shard {
 pub(super) fn record(address: u64, holding: Holding) {
     // An allocation inside a capture has no id, and no memory until its graph runs.
     let Some(id) = buffer_id(address) else { return };
-    let mut shard = lock(&SHARDS[(address.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - SHARD_BITS)) as usize]);
+    let mut shard = lock(&SHARDS[crate::spread(address, SHARD_COUNT)]);
     shard.by_address.insert(address, (id, holding));
     if shard.by_address.len() >= shard.sweep_at {
         shard.sweep();
