@@ -1,1 +1,17 @@
+//! Makes the Rust snippets in the README and in these pages doc tests.
 
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!($path)]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "../README.md",
+    faults: "faults.md",
+    memory: "memory.md",
+    porting: "porting.md",
+    reports: "reports.md",
+}

@@ -117,10 +117,9 @@ fn seconds(command: &mut Command) -> f64 {
     start.elapsed().as_secs_f64()
 }
 
-/// The best of several rebuilds of the one crate.
+/// One rebuild of the crate alone.
 fn build_seconds(style: &Style, calls: usize, action: &str) -> f64 {
-    let runs = if calls > 1000 { 2 } else { 6 };
-    (0..runs).map(|_| seconds(scratch::cargo(&many_calls(style, MIX, calls)).arg(action))).fold(f64::MAX, f64::min)
+    seconds(scratch::cargo(&many_calls(style, MIX, calls)).arg(action))
 }
 
 fn clean_build_seconds(name: &str, dependencies: &str) -> f64 {
@@ -132,8 +131,12 @@ fn clean_build_seconds(name: &str, dependencies: &str) -> f64 {
     build(&folder.join("target")).min(build(&folder.join("target")))
 }
 
-fn table(title: &str, measure: impl Fn(&Style) -> f64) -> [f64; 6] {
-    let values = STYLES.each_ref().map(measure);
+/// The least of each style's rounds. The styles take turns, so that a slow spell hits all alike.
+fn table(title: &str, rounds: usize, measure: impl Fn(&Style) -> f64) -> [f64; 6] {
+    let mut values = [f64::MAX; 6];
+    for (index, style) in (0..rounds).flat_map(|_| STYLES.iter().enumerate()) {
+        values[index] = values[index].min(measure(style));
+    }
     println!("{title}");
     for (style, value) in STYLES.iter().zip(values) {
         println!("  {:<28}{value:>10.2}{:>8.2}×", style.name, value / values[0]);
@@ -143,15 +146,15 @@ fn table(title: &str, measure: impl Fn(&Style) -> f64) -> [f64; 6] {
 
 fn main() {
     for call in ["cuCtxGetDevice(p)", "cuMemAlloc_v2(p, n)"] {
-        let counts = table(&format!("instructions for a successful {call}"), |style| instructions(style, call));
+        let counts = table(&format!("instructions for a successful {call}"), 1, |style| instructions(style, call));
         assert!(counts[OURS].iter().all(|ours| *ours <= counts[0] + 1.0), "more than 1 instruction over `.result()?`");
     }
     let without_launches =
         MIX.map(|call| if call.contains("Launch") || call.contains("Synchronize") { MIX[2] } else { call });
     for (title, mix, limit) in
-        [("mixed calls", MIX, 1.8), ("calls that neither launch nor sync", without_launches, 1.8)]
+        [("mixed calls", MIX, 1.75), ("calls that neither launch nor sync", without_launches, 1.65)]
     {
-        let sizes = table(&format!("bytes of .text for 1,000 {title}"), |style| text_bytes(style, mix));
+        let sizes = table(&format!("bytes of .text for 1,000 {title}"), 1, |style| text_bytes(style, mix));
         assert!(
             sizes[OURS].iter().all(|&ours| ours < sizes[WITH_CONTEXT] && ours <= limit * sizes[0]),
             "the code has grown"
@@ -163,8 +166,9 @@ fn main() {
 
     for action in ["check", "build"] {
         let thousand =
-            table(&format!("seconds of cargo {action} for 1,000 calls"), |style| build_seconds(style, 1000, action));
-        let growth = build_seconds(&STYLES[OURS.start], 10_000, action) / thousand[OURS.start];
+            table(&format!("seconds of cargo {action} for 1,000 calls"), 9, |style| build_seconds(style, 1000, action));
+        let ten_thousand = || build_seconds(&STYLES[OURS.start], 10_000, action);
+        let growth = ten_thousand().min(ten_thousand()) / thousand[OURS.start];
         println!("  10,000 calls under the attribute take {growth:.1}× as long");
     }
     let peers = r#"syn = { version = "3", features = ["full", "visit-mut"] }

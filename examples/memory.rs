@@ -24,13 +24,13 @@ fn main() -> Result<()> {
     let _layers = (0..12).map(|_| mem::alloc_zeros::<f32>(&stream, 4 << 20)).collect::<Result<Vec<_>>>()?;
     println!("\n{}", mem::usage(&stream)?);
 
-    let mut batch = 1 << 36;
+    let mut batch = 1 << 42;
     if let Err(error) = mem::ensure_available(&stream, batch * size_of::<f32>()) {
         println!("\n{error}");
     }
     let activations = loop {
         match mem::alloc_zeros::<f32>(&stream, batch) {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => batch /= 1024,
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => batch >>= 16,
             other => break other?,
         }
     };

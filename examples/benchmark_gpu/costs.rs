@@ -7,7 +7,7 @@ use std::ptr::null_mut;
 use std::time::Instant;
 use support::{Gpu, ONE_THREAD};
 
-const ROUNDS: usize = 61;
+const ROUNDS: usize = 201;
 
 type Way<'a> = (&'a str, &'a dyn Fn());
 

@@ -1,5 +1,5 @@
 //! What checking costs on a GPU, and how often a fault is blamed rightly, in this build.
-//! `scripts/benchmark` runs it for each build.
+//! `gpu-bundle/run` runs it for each build.
 
 mod blame;
 mod costs;

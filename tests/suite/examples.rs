@@ -5,7 +5,7 @@ use std::process::{Command, Output};
 
 fn run(example: &str, arguments: &[&str]) -> Output {
     let driver = std::env::var(support::driver::VARIABLE).unwrap_or("stand-in".into());
-    let _turn = support::take_turn(false);
+    let _turn = support::take_turn(true);
     Command::new(support::driver::built_file(example))
         .args(arguments)
         .env(support::driver::VARIABLE, driver)

@@ -92,8 +92,10 @@ fn provoke(gpu: &Gpu, library: Library) -> Result<()> {
         Library::Curand => curand::CudaRng::new(0, stream)?.fill_with_normal(&mut buffer, 0.0, 1.0)?,
         Library::Cufft => drop(cufft::CudaFft::plan_1d(-1, cufft::sys::cufftType::CUFFT_C2C, 1, stream)?),
         Library::Cusolver => unsafe {
-            let solver = cusolver::DnHandle::new(stream)?;
-            cusolver::sys::cusolverDnSgetrf(solver.cu(), -1, 1, null_mut(), 1, null_mut(), null_mut(), null_mut());
+            use cusolver::sys::{cublasFillMode_t::*, cusolverEigMode_t::*};
+            let (solver, job, half) =
+                (cusolver::DnHandle::new(stream)?, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER);
+            cusolver::sys::cusolverDnSsyevd_bufferSize(solver.cu(), job, half, -1, null_mut(), 1, null_mut(), &mut 0);
         },
         Library::Cusparse => unsafe {
             cusparse::sys::cusparseCreateDnVec(
