@@ -28,8 +28,13 @@ pub struct Memory {
 
 impl Default for Memory {
     fn default() -> Self {
-        let heaps =
-            [(); 3].map(|()| vec![0u8; CAPACITY + 256].leak().as_mut_ptr().expose_provenance().next_multiple_of(256));
+        unsafe extern "C" {
+            fn mmap(at: usize, bytes: usize, protection: i32, flags: i32, file: i32, offset: i64) -> usize;
+        }
+        const READ_WRITE: i32 = 0x3;
+        const PRIVATE_ANONYMOUS_UNRESERVED: i32 = 0x4022;
+        // Not from the allocator, whose every byte valgrind would write.
+        let heaps = [(); 3].map(|()| unsafe { mmap(0, CAPACITY, READ_WRITE, PRIVATE_ANONYMOUS_UNRESERVED, -1, 0) });
         Self { heaps, used: [0; 3], idle: [0; 3], live: BTreeMap::new(), last_id: 0 }
     }
 }
