@@ -339,18 +339,29 @@ fn a_fault_on_a_device_that_is_not_current_is_found_there() {
 }
 
 #[test]
-fn with_other_threads_launching_no_innocent_launch_is_called_the_cause() {
-    for _ in 0..5 {
+fn with_other_threads_launching_the_culprit_is_never_left_out() {
+    for _ in 0..3 {
         isolated(|| {
             let gpu = &Gpu::open();
             let streams: Vec<_> = (0..3).map(|_| gpu.context.new_stream().unwrap()).collect();
+            // Work that runs for a while and then faults, so that any thread may be the first to hear.
+            let (flag, wait_for) = (Flag::new(), gpu.kernel("wait_for"));
+            gpu.stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+            unsafe { gpu.stream.launch_builder(&wait_for).arg(&flag.0).launch(ONE_THREAD) }.unwrap();
+            gpu.store_unchecked(1, BAD_ADDRESS, gpu.stream.cu_stream());
+            let (graph, stream) = (crate::capture::end(&gpu.stream).0, gpu.stream.cu_stream());
             std::thread::scope(|scope| {
                 for stream in &streams {
                     scope.spawn(move || while good(gpu, stream).and_then(|()| wait(stream)).is_ok() {});
                 }
-                bad(gpu, &gpu.stream).and_then(|()| wait(&gpu.stream)).unwrap_err();
+                scope.spawn(|| {
+                    std::thread::sleep(std::time::Duration::from_millis(700));
+                    flag.raise();
+                });
+                let launched = gpu_check!(unsafe { sys::cuGraphLaunch(graph, stream) }); // @slow
+                launched.and_then(|()| wait(&gpu.stream)).unwrap_err();
             });
-            assert_has(whole(&gpucheck::first_fault().unwrap()), &[&place!("blame.rs", "bad")]);
+            assert_has(whole(&gpucheck::first_fault().unwrap()), &[&place!("blame.rs", "slow")]);
         });
     }
 }

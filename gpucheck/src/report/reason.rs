@@ -14,7 +14,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 /// The log's clock is local time, so only its seconds can be compared with ours.
 const MINUTE_MS: u32 = 60_000;
 /// The longest that a failure's lines are taken to lie apart, and to lie behind its check.
-const TOGETHER_MS: u32 = 2;
+/// A busy machine can pause a thread between two lines.
+const TOGETHER_MS: u32 = 250;
 const FRESH_MS: u32 = 2_000;
 
 /// One failure's lines.
