@@ -1,36 +1,18 @@
-//! Devices, their primary contexts, and faults.
+//! Devices, and their faults.
 
-use crate::{Gpu, Handle, Outcome, has_option, memory, refuse};
-use std::cell::Cell;
+use crate::{Gpu, Outcome, has_option, memory, refuse};
 use std::ffi::{CString, c_char};
 
 #[derive(Default)]
 pub struct Device {
-    users: usize,
     /// A kernel has faulted, and nothing on the device runs any more.
     pub fault: Option<i32>,
     /// The host has heard of the fault, so most calls now return it.
-    pub has_surfaced: bool,
+    has_surfaced: bool,
     pub launches_since_fault: usize,
 }
 
-thread_local! {
-    static CURRENT: Cell<Handle> = const { Cell::new(0) };
-    static PUSHED_ASIDE: Cell<Handle> = const { Cell::new(0) };
-}
-
-pub fn context_of(device: usize) -> Handle {
-    0x1000 * (device + 1)
-}
-
-pub fn current() -> Outcome<usize> {
-    match CURRENT.get() {
-        0 => refuse(201, "No CUDA context is current to the calling thread"),
-        context => Ok(context / 0x1000 - 1),
-    }
-}
-
-fn valid(ordinal: usize) -> Outcome<usize> {
+pub fn valid(ordinal: usize) -> Outcome<usize> {
     // Only the low half of the register is the `int`.
     if (ordinal as u32) < 2 {
         Ok(ordinal as u32 as usize)
@@ -47,10 +29,12 @@ impl Gpu {
         }
     }
 
-    /// For a call that waits on the device, and so hears of a fault.
-    pub fn surface(&mut self, device: usize) -> Outcome<usize> {
-        self.devices[device].has_surfaced = self.devices[device].fault.is_some();
-        self.healthy(device)
+    /// For a call that waits on the device, and so hears of a fault. The first to hear logs no reason.
+    pub fn surface(&mut self, device: usize) -> Outcome {
+        self.healthy(device)?;
+        let device = &mut self.devices[device];
+        device.has_surfaced = device.fault.is_some();
+        device.fault.map_or(Ok(()), |code| Err(code.into()))
     }
 }
 
@@ -82,22 +66,4 @@ entry_points! {
             _ => 1,
         }
     }
-    fn cuDevicePrimaryCtxRetain(gpu, context: *mut Handle, device: usize) {
-        gpu.devices[valid(device)?].users += 1;
-        *context = context_of(valid(device)?);
-    }
-    fn cuDevicePrimaryCtxRelease_v2(gpu, device: usize) {
-        let device = valid(device)?;
-        gpu.devices[device].users -= 1;
-        if gpu.devices[device].users == 0 {
-            gpu.memory.forget_registered(device);
-            gpu.streams.forget_all(device);
-        }
-    }
-    fn cuDevicePrimaryCtxGetState(gpu, device: usize, _flags: *mut u32, active: *mut i32) { *active = i32::from(gpu.devices[valid(device)?].users > 0) }
-    fn cuCtxGetCurrent(_, context: *mut Handle) { *context = CURRENT.get() }
-    fn cuCtxSetCurrent(_, context: Handle) { CURRENT.set(context) }
-    fn cuCtxPushCurrent_v2(_, context: Handle) { PUSHED_ASIDE.set(CURRENT.replace(context)) }
-    fn cuCtxPopCurrent_v2(_, context: *mut Handle) { *context = CURRENT.replace(PUSHED_ASIDE.take()) }
-    fn cuCtxGetDevice(_, device: *mut i32) { *device = current()? as i32 }
 }

@@ -1,8 +1,8 @@
 //! Modules and launches. A kernel is found by name, and does on the host what its PTX does.
 
 use crate::memory::Memory;
-use crate::stream::Step;
-use crate::{Gpu, Handle, INVALID_HANDLE, INVALID_VALUE, Outcome, device, refuse};
+use crate::queue::Step;
+use crate::{Gpu, Handle, INVALID_HANDLE, INVALID_VALUE, Outcome, refuse};
 use std::ffi::{CStr, CString, c_char};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
@@ -120,7 +120,7 @@ impl Gpu {
         arguments: *const *const u8,
     ) -> Outcome {
         let LaunchConfig { grid, block: [x, y, z], shared, stream } = *config;
-        self.device_of(stream)?;
+        let stream = self.stream(stream)?;
         let name = self.modules.name(function)?;
         if grid.contains(&0) || x * y * z == 0 {
             return refuse(
@@ -146,18 +146,24 @@ impl Gpu {
     }
 }
 
+fn refuse_image(code: i32, what: &str) -> Outcome {
+    const ADVICE: &str = "to get more information when using CUDA Driver APIs use the CU_JIT_ERROR_LOG_BUFFER and \
+                          CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES parameters";
+    refuse(code, format!("{what}, {ADVICE}\nNo device code available for GPU ISA 90"))
+}
+
 entry_points! {
     fn cuModuleLoadData(gpu, module: *mut Handle, image: *const c_char) {
-        gpu.healthy(device::current()?)?;
+        gpu.healthy_context()?;
         let source = CStr::from_ptr(image).to_string_lossy().into_owned();
         match source.split_once(".version ") {
-            None => return refuse(200, "No device code available for GPU ISA 90"),
-            Some((_, version)) if version.starts_with("99.") => return refuse(222, "No device code available for GPU ISA 90"),
+            None => return refuse_image(200, "Error handling fatbinary"),
+            Some((_, version)) if version.starts_with("99.") => return refuse_image(222, "JIT compilation failed"),
             Some(_) => gpu.modules.sources.push(source),
         }
         *module = gpu.modules.sources.len();
     }
-    fn cuModuleUnload(gpu, _module: Handle) { gpu.healthy(device::current()?)?; }
+    fn cuModuleUnload(gpu, _module: Handle) { gpu.healthy_context()?; }
     fn cuModuleGetFunction(gpu, function: *mut Handle, module: Handle, name: *const c_char) {
         let name = CStr::from_ptr(name);
         if !gpu.modules.sources[module - 1].contains(&format!(".entry {}(", name.to_string_lossy())) { return Err(500.into()) }
@@ -165,7 +171,7 @@ entry_points! {
         *function = gpu.modules.functions.len();
     }
     fn cuFuncGetName(gpu, name: *mut *const c_char, function: Handle) {
-        if let Ok(device) = device::current() { gpu.healthy(device)?; }
+        if let Ok(context) = gpu.contexts.current() { gpu.healthy(context.device)?; }
         *name = gpu.modules.name(function)?.as_ptr();
     }
     fn cuLaunchKernel(gpu, function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, arguments: *const *const u8, _extra: usize) {

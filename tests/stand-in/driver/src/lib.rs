@@ -15,24 +15,32 @@ macro_rules! entry_points {
     )*};
 }
 
+mod capture;
+mod context;
+mod copy;
 mod device;
+mod event;
 mod kernels;
 mod log;
 mod memory;
+mod queue;
 mod record;
 mod stream;
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
 
 type Handle = usize;
 type Outcome<T = ()> = Result<T, Refusal>;
+type Condition = Box<dyn Fn(&mut Gpu) -> Outcome<bool>>;
 
 enum Refusal {
-    /// A status, and the reason that the log gets.
+    /// A status, and the lines of reason that the log gets.
     Status(i32, Option<String>),
-    /// The call has to wait, so it lets go of the lock and starts again.
-    Busy,
+    /// The call has to wait, so it lets go of the lock and ends when the condition holds.
+    Wait(Condition),
 }
 
 impl From<i32> for Refusal {
@@ -54,8 +62,12 @@ const NOT_SUPPORTED: i32 = 801;
 struct Gpu {
     is_initialized: bool,
     devices: [device::Device; 2],
+    contexts: context::Contexts,
     memory: memory::Memory,
     streams: stream::Streams,
+    queues: queue::Queues,
+    events: event::Events,
+    captures: capture::Captures,
     modules: kernels::Modules,
     handles: Handle,
 }
@@ -64,6 +76,12 @@ impl Gpu {
     fn new_handle(&mut self) -> Handle {
         self.handles += 1;
         0x10_0000 + self.handles * 16
+    }
+
+    /// It must be the last thing that a call does, since a call that has to wait does not come back to it.
+    fn wait_until(&mut self, condition: impl Fn(&mut Gpu) -> Outcome<bool> + 'static) -> Outcome {
+        self.run_what_can_run();
+        if condition(self)? { Ok(()) } else { Err(Refusal::Wait(Box::new(condition))) }
     }
 }
 
@@ -76,29 +94,56 @@ thread_local! {
     static IN_HOST_CALLBACK: Cell<bool> = const { Cell::new(false) };
 }
 
-fn enter(name: &'static str, body: &mut dyn FnMut(&mut Gpu) -> Outcome) -> i32 {
+/// Never used again, and still there while the thread's destructors run.
+fn this_thread() -> u64 {
+    static THREADS: AtomicU64 = AtomicU64::new(0);
+    thread_local! {
+        static NUMBER: u64 = THREADS.fetch_add(1, Relaxed);
+    }
+    NUMBER.with(|number| *number)
+}
+
+fn with_gpu<T>(body: impl FnOnce(&mut Gpu) -> T) -> T {
     static GPU: LazyLock<Mutex<Gpu>> = LazyLock::new(Mutex::default);
+    let mut gpu = GPU.lock().unwrap();
+    gpu.run_what_can_run();
+    let result = body(&mut gpu);
+    gpu.run_what_can_run();
+    result
+}
+
+fn poll(condition: &Condition) -> Outcome {
+    let mut pause = Duration::from_micros(100);
+    while !with_gpu(condition)? {
+        std::thread::sleep(pause);
+        // The pauses grow, so that a thousand waiting threads leave the lock to those that work.
+        pause = (pause + pause / 4).min(Duration::from_millis(20));
+    }
+    Ok(())
+}
+
+fn enter(name: &'static str, body: &mut dyn FnMut(&mut Gpu) -> Outcome) -> i32 {
+    const ALLOWED_IN_HOST_CALLBACK: [&str; 5] =
+        ["cuStreamIsCapturing", "cuStreamQuery", "cuStreamGetId", "cuStreamGetCtx", "cuStreamGetFlags"];
     record::call(name);
     let needs_nothing =
         ["cuInit", "cuGetError", "cuDriverGetVersion", "cuLogs"].iter().any(|start| name.starts_with(start));
-    loop {
-        let mut gpu = GPU.lock().unwrap();
-        let outcome = if !gpu.is_initialized && !needs_nothing {
+    let mut outcome = with_gpu(|gpu| {
+        if !gpu.is_initialized && !needs_nothing {
             Err(3.into())
-        } else if IN_HOST_CALLBACK.get() && !needs_nothing && !matches!(name, "cuStreamIsCapturing" | "cuStreamQuery") {
+        } else if IN_HOST_CALLBACK.get() && !needs_nothing && !ALLOWED_IN_HOST_CALLBACK.contains(&name) {
             refuse(800, "CUDA driver does not allow certain callbacks to invoke its APIs")
         } else {
-            gpu.run_what_can_run();
-            body(&mut gpu)
-        };
-        gpu.run_what_can_run();
-        drop(gpu);
+            body(gpu)
+        }
+    });
+    loop {
         match outcome {
             Ok(()) => return 0,
-            Err(Refusal::Busy) => std::thread::sleep(std::time::Duration::from_micros(100)),
+            Err(Refusal::Wait(condition)) => outcome = poll(&condition),
             Err(Refusal::Status(code, reason)) => {
                 if code != NOT_READY && !name.starts_with("cuLogs") {
-                    reason.iter().for_each(|reason| log::write(reason));
+                    reason.iter().flat_map(|reason| reason.lines()).for_each(log::write);
                     log::write(&format!("Returning {code} ({}) from {name}", log::status_name(code).to_string_lossy()));
                 }
                 return code;

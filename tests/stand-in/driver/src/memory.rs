@@ -1,18 +1,28 @@
 //! Finite memory. Each heap is one block of the host's that is never given back, so work that is
 //! still queued can always touch what it was given.
 
-use crate::stream::Step;
-use crate::{Gpu, Handle, INVALID_VALUE, NOT_SUPPORTED, Outcome, device, has_option, record, refuse};
+use crate::context::Context;
+use crate::{Gpu, Handle, INVALID_VALUE, NOT_SUPPORTED, Outcome, has_option, record, refuse};
 use std::collections::BTreeMap;
 
 pub const CAPACITY: usize = 1 << 30;
 const PINNED: usize = 2;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// Any address that the driver does not know.
+    Pageable,
+    Pinned,
+    Device,
+    Managed,
+}
+
 struct Allocation {
     bytes: usize,
     id: u64,
     heap: Option<usize>,
-    device: usize,
+    kind: Kind,
+    context: Context,
     is_pooled: bool,
 }
 
@@ -49,12 +59,13 @@ impl Memory {
         &mut self,
         out: *mut usize,
         bytes: usize,
-        heap: usize,
-        device: usize,
+        kind: Kind,
+        context: Context,
         is_pooled: bool,
     ) -> Outcome {
         record::bytes(bytes);
         *out = 0;
+        let heap = if kind == Kind::Pinned { PINNED } else { context.device };
         if bytes == 0 {
             return if is_pooled || heap == PINNED {
                 Ok(())
@@ -76,7 +87,7 @@ impl Memory {
         (address as *mut u8).write_bytes(0xCD, bytes.min(4096));
         self.used[heap] += bytes;
         self.idle[heap] = self.idle[heap].saturating_sub(bytes);
-        self.insert(address, Allocation { bytes, id: 0, heap: Some(heap), device, is_pooled });
+        self.insert(address, Allocation { bytes, id: 0, heap: Some(heap), kind, context, is_pooled });
         *out = address;
         Ok(())
     }
@@ -101,59 +112,36 @@ impl Memory {
         bytes == 0 || self.around(address, bytes).is_some()
     }
 
-    pub fn forget_registered(&mut self, device: usize) {
-        self.live.retain(|_, allocation| allocation.heap.is_some() || allocation.device != device);
+    pub fn kind_at(&self, address: usize) -> Kind {
+        self.around(address, 1).map_or(Kind::Pageable, |allocation| allocation.kind)
+    }
+
+    pub fn forget_registered(&mut self, context: Context) {
+        self.live.retain(|_, allocation| allocation.heap.is_some() || allocation.context != context);
+    }
+
+    unsafe fn describe(&self, address: usize, attribute: u32, out: *mut u32) -> Outcome {
+        const MEMORY_TYPE: u32 = 2;
+        const BUFFER_ID: u32 = 7;
+        const IS_MANAGED: u32 = 8;
+        match (attribute, self.kind_at(address)) {
+            (MEMORY_TYPE, Kind::Pageable) => *out = 0,
+            (MEMORY_TYPE, Kind::Pinned) => *out = 1,
+            (MEMORY_TYPE, Kind::Device | Kind::Managed) => *out = 2,
+            (IS_MANAGED, kind) => *out = u32::from(kind == Kind::Managed),
+            (BUFFER_ID, _) => *out.cast() = self.around(address, 1).map_or(0, |allocation| allocation.id),
+            _ => return refuse(NOT_SUPPORTED, format!("The stand-in has no pointer attribute {attribute}")),
+        }
+        Ok(())
     }
 }
 
 impl Gpu {
-    fn require(&self, address: usize, bytes: usize, operand: &str) -> Outcome {
-        if self.memory.holds(address, bytes) {
-            Ok(())
-        } else {
-            refuse(INVALID_VALUE, format!("Copy is larger than memobj size, for {operand} operand"))
-        }
-    }
-
-    /// Pageable memory is copied before the call returns, and so after the stream's earlier work.
-    unsafe fn copy(&mut self, to: usize, from: usize, bytes: usize, stream: Handle, is_blocking: bool) -> Outcome {
-        let copy = move || {
-            if bytes != 0 {
-                (to as *mut u8).copy_from(from as *const u8, bytes);
-            }
-            Step::Done
-        };
-        if self.is_capturing(stream)?
-            || !(is_blocking || !self.memory.holds(to, bytes) || !self.memory.holds(from, bytes))
-        {
-            return self.enqueue(stream, copy);
-        }
-        self.finish(stream)?;
-        copy();
-        Ok(())
-    }
-
-    unsafe fn set<T: Copy + Send + Sync + 'static>(
-        &mut self,
-        to: usize,
-        value: T,
-        count: usize,
-        stream: Handle,
-    ) -> Outcome {
-        self.require(to, count * size_of::<T>(), "destination")?;
-        self.enqueue(stream, move || {
-            if count != 0 {
-                std::slice::from_raw_parts_mut(to as *mut T, count).fill(value);
-            }
-            Step::Done
-        })
-    }
-
-    /// The current device, for a call that a capture forbids.
-    fn outside_capture(&mut self) -> Outcome<usize> {
-        let device = self.healthy(device::current()?)?;
-        self.streams.forbid_during_capture()?;
-        Ok(device)
+    /// The current context, for a call that a capture forbids.
+    fn outside_capture(&mut self) -> Outcome<Context> {
+        let context = self.healthy_context()?;
+        self.captures.forbid_unless_relaxed()?;
+        Ok(context)
     }
 }
 
@@ -162,49 +150,40 @@ fn require_pools() -> Outcome {
 }
 
 entry_points! {
-    fn cuMemAlloc_v2(gpu, out: *mut usize, bytes: usize) { let device = gpu.outside_capture()?; gpu.memory.allocate(out, bytes, device, device, false)? }
-    fn cuMemAllocManaged(gpu, out: *mut usize, bytes: usize, _flags: u32) { let device = gpu.outside_capture()?; gpu.memory.allocate(out, bytes, device, device, false)? }
-    fn cuMemHostAlloc(gpu, out: *mut usize, bytes: usize, _flags: u32) { let device = gpu.outside_capture()?; gpu.memory.allocate(out, bytes, PINNED, device, false)? }
+    fn cuMemAlloc_v2(gpu, out: *mut usize, bytes: usize) { let context = gpu.outside_capture()?; gpu.memory.allocate(out, bytes, Kind::Device, context, false)? }
+    fn cuMemAllocManaged(gpu, out: *mut usize, bytes: usize, _flags: u32) { let context = gpu.outside_capture()?; gpu.memory.allocate(out, bytes, Kind::Managed, context, false)? }
+    fn cuMemHostAlloc(gpu, out: *mut usize, bytes: usize, _flags: u32) { let context = gpu.outside_capture()?; gpu.memory.allocate(out, bytes, Kind::Pinned, context, false)? }
     fn cuMemAllocAsync(gpu, out: *mut usize, bytes: usize, stream: Handle) {
         require_pools()?;
-        let device = gpu.device_of(stream)?;
-        gpu.memory.allocate(out, bytes, device, device, true)?;
+        let context = gpu.stream(stream)?.context;
+        gpu.memory.allocate(out, bytes, Kind::Device, context, true)?;
     }
     fn cuMemFree_v2(gpu, address: usize) {
-        if let Some(allocation) = gpu.memory.live.get(&address) { gpu.healthy(allocation.device)?; }
+        if let Some(allocation) = gpu.memory.live.get(&address) { gpu.healthy(allocation.context.device)?; }
         gpu.memory.free(address)?;
     }
-    fn cuMemFreeHost(gpu, address: usize) { gpu.healthy(device::current()?)?; gpu.memory.free(address)? }
-    fn cuMemFreeAsync(gpu, address: usize, stream: Handle) { require_pools()?; gpu.device_of(stream)?; gpu.memory.free(address)? }
+    fn cuMemFreeHost(gpu, address: usize) { gpu.healthy_context()?; gpu.memory.free(address)? }
+    fn cuMemFreeAsync(gpu, address: usize, stream: Handle) { require_pools()?; gpu.stream(stream)?; gpu.memory.free(address)? }
     fn cuMemHostRegister_v2(gpu, address: usize, bytes: usize, _flags: u32) {
-        let device = gpu.outside_capture()?;
-        gpu.memory.insert(address, Allocation { bytes, id: 0, heap: None, device, is_pooled: false });
+        let context = gpu.outside_capture()?;
+        gpu.memory.insert(address, Allocation { bytes, id: 0, heap: None, kind: Kind::Pinned, context, is_pooled: false });
     }
-    fn cuMemHostGetDevicePointer_v2(gpu, out: *mut usize, address: usize, _flags: u32) { gpu.require(address, 1, "source")?; *out = address }
+    fn cuMemHostGetDevicePointer_v2(gpu, out: *mut usize, address: usize, _flags: u32) {
+        if !gpu.memory.holds(address, 1) { return Err(INVALID_VALUE.into()) }
+        *out = address;
+    }
     fn cuMemGetInfo_v2(gpu, free: *mut usize, total: *mut usize) {
-        let device = gpu.healthy(device::current()?)?;
+        let device = gpu.healthy_context()?.device;
         (*free, *total) = (CAPACITY - gpu.memory.used[device] - gpu.memory.idle[device], CAPACITY);
     }
     fn cuDeviceGetMemPool(_, pool: *mut Handle, device: i32) { require_pools()?; *pool = device as Handle }
     fn cuMemPoolGetAttribute(gpu, pool: Handle, attribute: u32, value: *mut usize) {
         const RESERVED: u32 = 5;
-        gpu.streams.forbid_during_capture()?;
-        let used: usize = gpu.memory.live.values().filter(|one| one.is_pooled && one.device == pool).map(|one| one.bytes).sum();
+        gpu.captures.forbid_unless_relaxed()?;
+        let used: usize = gpu.memory.live.values().filter(|one| one.is_pooled && one.context.device == pool).map(|one| one.bytes).sum();
         *value = used + if attribute == RESERVED { gpu.memory.idle[pool] } else { 0 };
     }
-    fn cuPointerGetAttributes(gpu, _count: u32, _buffer_id: *const u32, values: *mut *mut u64, address: usize) {
-        **values = gpu.memory.around(address, 1).map_or(0, |allocation| allocation.id);
+    fn cuPointerGetAttributes(gpu, count: u32, attributes: *const u32, values: *const *mut u32, address: usize) {
+        for index in 0..count as usize { gpu.memory.describe(address, *attributes.add(index), *values.add(index))? }
     }
-    fn cuMemcpyHtoD_v2(gpu, to: usize, from: usize, bytes: usize) { gpu.require(to, bytes, "destination")?; gpu.copy(to, from, bytes, 0, true)? }
-    fn cuMemcpyDtoH_v2(gpu, to: usize, from: usize, bytes: usize) { gpu.require(from, bytes, "source")?; gpu.copy(to, from, bytes, 0, true)? }
-    fn cuMemcpyHtoDAsync_v2(gpu, to: usize, from: usize, bytes: usize, stream: Handle) { gpu.require(to, bytes, "destination")?; gpu.copy(to, from, bytes, stream, false)? }
-    fn cuMemcpyDtoHAsync_v2(gpu, to: usize, from: usize, bytes: usize, stream: Handle) { gpu.require(from, bytes, "source")?; gpu.copy(to, from, bytes, stream, false)? }
-    fn cuMemcpyDtoDAsync_v2(gpu, to: usize, from: usize, bytes: usize, stream: Handle) {
-        gpu.require(to, bytes, "destination")?;
-        gpu.require(from, bytes, "source")?;
-        gpu.copy(to, from, bytes, stream, false)?;
-    }
-    fn cuMemsetD8Async(gpu, to: usize, value: u8, count: usize, stream: Handle) { gpu.set(to, value, count, stream)? }
-    fn cuMemsetD16Async(gpu, to: usize, value: u16, count: usize, stream: Handle) { gpu.set(to, value, count, stream)? }
-    fn cuMemsetD32Async(gpu, to: usize, value: u32, count: usize, stream: Handle) { gpu.set(to, value, count, stream)? }
 }

@@ -48,6 +48,13 @@ unsafe fn start() -> Result<(), i32> {
     if context == 0 { select(0) } else { Ok(()) }
 }
 
+const HOST_TO_HOST: u32 = 0;
+const HOST_TO_DEVICE: u32 = 1;
+const DEVICE_TO_HOST: u32 = 2;
+const DEVICE_TO_DEVICE: u32 = 3;
+const INFERRED: u32 = 4;
+const INVALID_DIRECTION: i32 = 21;
+
 #[repr(C)]
 pub struct Dim3(u32, u32, u32);
 
@@ -64,11 +71,33 @@ entry_points! {
     fn cudaFree(address: usize) { driver!(cuMemFree_v2(address => usize)) }
     fn cudaMemcpy(to: usize, from: usize, bytes: usize, kind: u32) {
         match kind {
-            1 => driver!(cuMemcpyHtoD_v2(to => usize, from => usize, bytes => usize)),
-            _ => driver!(cuMemcpyDtoH_v2(to => usize, from => usize, bytes => usize)),
+            // The driver is not asked, so this succeeds even after a fault.
+            HOST_TO_HOST..=INFERRED if bytes == 0 => Ok(()),
+            HOST_TO_DEVICE => driver!(cuMemcpyHtoD_v2(to => usize, from => usize, bytes => usize)),
+            DEVICE_TO_HOST => driver!(cuMemcpyDtoH_v2(to => usize, from => usize, bytes => usize)),
+            DEVICE_TO_DEVICE => driver!(cuMemcpyDtoD_v2(to => usize, from => usize, bytes => usize)),
+            HOST_TO_HOST | INFERRED => driver!(cuMemcpy(to => usize, from => usize, bytes => usize)),
+            _ => Err(INVALID_DIRECTION),
         }
     }
-    fn cudaDeviceSynchronize() { driver!(cuCtxSynchronize()) }
+    fn cudaMemcpyAsync(to: usize, from: usize, bytes: usize, kind: u32, stream: usize) {
+        match kind {
+            HOST_TO_HOST..=INFERRED if bytes == 0 => Ok(()),
+            HOST_TO_DEVICE => driver!(cuMemcpyHtoDAsync_v2(to => usize, from => usize, bytes => usize, stream => usize)),
+            DEVICE_TO_HOST => driver!(cuMemcpyDtoHAsync_v2(to => usize, from => usize, bytes => usize, stream => usize)),
+            DEVICE_TO_DEVICE => driver!(cuMemcpyDtoDAsync_v2(to => usize, from => usize, bytes => usize, stream => usize)),
+            HOST_TO_HOST | INFERRED => driver!(cuMemcpyAsync(to => usize, from => usize, bytes => usize, stream => usize)),
+            _ => Err(INVALID_DIRECTION),
+        }
+    }
+    fn cudaMemset(to: usize, value: i32, bytes: usize) { driver!(cuMemsetD8_v2(to => usize, value as u8 => u8, bytes => usize)) }
+    fn cudaDeviceSynchronize() { driver!(cuCtxSynchronize_v2(0 => usize)) }
+    fn cudaStreamCreate(out: *mut usize) { driver!(cuStreamCreate(out => *mut usize, 0 => u32)) }
+    fn cudaStreamSynchronize(stream: usize) { driver!(cuStreamSynchronize(stream => usize)) }
+    fn cudaStreamDestroy(stream: usize) { driver!(cuStreamDestroy_v2(stream => usize)) }
+    fn cudaEventCreate(out: *mut usize) { driver!(cuEventCreate(out => *mut usize, 0 => u32)) }
+    fn cudaEventRecord(event: usize, stream: usize) { driver!(cuEventRecord(event => usize, stream => usize)) }
+    fn cudaEventSynchronize(event: usize) { driver!(cuEventSynchronize(event => usize)) }
     fn cudaLibraryLoadData(library: *mut usize, image: usize, _jit: usize, _jit_values: usize, _jit_count: u32, _options: usize, _values: usize, _count: u32) {
         driver!(cuModuleLoadData(library => *mut usize, image => usize))
     }

@@ -1,0 +1,132 @@
+//! Graph capture, what breaks one, and the graphs that it gives.
+
+use crate::queue::Work;
+use crate::stream::{Kind, Stream};
+use crate::{Gpu, Handle, INVALID_VALUE, Outcome, this_thread};
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+const GLOBAL: u32 = 0;
+const RELAXED: u32 = 2;
+
+const ILLEGAL_STATE: i32 = 401;
+const CAPTURE_UNSUPPORTED: i32 = 900;
+const CAPTURE_INVALIDATED: i32 = 901;
+const CAPTURE_IMPLICIT: i32 = 906;
+
+pub struct Capture {
+    stream: Stream,
+    /// The handle that its graph will have.
+    pub graph: Handle,
+    mode: u32,
+    thread: u64,
+    work: Vec<Work>,
+    is_broken: bool,
+}
+
+impl Capture {
+    pub fn add(&mut self, work: Work) -> Outcome {
+        if self.is_broken {
+            return Err(CAPTURE_INVALIDATED.into());
+        }
+        self.work.push(work);
+        Ok(())
+    }
+
+    fn blocks(&self, stream: Stream) -> bool {
+        stream.kind == Kind::Null && stream.covers(&self.stream)
+    }
+}
+
+#[derive(Default)]
+pub struct Captures {
+    under_way: Vec<Capture>,
+    /// Executable ones too.
+    graphs: BTreeMap<Handle, Vec<Work>>,
+}
+
+thread_local! {
+    static CAPTURE_MODE: Cell<u32> = const { Cell::new(GLOBAL) };
+}
+
+impl Captures {
+    pub fn of(&mut self, stream: Stream) -> Option<&mut Capture> {
+        self.under_way.iter_mut().find(|capture| capture.stream == stream)
+    }
+
+    pub fn break_with(&mut self, code: i32, is_hit: impl Fn(&Capture) -> bool) -> Outcome {
+        let mut outcome = Ok(());
+        for capture in self.under_way.iter_mut().filter(|capture| is_hit(capture)) {
+            capture.is_broken = true;
+            outcome = Err(code.into());
+        }
+        outcome
+    }
+
+    pub fn break_if(&mut self, is_hit: impl Fn(&Stream) -> bool) -> Outcome {
+        self.break_with(CAPTURE_UNSUPPORTED, |capture| is_hit(&capture.stream))
+    }
+
+    pub fn forbid_unless_relaxed(&mut self) -> Outcome {
+        self.break_with(CAPTURE_UNSUPPORTED, |capture| {
+            let binds_this_thread =
+                capture.mode == GLOBAL || (capture.mode != RELAXED && capture.thread == this_thread());
+            CAPTURE_MODE.get() != RELAXED && binds_this_thread
+        })
+    }
+
+    /// Using the null stream, if only to ask its id, breaks the capture of a blocking stream.
+    pub fn forbid_implicit_wait(&mut self, stream: Stream) -> Outcome {
+        self.break_with(CAPTURE_IMPLICIT, |capture| capture.blocks(stream))
+    }
+
+    pub fn forget_if(&mut self, is_gone: impl Fn(&Stream) -> bool) {
+        self.under_way.retain(|capture| !is_gone(&capture.stream));
+    }
+
+    fn graph(&self, graph: Handle) -> Outcome<&Vec<Work>> {
+        Ok(self.graphs.get(&graph).ok_or(INVALID_VALUE)?)
+    }
+}
+
+impl Gpu {
+    fn destroy_graph(&mut self, graph: Handle) -> Outcome {
+        self.captures.graphs.remove(&graph).map(drop).ok_or(INVALID_VALUE.into())
+    }
+}
+
+entry_points! {
+    fn cuThreadExchangeStreamCaptureMode(_, mode: *mut u32) { *mode = CAPTURE_MODE.replace(*mode) }
+    fn cuStreamBeginCapture_v2(gpu, stream: Handle, mode: u32) {
+        let (stream, graph) = (gpu.stream(stream)?, gpu.new_handle());
+        if stream.kind == Kind::Null { return Err(CAPTURE_UNSUPPORTED.into()) }
+        if gpu.captures.of(stream).is_some() { return Err(ILLEGAL_STATE.into()) }
+        gpu.captures.under_way.push(Capture { stream, graph, mode, thread: this_thread(), work: Vec::new(), is_broken: false });
+    }
+    fn cuStreamIsCapturing(gpu, stream: Handle, status: *mut u32) {
+        let stream = gpu.look_up_stream(stream)?;
+        if gpu.captures.under_way.iter().any(|capture| capture.blocks(stream)) { return Err(CAPTURE_IMPLICIT.into()) }
+        *status = gpu.captures.of(stream).map_or(0, |capture| 1 + u32::from(capture.is_broken));
+    }
+    fn cuStreamEndCapture(gpu, stream: Handle, graph: *mut Handle) {
+        let stream = gpu.stream(stream)?;
+        let place = gpu.captures.under_way.iter().position(|capture| capture.stream == stream).ok_or(ILLEGAL_STATE)?;
+        let capture = gpu.captures.under_way.swap_remove(place);
+        if capture.is_broken { return Err(CAPTURE_INVALIDATED.into()) }
+        gpu.captures.graphs.insert(capture.graph, capture.work);
+        *graph = capture.graph;
+    }
+    fn cuGraphGetNodes(gpu, graph: Handle, _nodes: usize, count: *mut usize) { *count = gpu.captures.graph(graph)?.len() }
+    fn cuGraphInstantiateWithFlags(gpu, executable: *mut Handle, graph: Handle, _flags: u64) {
+        let work = gpu.captures.graph(graph)?.clone();
+        *executable = gpu.new_handle();
+        gpu.captures.graphs.insert(*executable, work);
+    }
+    fn cuGraphLaunch(gpu, executable: Handle, stream: Handle) {
+        let stream = gpu.stream(stream)?;
+        for work in gpu.captures.graph(executable)?.clone() { gpu.enqueue_shared(stream, work)? }
+        gpu.finish_if_launches_block(stream)?;
+    }
+    fn cuGraphDestroy(gpu, graph: Handle) { gpu.destroy_graph(graph)? }
+    fn cuGraphExecDestroy(gpu, executable: Handle) { gpu.destroy_graph(executable)? }
+}

@@ -1,0 +1,130 @@
+//! Unfinished work, and waiting for it. Work runs as soon as it can, and its fault is heard of later.
+
+use crate::context::Context;
+use crate::stream::{Kind, Stream};
+use crate::{Gpu, Outcome};
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, LazyLock};
+
+/// How many more launches a real card took before it returned the fault.
+const LAUNCHES_UNTIL_NOTICED: usize = 511;
+
+pub enum Step {
+    Done,
+    Blocked,
+    Fault(i32),
+}
+
+impl Step {
+    pub fn done_when(condition: bool) -> Self {
+        if condition { Self::Done } else { Self::Blocked }
+    }
+}
+
+pub type Work = Arc<dyn Fn() -> Step + Send + Sync>;
+
+/// A piece of work's place among all that was ever queued.
+type Ticket = u64;
+
+#[derive(Default)]
+pub struct Queues {
+    /// No queue here is empty, so an idle stream costs nothing. A destroyed stream's work goes on.
+    busy: BTreeMap<Stream, VecDeque<(Ticket, Work)>>,
+    last_ticket: Ticket,
+}
+
+impl Queues {
+    fn have_finished(&self, ticket: Ticket, is_covered: impl Fn(&Stream) -> bool) -> bool {
+        self.busy.iter().all(|(stream, queue)| !is_covered(stream) || queue[0].0 > ticket)
+    }
+
+    pub fn are_idle(&self, is_covered: impl Fn(&Stream) -> bool) -> bool {
+        self.have_finished(self.last_ticket, is_covered)
+    }
+
+    /// A context's null stream and its blocking streams each wait for the other's earlier work.
+    fn is_next(&self, stream: Stream, ticket: Ticket) -> bool {
+        match stream.kind {
+            Kind::Null => self.have_finished(ticket - 1, |other| stream.covers(other)),
+            Kind::Blocking => {
+                let first_of_context = self.busy.range(Stream { kind: Kind::Null, id: 0, ..stream }..).next();
+                first_of_context.is_none_or(|(first, queue)| first.kind != Kind::Null || queue[0].0 > ticket)
+            }
+            Kind::NonBlocking => true,
+        }
+    }
+
+    fn step(&mut self, stream: Stream) -> Step {
+        let Some((ticket, work)) = self.busy.get(&stream).and_then(VecDeque::front) else { return Step::Blocked };
+        let step = if self.is_next(stream, *ticket) { work() } else { Step::Blocked };
+        if let (Step::Done, Some(queue)) = (&step, self.busy.get_mut(&stream)) {
+            queue.pop_front();
+            if queue.is_empty() {
+                self.busy.remove(&stream);
+            }
+        }
+        step
+    }
+
+    pub fn forget(&mut self, context: Context) {
+        self.busy.retain(|stream, _| stream.context != context);
+    }
+}
+
+impl Gpu {
+    pub fn run_what_can_run(&mut self) {
+        // One stream's work may let another go on, so go round until nothing moves.
+        let mut has_moved = true;
+        while std::mem::take(&mut has_moved) {
+            for stream in self.queues.busy.keys().copied().collect::<Vec<_>>() {
+                let fault = &mut self.devices[stream.context.device].fault;
+                while fault.is_none() {
+                    match self.queues.step(stream) {
+                        Step::Done => has_moved = true,
+                        Step::Fault(code) => *fault = Some(code),
+                        Step::Blocked => break,
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn enqueue(&mut self, stream: Stream, work: impl Fn() -> Step + Send + Sync + 'static) -> Outcome {
+        self.enqueue_shared(stream, Arc::new(work))
+    }
+
+    pub fn enqueue_shared(&mut self, stream: Stream, work: Work) -> Outcome {
+        if let Some(capture) = self.captures.of(stream) {
+            return capture.add(work);
+        }
+        self.queues.last_ticket += 1;
+        self.queues.busy.entry(stream).or_default().push_back((self.queues.last_ticket, work));
+        Ok(())
+    }
+
+    pub fn launch(&mut self, stream: Stream, work: impl Fn() -> Step + Send + Sync + 'static) -> Outcome {
+        let device = &mut self.devices[stream.context.device];
+        device.launches_since_fault += usize::from(device.fault.is_some());
+        if device.launches_since_fault >= LAUNCHES_UNTIL_NOTICED {
+            self.surface(stream.context.device)?;
+        }
+        self.enqueue(stream, work)?;
+        self.finish_if_launches_block(stream)
+    }
+
+    pub fn finish_if_launches_block(&mut self, stream: Stream) -> Outcome {
+        static DO_BLOCK: LazyLock<bool> =
+            LazyLock::new(|| std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"));
+        if *DO_BLOCK && self.captures.of(stream).is_none() { self.wait_for_stream(stream) } else { Ok(()) }
+    }
+
+    /// Waits for what is queued now, and not for what other threads add meanwhile.
+    pub fn wait_for_streams(&mut self, device: usize, is_covered: impl Fn(&Stream) -> bool + 'static) -> Outcome {
+        let ticket = self.queues.last_ticket;
+        self.wait_until(move |gpu| gpu.surface(device).map(|()| gpu.queues.have_finished(ticket, &is_covered)))
+    }
+
+    pub fn wait_for_stream(&mut self, stream: Stream) -> Outcome {
+        self.wait_for_streams(stream.context.device, move |other| stream.covers(other))
+    }
+}
