@@ -1,0 +1,187 @@
+//! What a call would do, if its types bear out its name.
+
+mod c;
+mod cudarc;
+mod standard;
+
+use crate::expr::{self, ReceiverKind};
+use crate::tables::Signature;
+use crate::tables::cudarc::Rarity;
+use crate::{Callee, ImpliedTarget, Parameter, Role, words};
+use quote::ToTokens;
+use syn::Expr;
+
+/// Whether the user answers for a call with `unsafe`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Safety {
+    /// It stands in an `unsafe` block or function.
+    Unsafe,
+    /// It does not, so it is none of the raw bindings.
+    Safe,
+    /// It stands in a macro, which cannot see what is around it.
+    Unknown,
+}
+
+/// A call, as far as its name and its arguments show it.
+#[derive(Clone, Debug)]
+pub struct CallInfo {
+    /// The function's or method's. Empty for a callee that has none.
+    pub name: String,
+    /// Whose it seems to be.
+    pub callee: Callee,
+    /// For one of cudarc's names, how likely it is to be something else.
+    pub rarity: Option<Rarity>,
+    /// The variants of `gpucheck::Library` that it may belong to. Empty where the name does not say.
+    pub libraries: Vec<&'static str>,
+    /// What it does.
+    pub role: Role,
+    /// Where, if no operand says.
+    pub implied_target: ImpliedTarget,
+    /// The arguments that its role depends on, by position.
+    pub operands: Vec<(usize, Parameter)>,
+}
+
+impl CallInfo {
+    fn plain(name: String, callee: Callee) -> Self {
+        Self {
+            name,
+            callee,
+            rarity: None,
+            libraries: Vec::new(),
+            role: Role::Plain,
+            implied_target: ImpliedTarget::Unknown,
+            operands: Vec::new(),
+        }
+    }
+
+    /// For a call that has a GPU library's prefix or one of cudarc's names.
+    pub(crate) fn listed(call: &Expr, name: &str, safety: Safety) -> Option<Self> {
+        Some(c::describe(call, name, safety).or_else(|| cudarc::describe(call, name))?.without_unseen_operands(call))
+    }
+
+    /// For the user's own functions. Two guesses hold for them, both by whole words.
+    pub(crate) fn unlisted(call: &Expr, name: String) -> Self {
+        let words = words::words_of(&name);
+        let mut info = Self::plain(name, Callee::Unlisted);
+        if words::name_a_release(&words) {
+            info.role = Role::Release;
+        } else if words.iter().any(|word| word == "launch") {
+            (info.role, info.operands) = (Role::Launch, possible_streams(call));
+        }
+        info.without_unseen_operands(call)
+    }
+
+    pub(crate) fn launcher(name: String) -> Self {
+        Self { libraries: vec!["Runtime"], role: Role::Launch, ..Self::plain(name, Callee::Launcher) }
+    }
+
+    /// For the argument of `gpu_try!` and its kin, which is checked whatever its name.
+    #[must_use]
+    pub fn explicit(value: &Expr, safety: Safety, is_launcher: bool, has_stream_option: bool) -> Self {
+        let call = expr::call_in(value);
+        let name = name_of(call);
+        let mut info = match Self::listed(call, &name, safety) {
+            Some(info) if info.callee.has_c_name() && is_launcher => Self { callee: Callee::Launcher, ..info },
+            _ if is_launcher => Self::launcher(name),
+            Some(info) => info,
+            None => Self::unlisted(call, name),
+        };
+        if has_stream_option && matches!(info.callee, Callee::Unlisted | Callee::CName) {
+            info.operands.clear();
+        }
+        if (is_launcher || has_stream_option) && info.role == Role::Plain {
+            info.role = if is_launcher { Role::Launch } else { Role::Enqueue };
+        }
+        info
+    }
+
+    /// How its receiver can be looked at, if it is a method with one of cudarc's names.
+    #[must_use]
+    pub fn receiver_kind(&self, call: &Expr) -> ReceiverKind {
+        let trusts_index = self.rarity == Some(Rarity::Distinctive) || self.name == "synchronize";
+        match call {
+            Expr::MethodCall(call) if self.callee == Callee::CudarcMethod => {
+                expr::receiver_kind(&call.receiver, trusts_index)
+            }
+            _ => ReceiverKind::Other,
+        }
+    }
+
+    /// Whether what is learnt of it depends on the user's `unsafe`.
+    pub(crate) fn takes_raw_handles(&self) -> bool {
+        let is_handle =
+            |(_, parameter): &(usize, Parameter)| !matches!(parameter, Parameter::Bytes | Parameter::Elements);
+        self.callee != Callee::CudarcMethod
+            && (self.implied_target != ImpliedTarget::Unknown || self.operands.iter().any(is_handle))
+    }
+
+    fn apply(&mut self, signature: &Signature) {
+        (self.role, self.implied_target, self.operands) =
+            (signature.role, signature.implied_target, operands_of(signature));
+    }
+
+    /// A call with an operand out of sight still enqueues its work, but proves nothing.
+    fn without_unseen_operands(mut self, call: &Expr) -> Self {
+        let Some(arguments) = expr::arguments(call).filter(|_| !self.operands.is_empty()) else { return self };
+        if arguments.iter().any(expr::has_attribute)
+            || self.operands.iter().any(|&(position, _)| expr::is_closure(&arguments[position]))
+        {
+            self.forget_target();
+        }
+        self
+    }
+
+    fn forget_target(&mut self) {
+        (self.implied_target, self.operands) = (ImpliedTarget::Unknown, Vec::new());
+    }
+}
+
+pub(crate) fn name_of(call: &Expr) -> String {
+    expr::callee_name(call).map(ToString::to_string).unwrap_or_default()
+}
+
+/// Whether the name is surely not that of a call with a GPU status.
+pub(crate) fn is_never_checked(name: &str) -> bool {
+    standard::is_standard(name) || has_no_status(name)
+}
+
+pub(crate) use c::has_no_status;
+
+fn operands_of(signature: &Signature) -> Vec<(usize, Parameter)> {
+    let Signature { role, implied_target, parameters } = signature;
+    let may_wait = matches!(role, Role::Copy | Role::CopyToHost);
+    let matters = |&(position, parameter): &(usize, Parameter)| match parameter {
+        Parameter::Value | Parameter::Pointer => false,
+        Parameter::Stream | Parameter::Kernel | Parameter::LaunchConfig | Parameter::NewEvent => role.is_recorded(),
+        // Of the two events that a timing takes, the second is the later.
+        Parameter::Event => role.is_recorded() && !parameters[position + 1..].contains(&Parameter::Event),
+        Parameter::Context => *role == Role::Wait,
+        Parameter::Bytes | Parameter::Elements => may_wait || role.allocates(),
+        // A blocking copy to the host waits whatever kind of host memory it writes to.
+        Parameter::Destination => may_wait && (*role, *implied_target) != (Role::CopyToHost, ImpliedTarget::NullStream),
+        // It gives the size of a copy into a new `Vec`.
+        Parameter::Source => may_wait && !parameters.contains(&Parameter::Destination),
+    };
+    parameters.iter().copied().enumerate().filter(matters).collect()
+}
+
+/// The arguments of an unlisted launch that could have a stream's type.
+fn possible_streams(call: &Expr) -> Vec<(usize, Parameter)> {
+    let arguments: Vec<_> = expr::arguments(call).into_iter().flatten().collect();
+    let could_be_a_stream = |&position: &usize| match arguments[position] {
+        Expr::Reference(reference) => reference.mutability.is_none() && !expr::is_closure(&reference.expr),
+        // In `launch(buffer, buffer.len())`, looking at the first would borrow it too early.
+        Expr::Path(_) | Expr::Field(_) => {
+            let first_token = arguments[position].to_token_stream().into_iter().next().map(|token| token.to_string());
+            let is_called_on = |later: &&Expr| {
+                first_token
+                    .as_ref()
+                    .is_some_and(|name| name != "self" && expr::has_ident(later.to_token_stream(), name))
+            };
+            !arguments[position + 1..].iter().any(is_called_on)
+        }
+        Expr::Call(_) | Expr::MethodCall(_) | Expr::Cast(_) | Expr::Index(_) | Expr::Unary(_) => true,
+        _ => false,
+    };
+    (0..arguments.len()).filter(could_be_a_stream).map(|position| (position, Parameter::Stream)).collect()
+}

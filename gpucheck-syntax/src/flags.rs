@@ -1,0 +1,171 @@
+//! What can be known about a call from its source. The analysis finds these, the macros write them
+//! into a site, and the runtime crate acts on them.
+
+/// Defines enums that the tables spell as `Debug` does.
+macro_rules! spelt_enums {
+    ($($(#[$about:meta])* pub enum $name:ident { $($(#[$meaning:meta])* $variant:ident,)* })*) => {$(
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $name {
+            $($(#[$meaning])* $variant,)*
+        }
+
+        impl $name {
+            pub(crate) fn from_spelling(spelling: &str) -> Option<Self> {
+                match spelling {
+                    $(stringify!($variant) => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+    )*};
+}
+
+spelt_enums! {
+    /// What a call does.
+    pub enum Role {
+        /// Nothing that gpucheck keeps track of.
+        Plain,
+        /// Launches a kernel or a graph.
+        Launch,
+        /// Enqueues other work: a fill, a copy, a library's routine.
+        Enqueue,
+        /// Enqueues work that can block its stream until the host or a peer acts.
+        BlockStream,
+        /// Enqueues a copy from the device to the host, which the driver may wait for.
+        CopyToHost,
+        /// Enqueues a copy whose direction only its pointers show.
+        Copy,
+        /// Allocates device or managed memory.
+        Allocate,
+        /// Allocates pinned host memory.
+        AllocatePinned,
+        /// Allocates device memory and enqueues a fill.
+        AllocateZeroed,
+        /// Syncs or polls a stream, a context or an event.
+        Wait,
+        /// Makes an event, whose handle may have been another's.
+        CreateEvent,
+        /// Records an event on a stream.
+        RecordEvent,
+        /// Ends a capture, and gives a graph that runs on the same stream.
+        EndCapture,
+        /// Frees, destroys, unregisters, unloads or unmaps.
+        Release,
+        /// Reads and clears the runtime's last error.
+        GetLastError,
+        /// Only reads it.
+        PeekAtLastError,
+    }
+
+    /// Where a call acts when no argument says so.
+    pub enum ImpliedTarget {
+        /// The name does not tell.
+        Unknown,
+        /// `cudaMemset`
+        NullStream,
+        /// `cudaDeviceSynchronize`
+        CurrentContext,
+    }
+
+    /// What a function takes in one position.
+    pub enum Parameter {
+        /// Anything that is no pointer and none of the below. The tables write `_`.
+        Value,
+        /// A pointer, a handle or a device address that is none of the below. The tables write `*`.
+        Pointer,
+        /// A stream.
+        Stream,
+        /// An event.
+        Event,
+        /// Where a new event is written.
+        NewEvent,
+        /// A context.
+        Context,
+        /// The kernel that is launched.
+        Kernel,
+        /// A pointer to a launch configuration, which holds the stream.
+        LaunchConfig,
+        /// A size in bytes.
+        Bytes,
+        /// A size in elements.
+        Elements,
+        /// Where a copy writes.
+        Destination,
+        /// Where a copy reads.
+        Source,
+    }
+}
+
+impl Role {
+    /// Whether it leaves work on a stream, which may fault later.
+    #[must_use]
+    #[inline]
+    pub fn enqueues_work(self) -> bool {
+        matches!(
+            self,
+            Self::Launch | Self::Enqueue | Self::BlockStream | Self::CopyToHost | Self::Copy | Self::AllocateZeroed
+        )
+    }
+
+    /// Whether it asks for memory.
+    #[must_use]
+    #[inline]
+    pub fn allocates(self) -> bool {
+        matches!(self, Self::Allocate | Self::AllocatePinned | Self::AllocateZeroed)
+    }
+
+    /// Whether its arguments or its success matter, so that it needs a record while it runs.
+    #[must_use]
+    pub fn is_recorded(self) -> bool {
+        self.enqueues_work() || self.allocates() || matches!(self, Self::Wait | Self::CreateEvent | Self::RecordEvent)
+    }
+}
+
+/// Whose function is called, as far as its name shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Callee {
+    /// A C function in the tables, with their number of arguments: `cuMemAlloc_v2`.
+    CFunction,
+    /// Another name with a GPU library's prefix: `hipMalloc`, `cudaMyWrapper`.
+    CName,
+    /// A function of cudarc's `result` or safe layer: `result::malloc_sync`, `CudaContext::new`.
+    CudarcFunction,
+    /// A method of cudarc's safe layer: `stream.alloc_zeros`.
+    CudarcMethod,
+    /// A match for `launchers(..)`, or the call in `gpu_launch!`.
+    Launcher,
+    /// In no table: a renamed import, a function pointer, the user's own function.
+    Unlisted,
+}
+
+impl Callee {
+    /// Whether it is named as a GPU library's C function, so that an integer is that library's code.
+    #[must_use]
+    pub fn has_c_name(self) -> bool {
+        matches!(self, Self::CFunction | Self::CName)
+    }
+}
+
+/// What the source does with a call's value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ResultUse {
+    /// `call;`
+    Dropped,
+    /// `let _ = call;`, `call.ok();`
+    Discarded,
+    /// `call?`
+    Tried,
+    /// `call.unwrap()`, `call.map_err(..)?`
+    Escalated,
+    /// Stored, matched, compared, passed on or returned.
+    Handled,
+}
+
+impl ResultUse {
+    /// Whether no code ever looks at the value.
+    #[must_use]
+    pub fn is_ignored(self) -> bool {
+        matches!(self, Self::Dropped | Self::Discarded)
+    }
+}

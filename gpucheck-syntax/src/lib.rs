@@ -1,0 +1,31 @@
+//! The tables of GPU calls and the source analysis behind [gpucheck](https://docs.rs/gpucheck).
+//! Depend on that crate: this one changes in step with it, and promises nothing of its own.
+//!
+//! Given an item, [`walk`] finds the calls that may be a GPU library's, what each would do
+//! ([`CallInfo`]) and what becomes of its value ([`ResultUse`]). It sees only names, so it can only
+//! nominate a call. Whether a call counts is decided by its types, in the runtime crate.
+
+#[cfg(feature = "analysis")]
+pub mod builder;
+#[cfg(feature = "analysis")]
+mod describe;
+#[cfg(feature = "analysis")]
+pub mod expr;
+mod flags;
+#[cfg(feature = "analysis")]
+pub mod fragments;
+#[cfg(feature = "analysis")]
+mod options;
+pub mod tables;
+#[cfg(feature = "analysis")]
+pub mod text;
+#[cfg(feature = "analysis")]
+pub mod walk;
+#[cfg(feature = "analysis")]
+pub mod words;
+
+#[cfg(feature = "analysis")]
+pub use describe::{CallInfo, Safety};
+pub use flags::{Callee, ImpliedTarget, Parameter, ResultUse, Role};
+#[cfg(feature = "analysis")]
+pub use options::{OnError, Options};

@@ -1,0 +1,96 @@
+//! The C functions of the GPU libraries. A row is a name and its [`Signature`], or a name and `NoStatus`.
+
+use super::{Signature, Table};
+
+/// A GPU library, known by the prefix of its names.
+#[derive(Debug)]
+pub struct CLibrary {
+    /// A capital letter follows it in each name.
+    pub prefix: &'static str,
+    /// Its variant of `gpucheck::Library`, if it has its own. In lower case, that is cudarc's module.
+    pub variant: Option<&'static str>,
+    table: Option<&'static Table>,
+}
+
+/// What the tables say about a name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Listing {
+    /// It returns its library's status.
+    Status(Signature),
+    /// It returns something else, as `cudaGetErrorString` does.
+    NoStatus,
+}
+
+macro_rules! library {
+    ($prefix:literal, $variant:expr, $file:literal) => {{
+        static TABLE: Table = Table::new(include_str!(concat!("c/", $file)));
+        CLibrary { prefix: $prefix, variant: $variant, table: Some(&TABLE) }
+    }};
+    ($prefix:literal) => {
+        CLibrary { prefix: $prefix, variant: None, table: None }
+    };
+}
+
+/// On its own, so that a program which reads the driver's log links no other table.
+pub static DRIVER: CLibrary = library!("cu", Some("Driver"), "driver.txt");
+
+/// A prefix stands before any that it starts with.
+pub static LIBRARIES: [&CLibrary; 22] = [
+    &library!("cuFile", None, "cufile.txt"),
+    &DRIVER,
+    &library!("cuda", Some("Runtime"), "runtime.txt"),
+    &library!("nvrtc", Some("Nvrtc"), "nvrtc.txt"),
+    &library!("cublasLt", Some("CublasLt"), "cublaslt.txt"),
+    &library!("cublas", Some("Cublas"), "cublas.txt"),
+    &library!("curand", Some("Curand"), "curand.txt"),
+    &library!("cufft", Some("Cufft"), "cufft.txt"),
+    &library!("cusolver", Some("Cusolver"), "cusolver.txt"),
+    &library!("cusparse", Some("Cusparse"), "cusparse.txt"),
+    &library!("cudnn", Some("Cudnn"), "cudnn.txt"),
+    &library!("nccl", Some("Nccl"), "nccl.txt"),
+    &library!("cutensor", None, "cutensor.txt"),
+    &library!("cupti"),
+    &library!("nvtx"),
+    &library!("hip"),
+    &library!("hipblas"),
+    &library!("hipfft"),
+    &library!("hiprand"),
+    &library!("hiprtc"),
+    &library!("hipsolver"),
+    &library!("hipsparse"),
+];
+
+/// The library that a name claims to be from, and the rest of the name.
+#[must_use]
+pub fn library_of(name: &str) -> Option<(&'static CLibrary, &str)> {
+    LIBRARIES.iter().find_map(|&library| {
+        let action = name.strip_prefix(library.prefix)?;
+        action.starts_with(|first: char| first.is_ascii_uppercase()).then_some((library, action))
+    })
+}
+
+impl CLibrary {
+    /// Looks up an exact name. As in the C headers, `cuMemAlloc` also stands for `cuMemAlloc_v2`.
+    #[must_use]
+    pub fn listing(&self, name: &str) -> Option<Listing> {
+        let table = self.table?;
+        let columns = table.rows_named(name).next().or_else(|| table.rows_named(&format!("{name}_v2")).next())?;
+        Some(Signature::parse(columns).map_or(Listing::NoStatus, Listing::Status))
+    }
+
+    /// The signature of a name with this many arguments. A few names differ between CUDA versions.
+    #[must_use]
+    pub fn signature(&self, name: &str, arity: usize) -> Option<Signature> {
+        let table = self.table?;
+        let find = |name: &str| {
+            table.rows_named(name).filter_map(Signature::parse).find(|signature| signature.parameters.len() == arity)
+        };
+        find(name).or_else(|| find(&format!("{name}_v2")))
+    }
+}
+
+/// The entry points for per-thread default streams take the same arguments under a longer name.
+#[must_use]
+pub fn without_per_thread_suffix(name: &str) -> &str {
+    name.strip_suffix("_ptsz").or(name.strip_suffix("_ptds")).unwrap_or(name)
+}

@@ -1,0 +1,244 @@
+//! Walks a function's statements and expressions, carrying down what becomes of each value.
+
+use super::body::{self, Body};
+use super::position::Position;
+use super::{Visitor, items, known_macros};
+use crate::{OnError, Options, ResultUse, builder, expr};
+use proc_macro2::Span;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Block, Expr, Ident, Lifetime, Local, Pat, Signature, Stmt, Type};
+
+pub(super) struct Walk<'a> {
+    pub visitor: &'a mut dyn Visitor,
+    pub options: &'a Options,
+    pub on_error: OnError,
+    /// The innermost one that a `return` would leave.
+    pub body: Body,
+    /// The launch builders of that body that are in scope.
+    pub builders: Vec<Ident>,
+    pub is_unsafe: bool,
+    /// How many things the visitor has been told of in this function.
+    pub findings: usize,
+    /// What the function's real body gives, and the async block that it has been moved into.
+    output: Option<Type>,
+    moved_body: Option<*const syn::ExprAsync>,
+    must_return: Option<Span>,
+    break_targets: Vec<BreakTarget>,
+}
+
+/// A loop or a labelled block that a `break` can give a value to.
+struct BreakTarget {
+    label: Option<Lifetime>,
+    is_loop: bool,
+    position: Position,
+}
+
+pub(super) fn walk(
+    signature: &Signature,
+    block: &mut Block,
+    is_drop: bool,
+    options: &Options,
+    visitor: &mut dyn Visitor,
+) {
+    let on_error = match (is_drop, options.own_on_error) {
+        (true, None) => OnError::Report,
+        _ => options.on_error.unwrap_or(OnError::Return),
+    };
+    let moved_body = body::moved_body(signature, block).map(std::ptr::from_ref);
+    let must_return = options.own_on_error.filter(|_| on_error == OnError::Return);
+    let mut walk = Walk {
+        visitor,
+        options,
+        on_error,
+        body: Body::default(),
+        builders: Vec::new(),
+        is_unsafe: matches!(signature.safety, syn::Safety::Unsafe(_)),
+        findings: 0,
+        output: body::output_of(signature),
+        moved_body,
+        must_return,
+        break_targets: Vec::new(),
+    };
+    let body = Body::returning(body::declared(&signature.output), must_return.filter(|_| moved_body.is_none()));
+    walk.body_block(body, block);
+    if walk.findings > 0 || must_return.is_some() || !options.allow.is_empty() {
+        walk.visitor.function(block, options, on_error);
+    }
+}
+
+impl Walk<'_> {
+    fn block(&mut self, block: &mut Block, position: Position) {
+        let builders_outside = self.builders.clone();
+        let mut insertions = Vec::new();
+        for index in 0..block.stmts.len() {
+            let [statement, later @ ..] = &mut block.stmts[index..] else { break };
+            let is_conditional_tail =
+                |next: &Stmt| matches!(next, Stmt::Expr(next, None) if expr::is_conditional(next));
+            match statement {
+                Stmt::Expr(expr, Some(_)) => self.expression(expr, Position::of(ResultUse::Dropped)),
+                Stmt::Expr(expr, None) if later.is_empty() && !expr::is_conditional(expr) => {
+                    self.expression(expr, position);
+                }
+                // Of several tails under `#[cfg]`, any may be the one that is left.
+                Stmt::Expr(expr, None) if later.iter().all(is_conditional_tail) => {
+                    self.expression(expr, position.in_branch());
+                }
+                Stmt::Expr(expr, None) => self.visit_expr_mut(expr),
+                Stmt::Local(local) => insertions.extend(self.local(local, later).map(|before| (index, before))),
+                Stmt::Item(item) => items::walk(item, &self.options.inherited(), self.visitor),
+                Stmt::Macro(statement) => self.visit_macro_mut(&mut statement.mac),
+            }
+        }
+        // Only now, since `moved_body` knows its block by address.
+        for (index, statement) in insertions.into_iter().rev() {
+            block.stmts.insert(index, statement);
+        }
+        self.builders = builders_outside;
+    }
+
+    /// Gives the visitor's statement to put before it.
+    fn local(&mut self, local: &mut Local, later: &[Stmt]) -> Option<Stmt> {
+        let variable = builder::variable_of(local).cloned();
+        self.builders.retain(|builder| Some(builder) != variable.as_ref());
+        let init = local.init.as_mut()?;
+        self.expression(&mut init.expr, if is_wildcard(&local.pat) { Position::DISCARDED } else { Position::HANDLED });
+        init.diverge.iter_mut().for_each(|(_, otherwise)| self.visit_expr_mut(otherwise));
+
+        let is_builder = local.attrs.is_empty() && builder::is_making(&init.expr);
+        let variable = variable.filter(|variable| is_builder && builder::stays_the_same(variable, later))?;
+        self.findings += 1;
+        self.builders.push(variable.clone());
+        self.visitor.launch_builder(&variable, &mut init.expr)
+    }
+
+    /// For an expression that its parent starts with.
+    pub fn first_operand(&mut self, expr: &mut Expr, position: Position) {
+        match expr {
+            Expr::Call(_) | Expr::MethodCall(_) => self.call(expr, position, true),
+            _ => self.expression(expr, position),
+        }
+    }
+
+    pub fn expression(&mut self, expr: &mut Expr, position: Position) {
+        let is_ignored = position.result_use.is_ignored();
+        match expr {
+            Expr::Call(_) | Expr::MethodCall(_) => self.call(expr, position, false),
+            Expr::Paren(inner) => self.expression(&mut inner.expr, position),
+            Expr::Cast(inner) if is_ignored => self.expression(&mut inner.expr, position),
+            Expr::Tuple(tuple) if is_ignored => tuple.elems.iter_mut().for_each(|one| self.expression(one, position)),
+            Expr::Try(inner) => self.first_operand(&mut inner.expr, Position::TRIED),
+            Expr::Assign(assignment) if matches!(*assignment.left, Expr::Infer(_)) => {
+                self.expression(&mut assignment.right, Position::DISCARDED);
+            }
+            Expr::Unsafe(inner) => {
+                let outside = std::mem::replace(&mut self.is_unsafe, true);
+                self.block(&mut inner.block, position);
+                self.is_unsafe = outside;
+            }
+            Expr::Block(inner) if inner.label.is_none() => self.block(&mut inner.block, position),
+            Expr::Block(inner) => self.break_target(inner.label.as_ref(), false, position, &mut inner.block),
+            Expr::Loop(inner) => self.break_target(inner.label.as_ref(), true, position, &mut inner.body),
+            Expr::Break(syn::ExprBreak { label, expr: Some(value), .. }) => {
+                self.expression(value, self.position_after_break(label.as_ref()));
+            }
+            Expr::If(branch) => {
+                self.visit_expr_mut(&mut branch.cond);
+                self.block(&mut branch.then_branch, position.in_branch());
+                if let Some((_, otherwise)) = &mut branch.else_branch {
+                    self.expression(otherwise, position.in_branch());
+                }
+            }
+            Expr::Match(choice) => {
+                self.visit_expr_mut(&mut choice.expr);
+                for arm in &mut choice.arms {
+                    self.visit_pat_mut(&mut arm.pat);
+                    self.expression(&mut arm.body, position.in_branch());
+                }
+            }
+            Expr::Closure(closure) => self.closure(closure),
+            Expr::Async(inner) => {
+                let is_moved_body = self.moved_body == Some(std::ptr::from_ref(inner));
+                let returns = self.output.as_ref().filter(|_| is_moved_body || body::has_body_marker(&inner.block));
+                self.body_block(Body::returning(returns, self.must_return.filter(|_| is_moved_body)), &mut inner.block);
+            }
+            // Const contexts, and the unstable `try` block, where `?` does not leave the function.
+            Expr::Const(_) | Expr::TryBlock(_) => {}
+            Expr::Repeat(array) => self.visit_expr_mut(&mut array.expr),
+            _ => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+
+    fn closure(&mut self, closure: &mut syn::ExprClosure) {
+        match (&mut *closure.body, body::declared(&closure.output)) {
+            (Expr::Block(inner), Some(declared)) => {
+                self.body_block(Body::returning(Some(declared), None), &mut inner.block);
+            }
+            (Expr::Block(inner), None) if body::has_body_marker(&inner.block) => {
+                self.body_block(Body::returning(self.output.as_ref(), None), &mut inner.block);
+            }
+            (inner, _) => drop(self.in_body(Body::default(), |walk| walk.visit_expr_mut(inner))),
+        }
+    }
+
+    fn in_body(&mut self, body: Body, visit: impl FnOnce(&mut Self)) -> Body {
+        let (outer_body, outer_builders) =
+            (std::mem::replace(&mut self.body, body), std::mem::take(&mut self.builders));
+        visit(self);
+        self.builders = outer_builders;
+        std::mem::replace(&mut self.body, outer_body)
+    }
+
+    fn body_block(&mut self, body: Body, block: &mut Block) {
+        let body = self.in_body(body, |walk| walk.block(block, Position::HANDLED));
+        if body.is_left_by_a_failure || body.must_return.is_some() {
+            self.visitor.body(block, &body);
+        }
+    }
+
+    fn break_target(&mut self, label: Option<&syn::Label>, is_loop: bool, position: Position, block: &mut Block) {
+        let position = position.in_branch();
+        self.break_targets.push(BreakTarget { label: label.map(|label| label.name.clone()), is_loop, position });
+        self.block(block, if is_loop { Position::HANDLED } else { position });
+        self.break_targets.pop();
+    }
+
+    fn position_after_break(&self, label: Option<&Lifetime>) -> Position {
+        let is_target = |target: &&BreakTarget| match (label, &target.label) {
+            (Some(label), Some(name)) => label.ident == name.ident,
+            (label, _) => label.is_none() && target.is_loop,
+        };
+        self.break_targets.iter().rfind(is_target).map_or(Position::HANDLED, |target| target.position)
+    }
+}
+
+fn is_wildcard(pattern: &Pat) -> bool {
+    match pattern {
+        Pat::Type(typed) => is_wildcard(&typed.pat),
+        other => matches!(other, Pat::Wild(_)),
+    }
+}
+
+impl VisitMut for Walk<'_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        self.expression(expr, Position::HANDLED);
+    }
+
+    fn visit_block_mut(&mut self, block: &mut Block) {
+        self.block(block, Position::HANDLED);
+    }
+
+    fn visit_macro_mut(&mut self, invocation: &mut syn::Macro) {
+        known_macros::walk(self, invocation);
+    }
+
+    fn visit_pat_mut(&mut self, pattern: &mut Pat) {
+        if let Pat::Guard(guarded) = pattern {
+            self.visit_expr_mut(&mut guarded.guard);
+        }
+    }
+
+    // Any expression in these is a constant.
+    fn visit_type_mut(&mut self, _: &mut Type) {}
+    fn visit_path_mut(&mut self, _: &mut syn::Path) {}
+    fn visit_attribute_mut(&mut self, _: &mut syn::Attribute) {}
+}

@@ -1,0 +1,88 @@
+//! Finds the functions inside an item, and the options that hold for each.
+
+use super::{Visitor, function};
+use crate::{Options, expr};
+use proc_macro2::TokenStream;
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Block, ImplItem, Item, Meta, ReturnType, Signature, Token, TraitItem};
+
+pub(super) fn walk(item: &mut Item, options: &Options, visitor: &mut dyn Visitor) {
+    match item {
+        Item::Fn(function) => {
+            let is_drop = looks_like_drop(&function.sig);
+            walk_function(&mut function.attrs, &function.sig, &mut function.block, is_drop, options, visitor);
+        }
+        Item::Impl(block) => {
+            let Some(options) = options_inside(&mut block.attrs, options, visitor) else { return };
+            let is_drop = block.trait_.as_ref().is_some_and(|(path, _)| expr::is_named(path, "Drop"));
+            // An option on `impl Drop` can be meant for nothing but `drop`.
+            let options = if is_drop { options } else { options.inherited() };
+            for item in &mut block.items {
+                if let ImplItem::Fn(method) = item {
+                    walk_function(&mut method.attrs, &method.sig, &mut method.block, is_drop, &options, visitor);
+                }
+            }
+        }
+        Item::Trait(definition) => {
+            let Some(options) = options_inside(&mut definition.attrs, options, visitor) else { return };
+            for item in &mut definition.items {
+                if let TraitItem::Fn(syn::TraitItemFn { attrs, sig, default: Some(block), .. }) = item {
+                    walk_function(attrs, sig, block, false, &options.inherited(), visitor);
+                }
+            }
+        }
+        Item::Mod(module) => {
+            let Some(options) = options_inside(&mut module.attrs, options, visitor) else { return };
+            for item in module.content.iter_mut().flat_map(|(_, items)| items) {
+                walk(item, &options.inherited(), visitor);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// An attribute on a method is given the method alone, without its impl block.
+fn looks_like_drop(signature: &Signature) -> bool {
+    signature.ident == "drop"
+        && signature.receiver().is_some()
+        && signature.inputs.len() == 1
+        && matches!(signature.output, ReturnType::Default)
+}
+
+fn walk_function(
+    attributes: &mut Vec<Attribute>,
+    signature: &Signature,
+    block: &mut Block,
+    is_drop: bool,
+    outer: &Options,
+    visitor: &mut dyn Visitor,
+) {
+    if let Some(options) = options_inside(attributes, outer, visitor)
+        && signature.constness.is_none()
+        && !visitor.skips_function(block)
+    {
+        function::walk(signature, block, is_drop, &options, visitor);
+    }
+}
+
+/// `None` if the item is to be passed over.
+fn options_inside(attributes: &mut Vec<Attribute>, outer: &Options, visitor: &mut dyn Visitor) -> Option<Options> {
+    match attributes.iter().find_map(|attribute| options_in(&attribute.meta)) {
+        None => Some(outer.clone()),
+        Some(_) if visitor.skips_annotated_item(attributes, outer) => None,
+        Some(own) => syn::parse2(outer.around(&own)).ok(),
+    }
+}
+
+/// Those of a `#[gpu_checked]`, also behind `cfg_attr`.
+fn options_in(meta: &Meta) -> Option<TokenStream> {
+    match meta {
+        Meta::List(list) if list.path.is_ident("cfg_attr") => {
+            let parts = list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).ok()?;
+            parts.iter().skip(1).find_map(options_in)
+        }
+        _ if !expr::is_named(meta.path(), "gpu_checked") => None,
+        Meta::List(list) => Some(list.tokens.clone()),
+        Meta::Path(_) | Meta::NameValue(_) => Some(TokenStream::new()),
+    }
+}

@@ -1,0 +1,112 @@
+//! Macros whose arguments are known to be ordinary expressions. All others are left alone.
+
+use super::function::Walk;
+use super::position::Position;
+use super::{EXPLICIT_CHECKS, Surroundings};
+use crate::fragments::Ungroup;
+use crate::{CallInfo, Safety, expr, text};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::parse::{ParseStream, Parser};
+use syn::punctuated::Punctuated;
+use syn::visit_mut::VisitMut;
+use syn::{Expr, Macro, Token};
+
+const LISTS: &str = "\
+    assert assert_eq assert_ne debug_assert debug_assert_eq debug_assert_ne print println eprint eprintln format format_args \
+    write writeln panic unreachable todo unimplemented vec anyhow bail ensure error warn info debug trace";
+
+/// Each function here parses the arguments, walks them, and gives them back as tokens.
+pub(super) fn walk(walk: &mut Walk<'_>, invocation: &mut Macro) {
+    let Some(name) = expr::last_name(&invocation.path).map(ToString::to_string) else { return };
+    let (tokens, findings_before) = (invocation.tokens.clone(), walk.findings);
+    let walked = if EXPLICIT_CHECKS.contains(&&*name) {
+        walk_explicit_check(walk, &name, tokens)
+    } else if name == "matches" {
+        walk_matches(walk, tokens)
+    } else if LISTS.split_whitespace().any(|known| known == name) {
+        walk_list(walk, &name, tokens)
+    } else {
+        None
+    };
+    if let Some(walked) = walked.filter(|_| walk.findings > findings_before) {
+        invocation.tokens = walked;
+    }
+}
+
+fn first_expression(tokens: TokenStream) -> Option<(Expr, TokenStream)> {
+    let (mut first, rest) = (|input: ParseStream<'_>| Ok((input.parse()?, input.parse()?))).parse2(tokens).ok()?;
+    Ungroup.visit_expr_mut(&mut first);
+    Some((first, rest))
+}
+
+/// The macro checks its own call. Calls nested in that one are the attribute's.
+fn walk_explicit_check(walk: &mut Walk<'_>, name: &str, tokens: TokenStream) -> Option<TokenStream> {
+    let (mut value, rest) = first_expression(tokens)?;
+    let (as_written, findings_before) = (value.clone(), walk.findings);
+    let depends_on_unsafe = || {
+        let has_stream_option = expr::has_ident(rest.clone(), "stream");
+        let info = CallInfo::explicit(&as_written, Safety::Unsafe, name == "gpu_launch", has_stream_option);
+        !expr::has_own_unsafe(&as_written)
+            && (has_stream_option || (info.role.is_recorded() && info.takes_raw_handles()))
+    };
+    walk.expression(&mut value, Position::COVERED);
+    // The macro may be the user's own of that name, so its tokens stay unless there is something to tell.
+    if walk.findings == findings_before && !walk.options.no_sync && !(walk.is_unsafe && depends_on_unsafe()) {
+        return None;
+    }
+    let text = text::of(expr::call_in(&as_written));
+    walk.findings += 1;
+    walk.visitor
+        .explicit_check(&mut value, &Surroundings { text, no_sync: walk.options.no_sync, is_unsafe: walk.is_unsafe });
+    Some(quote!(#value #rest))
+}
+
+fn walk_matches(walk: &mut Walk<'_>, tokens: TokenStream) -> Option<TokenStream> {
+    let (mut value, rest) = first_expression(tokens)?;
+    walk.expression(&mut value, Position::HANDLED);
+    let split = |input: ParseStream<'_>| {
+        let head: (Token![,], _, Token![if]) =
+            (input.parse()?, syn::Pat::parse_multi_with_leading_vert(input)?, input.parse()?);
+        Ok((head, input.parse()?))
+    };
+    let guarded = split.parse2(rest.clone()).ok().and_then(|((comma, pattern, keyword), guard)| {
+        let (mut guard, rest) = first_expression(guard)?;
+        walk.expression(&mut guard, Position::HANDLED);
+        Some(quote!(#comma #pattern #keyword #guard #rest))
+    });
+    let rest = guarded.unwrap_or(rest);
+    Some(quote!(#value #rest))
+}
+
+fn walk_list(walk: &mut Walk<'_>, name: &str, tokens: TokenStream) -> Option<TokenStream> {
+    let Ok(mut arguments) = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(tokens.clone()) else {
+        // `vec![element; count]`
+        let (mut element, rest) = first_expression(tokens).filter(|_| name == "vec")?;
+        let (semicolon, mut count) =
+            (|input: ParseStream<'_>| Ok((input.parse::<Token![;]>()?, input.parse()?))).parse2(rest).ok()?;
+        Ungroup.visit_expr_mut(&mut count);
+        walk.visit_expr_mut(&mut element);
+        walk.visit_expr_mut(&mut count);
+        return Some(quote!(#element #semicolon #count));
+    };
+    // With no message, these print their condition, which must stay the user's.
+    let message = match (name, arguments.first()) {
+        ("assert" | "debug_assert", Some(condition)) if arguments.len() == 1 => {
+            Some(format!("assertion failed: {}", text::of(condition)))
+        }
+        ("ensure", Some(_)) if arguments.len() == 1 => return None,
+        _ => None,
+    };
+    for argument in &mut arguments {
+        Ungroup.visit_expr_mut(argument);
+        walk.visit_expr_mut(argument);
+    }
+    Some(match (message, arguments.first()) {
+        (Some(message), Some(condition)) => {
+            let message = message.replace('{', "{{").replace('}', "}}");
+            quote!(#condition, #message)
+        }
+        _ => arguments.into_token_stream(),
+    })
+}

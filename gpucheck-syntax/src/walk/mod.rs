@@ -1,0 +1,106 @@
+//! Finds the nominated calls in an item, and what becomes of their values.
+//!
+//! The walk decides everything and changes nothing. It hands what it finds to a [`Visitor`], which may
+//! list it or rewrite it in place.
+
+mod body;
+mod function;
+mod items;
+mod known_macros;
+mod nominate;
+mod position;
+
+use crate::{CallInfo, OnError, Options, ResultUse};
+pub use body::Body;
+use proc_macro2::Span;
+use syn::{Attribute, Block, Expr, Ident, Item, Stmt};
+
+/// The names of the macros that check one call.
+pub const EXPLICIT_CHECKS: [&str; 4] = ["gpu_try", "gpu_check", "gpu_expect", "gpu_launch"];
+
+/// A nominated call, in its place.
+#[derive(Clone, Debug)]
+pub struct FoundCall {
+    /// What it would do.
+    pub info: CallInfo,
+    /// As the user wrote it, on one line.
+    pub text: String,
+    /// A method's name, or the start of any other call.
+    pub span: Span,
+    /// What becomes of its value.
+    pub result_use: ResultUse,
+    /// The value is used as a `Result` would be, in a way that needs its type to be known by then.
+    pub is_used_as_result: bool,
+    /// It stands in an `unsafe` block or function.
+    pub is_unsafe: bool,
+    /// A failure should leave the [`Body`] around it, whose type may be able to carry one.
+    pub may_return: bool,
+    /// Its first token, if the expression around it starts there too.
+    pub start_of_parent: Option<Span>,
+    /// For a launch, the variable that [`Visitor::launch_builder`] was told of.
+    pub builder: Option<Ident>,
+}
+
+/// What an explicit check cannot see from inside its parentheses.
+#[derive(Clone, Debug)]
+pub struct Surroundings {
+    /// Its call, before anything inside was visited.
+    pub text: String,
+    /// The attribute has `no_sync`.
+    pub no_sync: bool,
+    /// The macro stands in an `unsafe` block or function.
+    pub is_unsafe: bool,
+}
+
+/// Is told of each thing after the things inside it.
+pub trait Visitor {
+    /// `value` is the call, or the call with a `.result()` after it.
+    fn call(&mut self, value: &mut Expr, found: FoundCall);
+
+    /// `let variable = making;` makes a launch builder that nothing replaces. May give a statement to
+    /// put before that one.
+    fn launch_builder(&mut self, _variable: &Ident, _making: &mut Expr) -> Option<Stmt> {
+        None
+    }
+
+    /// The first argument of `gpu_try!` or its kin, where the surroundings matter to it.
+    fn explicit_check(&mut self, _value: &mut Expr, _surroundings: &Surroundings) {}
+
+    /// A call such as `mem::fill(..)` under `no_sync`.
+    fn helper_without_sync(&mut self, _call: &mut Expr) {}
+
+    /// A function's, closure's or async block's own block, which a failure may leave.
+    fn body(&mut self, _block: &mut Block, _body: &Body) {}
+
+    /// A function that has any of the above in it, or options that must be checked.
+    fn function(&mut self, _block: &mut Block, _options: &Options, _on_error: OnError) {}
+
+    /// Whether to pass over a function with this block.
+    fn skips_function(&mut self, _block: &Block) -> bool {
+        false
+    }
+
+    /// Whether to pass over an item that has a `#[gpu_checked]` of its own among these attributes.
+    fn skips_annotated_item(&mut self, _attributes: &mut Vec<Attribute>, _outer: &Options) -> bool {
+        false
+    }
+}
+
+/// Walks every function in the item, as `#[gpu_checked]` with these options would.
+pub fn item(item: &mut Item, options: &Options, visitor: &mut dyn Visitor) {
+    items::walk(item, options, visitor);
+}
+
+/// The nominated calls in an item.
+#[must_use]
+pub fn calls_in(item: &Item, options: &Options) -> Vec<FoundCall> {
+    struct Collector(Vec<FoundCall>);
+    impl Visitor for Collector {
+        fn call(&mut self, _: &mut Expr, found: FoundCall) {
+            self.0.push(found);
+        }
+    }
+    let mut collector = Collector(Vec::new());
+    items::walk(&mut item.clone(), options, &mut collector);
+    collector.0
+}

@@ -1,0 +1,160 @@
+//! Decides whether a call is worth a look.
+//!
+//! Nominating is narrow, because a wrapped call is never quite untouched: its function's
+//! `#[must_use]` is hidden, and if it never returns it draws an "unreachable" warning.
+
+use super::FoundCall;
+use super::function::Walk;
+use super::position::Position;
+use crate::describe::{self, name_of};
+use crate::tables::c;
+use crate::tables::cudarc::Rarity;
+use crate::{CallInfo, Callee, OnError, ResultUse, Safety, builder, expr, text};
+use syn::Expr;
+use syn::visit_mut::VisitMut;
+
+/// `mem::fill` and those of gpucheck's other helpers that enqueue work.
+const ENQUEUEING_HELPERS: [&str; 6] = ["alloc_zeros", "to_device", "to_host", "managed", "copy", "fill"];
+
+impl Walk<'_> {
+    pub(super) fn call(&mut self, call: &mut Expr, position: Position, starts_parent: bool) {
+        if position.is_covered {
+            return self.inside(call, position);
+        }
+        if matches!(call, Expr::MethodCall(outer) if expr::is_result_call(outer)) {
+            return self.restated_call(call, position, starts_parent);
+        }
+        match self.nominate(call, position) {
+            Some(info) => {
+                let found = self.found(call, info, text::of(call), position, starts_parent);
+                // A method that is checked here is no adaptor, so a failure in its receiver goes no further.
+                self.inside(call, Position::HANDLED);
+                self.visitor.call(call, found);
+            }
+            None => self.inside(call, position),
+        }
+    }
+
+    /// `call.result()` only restates a status, so the call that gave it has this position.
+    fn restated_call(&mut self, value: &mut Expr, position: Position, starts_parent: bool) {
+        let Expr::MethodCall(outer) = value else { return };
+        let call = expr::call_in(&outer.receiver);
+        if matches!(call, Expr::If(_) | Expr::Match(_) | Expr::Loop(_) | Expr::Block(_) | Expr::Unsafe(_)) {
+            return self.expression(&mut outer.receiver, position.in_branch());
+        }
+        let (name, is_unsafe) = (name_of(call), self.is_unsafe || expr::has_own_unsafe(&outer.receiver));
+        let is_tried = position.result_use == ResultUse::Tried && position.is_used_as_result;
+        let (info, text, inner) = match self.by_name(call, &name, is_unsafe) {
+            // Here the `Result` is checked, since it is what `?` gets.
+            Some(info) if info.callee.has_c_name() && is_tried => (info, text::of(call), Position::COVERED),
+            Some(info) if info.callee.has_c_name() || info.callee == Callee::Launcher => {
+                return self.first_operand(&mut outer.receiver, position);
+            }
+            // It has one of cudarc's names, and is looked at in its own right.
+            Some(_) => (CallInfo::unlisted(call, String::new()), text::of(value), Position::HANDLED),
+            None => (CallInfo::unlisted(call, name), text::of(value), Position::HANDLED),
+        };
+        let found = FoundCall { is_unsafe, ..self.found(value, info, text, position, starts_parent) };
+        self.inside(value, inner);
+        self.visitor.call(value, found);
+    }
+
+    fn by_name(&self, call: &Expr, name: &str, is_unsafe: bool) -> Option<CallInfo> {
+        let is_launcher = expr::callee_path(call).is_some_and(|path| {
+            // A module of bindings may hold a GPU library's own functions beside the launchers.
+            let mut patterns = self.options.launchers.iter().filter(|pattern| pattern.matches(path));
+            patterns.any(|pattern| !pattern.is_whole_module() || c::library_of(name).is_none())
+        });
+        if is_launcher {
+            return Some(CallInfo::launcher(name.to_owned()));
+        }
+        CallInfo::listed(call, name, if is_unsafe { Safety::Unsafe } else { Safety::Safe })
+    }
+
+    fn nominate(&self, call: &Expr, position: Position) -> Option<CallInfo> {
+        let name = name_of(call);
+        let is_worth_a_look = |info: &CallInfo| match info.rarity {
+            Some(Rarity::Everywhere) => position.is_used_as_result,
+            // cudarc's is `unsafe`, and arenas have the name too.
+            Some(_) if name == "alloc" => self.is_unsafe,
+            _ => true,
+        };
+        if let Some(info) = self.by_name(call, &name, self.is_unsafe).filter(is_worth_a_look) {
+            return Some(info);
+        }
+        let may_be_lost = position.result_use.is_ignored()
+            || (position.is_used_as_result
+                && position.result_use != ResultUse::Handled
+                && matches!(call, Expr::Call(_)));
+        // A table of function pointers may well have a field called `memcpy`.
+        let is_pointer = matches!(call, Expr::Call(_)) && expr::callee_path(call).is_none();
+        let is_exempt = || if is_pointer { describe::has_no_status(&name) } else { describe::is_never_checked(&name) };
+        (self.is_unsafe && may_be_lost && !is_exempt()).then(|| CallInfo::unlisted(call, name))
+    }
+
+    fn found(
+        &mut self,
+        value: &mut Expr,
+        info: CallInfo,
+        text: String,
+        position: Position,
+        starts_parent: bool,
+    ) -> FoundCall {
+        let should_leave = match position.result_use {
+            ResultUse::Tried if info.callee != Callee::Launcher => true,
+            // A launcher that returns nothing drops its failure wherever it stands.
+            result_use => {
+                (result_use == ResultUse::Dropped || info.callee == Callee::Launcher)
+                    && self.on_error == OnError::Return
+            }
+        };
+        let builder = builder::source_of(value).and_then(|source| match source {
+            Expr::Path(variable) => self.builders.iter().find(|&known| variable.path.is_ident(known)).cloned(),
+            _ => None,
+        });
+        self.findings += 1;
+        FoundCall {
+            text,
+            span: expr::callee_span(expr::call_in(value)),
+            result_use: position.result_use,
+            is_used_as_result: position.is_used_as_result,
+            is_unsafe: self.is_unsafe,
+            may_return: should_leave && self.body.leave_by(&info, position.result_use),
+            start_of_parent: starts_parent.then(|| expr::first_span(value)),
+            builder,
+            info,
+        }
+    }
+
+    /// Visits what is inside a call, and not the call itself.
+    fn inside(&mut self, call: &mut Expr, position: Position) {
+        let is_helper = self.options.no_sync && is_enqueueing_helper(call);
+        match call {
+            Expr::Call(call) => {
+                let is_drop = call.args.len() == 1
+                    && matches!(&*call.func, Expr::Path(name) if expr::is_named(&name.path, "drop"));
+                self.visit_expr_mut(&mut call.func);
+                for argument in &mut call.args {
+                    self.expression(argument, if is_drop { Position::DISCARDED } else { Position::HANDLED });
+                }
+            }
+            Expr::MethodCall(call) => {
+                let position = position.of_receiver(call);
+                self.first_operand(&mut call.receiver, position);
+                call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
+            }
+            _ => {}
+        }
+        if is_helper {
+            self.findings += 1;
+            self.visitor.helper_without_sync(call);
+        }
+    }
+}
+
+fn is_enqueueing_helper(call: &Expr) -> bool {
+    let Some(path) = expr::callee_path(call) else { return false };
+    let mut names = path.segments.iter().rev().map(|segment| &segment.ident);
+    names.next().is_some_and(|last| ENQUEUEING_HELPERS.iter().any(|name| last == name))
+        && names.next().is_some_and(|module| module == "mem")
+}
