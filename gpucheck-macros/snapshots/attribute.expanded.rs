@@ -1,142 +1,183 @@
 fn raw(bytes: usize) -> Result<CUdeviceptr> {
     use ::gpucheck::__private::{self as __gpucheck, fallbacks::*};
     enum __Here {}
-    const __SCOPE: __gpucheck::Scope = __gpucheck::Scope(
-        ::core::file!(),
-        __gpucheck::type_name::<__Here>,
-        &[],
-    );
-    let __exit = __gpucheck::Exit::<Result<CUdeviceptr>>::NEW.driver().whole();
+    const __SITE: __gpucheck::Site = __gpucheck::Site {
+        file: ::core::file!(),
+        item_inside: __gpucheck::type_name::<__Here>,
+        ..__gpucheck::Site::BLANK
+    };
+    let __path = __gpucheck::ReturnPath::<Result<CUdeviceptr>>::NONE
+        .or_driver_error()
+        .or_gpucheck_error();
     let mut p = 0;
     unsafe {
-        (match __gpucheck::Call(
-                __gpucheck::Named,
-                cuMemAlloc_v2(&mut p, __gpucheck::size_argument(bytes)),
-            )
-            .stops(
-                &__gpucheck::Site(
-                    "cuMemAlloc_v2(&mut p, bytes)",
-                    "driver named bytes dropped",
-                    ::core::line!(),
-                    ::core::column!(),
-                    __SCOPE,
-                ),
-                __exit,
-            )
-        {
-            __gpucheck::Go(__value) => __value,
-            __gpucheck::Return(__error) => return __error,
+        ({
+            let mut __call = __gpucheck::Call::new(
+                &__gpucheck::Site {
+                    call: "cuMemAlloc_v2(&mut p, bytes)",
+                    line: ::core::line!(),
+                    column: ::core::column!(),
+                    library: __gpucheck::Library::Driver,
+                    driver_function: "cuMemAlloc_v2",
+                    callee: __gpucheck::Callee::CFunction,
+                    role: __gpucheck::Role::Allocate,
+                    result_use: __gpucheck::ResultUse::Dropped,
+                    is_unsafe: true,
+                    notes: 1,
+                    ..__SITE
+                },
+            );
+            match __gpucheck::Returned(cuMemAlloc_v2(&mut p, __call.bytes(bytes)))
+                .read_status_or_warn()
+                .check_or_return(&mut __call, __path)
+            {
+                __gpucheck::Go(__value) => __value,
+                __gpucheck::Stop(__error) => return __path.carry(__error),
+            }
         });
-        (__gpucheck::Call(
-                __gpucheck::Watched(__gpucheck::Named, ()),
-                cuMemsetD8Async(
-                        p,
-                        0,
-                        bytes,
-                        __gpucheck::stream_argument(__gpucheck::Begin::Launch, stream),
-                    )
-                    .result(),
-            )
-            .tried(
-                &__gpucheck::Site(
-                    "cuMemsetD8Async(p, 0, bytes, stream)",
-                    "driver named launch tried begins",
-                    ::core::line!(),
-                    ::core::column!(),
-                    __SCOPE,
-                ),
-                __exit,
-            )
-            .fitted())?;
-        let status = __gpucheck::Call(__gpucheck::Named, cuStreamQuery(stream))
-            .seen(
-                &__gpucheck::Site(
-                    "cuStreamQuery(stream)",
-                    "driver named",
-                    ::core::line!(),
-                    ::core::column!(),
-                    __SCOPE,
-                ),
+        ({
+            let mut __call = __gpucheck::Call::new(
+                &__gpucheck::Site {
+                    call: "cuMemsetD8Async(p, 0, bytes, stream)",
+                    line: ::core::line!(),
+                    column: ::core::column!(),
+                    library: __gpucheck::Library::Driver,
+                    driver_function: "cuMemsetD8Async",
+                    callee: __gpucheck::Callee::CFunction,
+                    role: __gpucheck::Role::Enqueue,
+                    result_use: __gpucheck::ResultUse::Tried,
+                    is_unsafe: true,
+                    notes: 1,
+                    ..__SITE
+                },
             );
-        let _ = __gpucheck::Call(__gpucheck::Named, cuMemFree_v2(old))
-            .seen(
-                &__gpucheck::Site(
-                    "cuMemFree_v2(old)",
-                    "driver named release discarded",
-                    ::core::line!(),
-                    ::core::column!(),
-                    __SCOPE,
-                ),
+            match __gpucheck::Returned(
+                    cuMemsetD8Async(p, 0, bytes, __call.stream(stream)).result(),
+                )
+                .read_status()
+                .check_or_return(&mut __call, __path)
+            {
+                __gpucheck::Go(__value) => {
+                    __path.question_mark(&__value).operand(__value)
+                }
+                __gpucheck::Stop(__error) => return __path.carry(__error),
+            }
+        })?;
+        let status = ({
+            let mut __call = __gpucheck::Call::new(
+                &__gpucheck::Site {
+                    call: "cuStreamQuery(stream)",
+                    line: ::core::line!(),
+                    column: ::core::column!(),
+                    library: __gpucheck::Library::Driver,
+                    driver_function: "cuStreamQuery",
+                    callee: __gpucheck::Callee::CFunction,
+                    role: __gpucheck::Role::Wait,
+                    is_unsafe: true,
+                    notes: 1,
+                    ..__SITE
+                },
             );
+            __gpucheck::Returned(cuStreamQuery(__call.stream(stream)))
+                .read_status()
+                .check(&mut __call)
+        });
+        let _ = (__gpucheck::Returned(cuMemFree_v2(old))
+            .read_status()
+            .check(
+                &__gpucheck::Site {
+                    call: "cuMemFree_v2(old)",
+                    line: ::core::line!(),
+                    column: ::core::column!(),
+                    library: __gpucheck::Library::Driver,
+                    driver_function: "cuMemFree_v2",
+                    callee: __gpucheck::Callee::CFunction,
+                    role: __gpucheck::Role::Release,
+                    result_use: __gpucheck::ResultUse::Discarded,
+                    ..__SITE
+                },
+            ));
     }
     Ok(p)
 }
 fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
     use ::gpucheck::__private::{self as __gpucheck, fallbacks::*};
     enum __Here {}
-    const __SCOPE: __gpucheck::Scope = __gpucheck::Scope(
-        ::core::file!(),
-        __gpucheck::type_name::<__Here>,
-        &[],
-    );
-    let __exit = __gpucheck::Exit::<anyhow::Result<()>>::NEW.whole();
-    let buffer = (__gpucheck::Call(
-            __gpucheck::Watched(
-                __gpucheck::Typed,
-                match &stream {
-                    __receiver => {
-                        __gpucheck::Receiver(__receiver).begin(__gpucheck::Begin::Launch)
-                    }
-                },
-            ),
-            stream.alloc_zeros::<f32>(__gpucheck::size_argument(n)),
-        )
-        .tried(
-            &__gpucheck::Site(
-                "stream.alloc_zeros::<f32>(n)",
-                "driver method elements launch tried begins",
-                ::core::line!(),
-                ::core::column!(),
-                __SCOPE,
-            ),
-            __exit,
-        )
-        .fitted())?;
+    const __SITE: __gpucheck::Site = __gpucheck::Site {
+        file: ::core::file!(),
+        item_inside: __gpucheck::type_name::<__Here>,
+        ..__gpucheck::Site::BLANK
+    };
+    let __path = __gpucheck::ReturnPath::<anyhow::Result<()>>::NONE.or_gpucheck_error();
+    let buffer = ({
+        let mut __call = __gpucheck::Call::new(
+            &__gpucheck::Site {
+                call: "stream.alloc_zeros::<f32>(n)",
+                line: ::core::line!(),
+                column: ::core::column!(),
+                library: __gpucheck::Library::Driver,
+                callee: __gpucheck::Callee::CudarcMethod,
+                role: __gpucheck::Role::AllocateZeroed,
+                result_use: __gpucheck::ResultUse::Tried,
+                notes: 2,
+                ..__SITE
+            },
+        );
+        let __receiver = match &stream {
+            __place => __gpucheck::Receiver(__place).note(&mut __call),
+        };
+        match __gpucheck::Returned(stream.alloc_zeros::<f32>(__call.elements(n)))
+            .read_result()
+            .check_or_return(&mut __call, __path)
+        {
+            __gpucheck::Go(__value) => __path.question_mark(&__value).operand(__value),
+            __gpucheck::Stop(__error) => return __path.carry(__error),
+        }
+    })?;
     unsafe {
-        __gpucheck::Call(
-                __gpucheck::Watched(__gpucheck::Typed, ()),
-                (match ((
-                    match &stream {
-                        __receiver => __gpucheck::Receiver(__receiver).builds(),
-                    },
-                    stream.launch_builder(__gpucheck::function_argument(&f)),
+        ({
+            let mut __call = __gpucheck::Call::new(
+                &__gpucheck::Site {
+                    call: "stream.launch_builder(&f).arg(&buffer).launch(cfg)",
+                    line: ::core::line!(),
+                    column: ::core::column!(),
+                    library: __gpucheck::Library::Driver,
+                    callee: __gpucheck::Callee::CudarcMethod,
+                    role: __gpucheck::Role::Launch,
+                    result_use: __gpucheck::ResultUse::Escalated,
+                    is_unsafe: true,
+                    notes: 1,
+                    ..__SITE
+                },
+            );
+            let mut __builder = __gpucheck::Builder::UNKNOWN;
+            let __receiver;
+            __gpucheck::Returned(
+                    (match ((
+                        match &stream {
+                            __place => {
+                                __gpucheck::Receiver(__place).note_builder(&mut __builder)
+                            }
+                        },
+                        stream.launch_builder(__builder.function(&f)),
+                    )
+                        .1
+                        .arg(&buffer))
+                    {
+                        __passing => {
+                            (
+                                __receiver = __gpucheck::Receiver(&__passing)
+                                    .note_launch(&mut __call, __builder),
+                                __passing,
+                            )
+                                .1
+                        }
+                    })
+                        .launch(cfg),
                 )
-                    .1
-                    .arg(&buffer))
-                {
-                    __receiver => {
-                        (
-                            __gpucheck::Receiver(&__receiver)
-                                .begin_built(
-                                    __gpucheck::Begin::Launch,
-                                    __gpucheck::built(),
-                                ),
-                            __receiver,
-                        )
-                            .1
-                    }
-                })
-                    .launch(cfg),
-            )
-            .seen(
-                &__gpucheck::Site(
-                    "stream.launch_builder(&f).arg(&buffer).launch(cfg)",
-                    "driver method launch escalated begins",
-                    ::core::line!(),
-                    ::core::column!(),
-                    __SCOPE,
-                ),
-            )
+                .read_result()
+                .check(&mut __call)
+        })
     }
         .unwrap();
     Ok(())
@@ -144,38 +185,41 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
 unsafe fn with_options() {
     use my::gpucheck::__private::{self as __gpucheck, fallbacks::*};
     enum __Here {}
-    const __SCOPE: __gpucheck::Scope = __gpucheck::Scope(
-        ::core::file!(),
-        __gpucheck::type_name::<__Here>,
-        &[__gpucheck::statuses::cudaErrorNotReady],
+    const __SITE: __gpucheck::Site = __gpucheck::Site {
+        file: ::core::file!(),
+        item_inside: __gpucheck::type_name::<__Here>,
+        allowed: &[__gpucheck::statuses::cudaErrorNotReady],
+        reports_and_goes_on: true,
+        no_sync: true,
+        ..__gpucheck::Site::BLANK
+    };
+    __gpucheck::identity({
+        let mut __call = __gpucheck::Call::new(
+            &__gpucheck::Site {
+                call: "ffi::stencil(grid)",
+                line: ::core::line!(),
+                column: ::core::column!(),
+                library: __gpucheck::Library::Runtime,
+                callee: __gpucheck::Callee::Launcher,
+                role: __gpucheck::Role::Launch,
+                result_use: __gpucheck::ResultUse::Dropped,
+                is_unsafe: true,
+                ..__SITE
+            },
+        );
+        __gpucheck::Returned(ffi::stencil(grid)).read_status().check(&mut __call)
+    });
+    __gpucheck::identity(
+        __gpucheck::Returned(pointer_to_function(1))
+            .read_opaque()
+            .check(
+                &__gpucheck::Site {
+                    call: "pointer_to_function(1)",
+                    line: ::core::line!(),
+                    column: ::core::column!(),
+                    result_use: __gpucheck::ResultUse::Dropped,
+                    ..__SITE
+                },
+            ),
     );
-    (__gpucheck::Call(
-            __gpucheck::Launcher::listen(
-                __gpucheck::unknown_stream(__gpucheck::Begin::Unsynced),
-            ),
-            ffi::stencil(grid),
-        )
-        .dropped(
-            &__gpucheck::Site(
-                "ffi::stencil(grid)",
-                "runtime launch no_sync dropped report begins",
-                ::core::line!(),
-                ::core::column!(),
-                __SCOPE,
-            ),
-            __gpucheck::NO_RETURN,
-        ))
-        .value();
-    (__gpucheck::Call(__gpucheck::Opaque, pointer_to_function(1))
-        .dropped(
-            &__gpucheck::Site(
-                "pointer_to_function(1)",
-                "dropped report",
-                ::core::line!(),
-                ::core::column!(),
-                __SCOPE,
-            ),
-            __gpucheck::NO_RETURN,
-        ))
-        .value();
 }

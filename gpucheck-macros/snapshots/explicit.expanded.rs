@@ -1,20 +1,22 @@
 fn each_macro() -> Result<()> {
-    let () = match gpucheck::__private::check(
-        gpucheck::__private::Named,
+    let () = match gpucheck::__private::Explicit::check_c_function(
         unsafe { cuInit(0) },
         {
             enum __Here {}
-            &gpucheck::__private::Site(
-                "cuInit(0)",
-                "driver named",
-                ::core::line!(),
-                ::core::column!(),
-                gpucheck::__private::Scope(
-                    ::core::file!(),
-                    gpucheck::__private::type_name::<__Here>,
-                    &[],
-                ),
-            )
+            const __SITE: gpucheck::__private::Site = gpucheck::__private::Site {
+                file: ::core::file!(),
+                item_inside: gpucheck::__private::type_name::<__Here>,
+                ..gpucheck::__private::Site::BLANK
+            };
+            &gpucheck::__private::Site {
+                call: "cuInit(0)",
+                line: ::core::line!(),
+                column: ::core::column!(),
+                library: gpucheck::__private::Library::Driver,
+                driver_function: "cuInit",
+                callee: gpucheck::__private::Callee::CFunction,
+                ..__SITE
+            }
         },
     ) {
         gpucheck::__private::Ok(__value) => __value,
@@ -22,86 +24,87 @@ fn each_macro() -> Result<()> {
             return gpucheck::__private::Err(gpucheck::__private::From::from(__error));
         }
     };
-    let result = match gpucheck::__private::check(
-        gpucheck::__private::Watched(gpucheck::__private::Typed, ()),
-        (
-            match &stream {
-                __receiver => {
-                    gpucheck::__private::Receiver(__receiver)
-                        .begin(gpucheck::__private::Begin::Sync)
-                }
-            },
-            stream.synchronize(),
-        )
-            .1,
-        {
+    let result = match ({
+        let mut __call = gpucheck::__private::Call::new({
             enum __Here {}
-            &gpucheck::__private::Site(
-                "stream.synchronize()",
-                "driver method begins",
-                ::core::line!(),
-                ::core::column!(),
-                gpucheck::__private::Scope(
-                    ::core::file!(),
-                    gpucheck::__private::type_name::<__Here>,
-                    &[],
-                ),
-            )
-        },
-    ) {
+            const __SITE: gpucheck::__private::Site = gpucheck::__private::Site {
+                file: ::core::file!(),
+                item_inside: gpucheck::__private::type_name::<__Here>,
+                ..gpucheck::__private::Site::BLANK
+            };
+            &gpucheck::__private::Site {
+                call: "stream.synchronize()",
+                line: ::core::line!(),
+                column: ::core::column!(),
+                library: gpucheck::__private::Library::Driver,
+                callee: gpucheck::__private::Callee::CudarcMethod,
+                role: gpucheck::__private::Role::Wait,
+                notes: 1,
+                ..__SITE
+            }
+        });
+        let __receiver = match &stream {
+            __place => gpucheck::__private::Receiver(__place).note(&mut __call),
+        };
+        gpucheck::__private::Explicit::check(stream.synchronize(), &mut __call)
+    }) {
         gpucheck::__private::Ok(__value) => gpucheck::__private::Ok(__value),
         gpucheck::__private::Err(__error) => {
             gpucheck::__private::Err(
-                gpucheck::__private::with_message(
+                gpucheck::__private::Explicit::with_message(
                     __error,
                     ::core::format_args!("layer {i}"),
                 ),
             )
         }
     };
-    let context = match gpucheck::__private::check(
-        gpucheck::__private::Typed,
+    let context = match gpucheck::__private::Explicit::check(
         CudaContext::new(0),
         {
             enum __Here {}
-            &gpucheck::__private::Site(
-                "CudaContext::new(0)",
-                "",
-                ::core::line!(),
-                ::core::column!(),
-                gpucheck::__private::Scope(
-                    ::core::file!(),
-                    gpucheck::__private::type_name::<__Here>,
-                    &[],
-                ),
-            )
+            const __SITE: gpucheck::__private::Site = gpucheck::__private::Site {
+                file: ::core::file!(),
+                item_inside: gpucheck::__private::type_name::<__Here>,
+                ..gpucheck::__private::Site::BLANK
+            };
+            &gpucheck::__private::Site {
+                call: "CudaContext::new(0)",
+                line: ::core::line!(),
+                column: ::core::column!(),
+                library: gpucheck::__private::Library::Driver,
+                callee: gpucheck::__private::Callee::CudarcFunction,
+                ..__SITE
+            }
         },
     ) {
         gpucheck::__private::Ok(__value) => __value,
-        gpucheck::__private::Err(__error) => gpucheck::__private::give_up(__error),
+        gpucheck::__private::Err(__error) => {
+            gpucheck::__private::Explicit::give_up(__error)
+        }
     };
-    gpucheck::__private::check_launcher(
-        gpucheck::__private::Launcher::listen(
-            gpucheck::__private::explicit_stream(
-                gpucheck::__private::Begin::Launch,
-                &(s),
-            ),
-        ),
-        unsafe { stencil(n) },
-        {
+    ({
+        let mut __call = gpucheck::__private::Call::new({
             enum __Here {}
-            &gpucheck::__private::Site(
-                "stencil(n)",
-                "runtime launch begins",
-                ::core::line!(),
-                ::core::column!(),
-                gpucheck::__private::Scope(
-                    ::core::file!(),
-                    gpucheck::__private::type_name::<__Here>,
-                    &[],
-                ),
-            )
-        },
-    )?;
+            const __SITE: gpucheck::__private::Site = gpucheck::__private::Site {
+                file: ::core::file!(),
+                item_inside: gpucheck::__private::type_name::<__Here>,
+                ..gpucheck::__private::Site::BLANK
+            };
+            &gpucheck::__private::Site {
+                call: "stencil(n)",
+                line: ::core::line!(),
+                column: ::core::column!(),
+                library: gpucheck::__private::Library::Runtime,
+                callee: gpucheck::__private::Callee::Launcher,
+                role: gpucheck::__private::Role::Launch,
+                is_unsafe: true,
+                notes: 1,
+                ..__SITE
+            }
+        });
+        __call.stream_option(&(s));
+        gpucheck::__private::Explicit::check_launcher(unsafe { stencil(n) }, &mut __call)
+            .map(::core::mem::drop)
+    })?;
     Ok(())
 }

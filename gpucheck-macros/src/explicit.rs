@@ -1,24 +1,21 @@
 //! `gpu_try!`, `gpu_check!`, `gpu_expect!` and `gpu_launch!`.
 //!
 //! ```text
-//! gpu_try!(call)   match check(Named, call, &Site(..)) { Ok(v) => v, Err(e) => return Err(From::from(e)) }
+//! gpu_try!(call)   match Explicit::check(call, site) { Ok(v) => v, Err(e) => return Err(From::from(e)) }
 //! ```
 //!
-//! The call is an argument and never inside a block, so its temporaries live as long as they did.
+//! As under the attribute, a call whose role needs a record stands in a block that declares `__call`.
 
-use crate::clues::{Ahead, Clues};
-use crate::fragments::Ungroup;
-use crate::names::{self, Effect, Naming, Nominee, Stream};
+use crate::record::{self, Recorder};
 use crate::site::{self, Site};
-use crate::syntax::{self, generated_at};
-use crate::text;
+use crate::tokens::generated_at;
+use gpucheck_syntax::fragments::Ungroup;
+use gpucheck_syntax::{expr, text, CallInfo, ResultUse, Safety};
 use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote_spanned};
+use quote::{quote_spanned, ToTokens};
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::visit_mut::VisitMut;
 use syn::{Expr, Ident, LitBool, LitStr, Token};
-
-pub const MACROS: [&str; 4] = ["gpu_try", "gpu_check", "gpu_expect", "gpu_launch"];
 
 pub fn expand(input: TokenStream) -> TokenStream {
     syn::parse2(input).map_or_else(syn::Error::into_compile_error, Input::expand)
@@ -29,12 +26,26 @@ struct Input {
     root: TokenTree,
     name: Ident,
     value: Expr,
-    /// From the attribute around the macro, which may have rewritten calls inside this one.
-    text: Option<String>,
-    no_sync: bool,
+    hints: Hints,
     stream: Option<Expr>,
     /// The arguments for `format_args!`.
     message: Vec<Expr>,
+}
+
+/// From the attribute around the macro.
+#[derive(Default)]
+struct Hints {
+    /// The call as written, since the attribute may have rewritten calls inside it.
+    text: Option<String>,
+    no_sync: bool,
+    is_unsafe: bool,
+}
+
+/// Reads the inside of `hinted!("text", no_sync, is_unsafe, value)`.
+fn hinted(input: ParseStream<'_>) -> syn::Result<(Hints, Expr)> {
+    let (text, _, no_sync, _, is_unsafe, _): (LitStr, Token![,], LitBool, Token![,], LitBool, Token![,]) =
+        (input.parse()?, input.parse()?, input.parse()?, input.parse()?, input.parse()?, input.parse()?);
+    Ok((Hints { text: Some(text.value()), no_sync: no_sync.value, is_unsafe: is_unsafe.value }, ungrouped(input)?))
 }
 
 impl Parse for Input {
@@ -47,24 +58,13 @@ impl Parse for Input {
                 format!("`{name}!` needs a GPU call, as in `{name}!(stream.synchronize())`"),
             ));
         }
-        let mut parsed = Self {
-            root,
-            name,
-            value: ungrouped(input)?,
-            text: None,
-            no_sync: false,
-            stream: None,
-            message: Vec::new(),
-        };
-        if let Expr::Macro(hinted) = &parsed.value
-            && syntax::is_named(&hinted.mac.path, "hinted")
-        {
-            let hints = |input: ParseStream<'_>| {
-                let (text, _, no_sync, _): (LitStr, Token![,], LitBool, Token![,]) =
-                    (input.parse()?, input.parse()?, input.parse()?, input.parse()?);
-                Ok((Some(text.value()), no_sync.value, ungrouped(input)?))
-            };
-            (parsed.text, parsed.no_sync, parsed.value) = hints.parse2(hinted.mac.tokens.clone())?;
+        let mut parsed =
+            Self { root, name, value: ungrouped(input)?, hints: Hints::default(), stream: None, message: Vec::new() };
+        match &parsed.value {
+            Expr::Macro(inner) if expr::is_named(&inner.mac.path, "hinted") => {
+                (parsed.hints, parsed.value) = hinted.parse2(inner.mac.tokens.clone())?;
+            }
+            _ => {}
         }
         while !input.is_empty() {
             input.parse::<Token![,]>()?;
@@ -106,68 +106,64 @@ impl Input {
 
     fn expand(mut self) -> TokenStream {
         let is_launcher = self.name == "gpu_launch";
-        let call = syntax::call_in(&mut self.value);
-        let (name, callee) = (names::name_of(call), syntax::callee_span(call));
+        let is_unsafe = self.hints.is_unsafe || expr::has_own_unsafe(&self.value);
+        let safety = if is_unsafe { Safety::Unsafe } else { Safety::Unknown };
+        let info = CallInfo::explicit(&self.value, safety, is_launcher, self.stream.is_some());
+        let call = expr::call_in(&self.value);
+        let (callee, text) = (expr::callee_span(call), self.hints.text.take().unwrap_or_else(|| text::of(call)));
         let (root, span) = (&self.root, generated_at(callee));
         let support = quote_spanned!(span=> #root::__private);
 
-        let mut nominee = names::lookup(call, &name).unwrap_or_else(|| Nominee::unknown(&name));
-        if is_launcher && nominee.naming != Naming::Cuda {
-            nominee = Nominee::launcher();
-        } else if nominee.effect == Effect::None && (is_launcher || self.stream.is_some()) {
-            nominee.effect = Effect::Launch;
+        let is_recorded = info.role.is_recorded() || self.stream.is_some() || is_launcher;
+        let mut recorder = Recorder::new(&support, callee);
+        if let Some(stream) = &self.stream {
+            let borrowed = quote_spanned!(generated_at(expr::first_span(stream))=> &(#stream));
+            recorder.ahead.extend(quote_spanned!(span=> __call.stream_option(#borrowed);));
+            recorder.notes += 1;
         }
-        if self.stream.is_some() {
-            nominee.stream = Stream::Unknown;
+        if is_recorded {
+            recorder.note_operands(&mut self.value, &info, None);
         }
+        record::note_graph_stream(&mut self.value, &info, &support, callee);
 
-        let mut site = Site::new(self.text.take().unwrap_or_else(|| text::of(call)), callee, &nominee, self.no_sync);
-        let clues = Clues {
-            support: &support,
-            nominee: &nominee,
-            no_sync: self.no_sync,
-            is_certain: true,
-            builders: &[],
-            span: callee,
+        let no_sync = self.hints.no_sync.then(|| quote_spanned!(span=> no_sync: true,));
+        let function = site::of_function(&support, callee, &no_sync.into_token_stream());
+        let site =
+            Site { info: &info, text: &text, callee, result_use: ResultUse::Handled, is_unsafe, notes: recorder.notes };
+        let site = site.tokens(&support, &quote_spanned!(span=> __SITE));
+        // In a block of their own, where no name in the user's call can meet those items.
+        let site = quote_spanned!(span=> { #function #site });
+        let check = match (is_launcher, info.callee.has_c_name()) {
+            (true, _) => "check_launcher",
+            (false, true) => "check_c_function",
+            (false, false) => "check",
         };
-        let begin = clues.begin();
-        let ahead = match (clues.plant(call, &mut site.words), &self.stream) {
-            (_, Some(stream)) => {
-                let borrowed = quote_spanned!(generated_at(syntax::first_span(stream))=> &(#stream));
-                quote_spanned!(span=> #support::explicit_stream(#begin, #borrowed))
-            }
-            (Ahead::Note(note), None) => note,
-            (Ahead::Receiver(look), None) => {
-                // Beside the call, since the receiver may belong to a block around it.
-                syntax::replace(call, |call| quote_spanned!(span=> (#look, #call).1));
-                quote_spanned!(span=> ())
-            }
-            (Ahead::Nothing, None) => quote_spanned!(span=> ()),
+        let (check, value, ahead) = (Ident::new(check, span), &self.value, recorder.ahead);
+        let checked = if is_recorded {
+            let call = quote_spanned!(span=> let mut __call = #support::Call::new(#site););
+            // A launcher's own value is dropped, as the macro promises `()`.
+            let unit = is_launcher.then(|| quote_spanned!(span=> .map(::core::mem::drop)));
+            quote_spanned!(span=> ({ #call #ahead #support::Explicit::#check(#value, &mut __call) #unit }))
+        } else {
+            quote_spanned!(span=> #support::Explicit::#check(#value, #site))
         };
-        let reader = Ident::new(if nominee.naming == Naming::Cuda { "Named" } else { "Typed" }, span);
-        let check = Ident::new(if is_launcher { "check_launcher" } else { "check" }, span);
-        let reader = match nominee.effect {
-            _ if is_launcher => quote_spanned!(span=> #support::Launcher::listen(#ahead)),
-            Effect::None => quote_spanned!(span=> #support::#reader),
-            _ => quote_spanned!(span=> #support::Watched(#support::#reader, #ahead)),
-        };
-        let (here, scope) = site::scope(&support, callee, &[]);
-        let (site, value) = (site.tokens(&support, &scope), &self.value);
-        self.conclude(&support, span, quote_spanned!(span=> #support::#check(#reader, #value, { #here #site })))
+        self.conclude(&support, span, checked)
     }
 
     fn conclude(&self, support: &TokenStream, span: Span, checked: TokenStream) -> TokenStream {
         let message = &self.message;
         let error = match message[..] {
             [] => Ident::new("__error", span).into_token_stream(),
-            _ => quote_spanned!(span=> #support::with_message(__error, ::core::format_args!(#(#message),*))),
+            _ => quote_spanned!(span=> #support::Explicit::with_message(__error, ::core::format_args!(#(#message),*))),
         };
         let (success, failure) = match &*self.name.to_string() {
             "gpu_try" => (
                 quote_spanned!(span=> __value),
                 quote_spanned!(span=> return #support::Err(#support::From::from(#error))),
             ),
-            "gpu_expect" => (quote_spanned!(span=> __value), quote_spanned!(span=> #support::give_up(#error))),
+            "gpu_expect" => {
+                (quote_spanned!(span=> __value), quote_spanned!(span=> #support::Explicit::give_up(#error)))
+            }
             _ if message.is_empty() => return checked,
             _ => (quote_spanned!(span=> #support::Ok(__value)), quote_spanned!(span=> #support::Err(#error))),
         };

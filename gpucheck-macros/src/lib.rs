@@ -1,17 +1,16 @@
 //! The procedural macros behind [gpucheck](https://docs.rs/gpucheck). Depend on that crate, which
 //! re-exports and documents them.
+//!
+//! gpucheck-syntax finds the calls, and this crate writes the code around them. The runtime crate's
+//! `support` module opens with a worked expansion, and the traps that shape it.
 
 mod attribute;
-mod builder;
-mod clues;
 mod explicit;
-mod fragments;
-mod names;
+mod record;
 mod site;
-mod syntax;
 #[cfg(test)]
-mod tests;
-mod text;
+mod snapshots;
+mod tokens;
 
 use proc_macro::TokenStream;
 

@@ -30,3 +30,12 @@ pub(crate) fn build<T, Known: 'static>(make: impl FnOnce() -> Known) -> Option<T
     // SAFETY: `T` is `Known`, and `ManuallyDrop` leaves the copy as the only owner.
     is::<T, Known>().then(|| unsafe { std::mem::transmute_copy(&ManuallyDrop::new(make())) })
 }
+
+/// The address in a raw pointer to anything, such as another crate's stream handle.
+#[inline(always)]
+pub(crate) fn pointer<T>(value: &T) -> Option<usize> {
+    // No other type's name starts with a star.
+    let is_thin_pointer = size_of::<T>() == size_of::<*const ()>() && std::any::type_name::<T>().starts_with('*');
+    // SAFETY: `T` is a thin raw pointer, and those all have one layout.
+    is_thin_pointer.then(|| unsafe { std::mem::transmute_copy::<T, *const ()>(value) }.expose_provenance())
+}

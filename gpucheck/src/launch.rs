@@ -1,8 +1,9 @@
 //! Launch shapes that cannot wrap around.
 
-use crate::blame::Target;
-use crate::check::site::{Origin, Site};
-use crate::{ErrorKind, Result, report};
+use crate::report::{self, Result};
+use crate::site::{Origin, Site};
+use crate::status::ErrorKind;
+use crate::track::Target;
 use cudarc::driver::LaunchConfig;
 
 /// The longest grid along x, on every card since compute capability 3.0.
@@ -23,7 +24,7 @@ const MOST_BLOCKS: u32 = i32::MAX as u32;
 /// [`ErrorKind::SizeOverflow`] if that takes more than 2³¹ − 1 blocks. A `block` of 0 is an error too.
 #[track_caller]
 pub fn config_for(len: usize, block: u32) -> Result<Option<LaunchConfig>> {
-    const SITE: &Site = &Site::helper("launch::config_for", "");
+    const SITE: &Site = &Site::helper("launch::config_for");
     let origin = Origin::caller_of(SITE);
     let refuse = |kind, reason| Err(report::refusal(origin, &Target::UNKNOWN, kind, reason));
     if block == 0 {

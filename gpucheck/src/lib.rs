@@ -31,30 +31,41 @@
 //! | `runtime` (default), `nvrtc`, `cublas`, `cublaslt`, `curand`, `cufft`, `cusolver`, `cusparse`, `cudnn`, `nccl` | Reads that library's statuses, and turns on cudarc's feature of the same name |
 //! | `cuda-auto` (default) | Takes the CUDA version from `nvcc`, or the newest, unless the application names one |
 
-#[allow(missing_docs, reason = "public only to expansions")]
-mod blame;
+// In layers, each of which imports only those before it. `tests/layers.rs` holds them to that.
+
+// Plain data.
 mod cast;
-#[allow(missing_docs, reason = "public only to expansions")]
-mod check;
-mod driver;
-mod error;
-mod handlers;
-mod history;
-pub mod launch;
-mod library;
-mod macros;
-pub mod mem;
-mod probe;
-mod report;
+mod lock;
+mod settings;
+#[allow(missing_docs, reason = "`Site` is public only to expansions")]
+mod site;
 mod status;
 
+mod backend;
+
+mod track;
+
+mod report;
+
+mod policy;
+
+// All that names cudarc's types.
+mod adapter;
+pub mod launch;
+pub mod mem;
+mod probe;
+
+#[allow(missing_docs, reason = "public only to expansions")]
+mod support;
+
+pub use backend::device::Device;
 pub use cudarc;
-pub use error::{Error, ErrorKind, Location, Result};
-pub use handlers::{set_fatal_handler, set_reporter};
-pub use history::{first_fault, last_error};
-pub use library::Library;
-pub use probe::{Device, System, probe};
-pub use status::Status;
+pub use policy::{set_fatal_handler, set_reporter};
+pub use probe::{System, probe};
+pub use report::history::{first_fault, last_error};
+pub use report::{Error, Result};
+pub use site::Location;
+pub use status::{ErrorKind, Library, Status};
 
 /// Checks every GPU call in a function, an impl block, a trait or an inline module.
 ///
@@ -100,39 +111,25 @@ pub use gpucheck_macros::gpu_checked;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::__gpucheck_hinted as hinted;
-    pub use crate::blame::Begin;
-    pub use crate::blame::launcher::last_argument;
-    pub use crate::check::builder::{built, function_argument};
-    pub use crate::check::call::{Call, Flow, go, seen};
-    pub use crate::check::clues::*;
-    pub use crate::check::exit::{Exit, NO_RETURN};
-    pub use crate::check::explicit::{check, check_launcher, give_up, with_message};
-    pub use crate::check::read::{Launcher, Named, Opaque, Typed, Watched};
-    pub use crate::check::receiver::{Receiver, explicit_stream};
-    pub use crate::check::site::{Scope, Site};
-    pub use crate::library::names::statuses;
-    pub use crate::mem::helper::no_sync_argument;
-    pub use Flow::{Go, Return};
+    pub use crate::adapter::graphs::graph_on_stream;
+    pub use crate::mem::helper::NoSync;
+    pub use crate::site::{Callee, ImpliedTarget, ResultUse, Role, Site};
+    pub use crate::status::Library;
+    pub use crate::status::names::statuses;
+    pub use crate::support::call::Call;
+    pub use crate::support::explicit::Explicit;
+    pub use crate::support::reading::Flow::{Go, Stop};
+    pub use crate::support::reading::Returned;
+    pub use crate::support::receiver::{Builder, Receiver};
+    pub use crate::support::return_path::ReturnPath;
     pub use core::any::type_name;
-    pub use core::convert::From;
+    pub use core::convert::{From, identity};
     pub use core::result::Result::{Err, Ok};
     pub use gpucheck_macros::explicit;
 
     /// The methods that apply where the inherent ones do not.
     pub mod fallbacks {
-        pub use crate::check::call::{NotGpu as _, Unread as _, Unreadable as _};
-        pub use crate::check::exit::Unconvertible as _;
-        pub use crate::check::question::{OnlyWhole as _, Rejected as _};
+        pub use crate::support::reading::ReadOpaquely as _;
+        pub use crate::support::return_path::NoConversion as _;
     }
-}
-
-/// Locks through poison: nothing behind these locks is left half-changed by a panic.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
-/// Scatters addresses, whose low bits are all alike, over a power-of-two number of slots.
-#[inline]
-fn spread(address: u64, slots: usize) -> usize {
-    (address.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - slots.ilog2())) as usize
 }

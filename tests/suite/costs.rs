@@ -13,59 +13,57 @@ macro_rules! plain_and_checked {
     }};
 }
 
-/// The driver calls and heap allocations of each, starting with the checked one's very first run.
-fn costs(gpu: &Gpu, versions: [fn(&Gpu); 2]) -> [(Vec<String>, usize); 2] {
-    // cudarc allocates as it looks each symbol up.
-    versions[0](gpu);
-    versions.map(|version| {
-        let allocations = allocations::count(|| version(gpu));
-        (calls(|| version(gpu)), allocations)
-    })
+/// The driver calls that checking adds and the heap allocations, once the first run is over.
+fn added_by_checking(gpu: &Gpu, versions: [fn(&Gpu); 2]) -> (Vec<String>, usize) {
+    let [(plain_calls, plain_allocations), (mut added, allocations)] = versions.map(|version| {
+        (0..100).for_each(|_| version(gpu));
+        (calls(|| version(gpu)), allocations::count(|| (0..100).for_each(|_| version(gpu))))
+    });
+    for call in plain_calls {
+        added.remove(added.iter().position(|made| *made == call).expect("the program's own calls stay"));
+    }
+    (added, allocations - plain_allocations)
 }
 
 #[test]
-fn a_successful_call_adds_no_driver_call_and_no_allocation() {
+fn an_ordinary_call_adds_no_driver_call_and_no_allocation() {
     let versions = plain_and_checked!(|gpu| {
         let mut p = 0;
+        unsafe { sys::cuCtxGetDevice(&mut 0) };
         unsafe { sys::cuMemAlloc_v2(&mut p, 64) };
         unsafe { sys::cuMemFree_v2(p) }.result()?;
         drop(unsafe { gpu.stream.alloc::<u8>(8) }?);
-        gpu.stream.synchronize()?;
         Ok(())
     });
-    on_stand_in("", || {
-        let [plain, checked] = costs(&Gpu::open(), versions);
-        assert_eq!(plain, checked);
+    on_stand_in("", || assert_eq!(added_by_checking(&Gpu::open(), versions), (Vec::new(), 0)));
+}
+
+#[test]
+fn a_sync_only_asks_which_stream_it_was() {
+    let versions = plain_and_checked!(|gpu| {
+        gpu.stream.synchronize()?;
+        gpu.context.synchronize()?;
+        Ok(())
     });
+    on_stand_in("", || assert_eq!(added_by_checking(&Gpu::open(), versions), (vec!["cuStreamGetId".into()], 0)));
 }
 
 #[test]
 fn a_launch_adds_only_what_its_build_promises() {
     let versions = plain_and_checked!(|gpu| {
-        unsafe {
-            sys::cuLaunchKernel(
-                gpu.nop.cu_function(),
-                1,
-                1,
-                1,
-                1,
-                1,
-                1,
-                0,
-                gpu.stream.cu_stream(),
-                null_mut(),
-                null_mut(),
-            )
-        };
+        let (nop, stream) = (gpu.nop.cu_function(), gpu.stream.cu_stream());
+        unsafe { sys::cuLaunchKernel(nop, 1, 1, 1, 1, 1, 1, 0, stream, null_mut(), null_mut()) };
         unsafe { gpu.stream.launch_builder(&gpu.nop).launch(ONE_THREAD) }?;
         Ok(())
     });
     on_stand_in("", || {
-        let [plain, checked] = costs(&Gpu::open(), versions);
-        let count = |word| checked.0.iter().filter(|name| name.contains(word)).count();
+        let (added, allocations) = added_by_checking(&Gpu::open(), versions);
+        let count = |word| added.iter().filter(|name| name.contains(word)).count();
         assert_eq!(count("WriteValue"), if BREADCRUMBS { 2 } else { 0 });
         assert_eq!(count("Query") + count("Synchronize"), if SYNC_CHECK { 4 } else { 0 });
-        assert_eq!(plain == checked, !SYNC_CHECK && !BREADCRUMBS, "{plain:?} {checked:?}");
+        if !SYNC_CHECK && !BREADCRUMBS {
+            assert_eq!((added.join(" "), allocations), (["cuStreamIsCapturing cuStreamGetId"; 2].join(" "), 0));
+        }
     });
 }
 

@@ -1,22 +1,28 @@
-//! `#[gpu_checked]`.
-//!
-//! `items` finds the functions, `body` finds the calls and what becomes of their values, `wrap`
-//! rewrites each call, and `frame` works out how the body around it can return.
+//! `#[gpu_checked]`: parses and validates the item, and has gpucheck-syntax walk it with a `Rewriter`.
 
-mod body;
-mod frame;
-mod items;
-mod known_macros;
-mod options;
-mod position;
-mod wrap;
+mod call;
+mod nested;
+mod return_path;
+mod rewriter;
 
-use crate::fragments::{self, Ungroup};
-use options::Options;
-use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use gpucheck_syntax::fragments::{self, Ungroup};
+use gpucheck_syntax::{walk, Options};
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned, ToTokens};
+use rewriter::Rewriter;
 use syn::visit_mut::VisitMut;
 use syn::{Error, Item};
+
+/// The name that each rewritten function imports `gpucheck::__private` under.
+const SUPPORT: &str = "__gpucheck";
+
+fn support_at(span: Span) -> TokenStream {
+    syn::Ident::new(SUPPORT, span).into_token_stream()
+}
+
+fn root_of(options: &Options) -> TokenStream {
+    options.root.as_ref().map_or_else(|| quote_spanned!(Span::mixed_site()=> ::gpucheck), ToTokens::to_token_stream)
+}
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     match try_expand(options, item.clone()) {
@@ -30,12 +36,15 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     }
 }
 
+/// `None` if there is nothing to check.
 fn try_expand(options: TokenStream, item: TokenStream) -> syn::Result<Option<TokenStream>> {
     let options: Options = syn::parse2(options)?;
     let mut item: Item = syn::parse2(fragments::spell_out(item.clone()).unwrap_or(item))?;
     validate(&item)?;
     Ungroup.visit_item_mut(&mut item);
-    Ok(items::rewrite(&mut item, &options).then(|| item.into_token_stream()))
+    let mut rewriter = Rewriter::default();
+    walk::item(&mut item, &options, &mut rewriter);
+    Ok(rewriter.has_changed.then(|| item.into_token_stream()))
 }
 
 fn validate(item: &Item) -> syn::Result<()> {

@@ -1,11 +1,10 @@
 //! Device buffers.
 
 use super::helper::{Helper, helper};
-use super::holdings::{self, Holding};
-use crate::Result;
-use crate::blame::Begin;
-use crate::library::code;
-use crate::report::request::{Memory, Request};
+use crate::report::{Request, Result};
+use crate::site::Role;
+use crate::status::code;
+use crate::track::allocations::{self, Allocation, Memory};
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DeviceRepr, HostSlice, ValidAsZeroBits};
 use std::sync::Arc;
 
@@ -45,7 +44,7 @@ pub fn alloc_zeros<T: DeviceRepr + ValidAsZeroBits>(stream: &Arc<CudaStream>, le
     // SAFETY: it is zeroed before anyone sees it.
     let mut buffer = unsafe { unset(helper, len) }?;
     if buffer.num_bytes() != 0 {
-        helper.watch(Begin::Launch, || Ok(stream.memset_zeros(&mut buffer)?))?;
+        helper.watch(Role::Enqueue, || Ok(stream.memset_zeros(&mut buffer)?))?;
     }
     Ok(buffer)
 }
@@ -61,7 +60,7 @@ pub fn to_device<T: DeviceRepr>(stream: &Arc<CudaStream>, data: &(impl HostSlice
     // SAFETY: it is overwritten whole before anyone sees it.
     let mut buffer = unsafe { unset(helper, data.len()) }?;
     if buffer.num_bytes() != 0 {
-        helper.watch(Begin::Launch, || Ok(stream.memcpy_htod(data, &mut buffer)?))?;
+        helper.watch(Role::Enqueue, || Ok(stream.memcpy_htod(data, &mut buffer)?))?;
     }
     Ok(buffer)
 }
@@ -109,9 +108,9 @@ unsafe fn unset<T: DeviceRepr>(helper: Helper<'_>, len: usize) -> Result<CudaSli
         let (pointer, read) = buffer.device_ptr(stream);
         // Nothing was read, so there is nothing for the guard to record.
         std::mem::forget(read);
-        holdings::record(
+        allocations::record(
             pointer,
-            Holding { origin: helper.origin, bytes, memory: Memory::Device, device: stream.context().ordinal() },
+            Allocation { origin: helper.origin, bytes, memory: Memory::Device, device: stream.context().ordinal() },
         );
     }
     Ok(buffer)

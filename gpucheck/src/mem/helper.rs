@@ -1,12 +1,12 @@
 //! What every helper does around its driver calls.
 
-use crate::blame::{self, Begin, Target};
-use crate::check::explicit;
-use crate::check::site::{Origin, Site};
-use crate::report::request::{Memory, Request};
-use crate::report::{self, Incident};
-use crate::status::Failure;
-use crate::{Error, ErrorKind, Library, Result, driver};
+use crate::adapter::{self, resource};
+use crate::backend::{log, stream};
+use crate::report::{self, Error, Incident, Logged, Request, Result};
+use crate::site::{Origin, Role, Site};
+use crate::status::{ErrorKind, Failure, Library, code};
+use crate::track::allocations::Memory;
+use crate::track::{Record, Target};
 use cudarc::driver::{CudaSlice, CudaStream, DriverError};
 use std::any::type_name;
 use std::cell::Cell;
@@ -21,17 +21,30 @@ pub struct Helper<'a> {
 }
 
 thread_local! {
+    /// A helper's signature is public, so this is the one way to tell it about the attribute around its call.
     static NO_SYNC: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Stands around the last argument of a helper's call under `no_sync`.
-#[inline]
-pub fn no_sync_argument<T>(argument: T) -> T {
-    NO_SYNC.set(true);
-    argument
+/// Stands around a helper's call under `no_sync`.
+pub enum NoSync {}
+
+impl NoSync {
+    /// Around the last argument.
+    #[inline]
+    pub fn begin<T>(argument: T) -> T {
+        NO_SYNC.set(true);
+        argument
+    }
+
+    /// Around the value, since the call may have been to the user's own `mem::copy`.
+    #[inline]
+    pub fn end<T>(value: T) -> T {
+        NO_SYNC.set(false);
+        value
+    }
 }
 
-/// A driver status from cudarc or from `crate::driver`.
+/// A driver status from cudarc or from the backend.
 pub(super) struct Code(pub i32);
 
 impl From<i32> for Code {
@@ -42,14 +55,20 @@ impl From<i32> for Code {
 
 impl From<DriverError> for Code {
     fn from(error: DriverError) -> Self {
-        Self(Failure::of(&error).code)
+        Self(adapter::failure_of(&error).code)
+    }
+}
+
+impl Code {
+    pub(super) fn failure(self) -> Failure {
+        adapter::failure(Library::Driver, self.0)
     }
 }
 
 /// `Helper::start` with a site of this name.
 macro_rules! helper {
     ($name:literal, $stream:expr) => {
-        crate::mem::helper::Helper::start(const { &crate::check::site::Site::helper($name, "driver") }, $stream)
+        crate::mem::helper::Helper::start(const { &crate::site::Site::helper($name) }, $stream)
     };
 }
 pub(super) use helper;
@@ -59,24 +78,25 @@ impl<'a> Helper<'a> {
     #[inline]
     #[track_caller]
     pub(super) fn start(site: &'static Site, stream: &'a Arc<CudaStream>) -> Result<Self> {
-        let helper = Self { origin: Origin::caller_of(site), stream, no_sync: blame::SYNC_CHECK && NO_SYNC.take() };
+        let helper = Self { origin: Origin::caller_of(site), stream, no_sync: NO_SYNC.take() };
+        log::listen();
         match stream.context().check_err() {
             Ok(()) => Ok(helper),
-            Err(parked) => {
-                let mut incident = helper.incident(parked.into());
-                incident.target.parked = Some(incident.failure.code);
+            Err(deferred) => {
+                let mut incident = helper.incident(deferred.into());
+                (incident.deferred_error, incident.logged) = (Some(incident.failure.code), Logged::Known(Vec::new()));
                 Err(report::gather(incident))
             }
         }
     }
 
     pub(super) fn target(self) -> Target {
-        Target::of_stream(self.stream)
+        resource::stream_target(self.stream)
     }
 
     #[cold]
     fn incident(self, code: Code) -> Box<Incident> {
-        let mut incident = Incident::new(self.origin, Failure::new(Library::Driver, code.0));
+        let mut incident = Incident::new(self.origin, code.failure());
         incident.target = self.target();
         incident
     }
@@ -107,29 +127,30 @@ impl<'a> Helper<'a> {
     }
 
     /// Runs work that goes on the stream, or waits for it, as a checked launch or sync.
-    pub(super) fn watch<T>(self, begin: Begin, work: impl FnOnce() -> Result<T, Code>) -> Result<T> {
-        let begin = if begin == Begin::Launch && self.no_sync { Begin::Unsynced } else { begin };
-        blame::begin(begin, self.target());
-        match work() {
-            Ok(value) => explicit::finish(self.origin).map(|()| value),
-            Err(code) => {
-                let mut incident = self.incident(code);
-                incident.timing = blame::take().map_or(incident.timing, |pending| pending.timing());
-                Err(report::gather(incident))
-            }
-        }
+    pub(super) fn watch<T>(self, role: Role, work: impl FnOnce() -> Result<T, Code>) -> Result<T> {
+        let mut record = Record::new(self.origin, role, self.target());
+        record.no_sync = self.no_sync;
+        record.begin();
+        let incident = match work() {
+            Ok(value) => match adapter::end_good_call(&mut record) {
+                None => return Ok(value),
+                Some(incident) => incident,
+            },
+            Err(code) => Incident::of_failed_call(&record, code.failure()),
+        };
+        Err(report::gather(incident))
     }
 
     /// Runs a copy into ordinary host memory, which Rust may touch as soon as the helper returns.
     pub(super) fn download(self, copy: impl FnOnce() -> Result<(), Code>) -> Result<()> {
         self.bind()?;
-        if driver::stream::is_capturing(self.stream.cu_stream().addr()) == Ok(true) {
+        if stream::is_capturing(self.stream.cu_stream().addr()) == Ok(true) {
             let reason =
                 "a graph would write here after the borrow has ended: during a capture, copy into a `mem::Pinned`";
             return Err(self.refuse(ErrorKind::Other, reason.into()));
         }
-        self.watch(Begin::Launch, copy)?;
-        self.watch(Begin::Sync, || Ok(self.stream.synchronize()?))
+        self.watch(Role::Enqueue, copy)?;
+        self.watch(Role::Wait, || Ok(self.stream.synchronize()?))
     }
 
     pub(super) fn bind(self) -> Result<()> {
@@ -143,11 +164,11 @@ impl<'a> Helper<'a> {
     /// As for `CudaStream::upgrade_device_ptr`.
     pub(super) unsafe fn adopt<T>(self, pointer: u64, len: usize, memory: Memory) -> Result<CudaSlice<T>> {
         // cudarc unwraps the two events that it makes here. One made first finds a lost context, and
-        // the rest is for an error that another thread parks in between.
+        // the rest is for an error that another thread leaves in between.
         let failed = |code: Code| self.failed(code, Some(Request::of::<T>(memory, len)));
         self.stream.context().new_event(None).map_err(|error| failed(error.into()))?;
         // SAFETY: the caller's promise.
         std::panic::catch_unwind(|| unsafe { self.stream.upgrade_device_ptr(pointer, len) })
-            .map_err(|_| failed(crate::library::code::UNKNOWN.into()))
+            .map_err(|_| failed(code::UNKNOWN.into()))
     }
 }

@@ -4,13 +4,12 @@
 //! and cudarc's ordering between streams work as for any device buffer.
 
 use super::helper::{Code, Helper, helper};
-use super::holdings::{self, Holding};
-use crate::blame::Begin;
-use crate::check::site::Site;
-use crate::driver::{Answer, Aside, memory, stream};
-use crate::library::code;
-use crate::report::request::{Memory, Request};
-use crate::{ErrorKind, Result, handlers};
+use crate::backend::{ContextGuard, DriverResult, memory, stream};
+use crate::policy;
+use crate::report::{Request, Result};
+use crate::site::{Role, Site};
+use crate::status::{ErrorKind, code};
+use crate::track::allocations::{self, Allocation, Memory};
 use cudarc::driver::sys::CUdeviceptr;
 use cudarc::driver::{
     CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceRepr, DeviceSlice, DriverError,
@@ -66,7 +65,7 @@ pub fn managed<T: DeviceRepr + ValidAsZeroBits>(stream: &Arc<CudaStream>, len: u
     let helper = helper!("mem::managed", stream)?;
     let mut buffer = HostVisible::unset(helper, len, Memory::Managed)?;
     if buffer.address != 0 {
-        helper.watch(Begin::Launch, || Ok(stream.memset_zeros(&mut *buffer.slice)?))?;
+        helper.watch(Role::Enqueue, || Ok(stream.memset_zeros(&mut *buffer.slice)?))?;
     }
     Ok(Managed(buffer))
 }
@@ -76,7 +75,7 @@ struct HostVisible<T> {
     slice: ManuallyDrop<CudaSlice<T>>,
     /// 0 if it takes no bytes.
     address: CUdeviceptr,
-    holding: Holding,
+    allocation: Allocation,
     /// The device may have been given it since the last full wait.
     is_lent: AtomicBool,
     /// Unlike a `CudaSlice`, this hands out references to its elements.
@@ -86,7 +85,7 @@ struct HostVisible<T> {
 /// # Safety
 ///
 /// Nothing may use the memory afterwards.
-unsafe fn free(address: CUdeviceptr, kind: Memory) -> Answer<()> {
+unsafe fn free(address: CUdeviceptr, kind: Memory) -> DriverResult<()> {
     // SAFETY: the caller's promise.
     unsafe { if kind == Memory::Pinned { memory::free_pinned(address) } else { memory::free(address) } }
 }
@@ -112,14 +111,15 @@ impl<T> HostVisible<T> {
         // SAFETY: the memory holds `len` elements, and the slice is never dropped. If there is no
         // slice, nothing else has the address.
         let slice = unsafe { helper.adopt(address, len, kind).inspect_err(|_| _ = free(address, kind)) }?;
-        let holding = Holding { origin: helper.origin, bytes, memory: kind, device: helper.stream.context().ordinal() };
+        let allocation =
+            Allocation { origin: helper.origin, bytes, memory: kind, device: helper.stream.context().ordinal() };
         if address != 0 {
-            holdings::record(address, holding);
+            allocations::record(address, allocation);
         }
         Ok(Self {
             slice: ManuallyDrop::new(slice),
             address,
-            holding,
+            allocation,
             is_lent: AtomicBool::new(false),
             elements: std::marker::PhantomData,
         })
@@ -167,7 +167,7 @@ impl<T> HostVisible<T> {
     fn as_slice(&self) -> Result<&[T]> {
         let helper = helper!("as_slice", self.slice.stream())?;
         if self.address != 0 {
-            helper.watch(Begin::Sync, || {
+            helper.watch(Role::Wait, || {
                 let stream = self.stream_to_wait_on()?;
                 std::mem::forget(self.slice.device_ptr(&stream));
                 Ok(stream.synchronize()?)
@@ -182,7 +182,7 @@ impl<T> HostVisible<T> {
         let own = self.slice.stream().clone();
         let helper = helper!("as_mut_slice", &own)?;
         if self.address != 0 {
-            helper.watch(Begin::Sync, || Ok(self.wait_for_all_users()?))?;
+            helper.watch(Role::Wait, || Ok(self.wait_for_all_users()?))?;
         }
         // SAFETY: the elements are initialised, all reads and writes are over, and this is the only borrow.
         Ok(unsafe { std::slice::from_raw_parts_mut(self.host_pointer(), self.slice.len()) })
@@ -195,34 +195,34 @@ impl<T> HostVisible<T> {
     }
 
     fn wait_and_free(&mut self, helper: Helper<'_>) -> Result<(), Code> {
-        let _aside = Aside::enter(helper.target().context)?;
+        let _guard = ContextGuard::enter(helper.target().context)?;
         self.wait_for_all_users()?;
         // SAFETY: the last owner is going, and the device is done with it.
-        Ok(unsafe { free(self.address, self.holding.memory) }?)
+        Ok(unsafe { free(self.address, self.allocation.memory) }?)
     }
 }
 
 impl<T> Drop for HostVisible<T> {
     fn drop(&mut self) {
         // A destructor cannot know its caller, so the place is where the buffer was made.
-        const DROP: &Site = &Site::helper("drop of the buffer made here", "driver release");
+        const DROP: &Site = &Site { role: Role::Release, ..Site::helper("drop of the buffer made here") };
         let stream = self.slice.stream().clone();
         // Waiting would break the capture, and its graph may hold the address. So the memory stays.
         if self.address != 0 && stream::is_capturing(stream.cu_stream().addr()) == Ok(true) {
             return;
         }
         // An error that cudarc is holding would cut its waits short, and is for its next caller.
-        let parked = stream.context().check_err();
-        let helper = Helper { origin: self.holding.origin.with_site(DROP), stream: &stream, no_sync: true };
+        let deferred = stream.context().check_err();
+        let helper = Helper { origin: self.allocation.origin.with_site(DROP), stream: &stream, no_sync: true };
         if self.address != 0
             && let Err(code) = self.wait_and_free(helper)
             && code.0 != code::SHUTTING_DOWN
         {
-            handlers::tell(&helper.failed(code, None));
+            policy::report(&helper.failed(code, None));
         }
         // SAFETY: `self` is never used again.
         unsafe { ManuallyDrop::take(&mut self.slice) }.leak();
-        stream.context().record_err(parked);
+        stream.context().record_err(deferred);
     }
 }
 

@@ -18,14 +18,14 @@
 
 mod device;
 pub(crate) mod helper;
-pub(crate) mod holdings;
 mod host_visible;
 pub mod raw;
 mod transfer;
 mod usage;
 
+pub use crate::report::Usage;
+pub use crate::track::allocations::Holder;
 pub use device::{alloc, alloc_zeros, to_device, to_host};
-pub use holdings::Holder;
 pub use host_visible::{Managed, Pinned, managed, pinned};
 pub use transfer::{CopyInto, copy, fill};
-pub use usage::{Usage, ensure_available, usage};
+pub use usage::{ensure_available, usage};

@@ -9,12 +9,11 @@
 //! # Ok::<(), gpucheck::Error>(())
 //! ```
 
-use super::holdings::{self, Holding};
-use crate::check::site::{Origin, Site};
-use crate::report::request::{Memory, Request};
-use crate::report::{self, Incident};
-use crate::status::Failure;
-use crate::{Error, Library, Result, driver};
+use super::helper::Code;
+use crate::backend::{context, log, memory};
+use crate::report::{self, Error, Incident, Request, Result};
+use crate::site::{Origin, Role, Site};
+use crate::track::allocations::{self, Allocation, Memory};
 use cudarc::driver::sys::CUdeviceptr;
 
 /// Allocates device memory. 0 bytes gives null, with no driver call.
@@ -24,15 +23,16 @@ use cudarc::driver::sys::CUdeviceptr;
 /// Out of memory, no current context, or whatever else the driver says.
 #[track_caller]
 pub fn malloc(bytes: usize) -> Result<CUdeviceptr> {
-    const SITE: &Site = &Site::helper("mem::raw::malloc", "driver");
+    const SITE: &Site = &Site::helper("mem::raw::malloc");
     if bytes == 0 {
         return Ok(0);
     }
     let origin = Origin::caller_of(SITE);
-    let pointer = driver::memory::allocate(bytes)
-        .map_err(|code| failed(origin, code, Some(Request::bytes(Memory::Device, bytes))))?;
-    if let Ok(device) = driver::current_device() {
-        holdings::record(pointer, Holding { origin, bytes, memory: Memory::Device, device });
+    log::listen();
+    let pointer =
+        memory::allocate(bytes).map_err(|code| failed(origin, code, Some(Request::bytes(Memory::Device, bytes))))?;
+    if let Ok(device) = context::current_device() {
+        allocations::record(pointer, Allocation { origin, bytes, memory: Memory::Device, device });
     }
     Ok(pointer)
 }
@@ -48,18 +48,18 @@ pub fn malloc(bytes: usize) -> Result<CUdeviceptr> {
 /// The pointer is not a live allocation, or the context is lost.
 #[track_caller]
 pub unsafe fn free(pointer: CUdeviceptr) -> Result<()> {
-    const SITE: &Site = &Site::helper("mem::raw::free", "driver release");
+    const SITE: &Site = &Site { role: Role::Release, ..Site::helper("mem::raw::free") };
     if pointer == 0 {
         return Ok(());
     }
     let origin = Origin::caller_of(SITE);
     // SAFETY: the caller's promise.
-    unsafe { driver::memory::free(pointer) }.map_err(|code| failed(origin, code, None))
+    unsafe { memory::free(pointer) }.map_err(|code| failed(origin, code, None))
 }
 
 #[cold]
 fn failed(origin: Origin, code: i32, request: Option<Request>) -> Error {
-    let mut incident = Incident::new(origin, Failure::new(Library::Driver, code));
+    let mut incident = Incident::new(origin, Code(code).failure());
     incident.request = request;
     report::gather(incident)
 }

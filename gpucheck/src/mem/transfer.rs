@@ -2,10 +2,12 @@
 
 use super::helper::{Code, helper};
 use super::{Managed, Pinned};
-use crate::blame::Begin;
-use crate::driver::memory::{self, Pattern};
-use crate::driver::{Handle, stream};
-use crate::{ErrorKind, Result, cast};
+use crate::backend::memory::{self, Pattern};
+use crate::backend::{Handle, stream};
+use crate::cast;
+use crate::report::Result;
+use crate::site::Role;
+use crate::status::ErrorKind;
 use cudarc::driver::{
     CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceRepr, DriverError, HostSlice,
     PinnedHostSlice, UnifiedSlice,
@@ -139,7 +141,7 @@ pub fn copy<From: CopyInto<To> + ?Sized, To: ?Sized>(stream: &Arc<CudaStream>, f
         )),
         (len, _) if len == 0 || From::ELEMENT_SIZE == 0 => Ok(()),
         _ if From::INTO_PLAIN => helper.download(|| Ok(from.copy(stream, to)?)),
-        _ => helper.watch(Begin::Launch, || Ok(from.copy(stream, to)?)),
+        _ => helper.watch(Role::Enqueue, || Ok(from.copy(stream, to)?)),
     }
 }
 
@@ -156,7 +158,7 @@ pub fn fill<T: DeviceRepr + Copy>(stream: &Arc<CudaStream>, buffer: &mut impl De
         return Ok(());
     }
     helper.bind()?;
-    helper.watch(Begin::Launch, || {
+    helper.watch(Role::Enqueue, || {
         let (start, _written) = buffer.device_ptr_mut(stream);
         let stream = stream.cu_stream().addr();
         // SAFETY: the buffer is borrowed mutably, and has `len` elements, of the pattern's size if any.

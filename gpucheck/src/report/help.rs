@@ -1,11 +1,10 @@
-//! Advice, with live values. A new hint is one function and one entry in `HINTS`.
+//! Advice, from a report's facts alone. A new hint is one function and one entry in `HINTS`.
 
-use super::request::{Memory, Size};
+use super::render::Size;
 use super::{Place, Report};
-use crate::check::site::Word;
-use crate::library::code;
-use crate::{ErrorKind, Library, driver};
-use cudarc::driver::sys::CUdevice_attribute as Attribute;
+use crate::site::{Callee, Role};
+use crate::status::{ErrorKind, Library, code};
+use crate::track::allocations::Memory;
 
 const HINTS: &[fn(&Report) -> Option<String>] = &[
     no_driver,
@@ -22,14 +21,10 @@ const HINTS: &[fn(&Report) -> Option<String>] = &[
 ];
 
 pub(super) fn advise(report: &Report) -> Vec<String> {
-    if report.is_parked {
+    if report.is_deferred {
         return Vec::new();
     }
     HINTS.iter().filter_map(|hint| hint(report)).collect()
-}
-
-fn attribute(report: &Report, which: Attribute) -> Option<u32> {
-    driver::attribute(report.place.device()?.ordinal(), which).ok()
 }
 
 fn reason_mentions(report: &Report, words: &[&str]) -> bool {
@@ -41,14 +36,14 @@ fn no_driver(report: &Report) -> Option<String> {
         Some(code::STUB_LIBRARY) => {
             "the toolkit's stub was loaded as the driver: take its `stubs` folder off LD_LIBRARY_PATH".into()
         }
-        Some(code::INSUFFICIENT_DRIVER) if driver::is_present() => {
-            let (major, minor) = driver::cuda_version().ok()?;
+        Some(code::INSUFFICIENT_DRIVER) if report.environment.has_driver => {
+            let (major, minor) = report.environment.cuda_version?;
             format!(
                 "the driver supports CUDA {major}.{minor}, which is older than this runtime: update it, or use an older toolkit"
             )
         }
         code if report.kind == ErrorKind::NoDriver
-            || (code == Some(code::NOT_INITIALIZED) && !driver::is_present()) =>
+            || (code == Some(code::NOT_INITIALIZED) && !report.environment.has_driver) =>
         {
             "install the NVIDIA driver; in a container, pass the GPU through".into()
         }
@@ -60,8 +55,9 @@ fn devices(report: &Report) -> Option<String> {
     if !matches!(report.cuda_code()?, code::NO_DEVICE | code::INVALID_DEVICE) {
         return None;
     }
-    let visible = std::env::var("CUDA_VISIBLE_DEVICES").map_or("is not set".into(), |list| format!("is {list:?}"));
-    let count = match driver::device_count().unwrap_or(0) {
+    let visible =
+        report.environment.visible_devices.as_ref().map_or("is not set".into(), |list| format!("is {list:?}"));
+    let count = match report.environment.device_count {
         0 => "no device".into(),
         1 => "1 device, ordinal 0".into(),
         count => format!("{count} devices, ordinals 0 to {}", count - 1),
@@ -76,8 +72,7 @@ fn context(report: &Report) -> Option<String> {
                 .into()
         }
         (code::INVALID_CONTEXT, Place::NoContext) => {
-            let thread = std::thread::current();
-            let name = thread.name().map_or_else(|| format!("{:?}", thread.id()), |name| format!("`{name}`"));
+            let name = &report.environment.thread;
             format!(
                 "a context is current on one thread at a time, and thread {name} has none: call `bind_to_thread` or `cudaSetDevice` on it"
             )
@@ -90,7 +85,7 @@ fn context(report: &Report) -> Option<String> {
 fn module(report: &Report) -> Option<String> {
     Some(match report.cuda_code()? {
         code::UNSUPPORTED_PTX_VERSION => {
-            let (major, minor) = driver::cuda_version().ok()?;
+            let (major, minor) = report.environment.cuda_version?;
             format!(
                 "the PTX is from a toolkit newer than this driver's CUDA {major}.{minor}: build with {major}.{minor} or older, ship a cubin, or update the driver"
             )
@@ -121,11 +116,10 @@ fn zero_size(report: &Report) -> Option<String> {
 }
 
 fn launch_shape(report: &Report) -> Option<String> {
-    let code = report.cuda_code()?;
-    let threads = || attribute(report, Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-    let shared = || attribute(report, Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
+    let (code, limits, site) = (report.cuda_code()?, report.environment.block_limits?, report.origin.site);
+    let (threads, shared) = (limits.threads, limits.shared_bytes);
     if code == code::LAUNCH_OUT_OF_RESOURCES {
-        let registers = attribute(report, Attribute::CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK)?;
+        let registers = limits.registers;
         return Some(format!(
             "a block has {registers} registers for all its threads: use fewer threads, and check the argument count"
         ));
@@ -134,23 +128,17 @@ fn launch_shape(report: &Report) -> Option<String> {
         return None;
     }
     Some(if reason_mentions(report, &["shared memory"]) {
-        let most = attribute(report, Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        let most = limits.shared_bytes_on_request;
         format!(
-            "a block gets {} bytes of shared memory, or up to {most} once the kernel's MAX_DYNAMIC_SHARED_SIZE_BYTES is raised",
-            shared()?
+            "a block gets {shared} bytes of shared memory, or up to {most} once the kernel's MAX_DYNAMIC_SHARED_SIZE_BYTES is raised"
         )
     } else if reason_mentions(report, &["nonzero"]) {
         "a grid or block of 0 is an error: `gpucheck::launch::config_for` gives `None` for no work, and does not wrap at 2^32 elements".into()
     } else if reason_mentions(report, &["block dim", "block size", "threads"]) {
-        format!("use at most {} threads in a block", threads()?)
-    } else if report.reason.is_empty()
-        && report.origin.site.is(Word::Launch)
-        && report.origin.site.call().to_lowercase().contains("launch")
-    {
+        format!("use at most {threads} threads in a block")
+    } else if report.reason.is_empty() && site.role == Role::Launch && site.callee != Callee::Launcher {
         format!(
-            "a launch needs a grid and block above 0, at most {} threads in a block, and at most {} bytes of shared memory",
-            threads()?,
-            shared()?
+            "a launch needs a grid and block above 0, at most {threads} threads in a block, and at most {shared} bytes of shared memory"
         )
     } else {
         return None;
@@ -174,7 +162,7 @@ fn capture(report: &Report) -> Option<String> {
 }
 
 fn host_callback(report: &Report) -> Option<String> {
-    (report.cuda_code()? == code::NOT_PERMITTED && driver::current_context() == Err(code::NOT_PERMITTED))
+    (report.cuda_code()? == code::NOT_PERMITTED && report.environment.is_in_host_callback)
         .then(|| "a host callback may not call CUDA: hand the work to another thread".into())
 }
 
@@ -241,6 +229,7 @@ fn fault(report: &Report) -> Option<String> {
 
 fn last_error(report: &Report) -> Option<String> {
     let is_runtime = report.failure.as_ref()?.library == Library::Runtime;
-    (is_runtime && report.origin.site.is(Word::LastError) && report.kind != ErrorKind::Fault)
+    let only_reads = matches!(report.origin.site.role, Role::GetLastError | Role::PeekAtLastError);
+    (is_runtime && only_reads && report.kind != ErrorKind::Fault)
         .then(|| "this only reads the error of an earlier runtime call or launch on this thread".into())
 }

@@ -1,25 +1,33 @@
 //! A failure with what the call itself revealed, before anything is asked of the driver.
 
-use super::request::Request;
-use crate::blame::{self, Target, Timing};
-use crate::check::site::{Fate, Origin, Word};
-use crate::driver::runtime;
-use crate::library::code;
+use super::Request;
+use crate::backend::log;
+use crate::site::{Origin, ResultUse};
 use crate::status::Failure;
-use crate::{ErrorKind, Library};
+use crate::track::{FoundFault, Kernel, Record, Target, Timing};
 
 pub struct Incident {
     pub(crate) origin: Origin,
     pub(crate) failure: Failure,
     pub(crate) target: Target,
     pub(crate) timing: Timing,
-    pub(crate) kernel: Option<String>,
+    pub(crate) kernel: Option<Kernel>,
+    /// Where it was asked for in time: after a fault the driver no longer says.
+    pub(crate) kernel_name: Option<String>,
     pub(crate) request: Option<Request>,
-    /// The driver's reason, where it is settled already and the log must not be searched.
-    pub(crate) heard: Option<Vec<String>>,
-    pub(crate) is_launcher: bool,
+    pub(crate) logged: Logged,
+    /// An error from some `Drop` that the safe layer was holding as the call began.
+    pub(crate) deferred_error: Option<i32>,
     /// The call's value cannot carry the failure.
     pub(crate) has_no_status: bool,
+}
+
+/// Where the driver's reason is to be found.
+pub(crate) enum Logged {
+    /// In this thread's latest failure, if that fits the call.
+    Perhaps,
+    Since(log::Position),
+    Known(Vec<String>),
 }
 
 impl Incident {
@@ -30,41 +38,36 @@ impl Incident {
             target: Target::UNKNOWN,
             timing: Timing::Unknown,
             kernel: None,
+            kernel_name: None,
             request: None,
-            heard: None,
-            is_launcher: false,
+            logged: Logged::Perhaps,
+            deferred_error: None,
             has_no_status: false,
         })
     }
 
-    /// Collects the notes that the call's arguments left. `value_type` names what it would have given.
-    pub(crate) fn of_call(origin: Origin, failure: Failure, value_type: &str) -> Box<Self> {
-        let mut incident = Self::new(origin, failure);
-        if origin.site.is(Word::Begins)
-            && let Some(pending) = blame::take()
-        {
-            (incident.target, incident.timing) = (pending.target, pending.timing());
-        }
-        incident.request = Request::noted_at(origin.site, value_type);
+    /// Ends the record of a call that has failed.
+    pub(crate) fn of_failed_call(record: &Record, failure: Failure) -> Box<Self> {
+        let mut incident = Self::new(record.origin, failure);
+        (incident.target, incident.kernel) = (record.target, record.kernel);
+        incident.timing = record.fail(&incident.failure);
+        incident.logged = Logged::Since(record.log_position);
+        incident
+    }
+
+    /// For a call that succeeded, and whose work then faulted. `failure` has the fault's code.
+    pub(crate) fn of_found_fault(record: &Record, found: FoundFault, failure: Failure) -> Box<Self> {
+        let mut incident = Self::new(record.origin, failure);
+        (incident.target, incident.timing, incident.kernel_name) = (record.target, found.timing, found.kernel);
+        incident.logged = Logged::Known(Vec::new());
         incident
     }
 
     /// Code cannot handle a failure that it has no way to see.
-    pub(crate) fn fate(&self) -> Fate {
-        match self.origin.site.fate() {
-            Fate::Handled | Fate::Escalated | Fate::Tried if self.has_no_status => Fate::Dropped,
-            fate => fate,
-        }
-    }
-
-    pub(crate) fn clear_runtime_slot(&self) {
-        let code = self.failure.code;
-        if self.failure.kind != ErrorKind::NotReady && (self.failure.library == Library::Runtime || self.is_launcher) {
-            runtime::clear_if(code);
-        }
-        // The log gives the driver's code for a bad launch; a runtime before 13 keeps another.
-        if self.is_launcher && code == code::INVALID_VALUE {
-            runtime::clear_if(code::INVALID_CONFIGURATION);
+    pub(crate) fn result_use(&self) -> ResultUse {
+        match self.origin.site.result_use {
+            ResultUse::Handled | ResultUse::Escalated | ResultUse::Tried if self.has_no_status => ResultUse::Dropped,
+            result_use => result_use,
         }
     }
 }

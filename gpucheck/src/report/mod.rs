@@ -1,26 +1,31 @@
-//! A failure's facts, as data. Gathering, advice and rendering each have a file.
+//! A failure's facts, as data. `gather` collects them once; `help` and `render` work from those alone.
 
+mod environment;
+mod error;
 mod gather;
 mod help;
+pub(crate) mod history;
 mod incident;
 mod process;
-pub(crate) mod reason;
-pub(crate) mod render;
-pub(crate) mod request;
+mod reason;
+mod render;
+mod request;
+mod usage;
 
-use crate::blame::Blame;
-use crate::check::site::Origin;
-use crate::library::bindings::Source;
-use crate::mem::Usage;
-use crate::mem::holdings::Holder;
-use crate::status::Failure;
-use crate::{Device, Error, ErrorKind};
-pub(crate) use gather::{converted, gather, refusal, refuse};
-pub(crate) use incident::Incident;
+use crate::backend::device::Device;
+use crate::site::Origin;
+use crate::status::{ErrorKind, Failure};
+use crate::track::Blame;
+use crate::track::allocations::Holder;
+use environment::Environment;
+pub use error::{Error, Result};
+pub(crate) use gather::{gather, refusal, refuse};
+pub(crate) use incident::{Incident, Logged};
 use process::Process;
-use request::Request;
+pub(crate) use request::Request;
 use std::backtrace::Backtrace;
 use std::sync::Arc;
+pub use usage::Usage;
 
 #[derive(Clone)]
 pub(crate) struct Report {
@@ -29,24 +34,23 @@ pub(crate) struct Report {
     pub kind: ErrorKind,
     /// `None` where gpucheck refused the request itself; `reason` then says why.
     pub failure: Option<Failure>,
-    pub source: Option<Source>,
     /// The user's, innermost first.
     pub messages: Vec<String>,
     pub place: Place,
     pub process: Option<Process>,
+    pub environment: Environment,
     pub kernel: Option<String>,
     pub reason: Vec<String>,
     pub request: Option<Request>,
     pub usage: Option<Usage>,
     pub pinned: Vec<Holder>,
-    /// cudarc parked the error in some `Drop`, and the call only passed it on.
-    pub is_parked: bool,
+    /// The safe layer had kept the error from some `Drop`, and the call only passed it on.
+    pub is_deferred: bool,
     /// The fatal code behind a library's failure.
     pub underlying_fault: Option<i32>,
     pub blame: Option<Blame>,
     /// The earlier fault that this is a consequence of.
     pub follows: Option<Error>,
-    pub help: Vec<String>,
     pub backtrace: Option<Arc<Backtrace>>,
     /// How often it has happened, once it is only being counted.
     pub times: Option<u64>,
@@ -78,20 +82,19 @@ impl Report {
             function: origin.site.function(),
             kind,
             failure: None,
-            source: None,
             messages: Vec::new(),
             place: Place::NotAsked,
             process: None,
+            environment: Environment::default(),
             kernel: None,
             reason: Vec::new(),
             request: None,
             usage: None,
             pinned: Vec::new(),
-            is_parked: false,
+            is_deferred: false,
             underlying_fault: None,
             blame: None,
             follows: None,
-            help: Vec::new(),
             backtrace: None,
             times: None,
         }

@@ -1,16 +1,6 @@
 //! How much memory a call asked for.
 
-use crate::check::clues::noted_size;
-use crate::check::site::{Site, Word};
-use std::fmt;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Memory {
-    Device,
-    Host,
-    Pinned,
-    Managed,
-}
+use crate::track::allocations::Memory;
 
 #[derive(Clone)]
 pub(crate) struct Request {
@@ -31,18 +21,12 @@ impl Request {
         Self { memory, bytes: Some(bytes), elements: Some((count, std::any::type_name::<T>().to_owned())) }
     }
 
-    pub(super) fn noted_at(site: &Site, value_type: &str) -> Option<Self> {
-        let memory = if site.is(Word::Host) { Memory::Pinned } else { Memory::Device };
-        if site.is(Word::Bytes) {
-            return Some(Self::bytes(memory, noted_size()));
-        }
-        if !site.is(Word::Elements) {
-            return None;
-        }
-        // Generic code cannot take `CudaSlice<T>` apart, but its name shows `T`.
+    /// For a call that would have given a buffer. Generic code cannot take its type apart, but the
+    /// type's name shows the element.
+    pub(crate) fn for_buffer(memory: Memory, count: usize, value_type: &str) -> Self {
         let element = element_of(value_type).unwrap_or("element");
-        let bytes = size_of_primitive(element).map(|size| noted_size() as u128 * size);
-        Some(Self { memory, bytes, elements: Some((noted_size(), element.to_owned())) })
+        let bytes = size_of_primitive(element).map(|size| count as u128 * size);
+        Self { memory, bytes, elements: Some((count, element.to_owned())) }
     }
 }
 
@@ -58,40 +42,4 @@ fn element_of(buffer_type: &str) -> Option<&str> {
 
 fn size_of_primitive(name: &str) -> Option<u128> {
     Some(name.strip_prefix(['i', 'u', 'f'])?.parse::<u128>().ok()? / 8)
-}
-
-/// Bytes in the unit that suits them.
-pub(crate) struct Size(pub u128);
-
-impl Size {
-    pub(crate) fn of(bytes: usize) -> Self {
-        Self(bytes as u128)
-    }
-}
-
-impl fmt::Display for Size {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const UNITS: [&str; 6] = ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-        match (self.0.checked_ilog(1024).unwrap_or(0) as usize).min(UNITS.len()) {
-            0 => f.pad(&format!("{} B", self.0)),
-            power => f.pad(&format!("{:.2} {}", self.0 as f64 / 1024f64.powi(power as i32), UNITS[power - 1])),
-        }
-    }
-}
-
-impl fmt::Display for Request {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.bytes, &self.elements) {
-            (Some(bytes), Some((count, element))) => write!(f, "{} ({count} × {element})", Size(bytes))?,
-            (Some(bytes @ 1024..), None) => write!(f, "{} ({bytes} bytes)", Size(bytes))?,
-            (bytes, None) => write!(f, "{} bytes", bytes.unwrap_or(0))?,
-            (None, Some((count, element))) => write!(f, "{count} × {element}")?,
-        }
-        f.write_str(match self.memory {
-            Memory::Device => "",
-            Memory::Host => " of host memory",
-            Memory::Pinned => " of pinned host memory",
-            Memory::Managed => " of managed memory",
-        })
-    }
 }

@@ -1,6 +1,7 @@
 //! The words for a fault's cause. They never claim more than the build could know.
 
-use crate::blame::{Blame, Candidate, IS_DIAGNOSTIC, SYNC_CHECK, Suspect, Verdict};
+use crate::settings::BlameMode;
+use crate::track::{Blame, Candidate, Suspect, Verdict};
 
 /// How many places fit in the one-line form.
 const BRIEF: usize = 3;
@@ -28,10 +29,10 @@ fn candidate(candidate: &Candidate) -> String {
 fn verdict(blame: &Blame, kernel: Option<&str>) -> String {
     let is_certain = blame.suspects.is_empty();
     match &blame.verdict {
-        Verdict::Noticed if is_certain => {
+        Verdict::OnlyNoticed if is_certain => {
             "only noticed here; no checked launch is unfinished, so it came from earlier, unchecked work".into()
         }
-        Verdict::Noticed => "only noticed here; an earlier launch faulted".into(),
+        Verdict::OnlyNoticed => "only noticed here; an earlier launch faulted".into(),
         Verdict::ThisLaunch => {
             let kernel = kernel.map(|kernel| format!(" of kernel `{kernel}`")).unwrap_or_default();
             match is_certain {
@@ -39,8 +40,8 @@ fn verdict(blame: &Blame, kernel: Option<&str>) -> String {
                 false => format!("surfaced during this launch{kernel}, while other work was unfinished"),
             }
         }
-        Verdict::Earlier { after } => {
-            let after = after.map(|origin| format!(", after the checked launch at {}", origin.location()));
+        Verdict::EarlierWork { last_verified } => {
+            let after = last_verified.map(|origin| format!(", after the checked launch at {}", origin.location()));
             let or_suspect = if is_certain { "" } else { ", or from a suspect" };
             format!("only noticed here; it came from earlier, unchecked work{}{or_suspect}", after.unwrap_or_default())
         }
@@ -62,7 +63,7 @@ pub(super) fn summary(blame: &Blame, kernel: Option<&str>) -> String {
         summary += &format!(": {}", brief(candidates.iter().map(candidate)));
     }
     if !blame.suspects.is_empty() {
-        let label = if matches!(blame.verdict, Verdict::Noticed) { "suspects" } else { "other suspects" };
+        let label = if matches!(blame.verdict, Verdict::OnlyNoticed) { "suspects" } else { "other suspects" };
         summary += &format!("; {label}: {}", brief_suspects(&blame.suspects));
     }
     summary
@@ -72,8 +73,8 @@ pub(super) fn details(blame: &Blame) -> Vec<String> {
     let mut lines = vec![verdict(blame, None)];
     if let Verdict::Marked(candidates) = &blame.verdict {
         if let [one] = &candidates[..] {
-            lines.push(format!("  `{}`", one.origin.site.call()));
-            let since = one.after.map(|origin| format!(" since {}", origin.location())).unwrap_or_default();
+            lines.push(format!("  `{}`", one.origin.site.call));
+            let since = one.last_finished.map(|origin| format!(" since {}", origin.location())).unwrap_or_default();
             lines.push(format!(
                 "unchecked work would look the same if it ran on another stream, or ahead of it on this one{since}"
             ));
@@ -82,7 +83,7 @@ pub(super) fn details(blame: &Blame) -> Vec<String> {
             lines.extend(
                 candidates
                     .iter()
-                    .map(|one| format!("  stream {:#x}: {}  `{}`", one.stream, candidate(one), one.origin.site.call())),
+                    .map(|one| format!("  stream {:#x}: {}  `{}`", one.stream, candidate(one), one.origin.site.call)),
             );
             lines.push(
                 "unchecked work would look the same if it ran on another stream, or ahead of one of these".into(),
@@ -90,14 +91,14 @@ pub(super) fn details(blame: &Blame) -> Vec<String> {
         }
     }
     if !blame.suspects.is_empty() {
-        let which = match (SYNC_CHECK, IS_DIAGNOSTIC) {
-            (true, _) => "not seen to finish",
-            (false, true) => "launched without a mark",
-            (false, false) => "launched",
+        let which = match blame.mode {
+            BlameMode::SyncCheck => "not seen to finish",
+            BlameMode::Breadcrumbs => "launched without a mark",
+            BlameMode::Suspects => "launched",
         };
         lines.push(format!("suspects, {which} since the last good sync:"));
         let row = |suspect: &Suspect| {
-            format!("{:>7} × {}  `{}`", suspect.count, suspect.origin.location(), suspect.origin.site.call())
+            format!("{:>7} × {}  `{}`", suspect.count, suspect.origin.location(), suspect.origin.site.call)
         };
         lines.extend(blame.suspects.iter().map(row));
     }
@@ -106,13 +107,13 @@ pub(super) fn details(blame: &Blame) -> Vec<String> {
 
 pub(super) fn next_steps(blame: &Blame) -> Vec<&'static str> {
     let narrow = match &blame.verdict {
-        _ if !IS_DIAGNOSTIC && !blame.suspects.is_empty() => {
+        _ if blame.mode == BlameMode::Suspects && !blame.suspects.is_empty() => {
             Some("to name the launch, build with gpucheck's `breadcrumbs` feature (no syncs) or `sync-check`")
         }
         _ if !blame.suspects.is_empty() => {
             Some("a suspect can be named exactly once its stream is known (`stream = ..`) and it may be waited for")
         }
-        Verdict::Noticed | Verdict::Earlier { .. } => {
+        Verdict::OnlyNoticed | Verdict::EarlierWork { .. } => {
             Some("put the code that launches under `#[gpu_checked]`, and foreign launchers under `gpu_launch!`")
         }
         Verdict::Marked(candidates) if candidates.len() > 1 => Some("gpucheck's `sync-check` feature tells them apart"),

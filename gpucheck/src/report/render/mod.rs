@@ -1,17 +1,20 @@
 //! A report as text. Nothing here calls the driver.
 
 mod fault;
+mod memory;
+#[cfg(test)]
+mod tests;
 
-use super::request::Size;
-use super::{Place, Report};
-use crate::mem::holdings;
-use crate::{ErrorKind, Library};
+use super::{Place, Report, help};
+use crate::status::{ErrorKind, Library};
+pub(super) use memory::Size;
 use std::fmt::{self, Display, Formatter};
 
-const PARKED: &str = "an earlier error, which cudarc parked in some Drop; this call only returned it, and did no work";
+const DEFERRED: &str =
+    "an earlier error, which cudarc parked in some Drop; this call only returned it, and did no work";
 
 /// One line that stands alone.
-pub(crate) fn line(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
+pub(super) fn line(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     write!(f, "{} at {}", headline(report), report.origin.location())?;
     match &report.place {
         Place::Device(device) => write!(f, " on device {}", device.ordinal())?,
@@ -28,7 +31,7 @@ pub(crate) fn line(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     }
 }
 
-pub(crate) fn whole(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
+pub(super) fn whole(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     if report.follows.is_some() || report.times.is_some() || report.kind == ErrorKind::NotReady {
         return line(report, f);
     }
@@ -38,17 +41,17 @@ pub(crate) fn whole(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     row(f, "on", report.process.iter().map(|process| format!("{}, {process}", place(report))))?;
     row(f, "while", report.messages.iter().rev())?;
     row(f, "kernel", &report.kernel)?;
-    row(f, "cause", report.is_parked.then_some(PARKED))?;
+    row(f, "cause", report.is_deferred.then_some(DEFERRED))?;
     row(f, "reason", report.reason.iter().cloned().chain(underlying(report)))?;
     row(f, "asked", &report.request)?;
     row(f, "memory", &report.usage)?;
-    row(f, "pinned", holdings::table(&report.pinned))?;
+    row(f, "pinned", memory::holder_rows(&report.pinned))?;
     let blame = report.blame.as_ref();
     row(f, "cause", blame.into_iter().flat_map(fault::details))?;
     row(
         f,
         "help",
-        report.help.iter().cloned().chain(blame.into_iter().flat_map(fault::next_steps).map(str::to_owned)),
+        help::advise(report).into_iter().chain(blame.into_iter().flat_map(fault::next_steps).map(str::to_owned)),
     )?;
     row(f, "trace", &report.backtrace)
 }
@@ -64,7 +67,7 @@ fn row(f: &mut Formatter<'_>, mut label: &str, items: impl IntoIterator<Item = i
 }
 
 fn headline(report: &Report) -> String {
-    match report.origin.site.call() {
+    match report.origin.site.call {
         "" => status(report),
         call => format!("{} in `{call}`", status(report)),
     }
@@ -105,8 +108,8 @@ fn key_fact(report: &Report) -> Option<String> {
     if let Some(blame) = &report.blame {
         return Some(fault::summary(blame, report.kernel.as_deref()));
     }
-    if report.is_parked {
-        return Some(PARKED.into());
+    if report.is_deferred {
+        return Some(DEFERRED.into());
     }
     let asked = report.request.as_ref().map(|request| format!("asked for {request}"));
     let free =
@@ -116,5 +119,5 @@ fn key_fact(report: &Report) -> Option<String> {
     }
     // A compiler's log may open with warnings.
     let reason = report.reason.iter().find(|line| line.contains("error")).or(report.reason.first());
-    reason.or(report.help.first()).cloned().or(asked)
+    reason.cloned().or_else(|| help::advise(report).into_iter().next()).or(asked)
 }

@@ -1,0 +1,49 @@
+//! Declares `__path`, whose type says how a body can return a failure.
+//!
+//! ```text
+//! fn f() -> R { .. }   fn f() -> R { let __path = ReturnPath::<R>::NONE.or_driver_error().or_gpucheck_error(); .. }
+//! ```
+
+use super::support_at;
+use crate::tokens::{generated_at, prepend};
+use gpucheck_syntax::walk::Body;
+use proc_macro2::{Group, Span, TokenStream, TokenTree};
+use quote::{format_ident, quote_spanned, ToTokens};
+use syn::{Block, Expr, Stmt};
+
+pub fn declare_in(block: &mut Block, body: &Body) {
+    let span = Span::mixed_site();
+    let support = support_at(span);
+    let returns = body.returns.as_ref().map_or_else(|| quote_spanned!(span=> ()), |ty| quietly(ty.to_token_stream()));
+    let steps = body.libraries.iter().map(|library| format_ident!("or_{}_error", library.to_lowercase(), span = span));
+    let mut declaration =
+        quote_spanned!(span=> let __path = #support::ReturnPath::<#returns>::NONE #(.#steps())*.or_gpucheck_error(););
+    if body.has_holes {
+        declaration.extend(quote_spanned!(span=> if false { return __path.infer_holes(); }));
+    }
+    declaration.extend(body.must_return.map(|option| quote_spanned!(generated_at(option)=> __path.must_exist();)));
+    // An item in the block could shadow a name in the type. The braces are the user's own, since
+    // their edition decides when the tail's temporaries are dropped.
+    if block.stmts.len() > 1 && block.stmts.iter().any(|statement| matches!(statement, Stmt::Item(_))) {
+        let inner = Block { brace_token: block.brace_token, stmts: std::mem::take(&mut block.stmts) };
+        block
+            .stmts
+            .push(Stmt::Expr(Expr::Block(syn::ExprBlock { attrs: Vec::new(), label: None, block: inner }), None));
+    }
+    prepend(block, declaration);
+}
+
+/// Marks a copy of the user's tokens as macro output, so that no lint fires on them twice.
+fn quietly(tokens: TokenStream) -> TokenStream {
+    let respan = |mut token: TokenTree| {
+        if let TokenTree::Group(group) = &token {
+            token = Group::new(group.delimiter(), quietly(group.stream())).into();
+        }
+        // `$crate` means nothing without its own span.
+        if !matches!(&token, TokenTree::Ident(ident) if ident == "$crate") {
+            token.set_span(Span::call_site().located_at(token.span()));
+        }
+        token
+    };
+    tokens.into_iter().map(respan).collect()
+}

@@ -1,0 +1,86 @@
+//! What the attribute writes for each thing that the walk finds.
+
+use super::{call, nested, return_path, root_of, support_at, SUPPORT};
+use crate::tokens::{self, generated_at};
+use crate::{record, site};
+use gpucheck_syntax::walk::{Body, FoundCall, Surroundings, Visitor};
+use gpucheck_syntax::{expr, OnError, Options};
+use proc_macro2::{Ident, Span};
+use quote::{quote_spanned, ToTokens};
+use syn::{Attribute, Block, Expr, Item, Stmt};
+
+#[derive(Default)]
+pub struct Rewriter {
+    pub has_changed: bool,
+}
+
+impl Visitor for Rewriter {
+    fn call(&mut self, value: &mut Expr, found: FoundCall) {
+        call::rewrite(value, &found);
+    }
+
+    /// ```text
+    /// let b = s.launch_builder(&f);   let mut __builder_b = Builder::UNKNOWN;
+    ///                                 let b = (note s, s.launch_builder(__builder_b.function(&f))).1;
+    /// ```
+    fn launch_builder(&mut self, variable: &Ident, making: &mut Expr) -> Option<Stmt> {
+        let span = generated_at(variable.span());
+        let declaration = record::note_making(making, &record::builder_variable(variable, span), &support_at(span));
+        Some(tokens::statements(declaration))
+    }
+
+    /// ```text
+    /// gpu_try!(call)   gpu_try!(hinted!("call", no_sync, is_unsafe, call))
+    /// ```
+    fn explicit_check(&mut self, value: &mut Expr, surroundings: &Surroundings) {
+        let (span, Surroundings { text, no_sync, is_unsafe }) = (Span::mixed_site(), surroundings);
+        let support = support_at(span);
+        tokens::replace(value, |value| quote_spanned!(span=> #support::hinted!(#text, #no_sync, #is_unsafe, #value)));
+    }
+
+    /// ```text
+    /// mem::fill(s, b, v)   NoSync::end(mem::fill(s, b, NoSync::begin(v)))
+    /// ```
+    fn helper_without_sync(&mut self, call: &mut Expr) {
+        let (callee, span) = (expr::callee_span(call), Span::mixed_site());
+        let Expr::Call(syn::ExprCall { attrs, args, .. }) = call else { return };
+        let (attributes, support) = (std::mem::take(attrs), support_at(span));
+        if let Some(last) = args.last_mut() {
+            tokens::replace(last, |last| quote_spanned!(span=> #support::NoSync::begin(#last)));
+        }
+        // At the user's span, where the warning about an unused `Result` belongs.
+        let support = support_at(callee);
+        tokens::replace(call, |call| quote_spanned!(callee=> #(#attributes)* #support::NoSync::end(#call)));
+    }
+
+    fn body(&mut self, block: &mut Block, body: &Body) {
+        return_path::declare_in(block, body);
+    }
+
+    fn function(&mut self, block: &mut Block, options: &Options, on_error: OnError) {
+        let span = Span::mixed_site();
+        let (support, root) = (support_at(span), root_of(options));
+        let allowed = options.allow.iter().map(|status| match (status.get_ident(), expr::last_name(status)) {
+            (Some(name), _) => quote_spanned!(generated_at(name.span())=> #support::statuses::#name),
+            // A variant of the user's own enum, known by its name.
+            (None, name) => quote_spanned!(span=> (#status, ::core::stringify!(#name)).1),
+        });
+        let allowed = (!options.allow.is_empty()).then(|| quote_spanned!(span=> allowed: &[#(#allowed),*],));
+        let reports = (on_error == OnError::Report).then(|| quote_spanned!(span=> reports_and_goes_on: true,));
+        let no_sync = options.no_sync.then(|| quote_spanned!(span=> no_sync: true,));
+        let site = site::of_function(&support, Span::call_site(), &quote_spanned!(span=> #allowed #reports #no_sync));
+        tokens::prepend(block, quote_spanned!(span=> use #root::__private::{self as #support, fallbacks::*}; #site));
+        self.has_changed = true;
+    }
+
+    /// A second attribute, under another name or behind `cfg_attr`, must not check everything twice.
+    fn skips_function(&mut self, block: &Block) -> bool {
+        matches!(block.stmts.first(), Some(Stmt::Item(Item::Use(first))) if expr::has_ident(first.to_token_stream(), SUPPORT))
+    }
+
+    fn skips_annotated_item(&mut self, attributes: &mut Vec<Attribute>, outer: &Options) -> bool {
+        nested::hand_on(attributes, outer);
+        self.has_changed = true;
+        true
+    }
+}

@@ -1,0 +1,190 @@
+//! Makes a call note its operands in its record, `__call`, as they are evaluated.
+//!
+//! ```text
+//! cuStreamSynchronize(s)   cuStreamSynchronize(__call.stream(s))
+//! cuMemsetD8(p, 0, n()?)   cuMemsetD8(p, 0, __call.last_argument(n()?))
+//! stream.synchronize()     let __receiver = match &stream { r => Receiver(r).note(&mut __call) }; stream.synchronize()
+//! make().synchronize()     (match make() { r => (__receiver = Receiver(&r).note(&mut __call), r).1 }).synchronize()
+//! ```
+//!
+//! Each operand stays in its place, inside an identity function: binding it to a name first would
+//! change coercions. The record begins the call at its last note, so nothing that can leave the
+//! function may stand after that.
+
+use crate::tokens::{generated_at, replace};
+use gpucheck_syntax::expr::{self, ReceiverKind};
+use gpucheck_syntax::{builder, CallInfo, Callee, Parameter, Role};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote_spanned};
+use syn::Expr;
+
+pub struct Recorder<'a> {
+    support: &'a TokenStream,
+    span: Span,
+    /// Statements for ahead of the call, after the one that makes the record.
+    pub ahead: TokenStream,
+    pub notes: u8,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(support: &'a TokenStream, callee: Span) -> Self {
+        Self { support, span: generated_at(callee), ahead: TokenStream::new(), notes: 0 }
+    }
+
+    /// `builder` is the variable that a launch's builder has been followed to.
+    pub fn note_operands(&mut self, value: &mut Expr, info: &CallInfo, builder: Option<&Ident>) {
+        let has_statements = expr::has_statements_before_call(value);
+        let call = expr::call_in_mut(value);
+        let (span, receiver_kind) = (self.span, info.receiver_kind(call));
+        // Whether nothing but the arguments can come between the notes ahead of the call and the call itself.
+        let is_callee_passed = match &*call {
+            Expr::Call(call) => expr::is_inert(&call.func),
+            Expr::MethodCall(call) => receiver_kind != ReceiverKind::Other || expr::is_inert(&call.receiver),
+            _ => true,
+        };
+        let has_cfg = expr::arguments(call).is_some_and(|arguments| arguments.iter().any(expr::has_attribute));
+        let has_noted_argument = !has_cfg && self.note_arguments(call, info, receiver_kind, !is_callee_passed);
+        if receiver_kind != ReceiverKind::Other {
+            let note = match self.builder_of(call, builder) {
+                Some(builder) => quote_spanned!(span=> note_launch(&mut __call, #builder)),
+                None if info.role == Role::CopyToHost => quote_spanned!(span=> note_download(&mut __call)),
+                None => quote_spanned!(span=> note(&mut __call)),
+            };
+            self.look_at_receiver(call, receiver_kind, &quote_spanned!(span=> __receiver), &note, has_statements);
+            self.notes += 1;
+        } else if has_statements && !has_noted_argument {
+            replace(call, |call| quote_spanned!(span=> (__call.last_argument(()), #call).1));
+            self.notes += 1;
+        }
+        // With no place for the last note, the record waits for it until the call is over.
+        self.notes += u8::from(has_cfg || !(is_callee_passed || has_noted_argument));
+    }
+
+    /// Notes the operands, and the last argument that may leave the function. With `needs_one`, any
+    /// argument will do for that. Says whether it has noted one.
+    fn note_arguments(
+        &mut self,
+        call: &mut Expr,
+        info: &CallInfo,
+        receiver_kind: ReceiverKind,
+        needs_one: bool,
+    ) -> bool {
+        let arguments = match call {
+            Expr::Call(call) => &mut call.args,
+            Expr::MethodCall(call) => &mut call.args,
+            _ => return false,
+        };
+        let (span, mut has_noted) = (self.span, false);
+        for (position, argument) in arguments.iter_mut().enumerate().rev() {
+            let operand = info.operands.iter().find(|(at, _)| *at == position).map(|&(_, parameter)| parameter);
+            let note = Ident::new(operand.map_or("last_argument", note_of), span);
+            let is_buffer = matches!(operand, Some(Parameter::Source | Parameter::Destination));
+            let is_last = !has_noted && if needs_one { !expr::is_closure(argument) } else { !expr::is_inert(argument) };
+            *argument = Expr::Verbatim(match (info.callee == Callee::CudarcMethod && is_buffer, receiver_kind) {
+                // Only the receiver's type tells whether these are cudarc's buffers.
+                (true, ReceiverKind::Other) => quote_spanned!(span=> __call.last_argument(#argument)),
+                (true, _) => quote_spanned!(span=> __receiver.#note(#argument, &mut __call)),
+                (false, _) if operand.is_some() || is_last => quote_spanned!(span=> __call.#note(#argument)),
+                (false, _) => continue,
+            });
+            self.notes += 1;
+            has_noted = true;
+        }
+        has_noted
+    }
+
+    /// The variable that knows the stream and the kernel, if this is a builder's launch and they can be seen.
+    fn builder_of(&mut self, launch: &mut Expr, followed: Option<&Ident>) -> Option<Ident> {
+        if let Some(variable) = followed {
+            return Some(builder_variable(variable, self.span));
+        }
+        let making = builder::source_of(launch).filter(|source| builder::is_making(source))?;
+        let variable = Ident::new("__builder", self.span);
+        self.ahead.extend(note_making(making, &variable, self.support));
+        Some(variable)
+    }
+
+    /// Declares `variable`, and gives it what `Receiver(&receiver).method` gives.
+    fn look_at_receiver(
+        &mut self,
+        call: &mut Expr,
+        kind: ReceiverKind,
+        variable: &TokenStream,
+        method: &TokenStream,
+        must_stay_beside_call: bool,
+    ) {
+        let (support, span) = (self.support, self.span);
+        let Expr::MethodCall(syn::ExprMethodCall { receiver, .. }) = call else { return };
+        if kind == ReceiverKind::Temporary {
+            self.ahead.extend(quote_spanned!(span=> let #variable;));
+            look_in_passing(receiver, span, &quote_spanned!(span=> #variable = #support::Receiver(&__passing).#method));
+        } else if must_stay_beside_call {
+            // The receiver may be declared in the block around the call.
+            self.ahead.extend(quote_spanned!(span=> let #variable;));
+            let look = look_at(receiver, support, span, method);
+            replace(call, |call| quote_spanned!(span=> (#variable = #look, #call).1));
+        } else {
+            let look = look_at(receiver, support, span, method);
+            self.ahead.extend(quote_spanned!(span=> let #variable = #look;));
+        }
+    }
+}
+
+fn note_of(parameter: Parameter) -> &'static str {
+    match parameter {
+        Parameter::Stream => "stream",
+        Parameter::Event => "event",
+        Parameter::NewEvent => "new_event",
+        Parameter::Context => "context",
+        Parameter::Kernel => "kernel",
+        Parameter::LaunchConfig => "launch_config",
+        Parameter::Bytes => "bytes",
+        Parameter::Elements => "elements",
+        Parameter::Destination => "destination",
+        Parameter::Source => "source",
+        Parameter::Value | Parameter::Pointer => "last_argument",
+    }
+}
+
+/// The `match` ends the borrow at once, so that no future holds it across an `.await`.
+pub fn look_at(place: &Expr, support: &TokenStream, span: Span, method: &TokenStream) -> TokenStream {
+    quote_spanned!(span=> match &#place { __place => #support::Receiver(__place).#method })
+}
+
+/// Runs `look` while the temporary is bound to `__passing`, on its way to its method.
+fn look_in_passing(receiver: &mut Expr, span: Span, look: &TokenStream) {
+    replace(receiver, |receiver| quote_spanned!(span=> (match (#receiver) { __passing => (#look, __passing).1 })));
+}
+
+pub fn builder_variable(users_variable: &Ident, span: Span) -> Ident {
+    format_ident!("__builder_{users_variable}", span = span)
+}
+
+/// Has `stream.launch_builder(function)` note both in `variable`, and gives the statement that declares it.
+pub fn note_making(making: &mut Expr, variable: &Ident, support: &TokenStream) -> TokenStream {
+    let span = variable.span();
+    let note = quote_spanned!(span=> note_builder(&mut #variable));
+    if let Expr::MethodCall(call) = making {
+        replace(&mut call.args[0], |function| quote_spanned!(span=> #variable.function(#function)));
+        if expr::receiver_kind(&call.receiver, true) == ReceiverKind::Place {
+            let look = look_at(&call.receiver, support, span, &note);
+            replace(making, |making| quote_spanned!(span=> (#look, #making).1));
+        } else {
+            look_in_passing(&mut call.receiver, span, &quote_spanned!(span=> #support::Receiver(&__passing).#note));
+        }
+    }
+    quote_spanned!(span=> let mut #variable = #support::Builder::UNKNOWN;)
+}
+
+/// Has `stream.end_capture(..)` tie the graph that it gives to the stream.
+pub fn note_graph_stream(value: &mut Expr, info: &CallInfo, support: &TokenStream, callee: Span) {
+    let call = expr::call_in_mut(value);
+    let (kind, mut recorder) = (info.receiver_kind(call), Recorder::new(support, callee));
+    if info.role == Role::EndCapture && kind != ReceiverKind::Other {
+        let span = recorder.span;
+        let (stream, method) = (quote_spanned!(span=> __stream), quote_spanned!(span=> weak_stream()));
+        recorder.look_at_receiver(call, kind, &stream, &method, false);
+        let ahead = recorder.ahead;
+        replace(call, |call| quote_spanned!(span=> ({ #ahead #support::graph_on_stream(#call, #stream) })));
+    }
+}

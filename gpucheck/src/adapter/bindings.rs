@@ -1,0 +1,262 @@
+//! cudarc's status and error types: one entry for each library.
+
+#[cfg(feature = "runtime")]
+use super::runtime;
+use crate::report::Error;
+use crate::status::{Failure, Library, Source, Status, code};
+use crate::{backend, cast};
+use cudarc::driver::{CudaEvent, CudaStream, DriverError};
+use std::sync::Arc;
+
+/// One of cudarc's error types.
+pub trait Binding: Status + Sized {
+    /// What stands in for a failure that this type has no variant for.
+    const CATCH_ALL: i32;
+
+    fn from_code(code: i32) -> Option<Self>;
+
+    /// The closest that this type comes to a failure, which may be another library's.
+    fn nearest(failure: &Failure) -> Self {
+        let same_numbers = failure.library == Self::LIBRARY
+            || (failure.library.is_driver_or_runtime() && Self::LIBRARY.is_driver_or_runtime());
+        same_numbers
+            .then(|| Self::from_code(failure.code))
+            .flatten()
+            .or_else(|| Self::from_code(Self::CATCH_ALL))
+            .expect("every version of the bindings has the catch-all")
+    }
+}
+
+/// Whether the bindings in this build have a variant for the number.
+fn is_bound(library: Library, code: i32) -> bool {
+    library.has_variant(code, cudarc::driver::sys::CUDA_VERSION)
+}
+
+/// Reads a status that may be newer than its enum. A plain cast would let the optimiser assume a
+/// known variant.
+fn number_in<S>(status: &S) -> i32 {
+    const { assert!(size_of::<S>() == 4 && align_of::<S>() == 4) };
+    // SAFETY: every `S` in this file is a `#[repr(u32)]` enum.
+    unsafe { std::ptr::from_ref(status).cast::<i32>().read_volatile() }
+}
+
+macro_rules! bindings {
+    ($(
+        $(#[$gate:meta])?
+        $library:ident in $module:ident: $status:ident, $error:ident, $accessor:ident,
+        catch_all $catch_all:expr, ok $ok:ty $(, printable $printable:expr)?;
+    )*) => {
+        $($(#[$gate])? const _: () = {
+            use cudarc::$module::{result::$error, sys::$status};
+
+            impl Status for $status {
+                const LIBRARY: Library = Library::$library;
+                #[inline]
+                fn code(&self) -> i32 {
+                    *self as i32
+                }
+            }
+
+            impl Status for $error {
+                const LIBRARY: Library = Library::$library;
+                #[inline]
+                fn code(&self) -> i32 {
+                    self.0 as i32
+                }
+            }
+
+            impl Binding for $error {
+                const CATCH_ALL: i32 = $catch_all;
+                fn from_code(code: i32) -> Option<Self> {
+                    // SAFETY: the enum is `#[repr(u32)]`, and `is_bound` says it has this variant.
+                    is_bound(Self::LIBRARY, code).then(|| Self(unsafe { std::mem::transmute::<i32, $status>(code) }))
+                }
+            }
+
+            impl From<$error> for Error {
+                #[track_caller]
+                fn from(error: $error) -> Self {
+                    super::converted(super::failure_of(&error))
+                }
+            }
+
+            impl Error {
+                #[doc = concat!("This error as cudarc's `", stringify!($error), "`, if it is from that library and the bindings know its code.")]
+                #[must_use]
+                pub fn $accessor(&self) -> Option<$error> {
+                    let failure = self.report().failure.as_ref()?;
+                    $error::from_code(failure.code).filter(|_| failure.library == Library::$library)
+                }
+            }
+        };)*
+
+        #[inline(always)]
+        pub(crate) fn is_error<E>() -> bool {
+            $($(#[$gate])? if cast::is::<E, cudarc::$module::result::$error>() {
+                return true;
+            })*
+            #[cfg(feature = "nvrtc")]
+            if cast::is::<E, cudarc::nvrtc::CompileError>() {
+                return true;
+            }
+            false
+        }
+
+        /// Whether it is a status of cudarc's, or a `Result` with one of the success types listed here.
+        #[inline(always)]
+        pub(crate) fn is_status<V>() -> bool {
+            $($(#[$gate])? {
+                use cudarc::$module::{result::$error, sys::$status};
+                if cast::is::<V, $status>() || cast::is::<V, Result<$ok, $error>>() {
+                    return true;
+                }
+            })*
+            is_driver_result::<V>()
+        }
+
+        /// Whether a value of one of those types is a failure.
+        #[inline(always)]
+        pub(crate) fn has_failed<V>(value: &V) -> bool {
+            $($(#[$gate])? {
+                use cudarc::$module::{result::$error, sys::$status};
+                if let Some(status) = cast::view::<V, $status>(value) {
+                    return !status.is_success();
+                }
+                if let Some(result) = cast::view::<V, Result<$ok, $error>>(value) {
+                    return result.is_err();
+                }
+            })*
+            driver_error_in(value).is_some()
+        }
+
+        /// The failure in a status, an error, or a `Result` that `is_status` recognises.
+        pub(crate) fn read<V>(value: &V) -> Option<Failure> {
+            $($(#[$gate])? {
+                use cudarc::$module::{result::$error, sys::$status};
+                let error = cast::view::<V, Result<$ok, $error>>(value).and_then(|result| result.as_ref().err());
+                let status = error.or(cast::view::<V, $error>(value)).map(|error| &error.0);
+                if let Some(status) = status.or(cast::view::<V, $status>(value)) {
+                    return Some(super::failure(Library::$library, number_in(status)));
+                }
+            })*
+            #[cfg(feature = "nvrtc")]
+            if let Some(error) = cast::view(value) {
+                return Some(compile_error::read(error));
+            }
+            Some(super::failure(Library::Driver, number_in(&driver_error_in(value)?.0)))
+        }
+
+        /// A value that carries the failure, for each type of value that `read` reads.
+        pub(crate) fn write<V>(failure: &Failure) -> Option<V> {
+            $($(#[$gate])? {
+                use cudarc::$module::result::$error;
+                let error = || $error::nearest(failure);
+                let value = cast::build(error)
+                    .or_else(|| cast::build(|| error().0))
+                    .or_else(|| cast::build(|| Err::<$ok, _>(error())));
+                if value.is_some() {
+                    return value;
+                }
+            })*
+            cast::build(|| Err::<Launched, _>(DriverError::nearest(failure)))
+        }
+
+        /// cudarc's error for `Error::source`, unless printing it could crash.
+        pub(super) fn source(library: Library, code: i32) -> Option<Source> {
+            $($(#[$gate])? if library == Library::$library {
+                $(if $printable {
+                    return Some(Arc::new(cudarc::$module::result::$error::from_code(code)?));
+                })?
+                return None;
+            })*
+            None
+        }
+
+        /// Each library's error type, under the name of its variant.
+        pub(crate) mod errors {
+            $($(#[$gate])? pub(crate) type $library = cudarc::$module::result::$error;)*
+        }
+    };
+}
+
+// Printing the first two errors calls their library, and panics without it.
+// cuSPARSE's and NCCL's do not implement `std::error::Error`.
+bindings! {
+    Driver in driver: CUresult, DriverError, driver_error, catch_all code::UNKNOWN, ok (), printable backend::is_present();
+    #[cfg(feature = "runtime")]
+    Runtime in runtime: cudaError_t, RuntimeError, runtime_error, catch_all code::UNKNOWN, ok (), printable runtime::is_present();
+    #[cfg(feature = "nvrtc")]
+    Nvrtc in nvrtc: nvrtcResult, NvrtcError, nvrtc_error, catch_all 11, ok (), printable true;
+    #[cfg(feature = "cublas")]
+    Cublas in cublas: cublasStatus_t, CublasError, cublas_error, catch_all 13, ok (), printable true;
+    #[cfg(feature = "cublaslt")]
+    CublasLt in cublaslt: cublasStatus_t, CublasError, cublaslt_error, catch_all 13, ok (), printable true;
+    #[cfg(feature = "curand")]
+    Curand in curand: curandStatus_t, CurandError, curand_error, catch_all 201, ok (), printable true;
+    #[cfg(feature = "cufft")]
+    Cufft in cufft: cufftResult, CufftError, cufft_error, catch_all 6, ok (), printable true;
+    #[cfg(feature = "cusolver")]
+    Cusolver in cusolver: cusolverStatus_t, CusolverError, cusolver_error, catch_all 6, ok (), printable true;
+    #[cfg(feature = "cusparse")]
+    Cusparse in cusparse: cusparseStatus_t, CusparseError, cusparse_error, catch_all 6, ok ();
+    #[cfg(feature = "cudnn")]
+    Cudnn in cudnn: cudnnStatus_t, CudnnError, cudnn_error, catch_all 5000, ok (), printable true;
+    #[cfg(feature = "nccl")]
+    Nccl in nccl: ncclResult_t, NcclError, nccl_error, catch_all 1, ok cudarc::nccl::result::NcclStatus;
+}
+
+type Launched = Option<(CudaEvent, CudaEvent)>;
+
+macro_rules! driver_results {
+    ($($success:ty),*) => {
+        #[inline(always)]
+        fn is_driver_result<V>() -> bool {
+            $(cast::is::<V, Result<$success, DriverError>>())||*
+        }
+
+        #[inline(always)]
+        fn driver_error_in<V>(value: &V) -> Option<&DriverError> {
+            None$(.or(cast::view::<V, Result<$success, DriverError>>(value).and_then(|result| result.as_ref().err())))*
+        }
+    };
+}
+
+// What the driver's functions give behind names too common to trust, such as `launch`, `fork` and `get`.
+driver_results!(Launched, Arc<CudaStream>, i32, u64, usize);
+
+#[cfg(feature = "nvrtc")]
+mod compile_error {
+    use super::{Arc, Error, Failure, Library, Status};
+    use cudarc::nvrtc::CompileError;
+
+    impl Status for CompileError {
+        const LIBRARY: Library = Library::Nvrtc;
+        fn code(&self) -> i32 {
+            let (Self::CompileError { nvrtc: error, .. }
+            | Self::CreationError(error)
+            | Self::GetLogError(error)
+            | Self::GetPtxError(error)
+            | Self::DestroyError(error)) = self;
+            super::number_in(&error.0)
+        }
+    }
+
+    impl From<CompileError> for Error {
+        #[track_caller]
+        fn from(error: CompileError) -> Self {
+            crate::adapter::converted(read(&error))
+        }
+    }
+
+    pub(super) fn read(error: &CompileError) -> Failure {
+        let mut failure = Failure::new(Library::Nvrtc, error.code());
+        if let CompileError::CompileError { log, .. } = error {
+            let log = log.to_string_lossy();
+            failure.reason = log.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect();
+        }
+        if super::is_bound(Library::Nvrtc, failure.code) {
+            failure.source = Some(Arc::new(error.clone()));
+        }
+        failure
+    }
+}

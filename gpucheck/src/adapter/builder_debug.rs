@@ -1,0 +1,58 @@
+//! Reads a launch builder's stream and kernel from its `Debug` output, which is the one way in.
+//!
+//! This is for a builder that the macros could not follow. Should the output change, the stream is
+//! unknown, and the suite's `an_unseen_builder_shows_its_stream_context_and_kernel` fails.
+
+use crate::backend::stream;
+use crate::settings::{BlameMode, SETTINGS};
+use crate::track::{Kernel, Target};
+use cudarc::driver::LaunchArgs;
+use std::fmt::{self, Write};
+
+/// Names and radixes, in the order that they are printed.
+const FIELDS: [(&str, u32); 4] = [("cu_stream", 16), ("cu_ctx", 16), ("ordinal", 10), ("cu_function", 16)];
+
+pub(super) fn read(builder: &LaunchArgs<'_>) -> (Target, Option<Kernel>) {
+    let mut scanner = FieldScanner { values: [None; FIELDS.len()], next: 0, is_in_field: false };
+    // The scanner ends the formatting early with an error.
+    let _ = write!(scanner, "{builder:?}");
+    match scanner.values {
+        [Some(stream), context, device, function] => {
+            (Target { context, device, ..Target::raw_stream(stream) }, function.map(Kernel::of_driver))
+        }
+        [None, ..] => (Target::UNKNOWN, None),
+    }
+}
+
+struct FieldScanner {
+    values: [Option<usize>; FIELDS.len()],
+    next: usize,
+    is_in_field: bool,
+}
+
+impl FieldScanner {
+    /// Each field takes as long to reach as the first, so the default build reads as few as it can.
+    fn fields_wanted(&self) -> usize {
+        match (SETTINGS.blame_mode, self.values[0]) {
+            (BlameMode::Suspects, Some(handle)) if stream::is_implicit(handle) => 3,
+            (BlameMode::Suspects, _) => 1,
+            (BlameMode::Breadcrumbs | BlameMode::SyncCheck, _) => FIELDS.len(),
+        }
+    }
+}
+
+impl Write for FieldScanner {
+    fn write_str(&mut self, piece: &str) -> fmt::Result {
+        let &(name, radix) = FIELDS.get(self.next).ok_or(fmt::Error)?;
+        if !self.is_in_field {
+            self.is_in_field = piece == name;
+        } else if piece != ": " && piece != "0x" {
+            self.values[self.next] = usize::from_str_radix(piece, radix).ok();
+            (self.next, self.is_in_field) = (self.next + 1, false);
+            if self.next >= self.fields_wanted() {
+                return Err(fmt::Error);
+            }
+        }
+        Ok(())
+    }
+}

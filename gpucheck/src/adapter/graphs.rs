@@ -1,0 +1,32 @@
+//! Which stream each `CudaGraph` runs on. cudarc keeps that private, but it is the stream that the
+//! graph was captured from.
+
+use super::resource::stream_target;
+use crate::backend::Handle;
+use crate::cast;
+use crate::lock::lock;
+use crate::track::Target;
+use cudarc::driver::{CudaGraph, CudaStream, DriverError};
+use std::collections::BTreeMap;
+use std::sync::{Mutex, Weak};
+
+/// Nothing says when a graph is dropped, and its handle may come back. So these keep no stream alive,
+/// and never give the handle of one that is gone.
+static STREAMS: Mutex<BTreeMap<Handle, Weak<CudaStream>>> = Mutex::new(BTreeMap::new());
+
+/// Takes the value of `stream.end_capture(..)` on its way to its check.
+pub fn graph_on_stream<V>(value: V, stream: Option<Weak<CudaStream>>) -> V {
+    if let Some(Ok(Some(graph))) = cast::view::<V, Result<Option<CudaGraph>, DriverError>>(&value) {
+        let mut streams = lock(&STREAMS);
+        if streams.len().is_power_of_two() {
+            streams.retain(|_, stream| stream.strong_count() > 0);
+        }
+        streams.insert(graph.cu_graph_exec().addr(), stream.unwrap_or_default());
+    }
+    value
+}
+
+pub(super) fn target_of(graph: &CudaGraph) -> Target {
+    let stream = lock(&STREAMS).get(&graph.cu_graph_exec().addr()).and_then(Weak::upgrade);
+    stream.map_or(Target::UNKNOWN, |stream| stream_target(&stream))
+}

@@ -1,0 +1,47 @@
+//! cudarc's types, read into gpucheck's own plain data. Only this layer and the helpers name them.
+
+pub(crate) mod bindings;
+mod builder_debug;
+pub(crate) mod graphs;
+pub(crate) mod operands;
+pub(crate) mod resource;
+pub(crate) mod runtime;
+
+use crate::report::{self, Error, Incident};
+use crate::site::{Origin, Site};
+use crate::status::{Failure, Library, Status};
+use crate::track::Record;
+
+/// A failure with cudarc's error as its source.
+pub(crate) fn failure(library: Library, code: i32) -> Failure {
+    Failure { source: bindings::source(library, code), ..Failure::new(library, code) }
+}
+
+pub(crate) fn failure_of<S: Status>(status: &S) -> Failure {
+    bindings::read(status).unwrap_or_else(|| Failure {
+        name: status.name().map(Into::into),
+        kind: status.kind(),
+        ..failure(S::LIBRARY, status.code())
+    })
+}
+
+/// Gathers a failure that gpucheck takes over from the code.
+pub(crate) fn take_over(incident: Box<Incident>) -> Error {
+    runtime::clear_last_error(&incident);
+    report::gather(incident)
+}
+
+/// For `From`, which knows only where the conversion stands.
+#[cold]
+#[track_caller]
+pub(crate) fn converted(failure: Failure) -> Error {
+    take_over(Incident::new(Origin::caller_of(&Site::BLANK), failure))
+}
+
+/// Ends the record of a call that has succeeded, and gives the fault that `sync-check` may find.
+pub(crate) fn end_good_call(record: &mut Record) -> Option<Box<Incident>> {
+    let found = record.succeed()?;
+    let library = if record.origin.site.library == Library::Runtime { Library::Runtime } else { Library::Driver };
+    let failure = failure(library, found.code);
+    Some(Incident::of_found_fault(record, found, failure))
+}

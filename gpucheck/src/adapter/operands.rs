@@ -1,0 +1,126 @@
+//! Recognises cudarc's types among a call's arguments and results, with no trait bound on them.
+
+use super::resource::stream_target;
+use crate::backend::Handle;
+use crate::cast;
+use crate::track::{CopyDestination, Target};
+use cudarc::driver::{CudaEvent, CudaFunction, CudaStream, DriverError, sys};
+#[cfg(feature = "runtime")]
+use cudarc::runtime::{result::RuntimeError, sys as runtime};
+use std::sync::Arc;
+
+/// The bounds of cudarc's own copies to the host.
+pub use cudarc::driver::{DevicePtr as DeviceBuffer, HostSlice as HostBuffer};
+
+/// Each of cudarc's modules declares the handles anew.
+macro_rules! raw_handles {
+    ($($function:ident: $($(#[$gate:meta])? $type:ty),*;)*) => {$(
+        #[inline]
+        pub(crate) fn $function<T>(value: &T) -> Option<Handle> {
+            $($(#[$gate])? if let Some(handle) = cast::view::<T, $type>(value) {
+                return Some(handle.expose_provenance());
+            })*
+            None
+        }
+    )*};
+}
+
+raw_handles! {
+    raw_stream: sys::CUstream,
+        #[cfg(feature = "runtime")] runtime::cudaStream_t,
+        #[cfg(feature = "cublas")] cudarc::cublas::sys::cudaStream_t,
+        #[cfg(feature = "cublaslt")] cudarc::cublaslt::sys::cudaStream_t,
+        #[cfg(feature = "nccl")] cudarc::nccl::sys::cudaStream_t;
+    raw_event: sys::CUevent, #[cfg(feature = "runtime")] runtime::cudaEvent_t;
+    place_for_event: *mut sys::CUevent, #[cfg(feature = "runtime")] *mut runtime::cudaEvent_t;
+    raw_function: sys::CUfunction;
+}
+
+/// For a `CudaStream` behind a reference or an `Arc`.
+#[inline]
+pub(crate) fn safe_stream<T>(value: &T) -> Option<Target> {
+    let shared = cast::view_borrow::<T, Arc<CudaStream>>(value).or(cast::view(value));
+    shared.map(|stream| &**stream).or(cast::view_borrow::<T, CudaStream>(value)).map(stream_target)
+}
+
+#[inline]
+pub(crate) fn safe_event<T>(value: &T) -> Option<Handle> {
+    cast::view_borrow::<T, CudaEvent>(value).map(|event| event.cu_event().addr())
+}
+
+#[inline]
+pub(crate) fn safe_function<T>(value: &T) -> Option<Handle> {
+    cast::view_borrow::<T, CudaFunction>(value).map(|function| function.cu_function().addr())
+}
+
+/// The event that a call has made.
+#[inline]
+pub(crate) fn returned_event<V>(value: &V) -> Option<Handle> {
+    #[cfg(feature = "runtime")]
+    if let Some(Ok(event)) = cast::view::<V, Result<runtime::cudaEvent_t, RuntimeError>>(value) {
+        return Some(event.addr());
+    }
+    match (
+        cast::view::<V, Result<CudaEvent, DriverError>>(value),
+        cast::view::<V, Result<sys::CUevent, DriverError>>(value),
+    ) {
+        (Some(Ok(event)), _) => Some(event.cu_event().addr()),
+        (_, Some(Ok(event))) => Some(event.addr()),
+        _ => None,
+    }
+}
+
+/// Whether it is `CudaEvent::is_complete`'s or `try_is_complete`'s way to say `NOT_READY`.
+#[inline]
+pub(crate) fn says_not_ready<V>(value: &V) -> bool {
+    cast::view::<V, bool>(value) == Some(&false)
+        || matches!(cast::view::<V, Result<bool, DriverError>>(value), Some(Ok(false)))
+}
+
+/// Where a host buffer's elements are, if its type shows that. Other types keep theirs to themselves.
+pub(crate) fn host_destination<T, Buffer: HostBuffer<T> + ?Sized>(buffer: &Buffer) -> CopyDestination {
+    let address = std::ptr::from_ref(buffer).cast::<()>();
+    if typeid::of::<Buffer>() == typeid::of::<Vec<T>>() {
+        // SAFETY: `Buffer` is `Vec<T>` but for lifetimes, and no element is read.
+        CopyDestination::Address(unsafe { &*address.cast::<Vec<T>>() }.as_ptr().addr() as u64)
+    } else if std::any::type_name::<Buffer>().starts_with('[') {
+        // A slice or an array.
+        CopyDestination::Address(address.addr() as u64)
+    } else {
+        CopyDestination::Unknown
+    }
+}
+
+pub(crate) use launch_config::stream_in_launch_config;
+
+/// Bindings before CUDA 11.8 lack these two structs. Where they have them, the glob imports hide the
+/// substitutes declared here.
+#[allow(dead_code, unused_imports, non_camel_case_types, non_snake_case)]
+mod launch_config {
+    use super::{Handle, cast};
+
+    struct CUlaunchConfig {
+        hStream: *mut (),
+    }
+
+    struct cudaLaunchConfig_t {
+        stream: *mut (),
+    }
+
+    /// # Safety
+    ///
+    /// If `config` is a pointer to one of those structs, it is null or valid.
+    #[inline]
+    pub(crate) unsafe fn stream_in_launch_config<T>(config: &T) -> Option<Handle> {
+        use cudarc::driver::sys::*;
+        #[cfg(feature = "runtime")]
+        use cudarc::runtime::sys::*;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if let Some(config) = cast::view::<T, *const CUlaunchConfig>(config) {
+                return Some(config.as_ref()?.hStream.addr());
+            }
+            Some(cast::view::<T, *const cudaLaunchConfig_t>(config)?.as_ref()?.stream.addr())
+        }
+    }
+}

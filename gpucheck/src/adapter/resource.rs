@@ -1,0 +1,242 @@
+//! What one of cudarc's objects says about where its work goes.
+
+use super::{builder_debug, graphs};
+use crate::backend::Handle;
+use crate::cast;
+use crate::track::{Kernel, Target};
+use cudarc::driver::{CudaContext, CudaEvent, CudaGraph, CudaSlice, CudaStream, LaunchArgs};
+use std::sync::{Arc, Weak};
+
+/// For bounds in the layers that do not name cudarc.
+pub type Stream = CudaStream;
+
+/// What a method's receiver shows.
+#[derive(Clone, Copy)]
+pub struct Seen {
+    pub(crate) target: Target,
+    pub(crate) event: Option<Handle>,
+    pub(crate) kernel: Option<Kernel>,
+    /// An error from some `Drop` that the context is holding for its next call.
+    pub(crate) deferred_error: Option<i32>,
+}
+
+impl Seen {
+    const NOTHING: Self = Self::on(Target::UNKNOWN);
+
+    const fn on(target: Target) -> Self {
+        Self { target, event: None, kernel: None, deferred_error: None }
+    }
+}
+
+#[inline]
+fn context_target(context: &CudaContext) -> Target {
+    Target { context: Some(context.cu_ctx().addr()), device: Some(context.ordinal()), ..Target::CURRENT_CONTEXT }
+}
+
+#[inline]
+pub(crate) fn stream_target(stream: &CudaStream) -> Target {
+    Target { scope: Target::raw_stream(stream.cu_stream().addr()).scope, ..context_target(stream.context()) }
+}
+
+/// cudarc has no way to look without taking, so this puts the error back.
+#[inline]
+fn deferred_error(context: &CudaContext) -> Option<i32> {
+    let deferred = context.check_err();
+    context.record_err(deferred);
+    deferred.err().map(|error| error.0 as i32)
+}
+
+/// One of cudarc's objects, or a pointer to one.
+pub trait Resource {
+    /// The object behind all the pointers.
+    type Object;
+
+    #[inline]
+    fn look(&self) -> Seen {
+        Seen::NOTHING
+    }
+
+    /// If it is a stream in an `Arc`.
+    fn weak_stream(&self) -> Option<Weak<CudaStream>> {
+        None
+    }
+}
+
+impl Resource for CudaStream {
+    type Object = Self;
+
+    #[inline]
+    fn look(&self) -> Seen {
+        Seen { deferred_error: deferred_error(self.context()), ..Seen::on(stream_target(self)) }
+    }
+}
+
+impl Resource for CudaContext {
+    type Object = Self;
+
+    fn look(&self) -> Seen {
+        Seen { deferred_error: deferred_error(self), ..Seen::on(context_target(self)) }
+    }
+}
+
+impl Resource for CudaEvent {
+    type Object = Self;
+
+    fn look(&self) -> Seen {
+        Seen { event: Some(self.cu_event().addr()), ..Seen::on(context_target(self.context())) }
+    }
+}
+
+impl Resource for CudaGraph {
+    type Object = Self;
+
+    fn look(&self) -> Seen {
+        Seen::on(graphs::target_of(self))
+    }
+}
+
+impl<T> Resource for CudaSlice<T> {
+    type Object = Self;
+
+    fn look(&self) -> Seen {
+        Seen::on(stream_target(self.stream()))
+    }
+}
+
+impl Resource for LaunchArgs<'_> {
+    type Object = Self;
+
+    fn look(&self) -> Seen {
+        let (target, kernel) = builder_debug::read(self);
+        Seen { kernel, ..Seen::on(target) }
+    }
+}
+
+#[cfg(feature = "cublaslt")]
+impl Resource for cudarc::cublaslt::CudaBlasLT {
+    type Object = Self;
+
+    fn look(&self) -> Seen {
+        Seen::on(stream_target(cudarc::cublaslt::MatmulShared::stream(self)))
+    }
+}
+
+#[cfg(feature = "nccl")]
+impl Resource for cudarc::nccl::Comm {
+    type Object = Self;
+
+    fn look(&self) -> Seen {
+        Seen::on(stream_target(&self.stream()))
+    }
+}
+
+macro_rules! without_a_stream {
+    ($($(#[$gate:meta])? $type:ty,)*) => {$(
+        $(#[$gate])?
+        impl Resource for $type {
+            type Object = Self;
+        }
+    )*};
+}
+
+// These keep their stream to themselves, or have none.
+without_a_stream! {
+    cudarc::driver::CudaFunction,
+    cudarc::driver::CudaModule,
+    #[cfg(feature = "cublas")]
+    cudarc::cublas::CudaBlas,
+    #[cfg(feature = "curand")]
+    cudarc::curand::CudaRng,
+    #[cfg(feature = "cufft")]
+    cudarc::cufft::CudaFft,
+    #[cfg(feature = "cudnn")]
+    cudarc::cudnn::Cudnn,
+}
+
+/// What `stream = ..` takes.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a stream",
+    label = "`stream =` takes cudarc's `CudaStream`, a `CUstream` or a `cudaStream_t`"
+)]
+pub trait StreamOption {
+    /// Nothing but the user's word says that its handle is live.
+    const IS_RAW: bool;
+
+    fn target(&self) -> Target;
+}
+
+impl StreamOption for CudaStream {
+    const IS_RAW: bool = false;
+
+    #[inline]
+    fn target(&self) -> Target {
+        stream_target(self)
+    }
+}
+
+macro_rules! raw_stream_options {
+    ($($(#[$gate:meta])? $type:ty,)*) => {$(
+        $(#[$gate])?
+        #[diagnostic::do_not_recommend]
+        impl StreamOption for $type {
+            const IS_RAW: bool = true;
+
+            fn target(&self) -> Target {
+                Target::raw_stream(self.addr())
+            }
+        }
+    )*};
+}
+
+raw_stream_options! {
+    cudarc::driver::sys::CUstream,
+    *mut std::ffi::c_void,
+    #[cfg(feature = "runtime")]
+    cudarc::runtime::sys::cudaStream_t,
+    #[cfg(feature = "cublas")]
+    cudarc::cublas::sys::cudaStream_t,
+    #[cfg(feature = "cublaslt")]
+    cudarc::cublaslt::sys::cudaStream_t,
+    #[cfg(feature = "nccl")]
+    cudarc::nccl::sys::cudaStream_t,
+}
+
+macro_rules! through_pointers {
+    ($($pointer:ty),*) => {$(
+        impl<T: Resource> Resource for $pointer {
+            type Object = T::Object;
+
+            #[inline]
+            fn look(&self) -> Seen {
+                T::look(self)
+            }
+
+            fn weak_stream(&self) -> Option<Weak<CudaStream>> {
+                cast::view::<Self, Arc<CudaStream>>(self).map(Arc::downgrade).or_else(|| T::weak_stream(self))
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<T: StreamOption> StreamOption for $pointer {
+            const IS_RAW: bool = T::IS_RAW;
+
+            fn target(&self) -> Target {
+                T::target(self)
+            }
+        }
+    )*};
+}
+
+through_pointers!(
+    &T,
+    &mut T,
+    Box<T>,
+    std::rc::Rc<T>,
+    Arc<T>,
+    std::sync::LazyLock<T>,
+    std::cell::Ref<'_, T>,
+    std::cell::RefMut<'_, T>,
+    std::sync::MutexGuard<'_, T>,
+    std::sync::RwLockReadGuard<'_, T>,
+    std::sync::RwLockWriteGuard<'_, T>
+);

@@ -1,0 +1,98 @@
+//! The runtime's last-error slot.
+//!
+//! A process may have several runtimes. Only calls through cudarc are sure to reach the program's, so
+//! these are here and not in the backend.
+
+use crate::backend::{self, Handle};
+use crate::report::Incident;
+use crate::site::Callee;
+use crate::status::{ErrorKind, Library, code};
+
+#[cfg(feature = "runtime")]
+mod calls {
+    use super::Handle;
+    use cudarc::runtime::sys;
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+    /// Whether cudarc can call the runtime without panicking.
+    pub(crate) fn is_present() -> bool {
+        static PRESENT: AtomicBool = AtomicBool::new(false);
+        // cudarc has this function only with dynamic loading, and then the glob import below hides
+        // this one. A linked runtime is always there.
+        #[allow(dead_code)]
+        unsafe fn is_culib_present() -> bool {
+            true
+        }
+        if !PRESENT.load(Relaxed) {
+            #[allow(unused_imports)]
+            use sys::*;
+            // SAFETY: it only tries to open the library.
+            PRESENT.store(unsafe { is_culib_present() }, Relaxed);
+        }
+        PRESENT.load(Relaxed)
+    }
+
+    pub(crate) fn peek() -> Option<i32> {
+        // SAFETY: no arguments.
+        is_present().then(|| unsafe { sys::cudaPeekAtLastError() } as i32)
+    }
+
+    pub(super) fn clear() {
+        // SAFETY: no arguments. Callers have peeked, so the runtime is there.
+        unsafe { sys::cudaGetLastError() };
+    }
+
+    pub(super) fn function_behind(symbol: Handle) -> Option<Handle> {
+        let mut function = std::ptr::null_mut();
+        // SAFETY: a valid place; the symbol is only looked up. Callers have peeked.
+        let status = unsafe { sys::cudaGetFuncBySymbol(&raw mut function, symbol as *const _) };
+        (status as i32 == 0).then_some(function as Handle)
+    }
+}
+
+#[cfg(not(feature = "runtime"))]
+mod calls {
+    pub(crate) fn peek() -> Option<i32> {
+        None
+    }
+
+    pub(super) fn clear() {}
+
+    pub(super) fn function_behind(_: super::Handle) -> Option<super::Handle> {
+        None
+    }
+}
+
+pub(crate) use calls::*;
+
+/// Clears the slot if it holds this error. Another one belongs to someone else: the status then came
+/// from a library with a runtime of its own.
+fn clear_if(code: i32) {
+    if peek() == Some(code) {
+        clear();
+    }
+}
+
+/// For a failure that gpucheck takes over from the code, so that it cannot fail a later check.
+pub(crate) fn clear_last_error(incident: &Incident) {
+    let (failure, is_launcher) = (&incident.failure, incident.origin.site.callee == Callee::Launcher);
+    if failure.kind != ErrorKind::NotReady && (failure.library == Library::Runtime || is_launcher) {
+        clear_if(failure.code);
+    }
+    // The log gives the driver's code for a bad launch; a runtime before 13 keeps another.
+    if is_launcher && failure.code == code::INVALID_VALUE {
+        clear_if(code::INVALID_CONFIGURATION);
+    }
+}
+
+/// The driver's handle for what `cudaLaunchKernel` was given: a host symbol, or such a handle already.
+pub(crate) fn driver_function(launched: Handle) -> Option<Handle> {
+    // A failed look-up would overwrite an error that the program has yet to read.
+    if peek()? != 0 {
+        return None;
+    }
+    backend::as_own_call(|| function_behind(launched)).or_else(|| {
+        clear();
+        Some(launched)
+    })
+}

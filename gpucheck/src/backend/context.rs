@@ -1,0 +1,77 @@
+//! Contexts.
+
+use super::{DriverResult, Handle, device, ffi, output, stream};
+use crate::status::code;
+use std::ffi::c_int;
+
+fn has_primary(device: usize) -> bool {
+    let mut flags = 0;
+    // SAFETY: both places are valid.
+    output(|out| unsafe { ffi::cuDevicePrimaryCtxGetState(device as c_int, &raw mut flags, out) }) == Ok(1)
+}
+
+/// 0 where there is none. Inside a host callback it is `NOT_PERMITTED`.
+pub(crate) fn current() -> DriverResult<Handle> {
+    // SAFETY: `output` gives a valid place.
+    output(|out| unsafe { ffi::cuCtxGetCurrent(out) })
+}
+
+pub(crate) fn current_device() -> DriverResult<usize> {
+    // SAFETY: `output` gives a valid place.
+    Ok(output(|out| unsafe { ffi::cuCtxGetDevice(out) })? as usize)
+}
+
+/// The fault that the current context is stuck with.
+pub(crate) fn stuck_fault() -> Option<i32> {
+    stream::is_capturing(stream::NULL).err().filter(|&code| code::is_stuck(code))
+}
+
+/// The first primary context that is stuck with a fault.
+pub(crate) fn lost_primary() -> Option<Handle> {
+    (0..device::count().ok()?).filter(|&device| has_primary(device)).find_map(|device| {
+        // SAFETY: `output` gives a valid place. The context exists, so this only counts one more user.
+        let context = output(|out| unsafe { ffi::cuDevicePrimaryCtxRetain(out, device as c_int) }).ok()?;
+        let is_lost = ContextGuard::enter(Some(context)).is_ok_and(|_guard| stuck_fault().is_some());
+        // SAFETY: it undoes the retain above.
+        let _ = unsafe { ffi::cuDevicePrimaryCtxRelease_v2(device as c_int) };
+        is_lost.then_some(context)
+    })
+}
+
+/// While it lives, a chosen context is current, and calls from this thread cannot break a capture on
+/// another stream. Dropping it puts both back.
+pub(crate) struct ContextGuard {
+    pushed: bool,
+    capture_mode: Option<u32>,
+}
+
+impl ContextGuard {
+    /// `None` keeps the current context. Fails inside a host callback, where no call is allowed.
+    pub(crate) fn enter(context: Option<Handle>) -> DriverResult<Self> {
+        const RELAXED: u32 = 2;
+        let current = current()?;
+        let other = context.filter(|&context| context != current);
+        if let Some(context) = other {
+            // SAFETY: see the parent's note on handles.
+            unsafe { ffi::cuCtxPushCurrent_v2(context) }?;
+        }
+        let mut mode = RELAXED;
+        // SAFETY: a valid place.
+        let exchanged = unsafe { ffi::cuThreadExchangeStreamCaptureMode(&raw mut mode) };
+        let guard = Self { pushed: other.is_some(), capture_mode: exchanged.ok().map(|()| mode) };
+        exchanged.map(|()| guard)
+    }
+}
+
+impl Drop for ContextGuard {
+    fn drop(&mut self) {
+        if let Some(mode) = &mut self.capture_mode {
+            // SAFETY: a valid place.
+            let _ = unsafe { ffi::cuThreadExchangeStreamCaptureMode(mode) };
+        }
+        if self.pushed {
+            // SAFETY: `output` gives a valid place, and this pops what `enter` pushed.
+            let _ = output(|out| unsafe { ffi::cuCtxPopCurrent_v2(out) });
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The driver's entry points, looked up by name.
+//!
+//! The bindings' own would panic on a missing library or symbol, differ between CUDA versions, and
+//! return enums that a newer driver can overflow. These return plain numbers.
+
+use crate::status::code;
+use libloading::Library;
+use std::cell::Cell;
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// A value, or the driver's status number.
+pub(crate) type DriverResult<T> = Result<T, i32>;
+
+/// A context, stream, event, function or pool. Pointer-sized, so the ABI is the pointer's.
+pub(crate) type Handle = usize;
+
+pub(super) type LogCallback = unsafe extern "C" fn(*mut c_void, c_int, *const c_char, usize);
+
+static LIBRARY: OnceLock<Library> = OnceLock::new();
+static WAS_ABSENT: AtomicBool = AtomicBool::new(false);
+
+/// The library that the program has opened or would open.
+pub(super) fn library() -> Option<&'static Library> {
+    const NAMES: &[&str] = if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
+    LIBRARY.get().or_else(|| {
+        // SAFETY: the driver's initialisers are sound to run at any time.
+        let opened = NAMES.iter().find_map(|name| unsafe { Library::new(*name) }.ok());
+        WAS_ABSENT.store(opened.is_none(), Relaxed);
+        opened.map(|opened| LIBRARY.get_or_init(|| opened))
+    })
+}
+
+/// For successful calls, which cannot afford to search the disk each time where there is no driver.
+pub(super) fn library_unless_absent() -> Option<&'static Library> {
+    if WAS_ABSENT.load(Relaxed) { None } else { library() }
+}
+
+thread_local! {
+    static IS_OWN_CALL: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread is in a call whose failure is none of the program's.
+pub(super) fn is_in_own_call() -> bool {
+    IS_OWN_CALL.get()
+}
+
+/// Runs calls that gpucheck makes for its own ends, and keeps their failures out of every report.
+pub(crate) fn as_own_call<T>(call: impl FnOnce() -> T) -> T {
+    let was_own_call = IS_OWN_CALL.replace(true);
+    let value = call();
+    IS_OWN_CALL.set(was_own_call);
+    value
+}
+
+fn as_programs_call<T>(call: impl FnOnce() -> T) -> T {
+    call()
+}
+
+macro_rules! entry_points {
+    ($library:ident, $run:ident: $(fn $name:ident($($argument:ident: $type:ty),*);)*) => {$(
+        #[allow(non_snake_case)]
+        pub(super) unsafe fn $name($($argument: $type),*) -> DriverResult<()> {
+            type Function = unsafe extern "C" fn($($type),*) -> i32;
+            static FUNCTION: OnceLock<Option<Function>> = OnceLock::new();
+            let function = match FUNCTION.get() {
+                Some(function) => function,
+                None => {
+                    let library = $library().ok_or(code::NOT_INITIALIZED)?;
+                    // SAFETY: the signature is the one in cuda.h, and the library is never closed.
+                    FUNCTION.get_or_init(|| Some(*unsafe { library.get(stringify!($name)) }.ok()?))
+                }
+            };
+            let function = function.ok_or(code::NOT_SUPPORTED)?;
+            // SAFETY: the caller upholds the entry point's contract.
+            match $run(|| unsafe { function($($argument),*) }) {
+                0 => Ok(()),
+                code => Err(code),
+            }
+        }
+    )*};
+}
+
+// What the helpers do for the program.
+entry_points! {
+    library, as_programs_call:
+    fn cuInit(flags: c_uint);
+    fn cuMemAlloc_v2(pointer: *mut u64, bytes: usize);
+    fn cuMemAllocManaged(pointer: *mut u64, bytes: usize, flags: c_uint);
+    fn cuMemHostAlloc(pointer: *mut usize, bytes: usize, flags: c_uint);
+    fn cuMemFree_v2(pointer: u64);
+    fn cuMemFreeHost(pointer: usize);
+    fn cuMemsetD8Async(pointer: u64, value: u8, count: usize, stream: Handle);
+    fn cuMemsetD16Async(pointer: u64, value: u16, count: usize, stream: Handle);
+    fn cuMemsetD32Async(pointer: u64, value: u32, count: usize, stream: Handle);
+    fn cuMemcpyHtoDAsync_v2(to: u64, from: *const c_void, bytes: usize, stream: Handle);
+    fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle);
+}
+
+entry_points! {
+    library_unless_absent, as_own_call:
+    fn cuDriverGetVersion(version: *mut c_int);
+    fn cuDeviceGetCount(count: *mut c_int);
+    fn cuDeviceGetName(name: *mut c_char, capacity: c_int, device: c_int);
+    fn cuDeviceGetPCIBusId(address: *mut c_char, capacity: c_int, device: c_int);
+    fn cuDeviceGetAttribute(value: *mut c_int, attribute: c_uint, device: c_int);
+    fn cuDeviceTotalMem_v2(bytes: *mut usize, device: c_int);
+    fn cuDeviceGetMemPool(pool: *mut Handle, device: c_int);
+    fn cuDevicePrimaryCtxGetState(device: c_int, flags: *mut c_uint, active: *mut c_int);
+    fn cuDevicePrimaryCtxRetain(context: *mut Handle, device: c_int);
+    fn cuDevicePrimaryCtxRelease_v2(device: c_int);
+    fn cuCtxGetCurrent(context: *mut Handle);
+    fn cuCtxGetDevice(device: *mut c_int);
+    fn cuCtxPushCurrent_v2(context: Handle);
+    fn cuCtxPopCurrent_v2(context: *mut Handle);
+    fn cuThreadExchangeStreamCaptureMode(mode: *mut c_uint);
+    fn cuStreamGetCtx(stream: Handle, context: *mut Handle);
+    fn cuStreamIsCapturing(stream: Handle, status: *mut c_uint);
+    fn cuFuncGetName(name: *mut *const c_char, function: Handle);
+    fn cuKernelGetName(name: *mut *const c_char, kernel: Handle);
+    fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
+    fn cuMemPoolGetAttribute(pool: Handle, attribute: c_uint, value: *mut u64);
+    fn cuPointerGetAttributes(count: c_uint, attributes: *const c_uint, values: *mut *mut u64, pointer: u64);
+    fn cuLogsDumpToMemory(cursor: *mut c_uint, buffer: *mut u8, size: *mut usize, flags: c_uint);
+    fn cuLogsRegisterCallback(callback: LogCallback, data: *mut c_void, handle: *mut Handle);
+    fn cuStreamQuery(stream: Handle);
+    fn cuStreamGetId(stream: Handle, id: *mut u64);
+    fn cuStreamWriteValue32_v2(stream: Handle, address: u64, value: u32, flags: c_uint);
+    fn cuMemHostRegister_v2(pointer: *const c_void, bytes: usize, flags: c_uint);
+    fn cuMemHostGetDevicePointer_v2(address: *mut u64, pointer: *const c_void, flags: c_uint);
+    fn cuStreamGetFlags(stream: Handle, flags: *mut c_uint);
+}

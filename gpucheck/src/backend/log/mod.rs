@@ -1,0 +1,164 @@
+//! The one listener on the driver's error log, from CUDA 12.9 on.
+//!
+//! The driver calls it on the thread that failed, whichever runtime or library made the call. It keeps
+//! each thread's latest lines in order, so the lines between two positions are those of the calls
+//! that the thread made in between.
+
+mod parse;
+mod process;
+
+use super::{ffi, output};
+use crate::lock::lock;
+use crate::site::Role;
+use crate::status::code;
+pub(crate) use parse::LoggedFailure;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::ffi::{c_char, c_int, c_void};
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
+
+const LINES_KEPT: usize = 128;
+
+/// How many lines this thread had logged at some point.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Position(usize);
+
+struct ThreadLog {
+    latest: RefCell<VecDeque<String>>,
+    end: Cell<Position>,
+    /// The lines before this have been considered for a report.
+    explained: Cell<Position>,
+}
+
+/// Frees the lines as the thread ends.
+struct Cleanup;
+
+impl Drop for Cleanup {
+    fn drop(&mut self) {
+        LOG.with(|log| log.latest.take());
+    }
+}
+
+thread_local! {
+    /// It has no destructor of its own, so that it still works inside those of other thread-locals.
+    static LOG: ManuallyDrop<ThreadLog> = const {
+        ManuallyDrop::new(ThreadLog { latest: RefCell::new(VecDeque::new()), end: Cell::new(Position(0)), explained: Cell::new(Position(0)) })
+    };
+    static CLEANUP: Cleanup = const { Cleanup };
+}
+
+static IS_LISTENING: OnceLock<bool> = OnceLock::new();
+/// What the log held as the listener started, with each line's thread.
+static BACKLOG: Mutex<Vec<(u64, String)>> = Mutex::new(Vec::new());
+static HAS_HEARD_FAULT: AtomicBool = AtomicBool::new(false);
+/// The code of the latest release that failed, on any thread, or 0.
+static FAILED_RELEASE: AtomicI32 = AtomicI32::new(0);
+
+impl ThreadLog {
+    fn record(&self, line: String) {
+        let _ = CLEANUP.try_with(|_| {});
+        let mut latest = self.latest.borrow_mut();
+        if latest.len() == LINES_KEPT {
+            latest.pop_front();
+        }
+        latest.push_back(line);
+        self.end.set(Position(self.end.get().0 + 1));
+    }
+
+    fn failures_since(&self, start: Position) -> Vec<LoggedFailure> {
+        let latest = self.latest.borrow();
+        parse::failures(latest.iter().skip(latest.len().saturating_sub(self.end.get().0.saturating_sub(start.0))))
+    }
+}
+
+fn note_for_all_threads(line: &str) {
+    let Some(failure) = parse::ending(line) else { return };
+    match failure.code {
+        Some(code) if code::is_fatal(code) => HAS_HEARD_FAULT.store(true, Relaxed),
+        Some(code) if !ffi::is_in_own_call() && failure.role() == Some(Role::Release) => {
+            FAILED_RELEASE.store(code, Relaxed)
+        }
+        _ => {}
+    }
+}
+
+unsafe extern "C" fn listener(_: *mut c_void, level: c_int, line: *const c_char, length: usize) {
+    const ERROR: c_int = 0;
+    if level != ERROR || line.is_null() {
+        return;
+    }
+    // SAFETY: the driver gives that many bytes.
+    let line = String::from_utf8_lossy(unsafe { std::slice::from_raw_parts(line.cast(), length) });
+    let line = line.trim_end_matches(['\0', '\n']);
+    note_for_all_threads(line);
+    if !ffi::is_in_own_call() {
+        LOG.with(|log| log.record(line.to_owned()));
+    }
+}
+
+fn register() -> bool {
+    const LARGEST_DUMP: usize = 25_600;
+    process::keep_loaded(listener as *const c_void);
+    // SAFETY: `output` gives a valid place, and `listener` has the callback's signature and stays loaded.
+    if output(|out| unsafe { ffi::cuLogsRegisterCallback(listener, std::ptr::null_mut(), out) }).is_err() {
+        return false;
+    }
+    // The failure that made gpucheck listen may be in the log already.
+    let (mut cursor, mut dump, mut size) = (0, vec![0; LARGEST_DUMP], LARGEST_DUMP);
+    // SAFETY: all three places are valid, and `size` is the buffer's.
+    if unsafe { ffi::cuLogsDumpToMemory(&raw mut cursor, dump.as_mut_ptr(), &raw mut size, 0) }.is_ok() {
+        dump.truncate(size);
+        let backlog: Vec<_> = String::from_utf8_lossy(&dump).lines().filter_map(parse::dumped_line).collect();
+        backlog.iter().for_each(|(_, line)| note_for_all_threads(line));
+        *lock(&BACKLOG) = backlog;
+    }
+    true
+}
+
+/// Starts the listener unless it runs already, and says whether the driver has a log.
+pub(crate) fn listen() -> bool {
+    match IS_LISTENING.get() {
+        Some(&is_listening) => is_listening,
+        None => ffi::library_unless_absent().is_some() && *IS_LISTENING.get_or_init(register),
+    }
+}
+
+pub(crate) fn has_started() -> bool {
+    IS_LISTENING.get().is_some()
+}
+
+pub(crate) fn position() -> Position {
+    LOG.with(|log| log.end.get())
+}
+
+/// This thread's failures since then, oldest first.
+pub(crate) fn failures_since(start: Position) -> Vec<LoggedFailure> {
+    LOG.with(|log| log.failures_since(start))
+}
+
+/// Those that no report has considered yet, for a call that noted no position as it began.
+pub(crate) fn unexplained_failures() -> Vec<LoggedFailure> {
+    LOG.with(|log| {
+        if listen() && log.end.get() == Position(0) {
+            let is_own = |(thread, _): &mut (u64, String)| Some(*thread) == process::thread_tag();
+            lock(&BACKLOG).extract_if(.., is_own).for_each(|(_, line)| log.record(line));
+        }
+        log.failures_since(log.explained.get())
+    })
+}
+
+/// Keeps all that this thread has logged so far from being taken for a later failure's.
+pub(crate) fn mark_explained() {
+    LOG.with(|log| log.explained.set(log.end.get()));
+}
+
+pub(crate) fn has_heard_fault() -> bool {
+    HAS_HEARD_FAULT.load(Relaxed)
+}
+
+/// Whether the latest release that failed had this code. It says so once.
+pub(crate) fn take_failed_release(code: i32) -> bool {
+    FAILED_RELEASE.compare_exchange(code, 0, Relaxed, Relaxed).is_ok()
+}

@@ -1,0 +1,51 @@
+//! What the listener needs from the operating system.
+
+#[cfg(target_os = "linux")]
+mod linux {
+    use std::ffi::{c_char, c_int, c_void};
+
+    /// `Dl_info`
+    #[repr(C)]
+    struct SharedObject {
+        path: *const c_char,
+        others: [*const c_void; 3],
+    }
+
+    // SAFETY: these are the signatures in dlfcn.h and pthread.h. The last cannot fail.
+    unsafe extern "C" {
+        fn dladdr(address: *const c_void, found: *mut SharedObject) -> c_int;
+        fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
+        safe fn pthread_self() -> usize;
+    }
+
+    /// Keeps the shared object with this code in it from being unloaded. Once a plugin was closed,
+    /// the driver would call into nothing.
+    pub(crate) fn keep_loaded(code: *const c_void) {
+        const RTLD_LAZY: c_int = 0x1;
+        const RTLD_NOLOAD: c_int = 0x4;
+        const RTLD_NODELETE: c_int = 0x1000;
+        let mut found = SharedObject { path: std::ptr::null(), others: [std::ptr::null(); 3] };
+        // SAFETY: a valid place, then the path that the loader gave. `RTLD_NOLOAD` runs no new code.
+        unsafe {
+            if dladdr(code, &raw mut found) != 0 {
+                dlopen(found.path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+            }
+        }
+    }
+
+    /// The number that the log tags this thread's lines with.
+    pub(crate) fn thread_tag() -> Option<u64> {
+        Some(pthread_self() as u64)
+    }
+}
+
+#[cfg(target_os = "linux")]
+pub(super) use linux::{keep_loaded, thread_tag};
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn keep_loaded(_: *const std::ffi::c_void) {}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn thread_tag() -> Option<u64> {
+    None
+}

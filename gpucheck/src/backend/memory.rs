@@ -1,0 +1,125 @@
+//! Allocation, filling, and what the driver knows about memory.
+
+use super::{DriverResult, Handle, ffi, output};
+use std::ffi::c_int;
+
+/// Free and total bytes in the current context.
+pub(crate) fn free_and_total() -> DriverResult<(usize, usize)> {
+    let mut total = 0;
+    // SAFETY: both places are valid.
+    let free = output(|out| unsafe { ffi::cuMemGetInfo_v2(out, &raw mut total) })?;
+    Ok((free, total))
+}
+
+/// What the device's pool has reserved and is not using. Needs a `ContextGuard`, or it breaks a capture.
+pub(crate) fn idle_in_pool(device: usize) -> DriverResult<usize> {
+    const RESERVED: u32 = 5;
+    const USED: u32 = 7;
+    // SAFETY: `output` gives valid places, and both attributes are 64 bits wide.
+    unsafe {
+        let pool = output(|out| ffi::cuDeviceGetMemPool(out, device as c_int))?;
+        let reserved = output(|out| ffi::cuMemPoolGetAttribute(pool, RESERVED, out))?;
+        let used = output(|out| ffi::cuMemPoolGetAttribute(pool, USED, out))?;
+        Ok(reserved.saturating_sub(used) as usize)
+    }
+}
+
+/// The plural call answers 0 for memory that the driver does not know. The singular one fails, and
+/// floods the error log.
+fn pointer_attribute(pointer: u64, attribute: u32) -> DriverResult<u64> {
+    // SAFETY: one attribute, at most 64 bits wide, with a valid place. Any address may be asked about.
+    output(|mut out| unsafe { ffi::cuPointerGetAttributes(1, &raw const attribute, &raw mut out, pointer) })
+}
+
+/// Identifies the allocation at an address: `None` once freed, and new when the address is reused.
+pub(crate) fn buffer_id(pointer: u64) -> Option<u64> {
+    const BUFFER_ID: u32 = 7;
+    pointer_attribute(pointer, BUFFER_ID).ok().filter(|&id| id != 0)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum MemoryType {
+    Pageable,
+    Pinned,
+    /// Managed memory too.
+    Device,
+}
+
+pub(crate) fn memory_type(pointer: u64) -> DriverResult<MemoryType> {
+    const MEMORY_TYPE: u32 = 2;
+    Ok(match pointer_attribute(pointer, MEMORY_TYPE)? {
+        0 => MemoryType::Pageable,
+        1 => MemoryType::Pinned,
+        _ => MemoryType::Device,
+    })
+}
+
+pub(crate) fn allocate(bytes: usize) -> DriverResult<u64> {
+    // SAFETY: `output` gives a valid place.
+    output(|out| unsafe { ffi::cuMemAlloc_v2(out, bytes) })
+}
+
+pub(crate) fn allocate_managed(bytes: usize) -> DriverResult<u64> {
+    const ATTACH_GLOBAL: u32 = 1;
+    // SAFETY: `output` gives a valid place.
+    output(|out| unsafe { ffi::cuMemAllocManaged(out, bytes, ATTACH_GLOBAL) })
+}
+
+pub(crate) fn allocate_pinned(bytes: usize) -> DriverResult<u64> {
+    const PORTABLE: u32 = 1;
+    // SAFETY: `output` gives a valid place.
+    Ok(output(|out| unsafe { ffi::cuMemHostAlloc(out, bytes, PORTABLE) })? as u64)
+}
+
+/// # Safety
+///
+/// Nothing may use the memory afterwards.
+pub(crate) unsafe fn free(pointer: u64) -> DriverResult<()> {
+    // SAFETY: the caller's promise.
+    unsafe { ffi::cuMemFree_v2(pointer) }
+}
+
+/// # Safety
+///
+/// Nothing may use the memory afterwards.
+pub(crate) unsafe fn free_pinned(pointer: u64) -> DriverResult<()> {
+    // SAFETY: the caller's promise.
+    unsafe { ffi::cuMemFreeHost(pointer as usize) }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Pattern {
+    One(u8),
+    Two(u16),
+    Four(u32),
+}
+
+/// # Safety
+///
+/// The caller may write `count` patterns at `to`.
+pub(crate) unsafe fn set(to: u64, pattern: Pattern, count: usize, stream: Handle) -> DriverResult<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match pattern {
+            Pattern::One(value) => ffi::cuMemsetD8Async(to, value, count, stream),
+            Pattern::Two(value) => ffi::cuMemsetD16Async(to, value, count, stream),
+            Pattern::Four(value) => ffi::cuMemsetD32Async(to, value, count, stream),
+        }
+    }
+}
+
+/// # Safety
+///
+/// The caller may write a `T` at `to`. On a capturing stream `value` must outlive the graph.
+pub(crate) unsafe fn upload<T>(to: u64, value: &T, stream: Handle) -> DriverResult<()> {
+    // SAFETY: the caller's promise. The driver stages pageable memory before it returns.
+    unsafe { ffi::cuMemcpyHtoDAsync_v2(to, std::ptr::from_ref(value).cast(), size_of::<T>(), stream) }
+}
+
+/// # Safety
+///
+/// The caller may read `from` and write `to` for that many bytes, and they do not overlap.
+pub(crate) unsafe fn copy(to: u64, from: u64, bytes: usize, stream: Handle) -> DriverResult<()> {
+    // SAFETY: the caller's promise.
+    unsafe { ffi::cuMemcpyDtoDAsync_v2(to, from, bytes, stream) }
+}

@@ -1,0 +1,84 @@
+//! Streams. Asking a capturing stream for its id, its flags or its progress breaks the capture.
+
+use super::{DriverResult, Handle, ffi, output};
+use crate::status::code;
+use std::sync::atomic::AtomicU32;
+
+pub(crate) const NULL: Handle = 0;
+pub(crate) const LEGACY: Handle = 1;
+pub(crate) const PER_THREAD: Handle = 2;
+
+/// Whether the handle means a different stream in each context.
+pub(crate) fn is_implicit(stream: Handle) -> bool {
+    stream <= PER_THREAD
+}
+
+pub(crate) fn context(stream: Handle) -> DriverResult<Handle> {
+    // Asking the null stream would break a blocking stream's capture.
+    if is_implicit(stream) {
+        return super::context::current()
+            .and_then(|context| if context == 0 { Err(code::INVALID_CONTEXT) } else { Ok(context) });
+    }
+    // SAFETY: `output` gives a valid place; see the parent's note on handles.
+    output(|out| unsafe { ffi::cuStreamGetCtx(stream, out) })
+}
+
+/// For the null stream, this fails while a blocking stream captures.
+pub(crate) fn is_capturing(stream: Handle) -> DriverResult<bool> {
+    // SAFETY: as in `context`.
+    Ok(output(|out| unsafe { ffi::cuStreamIsCapturing(stream, out) })? != 0)
+}
+
+pub(crate) fn query(stream: Handle) -> DriverResult<()> {
+    // SAFETY: see the parent's note on handles.
+    unsafe { ffi::cuStreamQuery(stream) }
+}
+
+/// Unlike a handle, an id is never reused. Drivers before CUDA 12.0 have none.
+pub(crate) fn id(stream: Handle) -> DriverResult<u64> {
+    // SAFETY: as in `context`.
+    output(|out| unsafe { ffi::cuStreamGetId(stream, out) })
+}
+
+/// Whether the null stream waits for it.
+pub(crate) fn is_blocking(stream: Handle) -> DriverResult<bool> {
+    const NON_BLOCKING: u32 = 1;
+    // SAFETY: as in `context`.
+    Ok(output(|out| unsafe { ffi::cuStreamGetFlags(stream, out) })? & NON_BLOCKING == 0)
+}
+
+/// Host words that the current context's streams can write to.
+pub(crate) struct MappedWords {
+    words: &'static [AtomicU32],
+    on_device: u64,
+}
+
+impl MappedWords {
+    /// The memory is the caller's, so it stays readable when the context is gone.
+    pub(crate) fn map(words: &'static [AtomicU32]) -> DriverResult<Self> {
+        const DEVICE_MAP: u32 = 2;
+        let start = words.as_ptr().cast();
+        // SAFETY: the words live for ever, and being atomic they may change under a shared borrow.
+        let on_device = unsafe {
+            ffi::cuMemHostRegister_v2(start, size_of_val(words), DEVICE_MAP)?;
+            output(|out| ffi::cuMemHostGetDevicePointer_v2(out, start, 0))?
+        };
+        Ok(Self { words, on_device })
+    }
+
+    /// A mapping ends with its context.
+    pub(crate) fn is_still_mapped(&self) -> bool {
+        super::memory::buffer_id(self.words.as_ptr() as u64).is_some()
+    }
+
+    pub(crate) fn words(&self) -> &'static [AtomicU32] {
+        self.words
+    }
+
+    /// Has the stream write the word once its earlier work is done.
+    pub(crate) fn enqueue_write(&self, stream: Handle, index: usize, value: u32) -> DriverResult<()> {
+        assert!(index < self.words.len());
+        // SAFETY: the address is inside the mapping.
+        unsafe { ffi::cuStreamWriteValue32_v2(stream, self.on_device + 4 * index as u64, value, 0) }
+    }
+}

@@ -1,0 +1,139 @@
+//! Where reports go, how often, and what fatal means.
+
+use crate::lock::lock;
+use crate::report::{Error, Report};
+use crate::site::Location;
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex};
+use std::thread::LocalKey;
+
+type Handler = Arc<dyn Fn(&Error) + Send + Sync>;
+
+static REPORTER: Mutex<Option<Handler>> = Mutex::new(None);
+static FATAL_HANDLER: Mutex<Option<Handler>> = Mutex::new(None);
+
+thread_local! {
+    static IN_REPORTER: Cell<bool> = const { Cell::new(false) };
+    static IN_FATAL_HANDLER: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Sets where reports go, for the whole process. The default is stderr.
+///
+/// ```
+/// gpucheck::set_reporter(|error| println!("gpu: {error}"));
+/// ```
+///
+/// It gets the failures that are not returned as an [`Error`]. A site that keeps failing is reported
+/// 3 times, then at its 100th failure, its 1,000th, and so on. If the reporter panics, or a checked
+/// call fails inside it, that report goes to stderr.
+pub fn set_reporter(reporter: impl Fn(&Error) + Send + Sync + 'static) {
+    install(&REPORTER, Arc::new(reporter));
+}
+
+/// Sets what happens to a failure that must stop a function but cannot be returned from it. The
+/// default is a panic with the report.
+///
+/// ```
+/// gpucheck::set_fatal_handler(|error| {
+///     eprintln!("{error:?}");
+///     std::process::exit(1) // or MPI_Abort
+/// });
+/// ```
+///
+/// The failed code cannot go on, so if the handler returns, the default panic follows.
+pub fn set_fatal_handler<Never>(handler: impl Fn(&Error) -> Never + Send + Sync + 'static) {
+    install(&FATAL_HANDLER, Arc::new(move |error| drop(handler(error))));
+}
+
+fn install(slot: &Mutex<Option<Handler>>, handler: Handler) {
+    // Dropped after the lock is released: what it captured may report as it goes.
+    let _previous = lock(slot).replace(handler);
+}
+
+/// Calls the user's handler, unless there is none or this thread is already inside it.
+fn call(slot: &Mutex<Option<Handler>>, inside: &'static LocalKey<Cell<bool>>, error: &Error) -> bool {
+    struct Leave(&'static LocalKey<Cell<bool>>);
+    impl Drop for Leave {
+        fn drop(&mut self) {
+            self.0.set(false);
+        }
+    }
+
+    let Some(handler) = lock(slot).clone().filter(|_| !inside.get()) else { return false };
+    inside.set(true);
+    let _leave = Leave(inside);
+    handler(error);
+    true
+}
+
+#[cold]
+#[track_caller]
+pub(crate) fn fatal(error: &Error) -> ! {
+    #[cfg(feature = "tracing")]
+    trace(error);
+    call(&FATAL_HANDLER, &IN_FATAL_HANDLER, error);
+    panic!("{error:?}")
+}
+
+/// Reports a failure, unless its site has been reported often enough.
+#[cold]
+pub(crate) fn report(error: &Error) {
+    const IN_FULL: u64 = 3;
+    let times = count(error);
+    if times <= IN_FULL {
+        deliver(error);
+    } else if times >= 100 && 10u64.pow(times.ilog10()) == times {
+        deliver(&Error::new(Report { times: Some(times), ..error.report().clone() }));
+    }
+}
+
+fn count(error: &Error) -> u64 {
+    type SiteAndCode = (Location, Option<i32>);
+    static COUNTS: Mutex<BTreeMap<Option<SiteAndCode>, u64>> = Mutex::new(BTreeMap::new());
+    // All that follows from a fault shares one count, or every destructor would get its say.
+    let key = error.report().follows.is_none().then(|| (error.location(), error.code()));
+    let mut counts = lock(&COUNTS);
+    let count = counts.entry(key).or_default();
+    *count += 1;
+    *count
+}
+
+fn deliver(error: &Error) {
+    #[cfg(feature = "tracing")]
+    let traced = trace(error);
+    #[cfg(not(feature = "tracing"))]
+    let traced = false;
+    let reported = catch_unwind(AssertUnwindSafe(|| call(&REPORTER, &IN_REPORTER, error)));
+    if !reported.is_ok_and(|reported| reported || traced) {
+        // One write, so that threads and ranks do not interleave. `eprintln!` would make many, and
+        // panic on a closed pipe.
+        let _ = std::io::stderr().write_all(format!("gpucheck: {error:?}\n").as_bytes());
+    }
+}
+
+/// Sends the event, and says whether a subscriber took it.
+#[cfg(feature = "tracing")]
+fn trace(error: &Error) -> bool {
+    let location = error.location();
+    catch_unwind(AssertUnwindSafe(|| {
+        tracing::error!(
+            target: "gpucheck",
+            status = error.name(),
+            code = error.code(),
+            call = error.call(),
+            file = location.file(),
+            line = location.line(),
+            column = location.column(),
+            function = error.function(),
+            device = error.device(),
+            fatal = error.is_fatal(),
+            report = ?error,
+            "{error}"
+        );
+        tracing::event_enabled!(target: "gpucheck", tracing::Level::ERROR)
+    }))
+    .unwrap_or(false)
+}

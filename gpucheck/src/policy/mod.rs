@@ -1,0 +1,104 @@
+//! What becomes of a failure: it is returned, it is reported, or it stops the program.
+
+mod handlers;
+
+use crate::report::{self, Error, Incident};
+use crate::site::{Callee, ResultUse, Role, Site};
+use crate::status::{ErrorKind, code};
+pub(crate) use handlers::{fatal, report};
+pub use handlers::{set_fatal_handler, set_reporter};
+
+/// What the attribute does with a failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Action {
+    /// It is none.
+    Ignore,
+    /// `allow(..)` names it.
+    Allow,
+    /// The code deals with it. Only the first fatal fault is reported.
+    Remember,
+    /// The code has chosen not to look at it.
+    Report,
+    /// The code passes it on in a way of its own, or must go on.
+    TakeAndReport,
+    /// The same, but a fatal fault leaves the function.
+    ReportRelease,
+    Leave,
+}
+
+impl Action {
+    pub(crate) fn for_incident(incident: &Incident) -> Self {
+        let (site, failure, result_use) = (incident.origin.site, &incident.failure, incident.result_use());
+        let only_clears = site.role == Role::GetLastError && failure.kind != ErrorKind::Fault;
+        // At exit the driver may unload before the last destructors run.
+        let is_too_late = failure.cuda_code() == Some(code::SHUTTING_DOWN)
+            && (site.role == Role::Release || site.reports_and_goes_on);
+        let is_allowed = failure.name.as_ref().is_some_and(|name| site.allowed.contains(&&**name));
+        match result_use {
+            ResultUse::Tried => Self::Leave,
+            _ if failure.kind == ErrorKind::NotReady => Self::Ignore,
+            ResultUse::Dropped | ResultUse::Discarded if only_clears || is_too_late => Self::Ignore,
+            ResultUse::Dropped | ResultUse::Discarded if is_allowed => Self::Allow,
+            ResultUse::Dropped if site.reports_and_goes_on => Self::TakeAndReport,
+            ResultUse::Dropped if site.role == Role::Release => Self::ReportRelease,
+            ResultUse::Dropped => Self::Leave,
+            ResultUse::Discarded => Self::Report,
+            ResultUse::Escalated => Self::TakeAndReport,
+            ResultUse::Handled => Self::Remember,
+        }
+    }
+
+    /// Whether gpucheck takes the failure over from the code, so that no later check may find it again.
+    pub(crate) fn takes_over(self) -> bool {
+        matches!(self, Self::Allow | Self::TakeAndReport | Self::ReportRelease | Self::Leave)
+    }
+
+    /// Does all that leaves the flow alone. An error that comes back should leave the function.
+    pub(crate) fn carry_out(self, incident: Box<Incident>) -> Option<Error> {
+        if self == Self::Ignore {
+            return None;
+        }
+        let error = report::gather(incident);
+        match self {
+            Self::Leave => return Some(error),
+            Self::ReportRelease if error.is_fatal() => return Some(error),
+            Self::Remember if !error.is_fatal() || error.report().follows.is_some() => {}
+            Self::Ignore | Self::Allow => {}
+            Self::Remember | Self::Report | Self::TakeAndReport | Self::ReportRelease => handlers::report(&error),
+        }
+        None
+    }
+}
+
+/// Whether the action is `Leave` for any failure of this call. The optimiser works it out from the site.
+#[inline]
+pub(crate) fn always_leaves(site: &Site) -> bool {
+    let is_ordinary =
+        site.callee == Callee::CFunction && site.library.is_driver_or_runtime() && site.role == Role::Plain;
+    let has_no_exceptions = site.allowed.is_empty() && !site.reports_and_goes_on;
+    site.result_use == ResultUse::Tried || (site.result_use == ResultUse::Dropped && is_ordinary && has_no_exceptions)
+}
+
+/// For an error that should leave a function whose type cannot carry it.
+#[cold]
+#[inline(never)]
+#[track_caller]
+pub(crate) fn cannot_return(error: Error) {
+    let code_returns_itself = error.report().origin.site.result_use == ResultUse::Tried;
+    if !code_returns_itself && !std::thread::panicking() {
+        fatal(&error);
+    } else if !error.is_not_ready() {
+        report(&error);
+    }
+}
+
+/// For `gpu_expect!` on a call with no value to make up. Returns if the program must go on.
+#[cold]
+#[track_caller]
+pub(crate) fn give_up_unless_cleaning_up(error: &Error) {
+    let facts = error.report();
+    if facts.cuda_code() == Some(code::SHUTTING_DOWN) && facts.origin.site.role == Role::Release {
+        return;
+    }
+    if std::thread::panicking() { report(error) } else { fatal(error) }
+}

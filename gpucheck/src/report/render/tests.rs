@@ -1,0 +1,88 @@
+//! Reports made by hand, so that no driver is asked.
+
+use crate::backend::device::{BlockLimits, Device};
+use crate::report::{Error, Place, Report, Request, Usage};
+use crate::settings::BlameMode;
+use crate::site::{Origin, Role, Site};
+use crate::status::{Failure, Library, code};
+use crate::track::allocations::Memory;
+use crate::track::{Blame, Suspect, Verdict};
+
+fn origin(call: &'static str, line: u32, role: Role) -> Origin {
+    Origin::of(Box::leak(Box::new(Site { call, file: "main.rs", line, column: 5, role, ..Site::BLANK })))
+}
+
+fn report(code: i32, origin: Origin) -> Report {
+    let failure = Failure::new(Library::Driver, code);
+    let (name, pci_address) = ("Card".into(), "0000:01:00.0".into());
+    let device = Device { ordinal: 1, name, pci_address, compute_capability: (9, 0), total_memory: 1 << 30 };
+    Report { failure: Some(failure.clone()), place: Place::Device(device), ..Report::bare(origin, failure.kind) }
+}
+
+/// The one line, and the whole report.
+fn rendered(report: Report) -> [String; 2] {
+    let error = Error::new(report);
+    [format!("{error}"), format!("{error:?}")]
+}
+
+#[test]
+fn a_refused_launch_gets_advice_from_the_gathered_limits() {
+    let mut report = report(code::INVALID_VALUE, origin("b.launch(c)", 7, Role::Launch));
+    report.environment.block_limits =
+        Some(BlockLimits { threads: 512, registers: 1, shared_bytes: 2, shared_bytes_on_request: 3 });
+    (report.kernel, report.reason) = (Some("saxpy".into()), vec!["Too many threads".into()]);
+    report.messages = vec!["inner".into(), "outer\nstep".into()];
+    let line = "CUDA_ERROR_INVALID_VALUE (1) in `b.launch(c)` at main.rs:7:5 on device 1: \
+                outer step: inner: kernel `saxpy`: Too many threads";
+    let whole = "CUDA_ERROR_INVALID_VALUE (1) in `b.launch(c)`
+  at      main.rs:7:5
+  while   outer
+          step
+          inner
+  kernel  saxpy
+  reason  Too many threads
+  help    use at most 512 threads in a block";
+    assert_eq!(rendered(report), [line, whole]);
+}
+
+#[test]
+fn out_of_memory_shows_the_request_beside_what_is_left() {
+    let mut report = report(code::OUT_OF_MEMORY, origin("alloc(n)", 3, Role::Allocate));
+    report.request = Some(Request::of::<f32>(Memory::Device, 1 << 29));
+    report.usage = Some(Usage { device: 1, free: 1 << 29, total: 1 << 30, idle_in_pool: 1536, holders: Vec::new() });
+    let [line, whole] = rendered(report);
+    assert!(line.ends_with(": asked for 2.00 GiB (536870912 × f32), 512.00 MiB free of 1.00 GiB"), "{line}");
+    assert!(whole.contains("   1.50 KiB  reserved by the pool") && whole.contains("multiplied twice"), "{whole}");
+}
+
+fn fault(mode: BlameMode, verdict: Verdict, suspects: u32) -> [String; 2] {
+    let suspect = |line: u32| Suspect { origin: origin("launch()", line, Role::Launch), count: line.into() };
+    let blame = Some(Blame { mode, verdict, suspects: (1..=suspects).map(suspect).collect() });
+    rendered(Report { blame, ..report(code::ILLEGAL_ADDRESS, origin("sync()", 9, Role::Wait)) })
+}
+
+#[test]
+fn the_line_counts_the_suspects_that_only_the_whole_report_lists() {
+    let [line, whole] = fault(BlameMode::Suspects, Verdict::OnlyNoticed, 5);
+    assert!(line.ends_with("suspects: main.rs:1:5, main.rs:2:5, main.rs:3:5 and 2 more"), "{line}");
+    assert!(whole.contains("5 × main.rs:5:5  `launch()`") && whole.contains("`breadcrumbs`"), "{whole}");
+}
+
+#[test]
+fn a_launch_is_called_the_cause_only_without_a_rival() {
+    let [certain, _] = fault(BlameMode::SyncCheck, Verdict::ThisLaunch, 0);
+    assert!(certain.ends_with(": caused by this launch"), "{certain}");
+    let [line, whole] = fault(BlameMode::SyncCheck, Verdict::ThisLaunch, 1);
+    assert!(!line.contains("caused by") && whole.contains("suspects, not seen to finish"), "{whole}");
+}
+
+#[test]
+fn a_later_error_is_one_line_that_points_to_the_fault() {
+    let first = Error::new(report(code::ILLEGAL_ADDRESS, origin("sync()", 9, Role::Wait)));
+    let [line, whole] = rendered(Report { follows: Some(first), ..report(700, origin("free(p)", 12, Role::Release)) });
+    assert_eq!(line, whole);
+    assert!(
+        line.ends_with("follows from the fatal CUDA_ERROR_ILLEGAL_ADDRESS (700) first seen at main.rs:9:5"),
+        "{line}"
+    );
+}

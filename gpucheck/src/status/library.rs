@@ -1,0 +1,101 @@
+//! The libraries whose statuses gpucheck knows, and what their numbers mean.
+
+use super::names::{self, Row};
+use super::{ErrorKind, code};
+
+/// The library that a status belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Library {
+    /// The driver API, `cu*`.
+    Driver,
+    /// The runtime API, `cuda*`.
+    Runtime,
+    /// NVRTC.
+    Nvrtc,
+    /// cuBLAS.
+    Cublas,
+    /// cuBLASLt.
+    CublasLt,
+    /// cuRAND.
+    Curand,
+    /// cuFFT.
+    Cufft,
+    /// cuSOLVER.
+    Cusolver,
+    /// cuSPARSE.
+    Cusparse,
+    /// cuDNN.
+    Cudnn,
+    /// NCCL.
+    Nccl,
+    /// Any other, such as HIP.
+    Other,
+}
+
+struct Facts {
+    library: Library,
+    rows: &'static [Row],
+    out_of_memory: &'static [i32],
+}
+
+const fn facts(library: Library, rows: &'static [Row], out_of_memory: &'static [i32]) -> Facts {
+    Facts { library, rows, out_of_memory }
+}
+
+static LIBRARIES: [Facts; 11] = [
+    facts(Library::Driver, names::DRIVER, &[2]),
+    facts(Library::Runtime, names::RUNTIME, &[2]),
+    facts(Library::Nvrtc, names::NVRTC, &[1]),
+    facts(Library::Cublas, names::CUBLAS, &[3]),
+    facts(Library::CublasLt, names::CUBLAS, &[3]),
+    facts(Library::Curand, names::CURAND, &[102]),
+    facts(Library::Cufft, names::CUFFT, &[2]),
+    facts(Library::Cusolver, names::CUSOLVER, &[2]),
+    facts(Library::Cusparse, names::CUSPARSE, &[2]),
+    facts(Library::Cudnn, names::CUDNN, &[4003, 4004]),
+    facts(Library::Nccl, names::NCCL, &[]),
+];
+
+impl Library {
+    fn facts(self) -> Option<&'static Facts> {
+        LIBRARIES.iter().find(|facts| facts.library == self)
+    }
+
+    fn row(self, code: i32) -> Option<&'static Row> {
+        self.facts()?.rows.iter().find(|row| row.number == code)
+    }
+
+    #[inline]
+    pub(crate) fn is_driver_or_runtime(self) -> bool {
+        matches!(self, Self::Driver | Self::Runtime)
+    }
+
+    #[inline]
+    pub(crate) fn is_success(self, code: i32) -> bool {
+        code == 0 || (matches!(self, Self::Nccl) && code == code::NCCL_IN_PROGRESS)
+    }
+
+    pub(crate) fn name_of(self, code: i32) -> Option<&'static str> {
+        Some(self.row(code)?.name)
+    }
+
+    /// Whether the bindings for that `CUDA_VERSION` have a variant for the number.
+    pub(crate) fn has_variant(self, code: i32, cuda_version: u32) -> bool {
+        self.row(code).is_some_and(|row| row.bound_in.contains(&cuda_version))
+    }
+
+    pub(crate) fn kind_of(self, code: i32) -> ErrorKind {
+        if self.facts().is_some_and(|facts| facts.out_of_memory.contains(&code)) {
+            return ErrorKind::OutOfMemory;
+        }
+        match code {
+            _ if !self.is_driver_or_runtime() => ErrorKind::Other,
+            _ if code::is_fatal(code) => ErrorKind::Fault,
+            code::NOT_READY => ErrorKind::NotReady,
+            code::STUB_LIBRARY | code::INSUFFICIENT_DRIVER => ErrorKind::NoDriver,
+            code::NO_DEVICE => ErrorKind::NoDevice,
+            _ => ErrorKind::Other,
+        }
+    }
+}

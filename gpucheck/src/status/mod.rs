@@ -1,0 +1,110 @@
+//! What a GPU status is, and the plain data that a failing one is read into.
+
+pub(crate) mod code;
+mod library;
+pub(crate) mod names;
+
+pub use library::Library;
+use std::borrow::Cow;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+
+/// What a failure means for the program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// Too little device or host memory. A smaller request may succeed.
+    OutOfMemory,
+    /// A fatal fault, such as an illegal address. Every later call in its context fails too.
+    Fault,
+    /// The work has not finished yet.
+    NotReady,
+    /// A length does not fit in a byte count or a grid.
+    SizeOverflow,
+    /// A copy between buffers of different lengths.
+    LengthMismatch,
+    /// No usable CUDA driver is installed.
+    NoDriver,
+    /// The driver sees no device.
+    NoDevice,
+    /// Anything else; [`Error::code`](crate::Error::code) tells these apart.
+    Other,
+}
+
+/// A status that a GPU library returns.
+///
+/// cudarc's statuses and errors implement it. Implement it for your own bindings, and the macros
+/// accept them, as does [`macro@crate::gpu_checked`] for calls with a CUDA or HIP name. Another
+/// crate's enum needs a newtype.
+///
+/// ```
+/// # #![allow(non_camel_case_types, non_snake_case)]
+/// #[derive(Clone, Copy, Debug)]
+/// enum hipError_t { hipSuccess = 0, hipErrorOutOfMemory = 2 }
+///
+/// impl gpucheck::Status for hipError_t {
+///     fn code(&self) -> i32 { *self as i32 }
+///     fn name(&self) -> Option<String> { Some(format!("{self:?}")) }
+/// }
+///
+/// # fn hipMalloc() -> hipError_t { hipError_t::hipErrorOutOfMemory }
+/// let error = gpucheck::gpu_check!(hipMalloc()).unwrap_err();
+/// assert_eq!(error.name(), Some("hipErrorOutOfMemory"));
+/// ```
+pub trait Status {
+    /// Whose numbers these are. Own bindings of a CUDA library get its names, kinds and help by
+    /// naming it here.
+    const LIBRARY: Library = Library::Other;
+
+    /// The status as a number.
+    fn code(&self) -> i32;
+
+    /// Whether the call succeeded. By default, whether the number is 0.
+    #[inline]
+    fn is_success(&self) -> bool {
+        Self::LIBRARY.is_success(self.code())
+    }
+
+    /// The name to show for a failure.
+    fn name(&self) -> Option<String> {
+        Self::LIBRARY.name_of(self.code()).map(str::to_owned)
+    }
+
+    /// What a failure means. [`ErrorKind::Fault`] and [`ErrorKind::NotReady`] change how it is treated.
+    fn kind(&self) -> ErrorKind {
+        Self::LIBRARY.kind_of(self.code())
+    }
+}
+
+pub(crate) type Source = Arc<dyn std::error::Error + Send + Sync + UnwindSafe + RefUnwindSafe>;
+
+/// A failing status, free of its enum: a code newer than the bindings cannot be matched or formatted.
+#[derive(Clone)]
+pub struct Failure {
+    pub(crate) library: Library,
+    pub(crate) code: i32,
+    pub(crate) name: Option<Cow<'static, str>>,
+    pub(crate) kind: ErrorKind,
+    /// What is known of the cause without asking the driver, such as a compiler's log.
+    pub(crate) reason: Vec<String>,
+    /// cudarc's error, for `Error::source`.
+    pub(crate) source: Option<Source>,
+}
+
+impl Failure {
+    pub(crate) fn new(library: Library, code: i32) -> Self {
+        Self {
+            library,
+            code,
+            name: library.name_of(code).map(Into::into),
+            kind: library.kind_of(code),
+            reason: Vec::new(),
+            source: None,
+        }
+    }
+
+    /// The number, if it is the driver's or the runtime's. The two agree on all that gpucheck uses.
+    pub(crate) fn cuda_code(&self) -> Option<i32> {
+        self.library.is_driver_or_runtime().then_some(self.code)
+    }
+}

@@ -1,0 +1,254 @@
+//! Ways to find a failure in a value, by how much may be assumed of its type.
+//!
+//! A bound on a type that inference has not settled would settle it wrongly. So `Opaque`, which has
+//! none, reads whatever the others cannot be trusted with.
+
+use crate::adapter::{self, bindings};
+use crate::report::Error;
+use crate::site::Site;
+use crate::status::{Failure, Status};
+use std::marker::PhantomData;
+
+/// Reads any value. It counts if it is one of the types that `bindings::is_status` lists.
+pub struct Opaque;
+
+/// Reads any `Result`. It counts if its error is one of cudarc's.
+pub struct AnyResult;
+
+/// Reads a `Status`, a `Result` with one, and what `Others` adds.
+pub struct Statuses<Others>(Others);
+
+/// For the explicit checks: a `gpucheck::Result`, which passes through.
+pub struct OrChecked;
+
+/// The same for a C function, whose integer is its library's code.
+pub struct OrCode;
+
+/// For a launcher, and for a C function under the attribute: an integer, or nothing at all.
+pub struct OrCodeOrNothing;
+
+/// A fact that types alone decide, so that it is known before the call is made.
+pub trait Predicate {
+    fn holds() -> bool;
+}
+
+pub struct Constant<const HOLDS: bool>;
+pub struct IsCudarcStatus<V>(PhantomData<V>);
+pub struct IsCudarcError<E>(PhantomData<E>);
+
+impl<const HOLDS: bool> Predicate for Constant<HOLDS> {
+    fn holds() -> bool {
+        HOLDS
+    }
+}
+
+impl<V> Predicate for IsCudarcStatus<V> {
+    fn holds() -> bool {
+        bindings::is_status::<V>()
+    }
+}
+
+impl<E> Predicate for IsCudarcError<E> {
+    fn holds() -> bool {
+        bindings::is_error::<E>()
+    }
+}
+
+/// Its functions take no `self`. As methods they would also be found on any reference, through `Opaque`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a GPU status",
+    label = "this must give a status, or a `Result` with one of cudarc's errors",
+    note = "`gpu_launch!` also takes `()`, and a runtime code as `i32` or `u32`",
+    note = "for a library's status, turn on gpucheck's feature for it; for your own type, implement `gpucheck::Status`"
+)]
+pub trait Checkable<Reader>: Sized {
+    /// What an explicit check gives for it.
+    type Success;
+    /// Whether it is a GPU call's status at all.
+    type IsStatus: Predicate;
+
+    /// All that a good call pays for.
+    #[inline]
+    fn has_failed(_value: &Self, _site: &Site) -> bool {
+        false
+    }
+
+    /// `Some` exactly if it has failed.
+    fn failure(_value: &Self, _site: &Site) -> Option<Failure> {
+        None
+    }
+
+    /// Puts a failure in place of a success, where the type can carry one.
+    fn overwrite(_value: &mut Self, _failure: &Failure) {}
+
+    /// For a value that has not failed.
+    fn into_success(value: Self) -> Result<Self::Success, Error>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<V> Checkable<Opaque> for V {
+    type Success = Self;
+    type IsStatus = IsCudarcStatus<V>;
+
+    #[inline]
+    fn has_failed(value: &Self, _: &Site) -> bool {
+        bindings::has_failed(value)
+    }
+
+    fn failure(value: &Self, _: &Site) -> Option<Failure> {
+        bindings::has_failed(value).then(|| bindings::read(value))?
+    }
+
+    fn overwrite(value: &mut Self, failure: &Failure) {
+        if let Some(failed) = bindings::write(failure) {
+            *value = failed;
+        }
+    }
+
+    fn into_success(value: Self) -> Result<Self, Error> {
+        Ok(value)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, E> Checkable<AnyResult> for Result<T, E> {
+    type Success = Self;
+    type IsStatus = IsCudarcError<E>;
+
+    #[inline]
+    fn has_failed(value: &Self, _: &Site) -> bool {
+        bindings::is_error::<E>() && value.is_err()
+    }
+
+    fn failure(value: &Self, _: &Site) -> Option<Failure> {
+        bindings::read(value.as_ref().err().filter(|_| bindings::is_error::<E>())?)
+    }
+
+    fn overwrite(value: &mut Self, failure: &Failure) {
+        if let Some(error) = bindings::write(failure) {
+            *value = Err(error);
+        }
+    }
+
+    fn into_success(value: Self) -> Result<Self, Error> {
+        Ok(value)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<Others, S: Status> Checkable<Statuses<Others>> for S {
+    type Success = ();
+    type IsStatus = Constant<true>;
+
+    #[inline]
+    fn has_failed(value: &Self, _: &Site) -> bool {
+        !value.is_success()
+    }
+
+    fn failure(value: &Self, _: &Site) -> Option<Failure> {
+        (!value.is_success()).then(|| adapter::failure_of(value))
+    }
+
+    fn overwrite(value: &mut Self, failure: &Failure) {
+        Checkable::<Opaque>::overwrite(value, failure);
+    }
+
+    #[inline]
+    fn into_success(_: Self) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<Others, T, E: Status> Checkable<Statuses<Others>> for Result<T, E> {
+    type Success = T;
+    type IsStatus = Constant<true>;
+
+    #[inline]
+    fn has_failed(value: &Self, _: &Site) -> bool {
+        value.is_err()
+    }
+
+    fn failure(value: &Self, _: &Site) -> Option<Failure> {
+        value.as_ref().err().map(adapter::failure_of)
+    }
+
+    fn overwrite(value: &mut Self, failure: &Failure) {
+        Checkable::<AnyResult>::overwrite(value, failure);
+    }
+
+    #[inline]
+    fn into_success(value: Self) -> Result<T, Error> {
+        value.map_err(|_| unreachable!("it has not failed"))
+    }
+}
+
+/// It comes from code that has made its own checks, and keeps its first location.
+macro_rules! checked_results {
+    ($($others:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T> Checkable<Statuses<$others>> for Result<T, Error> {
+            type Success = T;
+            type IsStatus = Constant<false>;
+
+            #[inline]
+            fn into_success(value: Self) -> Self {
+                value
+            }
+        }
+    )*};
+}
+checked_results!(OrChecked, OrCode);
+
+macro_rules! codes {
+    ($($integer:ty: $others:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Checkable<Statuses<$others>> for $integer {
+            type Success = ();
+            type IsStatus = Constant<true>;
+
+            #[inline]
+            fn has_failed(value: &Self, site: &Site) -> bool {
+                !site.library.is_success(*value as i32)
+            }
+
+            fn failure(value: &Self, site: &Site) -> Option<Failure> {
+                (!site.library.is_success(*value as i32)).then(|| adapter::failure(site.library, *value as i32))
+            }
+
+            fn overwrite(value: &mut Self, failure: &Failure) {
+                *value = failure.code as Self;
+            }
+
+            #[inline]
+            fn into_success(_: Self) -> Result<(), Error> {
+                Ok(())
+            }
+        }
+    )*};
+}
+codes!(i32: OrCode, u32: OrCode, i32: OrCodeOrNothing, u32: OrCodeOrNothing);
+
+/// Names `!` on stable Rust.
+pub trait Returns {
+    type Output;
+}
+
+impl<T> Returns for fn() -> T {
+    type Output = T;
+}
+
+macro_rules! nothing {
+    ($($type:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Checkable<Statuses<OrCodeOrNothing>> for $type {
+            type Success = ();
+            type IsStatus = Constant<false>;
+
+            fn into_success(_: Self) -> Result<(), Error> {
+                Ok(())
+            }
+        }
+    )*};
+}
+nothing!((), <fn() -> ! as Returns>::Output);

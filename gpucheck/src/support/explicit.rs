@@ -1,0 +1,79 @@
+//! A call inside `gpu_try!`, `gpu_check!`, `gpu_expect!` or `gpu_launch!`.
+//!
+//! The user has said that the value is a status, so these have bounds, and no fallback.
+
+use super::call::CallFacts;
+use super::checkable::{Checkable, OrChecked, OrCode, OrCodeOrNothing, Statuses};
+use super::reading::take_failure;
+use crate::report::{Error, Report, history};
+use crate::{adapter, cast, policy};
+use std::fmt::Arguments;
+
+pub enum Explicit {}
+
+// The associated types are parameters, so that a value which is no status gives one compile error.
+macro_rules! checks {
+    ($($name:ident: $others:ty,)*) => {$(
+        #[inline]
+        pub fn $name<V, T, IsStatus>(value: V, call: impl CallFacts<V, IsStatus>) -> Result<T, Error>
+        where
+            V: Checkable<Statuses<$others>, Success = T, IsStatus = IsStatus>,
+        {
+            check::<V, Statuses<$others>, _>(value, call)
+        }
+    )*};
+}
+
+impl Explicit {
+    checks! {
+        check: OrChecked,
+        check_c_function: OrCode,
+        check_launcher: OrCodeOrNothing,
+    }
+
+    #[cold]
+    pub fn with_message(error: Error, message: Arguments<'_>) -> Error {
+        if error.is_not_ready() {
+            return error;
+        }
+        let mut report: Report = error.report().clone();
+        report.messages.push(message.to_string());
+        let fuller = Error::new(report);
+        history::amend(&error, &fuller);
+        fuller
+    }
+
+    /// The failing end of `gpu_expect!`. It can go on only where there is no value to make up.
+    #[cold]
+    #[track_caller]
+    pub fn give_up<T>(error: Error) -> T {
+        let Some(nothing) = cast::build(|| ()) else { policy::fatal(&error) };
+        policy::give_up_unless_cleaning_up(&error);
+        nothing
+    }
+}
+
+#[inline]
+fn check<V: Checkable<Reader>, Reader, Facts: CallFacts<V, V::IsStatus>>(
+    value: V,
+    call: Facts,
+) -> Result<V::Success, Error> {
+    if Facts::HAS_RECORD {
+        check_recorded::<V, Reader>(value, call)
+    } else if V::has_failed(&value, call.site()) {
+        Err(take_failure::<V, Reader>(value, call))
+    } else {
+        V::into_success(value)
+    }
+}
+
+#[inline(never)]
+fn check_recorded<V: Checkable<Reader>, Reader>(
+    mut value: V,
+    call: impl CallFacts<V, V::IsStatus>,
+) -> Result<V::Success, Error> {
+    match call.incident::<Reader>(&mut value) {
+        Some(incident) => Err(adapter::take_over(incident)),
+        None => V::into_success(value),
+    }
+}

@@ -1,0 +1,108 @@
+//! The explicit checks. They are `macro_rules!` shells so that `$crate` survives a renamed dependency.
+
+/// Gives a GPU call's success value, or returns `Err(From::from(error))`.
+///
+/// ```no_run
+/// # use gpucheck::cudarc::driver::{CudaContext, sys::*};
+/// # use gpucheck::gpu_try;
+/// # fn main() -> gpucheck::Result<()> {
+/// let context = gpu_try!(CudaContext::new(0));
+/// let mut p = 0;
+/// for layer in 0..4 {
+///     gpu_try!(unsafe { cuMemAlloc_v2(&mut p, 1 << 20) }, "layer {layer}");
+/// }
+/// # Ok(()) }
+/// ```
+///
+/// The call may give a [`Status`](crate::Status), one of cudarc's `Result`s, or a
+/// [`gpucheck::Result`](crate::Result), whose error keeps its first location. `NOT_READY` is an
+/// error here, so that nobody reads unfinished data.
+///
+/// Two things may follow the call, in either order: a message, formatted only on failure, and
+/// `stream = s` for a launch that does not show its stream. That is a cudarc stream, or a raw handle,
+/// which counts only where the call has its `unsafe` inside the macro or under the attribute.
+#[macro_export]
+macro_rules! gpu_try {
+    ($($input:tt)*) => { $crate::__private::explicit!($crate, gpu_try, $($input)*) };
+}
+
+/// Gives a GPU call's outcome as a [`gpucheck::Result`](crate::Result), to handle in place.
+///
+/// ```
+/// # use gpucheck::cudarc::driver::sys::CUresult;
+/// # #[allow(non_snake_case)]
+/// # unsafe fn cuStreamQuery(_: ()) -> CUresult { CUresult::CUDA_ERROR_NOT_READY }
+/// # let stream = ();
+/// let finished = match gpucheck::gpu_check!(unsafe { cuStreamQuery(stream) }) {
+///     Ok(()) => true,
+///     Err(error) if error.is_not_ready() => false,
+///     Err(error) => return Err(error),
+/// };
+/// # assert!(!finished);
+/// # Ok(())
+/// ```
+///
+/// It takes what [`gpu_try!`] takes.
+#[macro_export]
+macro_rules! gpu_check {
+    ($($input:tt)*) => { $crate::__private::explicit!($crate, gpu_check, $($input)*) };
+}
+
+/// Gives a GPU call's success value, or goes to the [fatal handler](crate::set_fatal_handler).
+///
+/// ```no_run
+/// # use gpucheck::cudarc::driver::sys::*;
+/// gpucheck::gpu_expect!(unsafe { cuInit(0) });
+/// ```
+///
+/// It takes what [`gpu_try!`] takes. While the thread is unwinding, a call whose success value is
+/// `()` is reported and the program goes on, since a second panic would abort it.
+#[macro_export]
+macro_rules! gpu_expect {
+    ($($input:tt)*) => { $crate::__private::explicit!($crate, gpu_expect, $($input)*) };
+}
+
+/// Checks a foreign function that launches kernels, and gives a `Result<(), Error>`.
+///
+/// ```no_run
+/// # use gpucheck::cudarc::driver::sys::CUstream;
+/// # unsafe fn launch_stencil(_: u32, _: CUstream) {}
+/// # fn step(stream: CUstream) -> gpucheck::Result<()> {
+/// gpucheck::gpu_launch!(unsafe { launch_stencil(256, stream) }, stream = stream)?;
+/// # Ok(()) }
+/// ```
+///
+/// The function may return `()`, a runtime code as an `i32` or `u32`, or a status. Failures inside
+/// it are heard through the driver's error log (CUDA 12.9 and later), so it may have its own static
+/// runtime. Older drivers give only the shared runtime's last error. A message and `stream = s` may
+/// follow, as with [`gpu_try!`].
+#[macro_export]
+macro_rules! gpu_launch {
+    ($($input:tt)*) => { $crate::__private::explicit!($crate, gpu_launch, $($input)*) };
+}
+
+/// Hides an expression from [`macro@crate::gpu_checked`].
+///
+/// ```no_run
+/// # use gpucheck::cudarc::driver::sys::*;
+/// #[gpucheck::gpu_checked]
+/// fn warm_up() {
+///     gpucheck::unchecked!(unsafe { cuInit(0) });
+/// }
+/// ```
+#[macro_export]
+macro_rules! unchecked {
+    ($call:expr $(,)?) => {
+        $call
+    };
+}
+
+/// Carries the attribute's hints into an explicit check. If the macro around it turns out to be the
+/// user's own of the same name, this expands to the bare call.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __gpucheck_hinted {
+    ($text:literal, $no_sync:literal, $is_unsafe:literal, $call:expr) => {
+        $call
+    };
+}

@@ -1,0 +1,237 @@
+//! Fills a call's record from its arguments.
+//!
+//! Each public method is an identity function around one argument. None is inlined, which keeps the
+//! user's function small.
+
+use super::launcher;
+use crate::adapter::resource::{Seen, StreamOption};
+use crate::adapter::{self, operands, runtime};
+use crate::backend::{Handle, log, stream};
+use crate::cast;
+use crate::report::{Incident, Logged, Request};
+use crate::site::{Callee, ImpliedTarget, Origin, Role, Site};
+use crate::status::{Failure, Library};
+use crate::track::allocations::Memory;
+use crate::track::{CopyDestination, Kernel, Record, Scope, Target};
+
+pub struct Notes {
+    pub(super) record: Record,
+    /// The value's type says that this is a GPU call.
+    pub(super) counts: bool,
+    pub(super) gives_bool: bool,
+    /// How many are still to come before the call is made.
+    remaining: u8,
+    /// The stream that an argument has shown.
+    stream_argument: Option<Scope>,
+    elements: Option<usize>,
+    /// Where the call writes the event that it makes.
+    place_for_event: Option<usize>,
+    deferred_error: Option<i32>,
+    /// For a launcher on a driver with no log.
+    last_error_before: Option<i32>,
+}
+
+impl Notes {
+    #[inline]
+    pub(super) fn new(site: &'static Site) -> Self {
+        let target = match site.implied_target {
+            ImpliedTarget::Unknown => Target::UNKNOWN,
+            ImpliedTarget::NullStream => Target::raw_stream(stream::NULL),
+            ImpliedTarget::CurrentContext => Target::CURRENT_CONTEXT,
+        };
+        let mut record = Record::new(Origin::of(site), site.role, target);
+        if (site.role, site.implied_target) == (Role::CopyToHost, ImpliedTarget::NullStream) {
+            record.destination = CopyDestination::WaitedFor;
+        }
+        Self {
+            record,
+            counts: false,
+            gives_bool: false,
+            remaining: site.notes,
+            stream_argument: None,
+            elements: None,
+            place_for_event: None,
+            deferred_error: None,
+            last_error_before: None,
+        }
+    }
+
+    fn site(&self) -> &'static Site {
+        self.record.origin.site
+    }
+
+    #[inline]
+    pub(super) fn begin_if_complete(&mut self) {
+        if self.remaining == 0 && self.counts {
+            self.begin();
+        }
+    }
+
+    fn begin(&mut self) {
+        if self.site().callee == Callee::Launcher && !log::listen() {
+            self.last_error_before = runtime::peek();
+        }
+        self.record.begin();
+    }
+
+    #[inline]
+    pub(super) fn noted<T>(&mut self, argument: T) -> T {
+        self.remaining -= 1;
+        self.begin_if_complete();
+        argument
+    }
+
+    /// A handle of cudarc's own type. Where the tables say what stands here, any pointer will do, since
+    /// other bindings have types of their own.
+    #[inline]
+    fn handle<T>(&self, argument: &T, own_type: Option<Handle>) -> Option<Handle> {
+        own_type.or_else(|| cast::pointer(argument).filter(|_| self.site().callee == Callee::CFunction))
+    }
+
+    /// A raw handle may reach the driver only where the user answers for it with `unsafe`. Elsewhere
+    /// nothing says whose it is by now, so the stream counts as unknown.
+    fn raw_stream(&self, handle: Handle) -> Option<Target> {
+        (self.site().is_unsafe || stream::is_implicit(handle)).then(|| Target::raw_stream(handle))
+    }
+
+    /// For an argument that is evaluated after all the operands, and may leave the function.
+    #[inline(never)]
+    pub fn last_argument<T>(&mut self, argument: T) -> T {
+        self.noted(argument)
+    }
+
+    #[inline(never)]
+    pub fn stream<T>(&mut self, argument: T) -> T {
+        let raw = || self.raw_stream(self.handle(&argument, operands::raw_stream(&argument))?);
+        if let Some(target) = operands::safe_stream(&argument).or_else(raw) {
+            // The user's own function may take two, and launch on either.
+            let is_only_one = *self.stream_argument.get_or_insert(target.scope) == target.scope;
+            self.record.target = if is_only_one { target } else { Target::UNKNOWN };
+            self.stream_argument = Some(self.record.target.scope);
+        }
+        self.noted(argument)
+    }
+
+    /// `stream = ..`. It comes first, so what the call itself shows replaces it.
+    #[inline(never)]
+    pub fn stream_option<S: StreamOption + ?Sized>(&mut self, stream: &S) {
+        let target = stream.target();
+        let trusted = if S::IS_RAW { target.stream().and_then(|handle| self.raw_stream(handle)) } else { Some(target) };
+        if let Some(target) = trusted.filter(|_| self.record.target.scope == Scope::Unknown) {
+            self.record.target = target;
+        }
+        self.noted(());
+    }
+
+    #[inline(never)]
+    pub fn launch_config<T>(&mut self, argument: T) -> T {
+        // SAFETY: the pointer is on its way into a launch that the user answers for, which reads it too.
+        let stream = self.site().is_unsafe.then(|| unsafe { operands::stream_in_launch_config(&argument) });
+        self.record.target = stream.flatten().map_or(self.record.target, Target::raw_stream);
+        self.noted(argument)
+    }
+
+    #[inline(never)]
+    pub fn kernel<T>(&mut self, argument: T) -> T {
+        let own_type = operands::raw_function(&argument);
+        let is_runtimes = own_type.is_none() && self.site().library == Library::Runtime;
+        let to_driver_handle = is_runtimes.then_some(runtime::driver_function as fn(Handle) -> Option<Handle>);
+        let handle = self.handle(&argument, own_type).filter(|_| self.site().is_unsafe);
+        self.record.kernel = handle.map(|handle| Kernel { handle, to_driver_handle });
+        self.noted(argument)
+    }
+
+    #[inline(never)]
+    pub fn event<T>(&mut self, argument: T) -> T {
+        self.record.event = operands::safe_event(&argument).or(self.handle(&argument, operands::raw_event(&argument)));
+        self.record.is_certain &= self.record.event.is_some();
+        self.noted(argument)
+    }
+
+    #[inline(never)]
+    pub fn new_event<T>(&mut self, argument: T) -> T {
+        self.place_for_event =
+            operands::place_for_event(&argument).filter(|&place| place != 0 && self.site().is_unsafe);
+        self.noted(argument)
+    }
+
+    /// Null means the current one.
+    #[inline(never)]
+    pub fn context<T>(&mut self, argument: T) -> T {
+        let handle = self.handle(&argument, None).filter(|&handle| handle == 0 || self.site().is_unsafe);
+        self.record.target.context = handle.filter(|&handle| handle != 0);
+        self.record.is_certain &= handle.is_some();
+        self.noted(argument)
+    }
+
+    #[inline(never)]
+    pub fn bytes<T>(&mut self, argument: T) -> T {
+        self.record.bytes = size_in(&argument);
+        self.noted(argument)
+    }
+
+    #[inline(never)]
+    pub fn elements<T>(&mut self, argument: T) -> T {
+        self.elements = size_in(&argument);
+        self.noted(argument)
+    }
+
+    #[inline(never)]
+    pub fn destination<T>(&mut self, argument: T) -> T {
+        let address =
+            cast::pointer(&argument).map(|address| address as u64).or(cast::view::<T, u64>(&argument).copied());
+        if let Some(address) = address.filter(|_| self.site().is_unsafe) {
+            self.record.destination = CopyDestination::Address(address);
+        }
+        self.noted(argument)
+    }
+
+    #[inline]
+    pub(super) fn receiver(&mut self, seen: Seen) {
+        // `CudaEvent::is_complete` gives no status.
+        self.counts |= self.gives_bool && seen.event.is_some();
+        if seen.target.scope != Scope::Unknown {
+            self.record.target = seen.target;
+        }
+        (self.record.event, self.record.kernel, self.deferred_error) = (seen.event, seen.kernel, seen.deferred_error);
+        self.noted(());
+    }
+
+    /// The call's value shows a failure. `value_type` is the name of that value's type.
+    #[cold]
+    pub(super) fn end_failed(&self, failure: Failure, value_type: &str) -> Box<Incident> {
+        let mut incident = Incident::of_failed_call(&self.record, failure);
+        let memory = if self.record.role == Role::AllocatePinned { Memory::Pinned } else { Memory::Device };
+        let in_bytes =
+            self.record.bytes.filter(|_| self.record.role.allocates()).map(|bytes| Request::bytes(memory, bytes));
+        incident.request = in_bytes.or(self.elements.map(|count| Request::for_buffer(memory, count, value_type)));
+        incident.deferred_error = self.deferred_error;
+        incident
+    }
+
+    /// The call's value shows none, or it `has_status` not at all.
+    pub(super) fn end_good(&mut self, has_status: bool, returned_event: Option<Handle>) -> Option<Box<Incident>> {
+        // SAFETY: the user answers for the pointer, and the call has just written a handle there.
+        let written_event =
+            self.place_for_event.map(|place| unsafe { std::ptr::with_exposed_provenance::<Handle>(place).read() });
+        self.record.event = returned_event.or(written_event).or(self.record.event);
+        let is_launcher = self.site().callee == Callee::Launcher;
+        let hidden =
+            is_launcher.then(|| launcher::hidden_failure(self.record.log_position, self.last_error_before, has_status));
+        let mut incident = match hidden.flatten() {
+            Some((failure, reasons)) => {
+                let mut incident = Incident::of_failed_call(&self.record, failure);
+                incident.logged = Logged::Known(reasons);
+                incident
+            }
+            None => adapter::end_good_call(&mut self.record)?,
+        };
+        incident.has_no_status = !has_status;
+        Some(incident)
+    }
+}
+
+#[inline]
+fn size_in<T>(argument: &T) -> Option<usize> {
+    cast::view::<T, usize>(argument).copied().or(cast::view::<T, u64>(argument).map(|&size| size as usize))
+}

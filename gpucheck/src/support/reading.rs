@@ -1,0 +1,160 @@
+//! A call's value under the attribute: it gets a reader, and then its check.
+
+use super::call::CallFacts;
+use super::checkable::{AnyResult, Checkable, IsCudarcStatus, Opaque, OrCodeOrNothing, Statuses};
+use super::return_path::{Conversion, ReturnPath};
+use crate::adapter::{self, runtime};
+use crate::policy::{self, Action};
+use crate::report::{Error, Incident};
+use crate::site::ResultUse;
+use std::marker::PhantomData;
+
+/// Has an inherent method for each reader that can read the value. For the others, lookup goes on to
+/// `ReadOpaquely`.
+pub struct Returned<V>(pub V);
+
+pub struct Reading<V, Reader>(V, PhantomData<Reader>);
+
+/// The explicit tag keeps the compiler from hiding it in a status's unused numbers, which a newer
+/// driver may return.
+#[repr(u8)]
+pub enum Flow<V> {
+    Go(V),
+    Stop(Error),
+}
+
+impl<V: Checkable<Statuses<OrCodeOrNothing>>> Returned<V> {
+    #[inline]
+    pub fn read_status(self) -> Reading<V, Statuses<OrCodeOrNothing>> {
+        Reading(self.0, PhantomData)
+    }
+
+    #[inline]
+    pub fn read_status_or_warn(self) -> Reading<V, Statuses<OrCodeOrNothing>> {
+        Reading(self.0, PhantomData)
+    }
+}
+
+impl<T, E> Returned<Result<T, E>> {
+    #[inline]
+    pub fn read_result(self) -> Reading<Result<T, E>, AnyResult> {
+        Reading(self.0, PhantomData)
+    }
+}
+
+impl<V> Returned<V> {
+    #[inline]
+    pub fn read_opaque(self) -> Reading<V, Opaque> {
+        Reading(self.0, PhantomData)
+    }
+
+    /// `read_opaque` and `check` in one.
+    #[inline]
+    pub fn check_opaque(value: V, call: impl CallFacts<V, IsCudarcStatus<V>>) -> V {
+        Returned(value).read_opaque().check(call)
+    }
+}
+
+pub trait ReadOpaquely<V>: Sized {
+    fn read_status(self) -> Reading<V, Opaque>;
+
+    #[inline]
+    fn read_result(self) -> Reading<V, Opaque> {
+        self.read_status()
+    }
+
+    /// Deprecation is the only warning that stable Rust lets a library raise.
+    #[deprecated = "gpucheck cannot read this call's status, so it is NOT checked: turn on gpucheck's feature for its library, implement `gpucheck::Status` for its type, or wrap it in `gpucheck::unchecked!`"]
+    #[inline]
+    fn read_status_or_warn(self) -> Reading<V, Opaque> {
+        self.read_status()
+    }
+}
+
+impl<V> ReadOpaquely<V> for Returned<V> {
+    #[inline]
+    fn read_status(self) -> Reading<V, Opaque> {
+        self.read_opaque()
+    }
+}
+
+impl<V> Reading<V, Opaque> {
+    /// For a value from `NotCudarc::returned`, which has its reader already.
+    #[inline]
+    pub fn read_result(self) -> Self {
+        self
+    }
+}
+
+impl<V: Checkable<Reader>, Reader> Reading<V, Reader> {
+    /// Where no failure can leave the function.
+    #[inline]
+    #[track_caller]
+    pub fn check<Facts: CallFacts<V, V::IsStatus>>(self, call: Facts) -> V {
+        if !Facts::HAS_RECORD && !V::has_failed(&self.0, call.site()) {
+            return self.0;
+        }
+        let (value, error) = judge::<V, Reader>(self.0, call);
+        if let Some(error) = error {
+            policy::cannot_return(error);
+        }
+        value
+    }
+
+    #[inline]
+    #[track_caller]
+    pub fn check_or_return<Facts, R, C>(self, call: Facts, _: ReturnPath<R, C>) -> Flow<V>
+    where
+        Facts: CallFacts<V, V::IsStatus>,
+        C: Conversion<R>,
+    {
+        let site = call.site();
+        if !Facts::HAS_RECORD && !V::has_failed(&self.0, site) {
+            return Flow::Go(self.0);
+        }
+        // With no way back from the failing path, all such calls in a function share one copy of it.
+        if !Facts::HAS_RECORD && C::TAKES_ANY_ERROR && policy::always_leaves(site) {
+            return Flow::Stop(take_failure::<V, Reader>(self.0, call));
+        }
+        match judge::<V, Reader>(self.0, call) {
+            (value, None) => Flow::Go(value),
+            (_, Some(error)) if C::TAKES_ANY_ERROR => Flow::Stop(error),
+            (value, Some(error)) => keep_if_returnable::<R, C>(error).map_or(Flow::Go(value), Flow::Stop),
+        }
+    }
+}
+
+/// A status and an `Error` come back in two registers, where a `Flow` would go through memory.
+#[inline(never)]
+fn judge<V: Checkable<Reader>, Reader>(mut value: V, call: impl CallFacts<V, V::IsStatus>) -> (V, Option<Error>) {
+    let error = call.incident::<Reader>(&mut value).and_then(apply_policy);
+    (value, error)
+}
+
+#[cold]
+fn apply_policy(incident: Box<Incident>) -> Option<Error> {
+    let action = Action::for_incident(&incident);
+    if action.takes_over() {
+        runtime::clear_last_error(&incident);
+    }
+    action.carry_out(incident)
+}
+
+/// For a value that has failed.
+#[cold]
+#[inline(never)]
+pub(super) fn take_failure<V: Checkable<Reader>, Reader>(mut value: V, call: impl CallFacts<V, V::IsStatus>) -> Error {
+    adapter::take_over(call.incident::<Reader>(&mut value).expect("the value has failed"))
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn keep_if_returnable<R, C: Conversion<R>>(error: Error) -> Option<Error> {
+    // After `?`, the user's own conversion returns cudarc's error.
+    if error.report().origin.site.result_use != ResultUse::Tried && C::takes(&error) {
+        return Some(error);
+    }
+    policy::cannot_return(error);
+    None
+}

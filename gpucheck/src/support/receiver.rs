@@ -1,0 +1,155 @@
+//! Looks at a method's receiver, which may be one of cudarc's objects or anything else.
+//!
+//! `Receiver` has inherent methods for cudarc's objects, and derefs to `NotCudarc` for the rest. Each
+//! gives a token, whose type says what may be assumed of the method's arguments and value.
+
+use super::checkable::Opaque;
+use super::notes::Notes;
+use super::reading::{Reading, Returned};
+use crate::adapter::operands::{self, DeviceBuffer, HostBuffer};
+use crate::adapter::resource::{Resource, Seen, Stream, StreamOption};
+use crate::track::{CopyDestination, Kernel, Target};
+use std::ops::Deref;
+use std::sync::Weak;
+
+pub struct Receiver<'a, T: ?Sized>(pub &'a T);
+
+#[derive(Clone, Copy)]
+pub struct Cudarc;
+
+#[derive(Clone, Copy)]
+pub struct NotCudarc;
+
+/// What a `launch_builder` was given.
+#[derive(Clone, Copy)]
+pub struct Builder {
+    stream: Option<Target>,
+    kernel: Option<Kernel>,
+}
+
+impl Builder {
+    pub const UNKNOWN: Self = Self { stream: None, kernel: None };
+
+    #[inline]
+    pub fn function<T>(&mut self, function: T) -> T {
+        self.kernel = operands::safe_function(&function).map(Kernel::of_driver);
+        function
+    }
+}
+
+impl<T: Resource + ?Sized> Receiver<'_, T> {
+    #[inline]
+    pub fn token(&self) -> Cudarc {
+        Cudarc
+    }
+
+    #[inline(never)]
+    pub fn note(&self, notes: &mut Notes) -> Cudarc {
+        notes.receiver(self.0.look());
+        Cudarc
+    }
+
+    #[inline(never)]
+    pub fn note_launch(&self, notes: &mut Notes, builder: Builder) -> Cudarc {
+        notes.receiver(match builder {
+            Builder { stream: Some(target), kernel: kernel @ Some(_) } => {
+                Seen { target, kernel, event: None, deferred_error: None }
+            }
+            _ => self.0.look(),
+        });
+        Cudarc
+    }
+
+    pub fn weak_stream(&self) -> Option<Weak<Stream>> {
+        self.0.weak_stream()
+    }
+}
+
+impl<T: Resource<Object = Stream> + StreamOption + ?Sized> Receiver<'_, T> {
+    #[inline]
+    pub fn note_builder(&self, builder: &mut Builder) {
+        builder.stream = Some(self.0.target());
+    }
+
+    #[inline]
+    pub fn note_download(&self, notes: &mut Notes) -> Cudarc {
+        self.note(notes)
+    }
+}
+
+impl<T: ?Sized> Deref for Receiver<'_, T> {
+    type Target = NotCudarc;
+
+    #[inline]
+    fn deref(&self) -> &NotCudarc {
+        &NotCudarc
+    }
+}
+
+impl Cudarc {
+    #[inline]
+    pub fn returned<V>(self, value: V) -> Returned<V> {
+        Returned(value)
+    }
+
+    /// The source of a copy into a new `Vec`.
+    pub fn source<'a, T, Buffer: DeviceBuffer<T>>(self, buffer: &'a Buffer, notes: &mut Notes) -> &'a Buffer {
+        (notes.record.bytes, notes.record.destination) = (Some(buffer.num_bytes()), CopyDestination::WaitedFor);
+        notes.noted(buffer)
+    }
+
+    pub fn destination<'a, T, Buffer: HostBuffer<T> + ?Sized>(
+        self,
+        buffer: &'a mut Buffer,
+        notes: &mut Notes,
+    ) -> &'a mut Buffer {
+        notes.record.bytes = Some(buffer.len().saturating_mul(size_of::<T>()));
+        notes.record.destination = operands::host_destination(buffer);
+        notes.noted(buffer)
+    }
+}
+
+impl NotCudarc {
+    #[inline]
+    pub fn token(&self) -> Self {
+        Self
+    }
+
+    #[inline]
+    pub fn note(&self, notes: &mut Notes) -> Self {
+        notes.noted(Self)
+    }
+
+    #[inline]
+    pub fn note_launch(&self, notes: &mut Notes, _: Builder) -> Self {
+        notes.noted(Self)
+    }
+
+    #[inline]
+    pub fn note_download(&self, notes: &mut Notes) -> Self {
+        notes.noted(Self)
+    }
+
+    #[inline]
+    pub fn note_builder(&self, _: &mut Builder) {}
+
+    #[inline]
+    pub fn weak_stream(&self) -> Option<Weak<Stream>> {
+        None
+    }
+
+    #[inline]
+    pub fn returned<V>(self, value: V) -> Reading<V, Opaque> {
+        Returned(value).read_opaque()
+    }
+
+    #[inline]
+    pub fn source<T>(self, argument: T, notes: &mut Notes) -> T {
+        notes.noted(argument)
+    }
+
+    #[inline]
+    pub fn destination<T>(self, argument: T, notes: &mut Notes) -> T {
+        notes.noted(argument)
+    }
+}

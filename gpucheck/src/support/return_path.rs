@@ -1,0 +1,167 @@
+//! How a function can return a failure, worked out from its declared type.
+//!
+//! An expansion writes `ReturnPath::<R>::NONE.or_driver_error().or_gpucheck_error()`. Each step is an
+//! inherent method if `R` is a `Result` whose error converts from that step's, and adds a `Conversion`.
+//! Otherwise lookup goes on to `NoConversion`, which adds nothing.
+
+use crate::adapter::bindings::{Binding, errors};
+use crate::policy;
+use crate::report::Error;
+use std::marker::PhantomData;
+
+pub struct ReturnPath<R, C = Unconvertible>(PhantomData<fn() -> (R, C)>);
+
+impl<R, C> Clone for ReturnPath<R, C> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<R, C> Copy for ReturnPath<R, C> {}
+
+impl<R> ReturnPath<R> {
+    pub const NONE: Self = Self(PhantomData);
+}
+
+impl<R, C: Conversion<R>> ReturnPath<R, C> {
+    /// For an error that the conversion takes.
+    #[inline]
+    pub fn carry(self, error: Error) -> R {
+        C::convert(error)
+    }
+}
+
+impl<R, C> ReturnPath<R, C> {
+    /// Compiles only if there is a conversion: this is `on_error = return`.
+    pub fn must_exist(self)
+    where
+        C: CanReturn<R>,
+    {
+    }
+
+    /// Never runs. Returning it tells inference what each `_` that replaced an `impl Trait` is.
+    pub fn infer_holes(self) -> R {
+        unreachable!()
+    }
+}
+
+impl<T, F: From<Error>, C> ReturnPath<Result<T, F>, C> {
+    #[inline]
+    pub fn or_gpucheck_error(self) -> ReturnPath<Result<T, F>, FromGpucheck> {
+        ReturnPath(PhantomData)
+    }
+}
+
+macro_rules! steps {
+    ($($(#[$gate:meta])? $step:ident: $library:ident,)*) => {
+        $($(#[$gate])? impl<T, F: From<errors::$library>, C> ReturnPath<Result<T, F>, C> {
+            #[inline]
+            pub fn $step(self) -> ReturnPath<Result<T, F>, FromCudarc<errors::$library, C>> {
+                ReturnPath(PhantomData)
+            }
+        })*
+
+        pub trait NoConversion: Sized {
+            #[inline]
+            fn or_gpucheck_error(self) -> Self {
+                self
+            }
+
+            $(#[inline]
+            fn $step(self) -> Self {
+                self
+            })*
+        }
+    };
+}
+
+steps! {
+    or_driver_error: Driver,
+    #[cfg(feature = "runtime")] or_runtime_error: Runtime,
+    #[cfg(feature = "nvrtc")] or_nvrtc_error: Nvrtc,
+    #[cfg(feature = "cublas")] or_cublas_error: Cublas,
+    #[cfg(feature = "cublaslt")] or_cublaslt_error: CublasLt,
+    #[cfg(feature = "curand")] or_curand_error: Curand,
+    #[cfg(feature = "cufft")] or_cufft_error: Cufft,
+    #[cfg(feature = "cusolver")] or_cusolver_error: Cusolver,
+    #[cfg(feature = "cusparse")] or_cusparse_error: Cusparse,
+    #[cfg(feature = "cudnn")] or_cudnn_error: Cudnn,
+    #[cfg(feature = "nccl")] or_nccl_error: Nccl,
+}
+
+impl<R, C> NoConversion for ReturnPath<R, C> {}
+
+pub trait Conversion<R> {
+    const TAKES_ANY_ERROR: bool = false;
+
+    fn takes(error: &Error) -> bool;
+
+    fn convert(error: Error) -> R;
+}
+
+pub struct Unconvertible;
+
+/// The function's error takes the whole report.
+pub struct FromGpucheck;
+
+/// It takes cudarc's error `E`, and perhaps those of the `Next` conversion.
+pub struct FromCudarc<E, Next>(PhantomData<(E, Next)>);
+
+impl<R> Conversion<R> for Unconvertible {
+    fn takes(_: &Error) -> bool {
+        false
+    }
+
+    fn convert(_: Error) -> R {
+        unreachable!("it takes no error")
+    }
+}
+
+impl<T, F: From<Error>> Conversion<Result<T, F>> for FromGpucheck {
+    const TAKES_ANY_ERROR: bool = true;
+
+    fn takes(_: &Error) -> bool {
+        true
+    }
+
+    #[inline]
+    fn convert(error: Error) -> Result<T, F> {
+        Err(error.into())
+    }
+}
+
+impl<E: Binding, Next> FromCudarc<E, Next> {
+    fn is_own(error: &Error) -> bool {
+        error.library() == Some(E::LIBRARY) || error.report().origin.site.library == E::LIBRARY
+    }
+}
+
+impl<T, F: From<E>, E: Binding, Next: Conversion<Result<T, F>>> Conversion<Result<T, F>> for FromCudarc<E, Next> {
+    fn takes(error: &Error) -> bool {
+        Self::is_own(error) || Next::takes(error)
+    }
+
+    /// The report cannot go with cudarc's error, so it is reported.
+    #[cold]
+    fn convert(error: Error) -> Result<T, F> {
+        match &error.report().failure {
+            Some(failure) if Self::is_own(&error) => {
+                policy::report(&error);
+                Err(E::nearest(failure).into())
+            }
+            _ => Next::convert(error),
+        }
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`on_error = return` needs a function that can return a GPU error, and `{R}` cannot carry one",
+    label = "return a `Result` whose error has `From<gpucheck::Error>`, or use `on_error = fatal` or `report`"
+)]
+pub trait CanReturn<R> {}
+
+#[diagnostic::do_not_recommend]
+impl<R> CanReturn<R> for FromGpucheck {}
+
+#[diagnostic::do_not_recommend]
+impl<R, E, Next> CanReturn<R> for FromCudarc<E, Next> {}

@@ -1,0 +1,175 @@
+//! One launch, from just before its call until it is listed, marked or waited for.
+
+use super::breadcrumbs::{self, PreparedMark};
+use super::pending::{PENDING, Tick};
+use super::queue::{self, QueueId};
+use super::sync_check::{self, Waited};
+use super::{Kernel, Target, Timing};
+use crate::backend::{context, log};
+use crate::settings::{BlameMode, SETTINGS};
+use crate::site::{Callee, Origin, Role};
+use crate::status::{ErrorKind, Failure, code};
+
+#[derive(Clone, Copy)]
+pub(super) struct Launch {
+    /// Where it is listed. `None` if it is being recorded into a graph, and not run.
+    queue: Option<QueueId>,
+    /// The driver refused a question about its stream with a fault.
+    follows_fault: bool,
+    watch: Watch,
+}
+
+/// What the blame mode does about a launch, and what it found ahead of the call.
+#[derive(Clone, Copy)]
+enum Watch {
+    Nothing,
+    /// `CUDA_LAUNCH_BLOCKING=1`, with no fault heard so far.
+    Blocking,
+    Mark(Option<PreparedMark>),
+    Wait(Waited),
+    /// Under `sync-check`, one that may block its stream and must never be waited for.
+    Hold,
+}
+
+/// A fault that `sync-check` met behind a launch.
+pub(crate) struct FoundFault {
+    pub code: i32,
+    pub timing: Timing,
+    pub kernel: Option<String>,
+}
+
+impl Launch {
+    pub(super) fn begin(origin: Origin, role: Role, no_sync: bool, target: &mut Target) -> Self {
+        let mut launch = Self::begin_late(origin, role, no_sync, target);
+        if SETTINGS.blame_mode != BlameMode::Suspects {
+            target.locate();
+        }
+        launch.watch = match launch.watch {
+            Watch::Wait(_) if launch.queue.is_some() => Watch::Wait(sync_check::wait(target)),
+            Watch::Mark(_) if launch.queue.is_some() => Watch::Mark(breadcrumbs::prepare(target)),
+            watch => watch,
+        };
+        launch
+    }
+
+    /// Lists the launch, and leaves out what only makes sense ahead of its call.
+    pub(super) fn begin_late(origin: Origin, role: Role, no_sync: bool, target: &Target) -> Self {
+        let (queue, follows_fault) = list(origin, target);
+        let watch = match (SETTINGS.blame_mode, role) {
+            (BlameMode::SyncCheck, Role::BlockStream) => Watch::Hold,
+            (BlameMode::SyncCheck, _) if !no_sync => Watch::Wait(Waited::Skipped),
+            (_, Role::Launch) if SETTINGS.launches_block && log::listen() && !log::has_heard_fault() => Watch::Blocking,
+            (BlameMode::Breadcrumbs, role) if role != Role::BlockStream => Watch::Mark(None),
+            _ => Watch::Nothing,
+        };
+        Self { queue, follows_fault, watch }
+    }
+
+    /// The driver has accepted it.
+    pub(super) fn end(self, origin: Origin, target: &Target, kernel: Option<Kernel>) -> Option<FoundFault> {
+        let queue = self.relist(origin, target)?;
+        let is_unfinished = match self.watch {
+            Watch::Wait(before) => return wait_for(origin, queue, target, kernel, before),
+            Watch::Mark(prepared) => !breadcrumbs::mark(origin, target, kernel, prepared),
+            Watch::Hold => {
+                sync_check::hold(target);
+                true
+            }
+            Watch::Nothing | Watch::Blocking => true,
+        };
+        PENDING.end_call(queue, origin, is_unfinished);
+        None
+    }
+
+    /// The runtime makes a thread's context current only inside its first call.
+    fn relist(self, origin: Origin, target: &Target) -> Option<QueueId> {
+        let Some(first @ QueueId::Unknown { current: 0 }) = self.queue else { return self.queue };
+        let (queue, _) = list(origin, target);
+        PENDING.end_call(first, origin, false);
+        queue
+    }
+
+    /// The driver has waited for it, and for all that its stream had before `tick`.
+    pub(super) fn end_finished(self, origin: Origin, tick: Tick) {
+        if let Some(queue) = self.queue {
+            PENDING.end_call(queue, origin, false);
+            PENDING.finish_stream(queue, tick);
+        }
+    }
+
+    pub(super) fn fail(self, origin: Origin, failure: &Failure, log_position: log::Position) -> Timing {
+        let Some(queue) = self.queue else { return Timing::Unknown };
+        let follows_fault = self.follows_fault || matches!(self.watch, Watch::Wait(Waited::Faulted(_)));
+        // A math library reports a lost context in its own words.
+        let is_fault =
+            failure.kind == ErrorKind::Fault || (failure.cuda_code().is_none() && context::stuck_fault().is_some());
+        let may_have_run = !follows_fault && may_have_run(origin, is_fault, log_position);
+        match self.watch {
+            // These stay listed as calls, for any other thread that notices the same fault.
+            Watch::Blocking if may_have_run && is_fault => return Timing::Blocking,
+            Watch::Wait(Waited::Idle) if may_have_run && is_fault => return Timing::During,
+            _ => PENDING.end_call(queue, origin, may_have_run),
+        }
+        if follows_fault && matches!(self.watch, Watch::Wait(_)) { Timing::Before } else { Timing::Unknown }
+    }
+}
+
+/// Gives its queue, and whether the driver answered with a fault.
+fn list(origin: Origin, target: &Target) -> (Option<QueueId>, bool) {
+    let queue = match queue::is_capturing(target) {
+        Ok(true) => return (None, false),
+        Ok(false) => QueueId::of(target),
+        Err(code) => Err(code),
+    };
+    let id = queue.unwrap_or_else(|_| QueueId::without_stream(target));
+    PENDING.begin_call(id, origin, || id.info(target));
+    (Some(id), queue.is_err_and(code::is_stuck))
+}
+
+/// Whether a call that failed may have enqueued work all the same.
+fn may_have_run(origin: Origin, is_fault: bool, log_position: log::Position) -> bool {
+    match origin.site.callee {
+        // It may have made several launches, of which only the last was refused.
+        Callee::Launcher | Callee::Unlisted | Callee::CName => true,
+        _ if !is_fault => false,
+        _ if SETTINGS.launches_block || !origin.site.library.is_driver_or_runtime() => true,
+        Callee::CFunction => false,
+        // The safe layer records events behind a launch, and one of those may meet its fault.
+        Callee::CudarcFunction | Callee::CudarcMethod => log::failures_since(log_position)
+            .first()
+            .is_none_or(|first| matches!(first.role(), Some(Role::CreateEvent | Role::RecordEvent))),
+    }
+}
+
+/// The launch stays listed as a call meanwhile, since another thread may be the first to meet its fault.
+fn wait_for(
+    origin: Origin,
+    queue: QueueId,
+    target: &Target,
+    kernel: Option<Kernel>,
+    before: Waited,
+) -> Option<FoundFault> {
+    // Asked now, since after a fault the driver no longer says.
+    let kernel = kernel.and_then(|kernel| kernel.name(str::to_owned));
+    let tick = PENDING.tick();
+    let is_unfinished = match sync_check::wait(target) {
+        Waited::Faulted(code) => {
+            let timing = match before {
+                Waited::Idle => Timing::During,
+                Waited::Faulted(_) => Timing::Before,
+                Waited::Capturing | Waited::Skipped => Timing::Unknown,
+            };
+            return Some(FoundFault { code, timing, kernel });
+        }
+        // With its stream unknown, the wait was for the null stream, which may not be its own.
+        Waited::Idle if target.stream().is_some() => {
+            PENDING.finish_stream(queue, tick);
+            sync_check::note_verified(origin);
+            false
+        }
+        Waited::Capturing => false,
+        Waited::Idle | Waited::Skipped => true,
+    };
+    PENDING.end_call(queue, origin, is_unfinished);
+    None
+}

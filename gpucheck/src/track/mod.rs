@@ -1,0 +1,22 @@
+//! What is in flight and what is allocated. This layer returns facts, and builds no report.
+//!
+//! A call that launches, waits or allocates has a [`Record`], which begins just before the call and
+//! is told its outcome. The other modules hold what lasts longer than one call.
+
+pub(crate) mod allocations;
+mod blame;
+mod breadcrumbs;
+mod events;
+mod launch;
+mod pending;
+mod queue;
+mod record;
+mod sync_check;
+mod target;
+
+pub(crate) use blame::{Blame, Timing, Verdict};
+pub(crate) use breadcrumbs::Candidate;
+pub(crate) use launch::FoundFault;
+pub(crate) use pending::Suspect;
+pub(crate) use record::{CopyDestination, Record};
+pub(crate) use target::{Kernel, Scope, Target};
