@@ -62,6 +62,7 @@ fn cudarcs_functions_need_their_module_to_prove_anything() {
         ("event::synchronize(e)", "CudarcFunction Wait Unknown [(0, Event)]"),
         ("synchronize(x)", "CudarcFunction Wait Unknown []"),
         ("CudaStream::alloc_zeros(&s, n)", "CudarcFunction AllocateZeroed Unknown [(0, Stream), (1, Elements)]"),
+        ("CudaStream::synchronize(&s)", "CudarcFunction Wait Unknown [(0, Stream)]"),
         ("s.memcpy_dtoh(&d, &mut h)", "CudarcMethod CopyToHost Unknown [(1, Destination)]"),
     ]);
 }
@@ -90,7 +91,7 @@ fn each_use_of_a_value_is_told_apart() {
         cuInit(5).result()?;
         cuInit(6).result().map_err(mine)?;
         assert_eq!(cuInit(7), OK);
-        (|| { cuInit(8); })();
+        let run = || { cuInit(8); };
         cuInit(9).result()
     }";
     let uses: Vec<_> =

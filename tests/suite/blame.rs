@@ -200,31 +200,6 @@ fn suspected(gpu: &Gpu) -> [bool; 2] {
 
 #[cfg(not(feature = "breadcrumbs"))]
 #[test]
-fn a_sync_clears_only_what_it_covers() {
-    for (sync, expected) in [
-        ("stream", "[false, true]"),
-        ("event", "[true, true]"),
-        ("context", "[false, false]"),
-        ("raw context", "[false, false]"),
-    ] {
-        Isolated::default().env("SYNC", sync).env("EXPECTED", expected).run(|| {
-            let gpu = Gpu::open();
-            let other = gpu.context.new_stream().unwrap();
-            unsynced(&gpu, gpu.stream.cu_stream(), true);
-            unsynced(&gpu, other.cu_stream(), false);
-            match &*std::env::var("SYNC").unwrap() {
-                "stream" => gpu_expect!(unsafe { sys::cuStreamSynchronize(gpu.stream.cu_stream()) }),
-                "event" => gpu_expect!(gpu.stream.record_event(None).unwrap().synchronize()),
-                "context" => gpu_expect!(gpu.context.synchronize()),
-                _ => gpu_expect!(unsafe { sys::cuCtxSynchronize() }),
-            }
-            assert_eq!(format!("{:?}", suspected(&gpu)), std::env::var("EXPECTED").unwrap());
-        });
-    }
-}
-
-#[cfg(not(feature = "breadcrumbs"))]
-#[test]
 fn a_sync_on_another_device_clears_nothing() {
     on_stand_in("", || {
         let (second, first) = (Gpu::at(1), Gpu::at(0));
@@ -265,7 +240,7 @@ fn memory_stays_bounded_as_launches_and_streams_come_and_go() {
 fn counts_are_exact_however_launches_and_syncs_interleave() {
     on_stand_in("", || {
         let (gpu, mut random) = (Gpu::open(), fastrand::Rng::with_seed(3));
-        // More streams than a thread's ledger holds, some of them busier than others.
+        // Some of them are busier than others.
         let streams: Vec<_> = (0..300).map(|_| gpu.context.new_stream().unwrap()).collect();
         let mut unsynced_launches = vec![[0; 2]; streams.len()];
         for _ in 0..20_000 {

@@ -79,3 +79,19 @@ fn the_helpers_refuse_what_a_graph_could_not_do_safely() {
         assert_eq!(end(&gpu.stream).1, 1);
     });
 }
+
+#[test]
+#[ignore = "needs a GPU: the stand-in's captures do not fork"]
+fn a_stream_may_join_a_capture_during_its_launch() {
+    isolated(|| {
+        let gpu = Gpu::open();
+        let second = gpu.context.new_stream().unwrap();
+        launch(&gpu, &second, 1).and(gpu_check!(gpu.context.synchronize())).unwrap();
+        gpu.stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+        let fork = gpu.stream.record_event(None).unwrap();
+        let joins = || (second.wait(&fork).unwrap(), gpu.store_unchecked(1, gpu.good_address, second.cu_stream())).1;
+        gpu_launch!(joins(), stream = second).unwrap();
+        gpu.stream.join(&second).unwrap();
+        assert_eq!(end(&gpu.stream).1, 1);
+    });
+}

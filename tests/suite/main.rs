@@ -13,10 +13,14 @@ mod handlers;
 mod launchers;
 #[cfg(feature = "libraries")]
 mod libraries;
+mod listener;
 mod memory;
 mod out_of_memory;
 mod policy;
 mod positions;
+#[cfg(any(not(feature = "breadcrumbs"), feature = "sync-check"))]
+mod proofs;
+mod records;
 mod reports;
 mod signatures;
 #[cfg(feature = "sync-check")]

@@ -12,7 +12,8 @@ pub(super) fn describe(call: &Expr, name: &str) -> Option<CallInfo> {
     }
     let qualifier = expr::callee_path(call)?.segments.iter().nth_back(1).map(|segment| segment.ident.to_string());
     let qualifier = qualifier.as_deref();
-    let mut info = function(call, qualifier, name, arity).or_else(|| method_as_function(qualifier?, name, arity))?;
+    let as_method = qualifier.and_then(|owner| method_as_function(owner, name, arity));
+    let mut info = as_method.or_else(|| function(call, qualifier, name, arity))?;
     info.rarity = info.rarity.map(|rarity| rarity_with(qualifier, rarity));
     Some(info)
 }
