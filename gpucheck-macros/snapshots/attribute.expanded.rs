@@ -55,7 +55,7 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
                     cuMemsetD8Async(p, 0, bytes, __call.stream(stream)).result(),
                 )
                 .read_status()
-                .check_or_return(&mut __call, __path)
+                .check_tried(&mut __call, __path)
             {
                 __gpucheck::Go(__value) => {
                     __path.question_mark(&__value).operand(__value)
@@ -128,7 +128,7 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
         };
         match __gpucheck::Returned(stream.alloc_zeros::<f32>(__call.elements(n)))
             .read_result()
-            .check_or_return(&mut __call, __path)
+            .check_tried(&mut __call, __path)
         {
             __gpucheck::Go(__value) => __path.question_mark(&__value).operand(__value),
             __gpucheck::Stop(__error) => return __path.carry(__error),
@@ -204,9 +204,11 @@ unsafe fn with_options() {
                 role: __gpucheck::Role::Launch,
                 result_use: __gpucheck::ResultUse::Dropped,
                 is_unsafe: true,
+                notes: 1,
                 ..__SITE
             },
         );
+        __call.last_argument(());
         __gpucheck::Returned(ffi::stencil(grid)).read_status().check(&mut __call)
     });
     __gpucheck::identity(

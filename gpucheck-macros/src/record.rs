@@ -56,6 +56,10 @@ impl<'a> Recorder<'a> {
             replace(call, |call| quote_spanned!(span=> (__call.last_argument(()), #call).1));
             self.notes += 1;
         }
+        if self.notes == 0 && !has_cfg && is_callee_passed {
+            self.ahead.extend(quote_spanned!(span=> __call.last_argument(());));
+            self.notes += 1;
+        }
         // With no place for the last note, the record waits for it until the call is over.
         self.notes += u8::from(has_cfg || !(is_callee_passed || has_noted_argument));
     }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! call;           match Returned(call).read().check_or_return(site, __path) { Go(v) => v, Stop(e) => return __path.carry(e) };
-//! call?           the same, with Go(v) => __path.question_mark(&v).operand(v), and then the user's `?`
+//! call?           the same with `check_tried`, Go(v) => __path.question_mark(&v).operand(v), and then the user's `?`
 //! anything else   Returned(call).read().check(site)
 //! ```
 //!
@@ -112,16 +112,16 @@ fn check(value: &Expr, reader: Reader, facts: &TokenStream, found: &FoundCall) -
         let check = quote_spanned!(found.span=> check(#facts));
         return quote_spanned!(span=> #reading.#check);
     }
-    let is_operand_of_try =
-        found.result_use == ResultUse::Tried && found.is_used_as_result && found.info.callee != Callee::Launcher;
-    let go_on = if is_operand_of_try {
+    let is_tried = found.result_use == ResultUse::Tried && found.info.callee != Callee::Launcher;
+    let go_on = if is_tried && found.is_used_as_result {
         let operand = at_call("operand");
         quote_spanned!(span=> __path.question_mark(&__value).#operand(__value))
     } else {
         quote_spanned!(span=> __value)
     };
     let path = Ident::new("__path", span);
-    let (check, error) = (quote_spanned!(found.span=> check_or_return(#facts, #path)), Ident::new("__error", span));
+    let method = at_call(if is_tried { "check_tried" } else { "check_or_return" });
+    let (check, error) = (quote_spanned!(found.span=> #method(#facts, #path)), Ident::new("__error", span));
     let carry = quote_spanned!(found.span=> carry(#error));
     quote_spanned! {span=>
         match #reading.#check { #support::Go(__value) => #go_on, #support::Stop(#error) => return #path.#carry }

@@ -26,6 +26,7 @@ pub(crate) fn failure_of<S: Status>(status: &S) -> Failure {
 }
 
 /// Gathers a failure that gpucheck takes over from the code.
+#[cold]
 pub(crate) fn take_over(incident: Box<Incident>) -> Error {
     runtime::clear_last_error(&incident);
     report::gather(incident)

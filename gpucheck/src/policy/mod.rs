@@ -71,12 +71,12 @@ impl Action {
 }
 
 /// Whether the action is `Leave` for any failure of this call. The optimiser works it out from the site.
-#[inline]
+#[inline(always)]
 pub(crate) fn always_leaves(site: &Site) -> bool {
     let is_ordinary =
         site.callee == Callee::CFunction && site.library.is_driver_or_runtime() && site.role == Role::Plain;
     let has_no_exceptions = site.allowed.is_empty() && !site.reports_and_goes_on;
-    site.result_use == ResultUse::Tried || (site.result_use == ResultUse::Dropped && is_ordinary && has_no_exceptions)
+    site.result_use == ResultUse::Dropped && is_ordinary && has_no_exceptions
 }
 
 /// For an error that should leave a function whose type cannot carry it.

@@ -1,25 +1,26 @@
 //! What a check is told about its call: a site alone, or a record.
 
-use super::checkable::{Checkable, Predicate};
+use super::checkable::Predicate;
 use super::notes::Notes;
 use crate::adapter::{bindings, operands};
 use crate::cast;
 use crate::report::Incident;
 use crate::site::{Callee, Origin, Site};
+use crate::status::Failure;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-/// Only `incident` has the bound on `V`, so that a value which is no status gives one compile error.
+/// For a call that gives a `V`. It is ended by one of the last two methods.
 pub trait CallFacts<V, IsStatus> {
-    /// Whether a good call needs `incident` too.
+    /// If not, there is nothing to do for a good call.
     const HAS_RECORD: bool;
 
     fn site(&self) -> &'static Site;
 
-    /// Ends the call. A failure that the value does not show is put into it, if it can carry one.
-    fn incident<Reader>(self, value: &mut V) -> Option<Box<Incident>>
-    where
-        V: Checkable<Reader>;
+    fn failed(self, failure: Failure) -> Box<Incident>;
+
+    /// The value shows no failure, but the driver's log or a wait may.
+    fn succeeded(self, value: &V) -> Option<Box<Incident>>;
 }
 
 impl<V, IsStatus> CallFacts<V, IsStatus> for &'static Site {
@@ -30,11 +31,13 @@ impl<V, IsStatus> CallFacts<V, IsStatus> for &'static Site {
         self
     }
 
-    fn incident<Reader>(self, value: &mut V) -> Option<Box<Incident>>
-    where
-        V: Checkable<Reader>,
-    {
-        Some(Incident::new(Origin::of(self), V::failure(value, self)?))
+    fn failed(self, failure: Failure) -> Box<Incident> {
+        Incident::new(Origin::of(self), failure)
+    }
+
+    #[inline]
+    fn succeeded(self, _: &V) -> Option<Box<Incident>> {
+        None
     }
 }
 
@@ -47,14 +50,10 @@ pub struct Call<V, IsStatus> {
 impl<V, IsStatus: Predicate> Call<V, IsStatus> {
     #[inline(never)]
     pub fn new(site: &'static Site) -> Self {
-        let mut call = Self { notes: Notes::new(site), value: PhantomData };
-        call.notes.counts = IsStatus::holds() || site.callee == Callee::Launcher;
-        call.notes.gives_bool = cast::is::<V, bool>();
+        let counts = IsStatus::holds() || site.callee == Callee::Launcher;
         // A name is borne out by cudarc's own types, or for other bindings by the user's `unsafe`.
-        call.notes.record.is_certain =
-            site.is_unsafe || site.callee == Callee::CudarcMethod || bindings::is_status::<V>();
-        call.notes.begin_if_complete();
-        call
+        let is_certain = site.is_unsafe || site.callee == Callee::CudarcMethod || bindings::is_status::<V>();
+        Self { notes: Notes::new(site, counts, is_certain, cast::is::<V, bool>()), value: PhantomData }
     }
 }
 
@@ -79,24 +78,18 @@ impl<V, IsStatus: Predicate> CallFacts<V, IsStatus> for &mut Call<V, IsStatus> {
 
     #[inline]
     fn site(&self) -> &'static Site {
-        self.notes.record.origin.site
+        self.notes.site()
     }
 
-    #[inline]
-    fn incident<Reader>(self, value: &mut V) -> Option<Box<Incident>>
-    where
-        V: Checkable<Reader>,
-    {
-        let (site, notes) = (self.notes.record.origin.site, &mut self.notes);
-        if !notes.counts || operands::says_not_ready(value) {
+    fn failed(self, failure: Failure) -> Box<Incident> {
+        self.notes.end_failed(failure, std::any::type_name::<V>())
+    }
+
+    #[inline(never)]
+    fn succeeded(self, value: &V) -> Option<Box<Incident>> {
+        if operands::says_not_ready(value) {
             return None;
         }
-        // The call's own failure comes first: nothing that is found later may replace it.
-        if V::has_failed(value, site) {
-            return Some(notes.end_failed(V::failure(value, site)?, std::any::type_name::<V>()));
-        }
-        let incident = notes.end_good(IsStatus::holds(), operands::returned_event(value))?;
-        V::overwrite(value, &incident.failure);
-        Some(incident)
+        self.notes.end_good(IsStatus::holds(), operands::returned_event(value))
     }
 }

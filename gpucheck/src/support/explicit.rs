@@ -4,9 +4,9 @@
 
 use super::call::CallFacts;
 use super::checkable::{Checkable, OrChecked, OrCode, OrCodeOrNothing, Statuses};
-use super::reading::take_failure;
+use super::reading::take_any_failure;
 use crate::report::{Error, Report, history};
-use crate::{adapter, cast, policy};
+use crate::{cast, policy};
 use std::fmt::Arguments;
 
 pub enum Explicit {}
@@ -59,21 +59,16 @@ fn check<V: Checkable<Reader>, Reader, Facts: CallFacts<V, V::IsStatus>>(
     call: Facts,
 ) -> Result<V::Success, Error> {
     if Facts::HAS_RECORD {
-        check_recorded::<V, Reader>(value, call)
-    } else if V::has_failed(&value, call.site()) {
-        Err(take_failure::<V, Reader>(value, call))
+        check_out_of_line::<V, Reader>(value, call)
     } else {
-        V::into_success(value)
+        V::into_success(take_any_failure::<V, Reader>(value, call)?)
     }
 }
 
 #[inline(never)]
-fn check_recorded<V: Checkable<Reader>, Reader>(
-    mut value: V,
+fn check_out_of_line<V: Checkable<Reader>, Reader>(
+    value: V,
     call: impl CallFacts<V, V::IsStatus>,
 ) -> Result<V::Success, Error> {
-    match call.incident::<Reader>(&mut value) {
-        Some(incident) => Err(adapter::take_over(incident)),
-        None => V::into_success(value),
-    }
+    V::into_success(take_any_failure::<V, Reader>(value, call)?)
 }

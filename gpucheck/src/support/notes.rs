@@ -17,8 +17,8 @@ use crate::track::{CopyDestination, Kernel, Record, Scope, Target};
 pub struct Notes {
     pub(super) record: Record,
     /// The value's type says that this is a GPU call.
-    pub(super) counts: bool,
-    pub(super) gives_bool: bool,
+    counts: bool,
+    gives_bool: bool,
     /// How many are still to come before the call is made.
     remaining: u8,
     /// The stream that an argument has shown.
@@ -33,20 +33,21 @@ pub struct Notes {
 
 impl Notes {
     #[inline]
-    pub(super) fn new(site: &'static Site) -> Self {
+    pub(super) fn new(site: &'static Site, counts: bool, is_certain: bool, gives_bool: bool) -> Self {
         let target = match site.implied_target {
             ImpliedTarget::Unknown => Target::UNKNOWN,
             ImpliedTarget::NullStream => Target::raw_stream(stream::NULL),
             ImpliedTarget::CurrentContext => Target::CURRENT_CONTEXT,
         };
         let mut record = Record::new(Origin::of(site), site.role, target);
+        record.is_certain = is_certain;
         if (site.role, site.implied_target) == (Role::CopyToHost, ImpliedTarget::NullStream) {
             record.destination = CopyDestination::WaitedFor;
         }
         Self {
             record,
-            counts: false,
-            gives_bool: false,
+            counts,
+            gives_bool,
             remaining: site.notes,
             stream_argument: None,
             elements: None,
@@ -56,15 +57,9 @@ impl Notes {
         }
     }
 
-    fn site(&self) -> &'static Site {
-        self.record.origin.site
-    }
-
     #[inline]
-    pub(super) fn begin_if_complete(&mut self) {
-        if self.remaining == 0 && self.counts {
-            self.begin();
-        }
+    pub(super) fn site(&self) -> &'static Site {
+        self.record.origin.site
     }
 
     fn begin(&mut self) {
@@ -77,7 +72,9 @@ impl Notes {
     #[inline]
     pub(super) fn noted<T>(&mut self, argument: T) -> T {
         self.remaining -= 1;
-        self.begin_if_complete();
+        if self.remaining == 0 && self.counts {
+            self.begin();
+        }
         argument
     }
 
@@ -211,6 +208,9 @@ impl Notes {
 
     /// The call's value shows none, or it `has_status` not at all.
     pub(super) fn end_good(&mut self, has_status: bool, returned_event: Option<Handle>) -> Option<Box<Incident>> {
+        if !self.counts {
+            return None;
+        }
         // SAFETY: the user answers for the pointer, and the call has just written a handle there.
         let written_event =
             self.place_for_event.map(|place| unsafe { std::ptr::with_exposed_provenance::<Handle>(place).read() });

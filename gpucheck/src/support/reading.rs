@@ -6,7 +6,6 @@ use super::return_path::{Conversion, ReturnPath};
 use crate::adapter::{self, runtime};
 use crate::policy::{self, Action};
 use crate::report::{Error, Incident};
-use crate::site::ResultUse;
 use std::marker::PhantomData;
 
 /// Has an inherent method for each reader that can read the value. For the others, lookup goes on to
@@ -86,49 +85,75 @@ impl<V> Reading<V, Opaque> {
     }
 }
 
+// Inlined, these come down to one test of the value, or one call if it has a record. That needs the
+// constant site, so the optimiser must not judge their size first.
 impl<V: Checkable<Reader>, Reader> Reading<V, Reader> {
     /// Where no failure can leave the function.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn check<Facts: CallFacts<V, V::IsStatus>>(self, call: Facts) -> V {
         if !Facts::HAS_RECORD && !V::has_failed(&self.0, call.site()) {
             return self.0;
         }
-        let (value, error) = judge::<V, Reader>(self.0, call);
+        let (value, error) = judge::<V, Reader, Facts>(self.0, call);
         if let Some(error) = error {
             policy::cannot_return(error);
         }
         value
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn check_or_return<Facts, R, C>(self, call: Facts, _: ReturnPath<R, C>) -> Flow<V>
     where
         Facts: CallFacts<V, V::IsStatus>,
         C: Conversion<R>,
     {
-        let site = call.site();
-        if !Facts::HAS_RECORD && !V::has_failed(&self.0, site) {
+        if !Facts::HAS_RECORD && !V::has_failed(&self.0, call.site()) {
             return Flow::Go(self.0);
         }
         // With no way back from the failing path, all such calls in a function share one copy of it.
-        if !Facts::HAS_RECORD && C::TAKES_ANY_ERROR && policy::always_leaves(site) {
+        if C::TAKES_ANY_ERROR && !Facts::HAS_RECORD && policy::always_leaves(call.site()) {
             return Flow::Stop(take_failure::<V, Reader>(self.0, call));
         }
-        match judge::<V, Reader>(self.0, call) {
+        match judge::<V, Reader, Facts>(self.0, call) {
             (value, None) => Flow::Go(value),
             (_, Some(error)) if C::TAKES_ANY_ERROR => Flow::Stop(error),
             (value, Some(error)) => keep_if_returnable::<R, C>(error).map_or(Flow::Go(value), Flow::Stop),
+        }
+    }
+
+    /// Before `?`. If the function does not take the whole report, the user's own `?` returns cudarc's error.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
+    pub fn check_tried<R, C: Conversion<R>>(
+        self,
+        call: impl CallFacts<V, V::IsStatus>,
+        _: ReturnPath<R, C>,
+    ) -> Flow<V> {
+        if !C::TAKES_ANY_ERROR {
+            return Flow::Go(self.check(call));
+        }
+        match take_any_failure::<V, Reader>(self.0, call) {
+            Ok(value) => Flow::Go(value),
+            Err(error) => Flow::Stop(error),
         }
     }
 }
 
 /// A status and an `Error` come back in two registers, where a `Flow` would go through memory.
 #[inline(never)]
-fn judge<V: Checkable<Reader>, Reader>(mut value: V, call: impl CallFacts<V, V::IsStatus>) -> (V, Option<Error>) {
-    let error = call.incident::<Reader>(&mut value).and_then(apply_policy);
-    (value, error)
+fn judge<V: Checkable<Reader>, Reader, Facts: CallFacts<V, V::IsStatus>>(
+    mut value: V,
+    call: Facts,
+) -> (V, Option<Error>) {
+    // The call's own failure comes first: nothing that is found later may replace it.
+    let incident = if V::has_failed(&value, call.site()) {
+        V::failure(&value, call.site()).map(|failure| call.failed(failure))
+    } else {
+        call.succeeded(&value).inspect(|incident| V::overwrite(&mut value, &incident.failure))
+    };
+    (value, incident.and_then(apply_policy))
 }
 
 #[cold]
@@ -140,19 +165,33 @@ fn apply_policy(incident: Box<Incident>) -> Option<Error> {
     action.carry_out(incident)
 }
 
-/// For a value that has failed.
+/// For a check that every failure leaves.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn take_any_failure<V: Checkable<Reader>, Reader>(
+    value: V,
+    call: impl CallFacts<V, V::IsStatus>,
+) -> Result<V, Error> {
+    if V::has_failed(&value, call.site()) {
+        return Err(take_failure::<V, Reader>(value, call));
+    }
+    match call.succeeded(&value) {
+        None => Ok(value),
+        Some(incident) => Err(adapter::take_over(incident)),
+    }
+}
+
 #[cold]
 #[inline(never)]
-pub(super) fn take_failure<V: Checkable<Reader>, Reader>(mut value: V, call: impl CallFacts<V, V::IsStatus>) -> Error {
-    adapter::take_over(call.incident::<Reader>(&mut value).expect("the value has failed"))
+fn take_failure<V: Checkable<Reader>, Reader>(value: V, call: impl CallFacts<V, V::IsStatus>) -> Error {
+    let failure = V::failure(&value, call.site()).expect("the value has failed");
+    adapter::take_over(call.failed(failure))
 }
 
 #[cold]
 #[inline(never)]
 #[track_caller]
 fn keep_if_returnable<R, C: Conversion<R>>(error: Error) -> Option<Error> {
-    // After `?`, the user's own conversion returns cudarc's error.
-    if error.report().origin.site.result_use != ResultUse::Tried && C::takes(&error) {
+    if C::takes(&error) {
         return Some(error);
     }
     policy::cannot_return(error);
