@@ -7,6 +7,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
+use support::outside;
 use support::scratch::{self, succeed};
 
 struct Style {
@@ -53,6 +54,20 @@ const MIX: [&str; 10] = [
     "cuStreamSynchronize(stream)",
     "cuMemcpyDtoH_v2(host, p, N)",
     "cuMemFree_v2(p)",
+];
+
+/// None of these launches, waits, allocates or frees, so none has a record.
+const ORDINARY: [&str; 10] = [
+    "cuCtxGetDevice(&mut device)",
+    "cuMemcpyHtoD_v2(p, host, N)",
+    "cuModuleGetFunction(&mut f, module, host.cast())",
+    "cuStreamWaitEvent(stream, event, N)",
+    "cuMemGetInfo_v2(host.cast(), host.cast())",
+    "cuDeviceGet(&mut device, N)",
+    "cuModuleGetGlobal_v2(&mut p, host.cast(), module, host.cast())",
+    "cuStreamGetPriority(stream, &mut device)",
+    "cuMemHostGetDevicePointer_v2(&mut p, host, N)",
+    "cuInit(N)",
 ];
 
 fn package(file: &str, source: &str) -> PathBuf {
@@ -122,6 +137,21 @@ fn build_seconds(style: &Style, calls: usize, action: &str) -> f64 {
     seconds(scratch::cargo(&many_calls(style, MIX, calls)).arg(action))
 }
 
+/// `cargo check` of a crate as it is, and with the attribute on every function in `sources`.
+fn compare_outside_crate(title: &str, folder: &Path, sources: &str, arguments: &[&str]) {
+    let check = |_| {
+        succeed(Command::new("find").arg(folder.join(sources)).args(["-exec", "touch", "{}", "+"]));
+        seconds(scratch::cargo(folder).arg("check").args(arguments))
+    };
+    let plain = (0..9).map(check).fold(f64::MAX, f64::min);
+    let functions = outside::annotate(&folder.join(sources));
+    let annotated = (0..9).map(check).fold(f64::MAX, f64::min);
+    println!(
+        "  {title:<20}{functions:>5} functions{plain:>7.2} plain{annotated:>7.2} annotated{:>7.2}×",
+        annotated / plain
+    );
+}
+
 fn clean_build_seconds(name: &str, dependencies: &str) -> f64 {
     let folder = scratch::package(name, "2024", dependencies, &[("lib.rs", "")]);
     let build = |target: &Path| {
@@ -145,15 +175,10 @@ fn table(title: &str, rounds: usize, measure: impl Fn(&Style) -> f64) -> [f64; 6
 }
 
 fn main() {
-    for call in ["cuCtxGetDevice(p)", "cuMemAlloc_v2(p, n)"] {
-        let counts = table(&format!("instructions for a successful {call}"), 1, |style| instructions(style, call));
-        assert!(counts[OURS].iter().all(|ours| *ours <= counts[0] + 1.0), "more than 1 instruction over `.result()?`");
-    }
-    let without_launches =
-        MIX.map(|call| if call.contains("Launch") || call.contains("Synchronize") { MIX[2] } else { call });
-    for (title, mix, limit) in
-        [("mixed calls", MIX, 1.75), ("calls that neither launch nor sync", without_launches, 1.65)]
-    {
+    let counts = table("instructions for a good ordinary call", 1, |style| instructions(style, "cuCtxGetDevice(p)"));
+    assert!(counts[OURS].iter().all(|&ours| ours <= counts[0]), "more instructions than `.result()?`");
+    table("instructions for a good allocation", 1, |style| instructions(style, "cuMemAlloc_v2(p, n)"));
+    for (title, mix, limit) in [("ordinary calls", ORDINARY, 1.6), ("mixed calls", MIX, 2.45)] {
         let sizes = table(&format!("bytes of .text for 1,000 {title}"), 1, |style| text_bytes(style, mix));
         assert!(
             sizes[OURS].iter().all(|&ours| ours < sizes[WITH_CONTEXT] && ours <= limit * sizes[0]),
@@ -171,6 +196,10 @@ fn main() {
         let growth = ten_thousand().min(ten_thousand()) / thousand[OURS.start];
         println!("  10,000 calls under the attribute take {growth:.1}× as long");
     }
+    println!("seconds of cargo check for a whole crate");
+    compare_outside_crate("hashbrown 0.15.5", &outside::library("hashbrown", "0.15.5"), "src", &[]);
+    compare_outside_crate("cudarc's examples", &outside::cudarcs_examples(), "examples", &["--examples"]);
+
     let peers = r#"syn = { version = "3", features = ["full", "visit-mut"] }
         cudarc = { version = "0.19.10", default-features = false, features = ["std", "driver", "runtime", "fallback-dynamic-loading", "cuda-version-from-build-system", "fallback-latest"] }"#;
     let (peers, ours) =

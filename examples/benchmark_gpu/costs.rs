@@ -1,39 +1,10 @@
+use crate::timing::{Way, compare};
 use anyhow::Context;
-use gpucheck::cudarc::driver::sys::{self, CUfunction, CUresult, CUstream};
+use gpucheck::cudarc::driver::sys::{self, CUfunction, CUstream};
 use gpucheck::cudarc::driver::{CudaStream, DriverError};
 use gpucheck::{Result, gpu_checked, mem};
-use std::hint::black_box;
 use std::ptr::null_mut;
-use std::time::Instant;
 use support::{Gpu, ONE_THREAD};
-
-const ROUNDS: usize = 201;
-
-type Way<'a> = (&'a str, &'a dyn Fn());
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
-
-/// Runs the ways in turn, round after round, so that drift hits all alike. Each is compared with the
-/// first in the same round.
-fn compare(title: &str, gpu: &Gpu, repeats: usize, calls_each: usize, ways: &[Way<'_>]) {
-    let mut times = vec![Vec::new(); ways.len()];
-    for round in 0..ROUNDS {
-        for index in (0..ways.len()).map(|index| (index + round) % ways.len()) {
-            let start = Instant::now();
-            (0..repeats).for_each(|_| ways[index].1());
-            gpu.context.synchronize().unwrap();
-            times[index].push(start.elapsed().as_secs_f64() * 1e9 / (repeats * calls_each) as f64);
-        }
-    }
-    println!("{title}");
-    for ((name, _), own) in ways.iter().zip(&times) {
-        let ratio = median(own.iter().zip(&times[0]).map(|(own, first)| own / first).collect());
-        println!("  {name:<34}{:>10.1} ns {ratio:>8.3}×", median(own.clone()));
-    }
-}
 
 /// Defines the same call in each style.
 macro_rules! styles {
@@ -62,13 +33,6 @@ macro_rules! styles {
 
 styles!(launch(f: CUfunction, s: CUstream) sys::cuLaunchKernel(f, 1, 1, 1, 1, 1, 1, 0, s, null_mut(), null_mut()));
 styles!(query() sys::cuCtxGetDevice(&mut 0));
-styles!(empty(s: CUstream) cuGraphLaunch(0, s));
-
-/// Has a launch's name and does nothing, which leaves gpucheck's own share of a launch.
-#[allow(non_snake_case)]
-unsafe fn cuGraphLaunch(_: usize, _: CUstream) -> CUresult {
-    black_box(CUresult::CUDA_SUCCESS)
-}
 
 fn bare_builder(gpu: &Gpu) {
     unsafe { gpu.stream.launch_builder(&gpu.nop).launch(ONE_THREAD) }.unwrap();
@@ -150,22 +114,14 @@ pub fn others(gpu: &Gpu) {
     compare("allocate, zero and free 1 MiB", gpu, 500, 1, &zeroed);
 
     let streams: Vec<_> = (0..8).map(|_| gpu.context.new_stream().unwrap()).collect();
-    let on_threads = |threads: usize, count: usize, work: &(dyn Fn(&CudaStream) + Sync)| {
+    let on_threads = |work: &(dyn Fn(&CudaStream) + Sync)| {
         std::thread::scope(|scope| {
-            streams[..threads]
-                .iter()
-                .for_each(|stream| drop(scope.spawn(move || (0..count).for_each(|_| work(stream)))))
+            streams.iter().for_each(|stream| drop(scope.spawn(move || (0..500).for_each(|_| work(stream)))))
         });
     };
-    let note = |stream: &CudaStream| empty::checked(stream.cu_stream()).unwrap();
-    let own_share: [Way<'_>; 2] =
-        [("1 thread", &|| on_threads(1, 500_000, &note)), ("8 threads at once", &|| on_threads(8, 500_000, &note))];
-    compare("gpucheck's own share of a launch, on each thread", gpu, 1, 500_000, &own_share);
     let real: [Way<'_>; 2] = [
-        ("unchecked", &|| on_threads(8, 500, &|stream| launch::unchecked(gpu.nop.cu_function(), stream.cu_stream()))),
-        ("gpucheck", &|| {
-            on_threads(8, 500, &|stream| launch::checked(gpu.nop.cu_function(), stream.cu_stream()).unwrap())
-        }),
+        ("unchecked", &|| on_threads(&|stream| launch::unchecked(gpu.nop.cu_function(), stream.cu_stream()))),
+        ("gpucheck", &|| on_threads(&|stream| launch::checked(gpu.nop.cu_function(), stream.cu_stream()).unwrap())),
     ];
     compare("cuLaunchKernel from 8 threads", gpu, 1, 8 * 500, &real);
 }

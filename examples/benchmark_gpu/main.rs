@@ -3,6 +3,8 @@
 
 mod blame;
 mod costs;
+mod timing;
+mod tracking;
 
 use support::driver::{self, Driver};
 
@@ -22,9 +24,10 @@ fn main() {
     match argument.as_deref() {
         Some("launches") => costs::launches(&support::Gpu::open()),
         Some("others") => costs::others(&support::Gpu::open()),
+        Some("tracking") => tracking::run(&support::Gpu::open()),
         Some("blame") => blame::count_right_answers(driver),
         _ => {
-            eprintln!("usage: benchmark_gpu launches | others | blame");
+            eprintln!("usage: benchmark_gpu launches | others | tracking | blame");
             std::process::exit(2);
         }
     }

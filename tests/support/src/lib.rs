@@ -3,6 +3,7 @@
 pub mod driver;
 mod gpu;
 mod isolate;
+pub mod outside;
 pub mod scratch;
 
 pub use gpu::{BAD_ADDRESS, Gpu, ONE_THREAD, PTX, threads};
