@@ -59,7 +59,7 @@ impl Generator {
         let calls = [
             "cuCall(&temporary($ID$), $NUMBER$)",
             "cuMemAlloc_v2(&temporary($ID$), $NUMBER$)",
-            "cuMemsetD8Async(&temporary($ID$), $NUMBER$, stream($ID$))",
+            "cuMemsetD8Async(&temporary($ID$), 0, $NUMBER$, stream($ID$))",
             "cuMemFree_v2(&temporary($ID$), $NUMBER$)",
             "(unsafe { cuCall(&temporary($ID$), $NUMBER$) })",
         ];
@@ -74,6 +74,8 @@ impl Generator {
                 "temporary($ID$).wait($NUMBER$)",
                 "temporary($ID$).launch($NUMBER$)",
                 "held.launch($NUMBER$)",
+                "launch_own(&temporary($ID$), $NUMBER$, stream($ID$)).result()",
+                "held.record(effect($ID$) + $NUMBER$)",
             ],
             &[],
         )
@@ -130,6 +132,7 @@ fn program(seed: u64) -> String {
 }
 
 #[test]
+#[ignore = "builds two packages; .ci/run runs it"]
 fn annotated_bodies_match_plain_ones_and_lose_no_failure() {
     let seed = std::env::var("GPUCHECK_SEED").map_or(1, |seed| seed.parse().unwrap());
     // The editions drop a tail's temporaries at different times.

@@ -10,6 +10,7 @@ fn compiler_messages() {
 }
 
 #[test]
+#[ignore = "builds two packages; .ci/run runs it"]
 fn expansions_trip_no_lint_in_either_edition() {
     let files = [("lib.rs", include_str!("ui/lints.rs"))];
     for edition in ["2021", "2024"] {

@@ -42,6 +42,9 @@ impl Temporary {
     fn wait(&self, number: usize) -> Result<(), DriverError> {
         unsafe { cuCall(self, number) }.result()
     }
+    fn record(&self, number: usize) -> Result<(), DriverError> {
+        self.wait(number)
+    }
     fn launch(&self, number: usize) -> Result<(), DriverError> {
         self.wait(number)
     }
@@ -59,7 +62,11 @@ unsafe fn cuCall(temporary: &Temporary, number: usize) -> CUresult {
 
 use {cuCall as cuMemAlloc_v2, cuCall as cuMemFree_v2};
 
-unsafe fn cuMemsetD8Async(temporary: &Temporary, number: usize, _: CUstream) -> CUresult {
+unsafe fn cuMemsetD8Async(temporary: &Temporary, _: u8, number: usize, _: CUstream) -> CUresult {
+    cuCall(temporary, number)
+}
+
+unsafe fn launch_own(temporary: &Temporary, number: usize, _: CUstream) -> CUresult {
     cuCall(temporary, number)
 }
 
