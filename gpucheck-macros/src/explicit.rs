@@ -10,7 +10,7 @@ use crate::record::{self, Recorder};
 use crate::site::{self, Site};
 use crate::tokens::generated_at;
 use gpucheck_syntax::fragments::Ungroup;
-use gpucheck_syntax::{expr, text, CallInfo, ResultUse, Safety};
+use gpucheck_syntax::{expr, text, CallInfo, Callee, ResultUse, Safety};
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{quote_spanned, ToTokens};
 use syn::parse::{Parse, ParseStream, Parser};
@@ -82,6 +82,12 @@ fn ungrouped(input: ParseStream<'_>) -> syn::Result<Expr> {
     Ok(expr)
 }
 
+/// Not counting those in the last call's arguments, whose failures are not its own.
+fn has_earlier_calls(value: &Expr) -> bool {
+    expr::has_statements_before_call(value)
+        || matches!(expr::call_in(value), Expr::MethodCall(call) if !expr::is_inert(&call.receiver))
+}
+
 impl Input {
     fn add(&mut self, argument: Expr) -> syn::Result<()> {
         match argument {
@@ -121,7 +127,15 @@ impl Input {
             recorder.ahead.extend(quote_spanned!(span=> __call.stream_option(#borrowed);));
             recorder.notes += 1;
         }
-        if is_recorded {
+        // In `gpu_launch!({ first(); second() })` or `launch().map(drop)`, the last call is not the only one.
+        let is_opaque = matches!(info.callee, Callee::Launcher | Callee::Unlisted) && info.operands.is_empty();
+        if is_recorded
+            && is_opaque
+            && has_earlier_calls(&self.value)
+            && !expr::has_ident(self.value.to_token_stream(), "await")
+        {
+            recorder.note_ahead();
+        } else if is_recorded {
             recorder.note_operands(&mut self.value, &info, None);
         }
         record::note_graph_stream(&mut self.value, &info, &support, callee);

@@ -8,12 +8,11 @@
 //! ```
 //!
 //! Each operand stays in its place, inside an identity function: binding it to a name first would
-//! change coercions. The record begins the call at its last note, so nothing that can leave the
-//! function may stand after that.
+//! change coercions. The record begins the call at its last note, which stands as late as it can.
 
 use crate::tokens::{generated_at, replace};
 use gpucheck_syntax::expr::{self, ReceiverKind};
-use gpucheck_syntax::{builder, CallInfo, Callee, Parameter, Role};
+use gpucheck_syntax::{argument, builder, CallInfo, Callee, Parameter, Role};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote_spanned};
 use syn::Expr;
@@ -48,6 +47,7 @@ impl<'a> Recorder<'a> {
             let note = match self.builder_of(call, builder) {
                 Some(builder) => quote_spanned!(span=> note_launch(&mut __call, #builder)),
                 None if info.role == Role::CopyToHost => quote_spanned!(span=> note_download(&mut __call)),
+                None if info.is_event_method => quote_spanned!(span=> note_event(&mut __call)),
                 None => quote_spanned!(span=> note(&mut __call)),
             };
             self.look_at_receiver(call, receiver_kind, &quote_spanned!(span=> __receiver), &note, has_statements);
@@ -57,11 +57,16 @@ impl<'a> Recorder<'a> {
             self.notes += 1;
         }
         if self.notes == 0 && !has_cfg && is_callee_passed {
-            self.ahead.extend(quote_spanned!(span=> __call.last_argument(());));
-            self.notes += 1;
+            self.note_ahead();
         }
         // With no place for the last note, the record waits for it until the call is over.
         self.notes += u8::from(has_cfg || !(is_callee_passed || has_noted_argument));
+    }
+
+    /// Begins the call before any of its value is evaluated.
+    pub fn note_ahead(&mut self) {
+        self.ahead.extend(quote_spanned!(self.span=> __call.last_argument(());));
+        self.notes += 1;
     }
 
     /// Notes the operands, and the last argument that may leave the function. With `needs_one`, any
@@ -73,6 +78,8 @@ impl<'a> Recorder<'a> {
         receiver_kind: ReceiverKind,
         needs_one: bool,
     ) -> bool {
+        let count = expr::arguments(call).map_or(0, |arguments| arguments.len());
+        let stays_bare: Vec<_> = (0..count).map(|position| argument::must_stay_bare(call, position)).collect();
         let arguments = match call {
             Expr::Call(call) => &mut call.args,
             Expr::MethodCall(call) => &mut call.args,
@@ -83,7 +90,7 @@ impl<'a> Recorder<'a> {
             let operand = info.operands.iter().find(|(at, _)| *at == position).map(|&(_, parameter)| parameter);
             let note = Ident::new(operand.map_or("last_argument", note_of), span);
             let is_buffer = matches!(operand, Some(Parameter::Source | Parameter::Destination));
-            let is_last = !has_noted && if needs_one { !expr::is_closure(argument) } else { !expr::is_inert(argument) };
+            let is_last = !has_noted && !stays_bare[position] && (needs_one || !expr::is_inert(argument));
             *argument = Expr::Verbatim(match (info.callee == Callee::CudarcMethod && is_buffer, receiver_kind) {
                 // Only the receiver's type tells whether these are cudarc's buffers.
                 (true, ReceiverKind::Other) => quote_spanned!(span=> __call.last_argument(#argument)),
@@ -184,8 +191,11 @@ pub fn note_making(making: &mut Expr, variable: &Ident, support: &TokenStream) -
 pub fn note_graph_stream(value: &mut Expr, info: &CallInfo, support: &TokenStream, callee: Span) {
     let call = expr::call_in_mut(value);
     let (kind, mut recorder) = (info.receiver_kind(call), Recorder::new(support, callee));
-    if info.role == Role::EndCapture && kind != ReceiverKind::Other {
-        let span = recorder.span;
+    let span = recorder.span;
+    if info.role == Role::EndCapture && kind == ReceiverKind::Other {
+        // The graph may have an older one's handle, and must not get that one's stream.
+        replace(call, |call| quote_spanned!(span=> #support::graph_on_stream(#call, ::core::option::Option::None)));
+    } else if info.role == Role::EndCapture {
         let (stream, method) = (quote_spanned!(span=> __stream), quote_spanned!(span=> weak_stream()));
         recorder.look_at_receiver(call, kind, &stream, &method, false);
         let ahead = recorder.ahead;

@@ -30,7 +30,7 @@ pub fn is_making(expr: &Expr) -> bool {
     let Expr::MethodCall(call) = expr else { return false };
     call.method == "launch_builder"
         && call.args.len() == 1
-        && !call.args.iter().any(|function| expr::has_attribute(function) || expr::is_closure(function))
+        && !call.args.iter().any(|function| expr::has_attribute(function) || crate::argument::holds_closure(function))
         && expr::receiver_kind(&call.receiver, true) != ReceiverKind::Other
 }
 

@@ -39,7 +39,7 @@ pub(crate) fn is_conditional(expr: &Expr) -> bool {
     attributes.iter().any(|attribute| attribute.path().is_ident("cfg"))
 }
 
-fn tail(block: &Block) -> Option<&Expr> {
+pub(crate) fn tail(block: &Block) -> Option<&Expr> {
     match block.stmts.last()? {
         Stmt::Expr(tail, None) if !is_conditional(tail) => Some(tail),
         _ => None,
@@ -51,7 +51,7 @@ pub(crate) fn is_result_call(call: &ExprMethodCall) -> bool {
 }
 
 /// What parentheses, a block or `unsafe` take their value from.
-fn unwrapped(expr: &Expr) -> Option<&Expr> {
+pub(crate) fn unwrapped(expr: &Expr) -> Option<&Expr> {
     match expr {
         Expr::Paren(inner) => Some(&inner.expr),
         Expr::Unsafe(inner) => tail(&inner.block),
@@ -195,15 +195,6 @@ pub fn is_inert(argument: &Expr) -> bool {
         Expr::Call(call) => call.args.is_empty() && is_conversion(),
         Expr::MethodCall(call) => call.args.is_empty() && is_conversion() && is_inert(&call.receiver),
         _ => false,
-    }
-}
-
-/// Whether it is a closure, which takes its parameters' types from the function that it is passed to.
-#[must_use]
-pub fn is_closure(argument: &Expr) -> bool {
-    match argument {
-        Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Reference(syn::ExprReference { expr, .. }) => is_closure(expr),
-        other => matches!(other, Expr::Closure(_)),
     }
 }
 

@@ -6,6 +6,8 @@
 //! nominate a call. Whether a call counts is decided by its types, in the runtime crate.
 
 #[cfg(feature = "analysis")]
+pub mod argument;
+#[cfg(feature = "analysis")]
 pub mod builder;
 #[cfg(feature = "analysis")]
 mod describe;

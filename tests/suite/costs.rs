@@ -40,12 +40,13 @@ fn an_ordinary_call_adds_no_driver_call_and_no_allocation() {
 
 #[test]
 fn a_sync_only_asks_which_stream_it_was() {
+    let questions = ["cuStreamIsCapturing", "cuStreamGetId"].map(String::from).to_vec();
     let versions = plain_and_checked!(|gpu| {
         gpu.stream.synchronize()?;
         gpu.context.synchronize()?;
         Ok(())
     });
-    on_stand_in("", || assert_eq!(added_by_checking(&Gpu::open(), versions), (vec!["cuStreamGetId".into()], 0)));
+    on_stand_in("", || assert_eq!(added_by_checking(&Gpu::open(), versions), (questions, 0)));
 }
 
 #[test]
@@ -102,7 +103,8 @@ fn a_million_handled_failures_keep_memory_flat() {
     }
     on_stand_in("", || {
         let _gpu = Gpu::open();
-        assert!(!retry());
+        // Enough to fill the lines that the listener keeps.
+        assert!(!(0..1000).any(|_| retry()));
         let growth = allocations::growth(|| assert!(!(0..1_000_000).any(|_| retry())));
         assert!(growth < 1024, "{growth} bytes");
     });

@@ -145,6 +145,28 @@ cases! {
         event.record(&gpu.stream)?;
         event.synchronize()?;
     }
+    a_launchs_timing_events_with_the_same_handles(gpu, s, raw) leaves 1 {
+        let handles: Vec<_> = (0..100).map(|_| s.record_event(None).unwrap().cu_event()).collect();
+        let mut timed = gpu.stream.launch_builder(&gpu.nop);
+        timed.record_kernel_launch(sys::CUevent_flags::CU_EVENT_DEFAULT);
+        let is_reused = |(_, end): &(CudaEvent, CudaEvent)| handles.contains(&end.cu_event());
+        let (start, end) = (0..10_000).map(|_| timed.launch(ONE_THREAD).unwrap().unwrap()).find(is_reused).unwrap();
+        start.elapsed_ms(&end)?;
+    }
+    the_users_own_methods_with_the_names_of_waits(gpu, s, raw) leaves 1 {
+        trait NeverWaits {
+            fn synchronize(&self) -> Result<(), DriverError> { Ok(()) }
+            fn try_is_complete(&self) -> Result<Option<()>, DriverError> { Ok(None) }
+            fn elapsed_ms(&self, _: &CudaEvent) -> Result<Option<f32>, DriverError> { Ok(None) }
+        }
+        impl NeverWaits for CudaStream {}
+        impl NeverWaits for Gpu {}
+        impl NeverWaits for gpucheck::cudarc::driver::CudaSlice<u8> {}
+        s.try_is_complete()?;
+        gpu.elapsed_ms(&s.record_event(None)?)?;
+        s.alloc_zeros::<u8>(4)?.synchronize()?;
+        gpu_try!(gpu.synchronize(), stream = s);
+    }
     a_later_event_with_the_same_handle(gpu, s, raw) leaves 1 {
         let handles: Vec<_> = (0..100).map(|_| s.record_event(None).unwrap().cu_event()).collect();
         with_reused_handle(|later: &CudaEvent| handles.contains(&later.cu_event()), || Ok(gpu.context.new_event(None)?)).synchronize()?;
@@ -209,7 +231,10 @@ fn work_that_returns_before_it_is_done_is_listed_and_a_refused_launch_is_not() {
         unsafe {
             rt::cudaMemset(gpu.good_address as _, 0, 4);
             sys::cuMemcpyDtoD_v2(gpu.good_address, gpu.good_address + 4, 4);
-            sys::cuStreamWriteValue32_v2(gpu.stream.cu_stream(), gpu.good_address, 1, 0);
+            // A stream cannot write a value to memory from a pool.
+            let mut word = 0;
+            sys::cuMemAlloc_v2(&mut word, 4);
+            sys::cuStreamWriteValue32_v2(gpu.stream.cu_stream(), word, 1, 0);
             gpu.stream.launch_builder(&gpu.nop).launch(threads(2048)).unwrap_err();
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{CallInfo, operands_of, possible_streams};
 use crate::tables::cudarc::{self, Rarity, Row};
-use crate::{Callee, ImpliedTarget, Parameter, Role, expr};
+use crate::{Callee, ImpliedTarget, Parameter, expr};
 use syn::Expr;
 
 pub(super) fn describe(call: &Expr, name: &str) -> Option<CallInfo> {
@@ -25,6 +25,7 @@ fn merge(name: &str, callee: Callee, rows: &[Row]) -> Option<CallInfo> {
     info.libraries.extend(rows.iter().map(|row| row.library));
     info.libraries.sort_unstable();
     info.libraries.dedup();
+    info.is_event_method = rows.iter().all(|row| row.is_method && row.owner == "CudaEvent");
     if rows.iter().all(|row| row.signature.role == first.signature.role) {
         info.apply(&first.signature);
     }
@@ -55,9 +56,6 @@ fn method_as_function(owner: &str, name: &str, arity: usize) -> Option<CallInfo>
     let sizes = info.operands.iter().filter(|(_, parameter)| *parameter == Parameter::Elements);
     let stream = (owner == "CudaStream" && info.role.is_recorded()).then_some((0, Parameter::Stream));
     info.operands = stream.into_iter().chain(sizes.map(|&(position, size)| (position + 1, size))).collect();
-    if info.role == Role::EndCapture {
-        info.role = Role::Plain;
-    }
     Some(info)
 }
 

@@ -7,8 +7,7 @@ mod standard;
 use crate::expr::{self, ReceiverKind};
 use crate::tables::Signature;
 use crate::tables::cudarc::Rarity;
-use crate::{Callee, ImpliedTarget, Parameter, Role, words};
-use quote::ToTokens;
+use crate::{Callee, ImpliedTarget, Parameter, Role, argument, words};
 use syn::Expr;
 
 /// Whether the user answers for a call with `unsafe`.
@@ -33,6 +32,8 @@ pub struct CallInfo {
     pub rarity: Option<Rarity>,
     /// The variants of `gpucheck::Library` that it may belong to. Empty where the name does not say.
     pub libraries: Vec<&'static str>,
+    /// Whether only cudarc's events have a method of this name.
+    pub is_event_method: bool,
     /// What it does.
     pub role: Role,
     /// Where, if no operand says.
@@ -48,6 +49,7 @@ impl CallInfo {
             callee,
             rarity: None,
             libraries: Vec::new(),
+            is_event_method: false,
             role: Role::Plain,
             implied_target: ImpliedTarget::Unknown,
             operands: Vec::new(),
@@ -89,6 +91,10 @@ impl CallInfo {
         if has_stream_option && matches!(info.callee, Callee::Unlisted | Callee::CName) {
             info.operands.clear();
         }
+        // All of it is the launcher.
+        if is_launcher && expr::has_statements_before_call(value) {
+            info.forget_target();
+        }
         if (is_launcher || has_stream_option) && info.role == Role::Plain {
             info.role = if is_launcher { Role::Launch } else { Role::Enqueue };
         }
@@ -123,9 +129,10 @@ impl CallInfo {
     /// A call with an operand out of sight still enqueues its work, but proves nothing.
     fn without_unseen_operands(mut self, call: &Expr) -> Self {
         let Some(arguments) = expr::arguments(call).filter(|_| !self.operands.is_empty()) else { return self };
-        if arguments.iter().any(expr::has_attribute)
-            || self.operands.iter().any(|&(position, _)| expr::is_closure(&arguments[position]))
-        {
+        // A library's own operands are neither closures nor `&mut`s that a later argument could read.
+        let may_be_users = self.callee != Callee::CFunction && self.rarity != Some(Rarity::Distinctive);
+        let is_bare = |&(position, _): &(usize, Parameter)| argument::must_stay_bare(call, position);
+        if arguments.iter().any(expr::has_attribute) || (may_be_users && self.operands.iter().any(is_bare)) {
             self.forget_target();
         }
         self
@@ -169,18 +176,10 @@ fn operands_of(signature: &Signature) -> Vec<(usize, Parameter)> {
 fn possible_streams(call: &Expr) -> Vec<(usize, Parameter)> {
     let arguments: Vec<_> = expr::arguments(call).into_iter().flatten().collect();
     let could_be_a_stream = |&position: &usize| match arguments[position] {
-        Expr::Reference(reference) => reference.mutability.is_none() && !expr::is_closure(&reference.expr),
-        // In `launch(buffer, buffer.len())`, looking at the first would borrow it too early.
-        Expr::Path(_) | Expr::Field(_) => {
-            let first_token = arguments[position].to_token_stream().into_iter().next().map(|token| token.to_string());
-            let is_called_on = |later: &&Expr| {
-                first_token
-                    .as_ref()
-                    .is_some_and(|name| name != "self" && expr::has_ident(later.to_token_stream(), name))
-            };
-            !arguments[position + 1..].iter().any(is_called_on)
-        }
-        Expr::Call(_) | Expr::MethodCall(_) | Expr::Cast(_) | Expr::Index(_) | Expr::Unary(_) => true,
+        _ if argument::must_stay_bare(call, position) => false,
+        Expr::Reference(reference) => reference.mutability.is_none(),
+        Expr::Path(_) | Expr::Field(_) | Expr::Index(_) | Expr::Unary(_) => true,
+        Expr::Call(_) | Expr::MethodCall(_) | Expr::Cast(_) => true,
         _ => false,
     };
     (0..arguments.len()).filter(could_be_a_stream).map(|position| (position, Parameter::Stream)).collect()

@@ -7,7 +7,7 @@ use crate::track::{CopyDestination, Target};
 use cudarc::driver::{CudaEvent, CudaFunction, CudaStream, DriverError, sys};
 #[cfg(feature = "runtime")]
 use cudarc::runtime::{result::RuntimeError, sys as runtime};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 /// The bounds of cudarc's own copies to the host.
 pub use cudarc::driver::{DevicePtr as DeviceBuffer, HostSlice as HostBuffer};
@@ -43,6 +43,12 @@ pub(crate) fn safe_stream<T>(value: &T) -> Option<Target> {
     shared.map(|stream| &**stream).or(cast::view_borrow::<T, CudaStream>(value)).map(stream_target)
 }
 
+/// For an `Arc` that is moved into a call, which may drop it.
+#[inline]
+pub(crate) fn moved_stream<T>(value: &T) -> Option<Weak<CudaStream>> {
+    cast::view(value).map(Arc::downgrade)
+}
+
 #[inline]
 pub(crate) fn safe_event<T>(value: &T) -> Option<Handle> {
     cast::view_borrow::<T, CudaEvent>(value).map(|event| event.cu_event().addr())
@@ -68,6 +74,14 @@ pub(crate) fn returned_event<V>(value: &V) -> Option<Handle> {
         (_, Some(Ok(event))) => Some(event.addr()),
         _ => None,
     }
+}
+
+/// The two events that a builder's launch gives after `record_kernel_launch`.
+#[inline]
+pub(crate) fn timing_events<V>(value: &V) -> Option<[Handle; 2]> {
+    let (start, end) =
+        cast::view::<V, Result<Option<(CudaEvent, CudaEvent)>, DriverError>>(value)?.as_ref().ok()?.as_ref()?;
+    Some([start, end].map(|event| event.cu_event().addr()))
 }
 
 /// Whether it is `CudaEvent::is_complete`'s or `try_is_complete`'s way to say `NOT_READY`.

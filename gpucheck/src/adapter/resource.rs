@@ -9,6 +9,7 @@ use std::sync::{Arc, Weak};
 
 /// For bounds in the layers that do not name cudarc.
 pub type Stream = CudaStream;
+pub type Event = CudaEvent;
 
 /// What a method's receiver shows.
 #[derive(Clone, Copy)]
@@ -51,6 +52,9 @@ pub trait Resource {
     /// The object behind all the pointers.
     type Object;
 
+    /// Whether cudarc gives it any method that waits. On the others, such a method is the user's own.
+    const CAN_WAIT: bool = false;
+
     #[inline]
     fn look(&self) -> Seen {
         Seen::NOTHING
@@ -64,6 +68,7 @@ pub trait Resource {
 
 impl Resource for CudaStream {
     type Object = Self;
+    const CAN_WAIT: bool = true;
 
     #[inline]
     fn look(&self) -> Seen {
@@ -73,6 +78,7 @@ impl Resource for CudaStream {
 
 impl Resource for CudaContext {
     type Object = Self;
+    const CAN_WAIT: bool = true;
 
     fn look(&self) -> Seen {
         Seen { deferred_error: deferred_error(self), ..Seen::on(context_target(self)) }
@@ -81,6 +87,7 @@ impl Resource for CudaContext {
 
 impl Resource for CudaEvent {
     type Object = Self;
+    const CAN_WAIT: bool = true;
 
     fn look(&self) -> Seen {
         Seen { event: Some(self.cu_event().addr()), ..Seen::on(context_target(self.context())) }
@@ -163,6 +170,11 @@ pub trait StreamOption {
     const IS_RAW: bool;
 
     fn target(&self) -> Target;
+
+    /// If it is a stream in an `Arc`.
+    fn owner(&self) -> Option<Weak<CudaStream>> {
+        None
+    }
 }
 
 impl StreamOption for CudaStream {
@@ -205,6 +217,7 @@ macro_rules! through_pointers {
     ($($pointer:ty),*) => {$(
         impl<T: Resource> Resource for $pointer {
             type Object = T::Object;
+            const CAN_WAIT: bool = T::CAN_WAIT;
 
             #[inline]
             fn look(&self) -> Seen {
@@ -222,6 +235,10 @@ macro_rules! through_pointers {
 
             fn target(&self) -> Target {
                 T::target(self)
+            }
+
+            fn owner(&self) -> Option<Weak<CudaStream>> {
+                cast::view::<Self, Arc<CudaStream>>(self).map(Arc::downgrade).or_else(|| T::owner(self))
             }
         }
     )*};

@@ -50,7 +50,7 @@ pub(crate) fn gather(incident: Box<Incident>) -> Error {
         let context = target.context.or_else(|| context::current().ok());
         let device = report.place.device().map(Device::ordinal);
         history::record_fault(device, |earlier| {
-            report.blame = earlier.is_none().then(|| Blame::find(report.origin, timing, context, device));
+            report.blame = earlier.is_none().then(|| Blame::find(timing, context, device));
             report.follows = earlier;
             Error::new(report)
         })

@@ -8,14 +8,21 @@ use crate::status::Library;
 /// `None` if the driver logged nothing for this failure.
 pub(super) fn find(incident: &Incident) -> Option<Vec<String>> {
     let (site, code) = (incident.origin.site, incident.failure.cuda_code());
+    let latest_unexplained = || {
+        let fits = |latest: &LoggedFailure| code.is_some_and(|code| latest.fits(code));
+        log::unexplained_failures()
+            .pop()
+            .filter(|latest| fits(latest) && could_be_from(latest, site, incident.failure.library))
+    };
     let logged = match &incident.logged {
         Logged::Known(reasons) => Some(LoggedFailure { reasons: reasons.clone(), ..LoggedFailure::default() }),
         Logged::Since(position) if log::has_started() => {
-            log::failures_since(*position).into_iter().rfind(|logged| code.is_some_and(|code| logged.fits(code)))
+            let own =
+                log::failures_since(*position).into_iter().rfind(|logged| code.is_some_and(|code| logged.fits(code)));
+            // A macro may be given the stored result of an earlier call.
+            own.or_else(|| (site.callee == Callee::Unlisted).then(latest_unexplained)?)
         }
-        Logged::Since(_) | Logged::Perhaps => log::unexplained_failures().pop().filter(|latest| {
-            code.is_some_and(|code| latest.fits(code)) && could_be_from(latest, site, incident.failure.library)
-        }),
+        Logged::Since(_) | Logged::Perhaps => latest_unexplained(),
     };
     log::mark_explained();
     // Such a failure has been dealt with here, so it is none that a `Drop` has left behind.

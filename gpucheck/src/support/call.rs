@@ -7,6 +7,7 @@ use crate::cast;
 use crate::report::Incident;
 use crate::site::{Callee, Origin, Site};
 use crate::status::Failure;
+use crate::track::events;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
@@ -52,7 +53,8 @@ impl<V, IsStatus: Predicate> Call<V, IsStatus> {
     pub fn new(site: &'static Site) -> Self {
         let counts = IsStatus::holds() || site.callee == Callee::Launcher;
         // A name is borne out by cudarc's own types, or for other bindings by the user's `unsafe`.
-        let is_certain = site.is_unsafe || site.callee == Callee::CudarcMethod || bindings::is_status::<V>();
+        // A method's is borne out by its receiver alone, which comes later.
+        let is_certain = site.callee != Callee::CudarcMethod && (site.is_unsafe || bindings::is_status::<V>());
         Self { notes: Notes::new(site, counts, is_certain, cast::is::<V, bool>()), value: PhantomData }
     }
 }
@@ -90,6 +92,8 @@ impl<V, IsStatus: Predicate> CallFacts<V, IsStatus> for &mut Call<V, IsStatus> {
         if operands::says_not_ready(value) {
             return None;
         }
+        // They may have the handles of older events.
+        operands::timing_events(value).into_iter().flatten().for_each(events::forget);
         self.notes.end_good(IsStatus::holds(), operands::returned_event(value))
     }
 }

@@ -4,7 +4,7 @@
 //! user's function small.
 
 use super::launcher;
-use crate::adapter::resource::{Seen, StreamOption};
+use crate::adapter::resource::{Seen, Stream, StreamOption};
 use crate::adapter::{self, operands, runtime};
 use crate::backend::{Handle, log, stream};
 use crate::cast;
@@ -13,6 +13,7 @@ use crate::site::{Callee, ImpliedTarget, Origin, Role, Site};
 use crate::status::{Failure, Library};
 use crate::track::allocations::Memory;
 use crate::track::{CopyDestination, Kernel, Record, Scope, Target};
+use std::sync::{Arc, Weak};
 
 pub struct Notes {
     pub(super) record: Record,
@@ -23,6 +24,9 @@ pub struct Notes {
     remaining: u8,
     /// The stream that an argument has shown.
     stream_argument: Option<Scope>,
+    /// Where the call may drop its stream, this says afterwards whether it has.
+    pub(super) stream_owner: Option<Weak<Stream>>,
+    has_ended: bool,
     elements: Option<usize>,
     /// Where the call writes the event that it makes.
     place_for_event: Option<usize>,
@@ -50,6 +54,8 @@ impl Notes {
             gives_bool,
             remaining: site.notes,
             stream_argument: None,
+            stream_owner: None,
+            has_ended: false,
             elements: None,
             place_for_event: None,
             deferred_error: None,
@@ -105,6 +111,7 @@ impl Notes {
             let is_only_one = *self.stream_argument.get_or_insert(target.scope) == target.scope;
             self.record.target = if is_only_one { target } else { Target::UNKNOWN };
             self.stream_argument = Some(self.record.target.scope);
+            self.stream_owner = operands::moved_stream(&argument).or(self.stream_owner.take());
         }
         self.noted(argument)
     }
@@ -115,7 +122,7 @@ impl Notes {
         let target = stream.target();
         let trusted = if S::IS_RAW { target.stream().and_then(|handle| self.raw_stream(handle)) } else { Some(target) };
         if let Some(target) = trusted.filter(|_| self.record.target.scope == Scope::Unknown) {
-            self.record.target = target;
+            (self.record.target, self.stream_owner) = (target, stream.owner());
         }
         self.noted(());
     }
@@ -194,9 +201,20 @@ impl Notes {
         self.noted(());
     }
 
+    /// Gives what keeps the stream alive while the driver is asked about it.
+    fn end(&mut self) -> Option<Arc<Stream>> {
+        self.has_ended = true;
+        let stream = self.stream_owner.take()?.upgrade();
+        if stream.is_none() {
+            self.record.target = Target { device: self.record.target.device, ..Target::UNKNOWN };
+        }
+        stream
+    }
+
     /// The call's value shows a failure. `value_type` is the name of that value's type.
     #[cold]
-    pub(super) fn end_failed(&self, failure: Failure, value_type: &str) -> Box<Incident> {
+    pub(super) fn end_failed(&mut self, failure: Failure, value_type: &str) -> Box<Incident> {
+        let _stream = self.end();
         let mut incident = Incident::of_failed_call(&self.record, failure);
         let memory = if self.record.role == Role::AllocatePinned { Memory::Pinned } else { Memory::Device };
         let in_bytes =
@@ -211,6 +229,7 @@ impl Notes {
         if !self.counts {
             return None;
         }
+        let _stream = self.end();
         // SAFETY: the user answers for the pointer, and the call has just written a handle there.
         let written_event =
             self.place_for_event.map(|place| unsafe { std::ptr::with_exposed_provenance::<Handle>(place).read() });
@@ -228,6 +247,14 @@ impl Notes {
         };
         incident.has_no_status = !has_status;
         Some(incident)
+    }
+}
+
+impl Drop for Notes {
+    fn drop(&mut self) {
+        if !self.has_ended {
+            self.record.abandon();
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use super::checkable::Opaque;
 use super::notes::Notes;
 use super::reading::{Reading, Returned};
 use crate::adapter::operands::{self, DeviceBuffer, HostBuffer};
-use crate::adapter::resource::{Resource, Seen, Stream, StreamOption};
+use crate::adapter::resource::{Event, Resource, Seen, Stream, StreamOption};
 use crate::track::{CopyDestination, Kernel, Target};
 use std::ops::Deref;
 use std::sync::Weak;
@@ -45,6 +45,8 @@ impl<T: Resource + ?Sized> Receiver<'_, T> {
 
     #[inline(never)]
     pub fn note(&self, notes: &mut Notes) -> Cudarc {
+        notes.record.is_certain = T::CAN_WAIT;
+        notes.stream_owner = self.0.weak_stream().or(notes.stream_owner.take());
         notes.receiver(self.0.look());
         Cudarc
     }
@@ -73,6 +75,13 @@ impl<T: Resource<Object = Stream> + StreamOption + ?Sized> Receiver<'_, T> {
 
     #[inline]
     pub fn note_download(&self, notes: &mut Notes) -> Cudarc {
+        self.note(notes)
+    }
+}
+
+impl<T: Resource<Object = Event> + ?Sized> Receiver<'_, T> {
+    #[inline]
+    pub fn note_event(&self, notes: &mut Notes) -> Cudarc {
         self.note(notes)
     }
 }
@@ -127,6 +136,11 @@ impl NotCudarc {
 
     #[inline]
     pub fn note_download(&self, notes: &mut Notes) -> Self {
+        notes.noted(Self)
+    }
+
+    #[inline]
+    pub fn note_event(&self, notes: &mut Notes) -> Self {
         notes.noted(Self)
     }
 

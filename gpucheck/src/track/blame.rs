@@ -38,20 +38,13 @@ pub(crate) enum Verdict {
 }
 
 impl Blame {
-    pub(crate) fn find(origin: Origin, timing: Timing, context: Option<Handle>, device: Option<usize>) -> Self {
+    pub(crate) fn find(timing: Timing, context: Option<Handle>, device: Option<usize>) -> Self {
         let mode = SETTINGS.blame_mode;
         // In this order, since a launch is marked before it leaves the list.
-        let mut suspects = PENDING.suspects(FaultPlace { context, device }, timing == Timing::Blocking);
+        let suspects = PENDING.suspects(FaultPlace { context, device }, timing);
         let candidates = breadcrumbs::candidates(device);
         let verdict = match timing {
-            Timing::During | Timing::Blocking => {
-                // This very launch is on the list, and is no rival to itself.
-                suspects.retain_mut(|suspect| {
-                    suspect.count -= u64::from(suspect.origin.location() == origin.location());
-                    suspect.count > 0
-                });
-                Verdict::ThisLaunch
-            }
+            Timing::During | Timing::Blocking => Verdict::ThisLaunch,
             Timing::Unknown if !candidates.is_empty() => Verdict::Marked(candidates),
             Timing::Unknown if mode != BlameMode::SyncCheck || !suspects.is_empty() => Verdict::OnlyNoticed,
             Timing::Unknown | Timing::Before => Verdict::EarlierWork { last_verified: sync_check::last_verified() },

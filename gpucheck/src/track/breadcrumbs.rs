@@ -93,8 +93,9 @@ pub(super) fn prepare(target: &Target) -> Option<PreparedMark> {
 
 /// Says whether it could. If not, the launch must stay a suspect.
 pub(super) fn mark(origin: Origin, target: &Target, kernel: Option<Kernel>, prepared: Option<PreparedMark>) -> bool {
-    // The runtime may have made its context only in this launch.
-    prepared.or_else(|| prepare(target)).is_some_and(|prepared| enqueue_mark(origin, target, kernel, prepared).is_ok())
+    // The runtime may have made its context only in this launch, and the call may have dropped its stream.
+    let prepared = prepared.or_else(|| prepare(target)).filter(|_| target.stream().is_some());
+    prepared.is_some_and(|prepared| enqueue_mark(origin, target, kernel, prepared).is_ok())
 }
 
 fn enqueue_mark(origin: Origin, target: &Target, kernel: Option<Kernel>, prepared: PreparedMark) -> DriverResult<()> {

@@ -35,7 +35,7 @@ pub(super) fn remember(event: Handle, recording: Recording) {
     recordings.insert(event, recording);
 }
 
-pub(super) fn forget(event: Handle) {
+pub(crate) fn forget(event: Handle) {
     lock(shard(event)).remove(&event);
 }
 

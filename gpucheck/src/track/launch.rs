@@ -44,10 +44,10 @@ impl Launch {
         if SETTINGS.blame_mode != BlameMode::Suspects {
             target.locate();
         }
-        launch.watch = match launch.watch {
-            Watch::Wait(_) if launch.queue.is_some() => Watch::Wait(sync_check::wait(target)),
-            Watch::Mark(_) if launch.queue.is_some() => Watch::Mark(breadcrumbs::prepare(target)),
-            watch => watch,
+        launch.watch = match (launch.watch, launch.queue) {
+            (Watch::Wait(_), Some(queue)) => Watch::Wait(wait_and_clear(queue, target)),
+            (Watch::Mark(_), Some(_)) => Watch::Mark(breadcrumbs::prepare(target)),
+            (watch, _) => watch,
         };
         launch
     }
@@ -97,6 +97,12 @@ impl Launch {
         }
     }
 
+    pub(super) fn abandon(self, origin: Origin) {
+        if let Some(queue) = self.queue {
+            PENDING.end_call(queue, origin, true);
+        }
+    }
+
     pub(super) fn fail(self, origin: Origin, failure: &Failure, log_position: log::Position) -> Timing {
         let Some(queue) = self.queue else { return Timing::Unknown };
         let follows_fault = self.follows_fault || matches!(self.watch, Watch::Wait(Waited::Faulted(_)));
@@ -141,6 +147,16 @@ fn may_have_run(origin: Origin, is_fault: bool, log_position: log::Position) -> 
     }
 }
 
+fn wait_and_clear(queue: QueueId, target: &Target) -> Waited {
+    let tick = PENDING.tick();
+    let waited = sync_check::wait(target);
+    // With its stream unknown, the wait was for the null stream, which may not be its own.
+    if matches!(waited, Waited::Idle) && target.stream().is_some() {
+        PENDING.finish_stream(queue, tick);
+    }
+    waited
+}
+
 /// The launch stays listed as a call meanwhile, since another thread may be the first to meet its fault.
 fn wait_for(
     origin: Origin,
@@ -151,8 +167,7 @@ fn wait_for(
 ) -> Option<FoundFault> {
     // Asked now, since after a fault the driver no longer says.
     let kernel = kernel.and_then(|kernel| kernel.name(str::to_owned));
-    let tick = PENDING.tick();
-    let is_unfinished = match sync_check::wait(target) {
+    let is_unfinished = match wait_and_clear(queue, target) {
         Waited::Faulted(code) => {
             let timing = match before {
                 Waited::Idle => Timing::During,
@@ -161,9 +176,7 @@ fn wait_for(
             };
             return Some(FoundFault { code, timing, kernel });
         }
-        // With its stream unknown, the wait was for the null stream, which may not be its own.
         Waited::Idle if target.stream().is_some() => {
-            PENDING.finish_stream(queue, tick);
             sync_check::note_verified(origin);
             false
         }

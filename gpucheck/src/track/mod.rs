@@ -6,7 +6,7 @@
 pub(crate) mod allocations;
 mod blame;
 mod breadcrumbs;
-mod events;
+pub(crate) mod events;
 mod launch;
 mod pending;
 mod queue;

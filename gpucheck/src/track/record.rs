@@ -119,6 +119,13 @@ impl Record {
         }
     }
 
+    /// The call has panicked, or an early return has come between. It may have enqueued work.
+    pub(crate) fn abandon(&self) {
+        if let Stage::Launching(launch, _) = self.stage {
+            launch.abandon(self.origin);
+        }
+    }
+
     /// Whether the driver has waited for this copy, and so for all that was ahead of it.
     fn has_waited(&self) -> bool {
         let is_blocking_call = self.origin.site.implied_target == ImpliedTarget::NullStream;
@@ -144,9 +151,8 @@ impl Record {
                     PENDING.finish_stream(queue, tick);
                 }
             }
-            // A wait for a capturing stream would have failed.
             (None, Scope::Stream(_)) => {
-                QueueId::of(&self.target).into_iter().for_each(|queue| PENDING.finish_stream(queue, tick))
+                self.running_queue().into_iter().for_each(|queue| PENDING.finish_stream(queue, tick))
             }
             (None, Scope::WholeContext) => PENDING.finish_context(queue::context_of(&self.target), tick),
             (None, Scope::Unknown) => {}
@@ -154,11 +160,15 @@ impl Record {
     }
 
     fn remember_event(&self, event: Handle, tick: Tick) {
-        let is_running =
-            self.is_certain && self.target.stream().is_some() && queue::is_capturing(&self.target) == Ok(false);
-        match is_running.then(|| QueueId::of(&self.target)) {
-            Some(Ok(queue)) => events::remember(event, Recording { queue, tick }),
-            _ => events::forget(event),
+        match self.is_certain.then(|| self.running_queue()).flatten() {
+            Some(queue) => events::remember(event, Recording { queue, tick }),
+            None => events::forget(event),
         }
+    }
+
+    /// Its stream's, unless that is capturing. Even a wait succeeds then, if it is the user's own.
+    fn running_queue(&self) -> Option<QueueId> {
+        let is_running = self.target.stream().is_some() && queue::is_capturing(&self.target) == Ok(false);
+        is_running.then(|| QueueId::of(&self.target).ok()).flatten()
     }
 }

@@ -2,6 +2,7 @@
 
 use super::Tick;
 use crate::site::Origin;
+use crate::track::queue::this_thread;
 use rustc_hash::FxHashMap;
 
 /// Compacting waits until the counts are twice as many as it left, plus this.
@@ -11,7 +12,7 @@ const MOST_EXACT_COUNTS: usize = 2048;
 
 #[derive(Default)]
 pub(super) struct Launches {
-    /// The calls that have not returned: about one for each thread.
+    /// The calls that have not returned, each with the thread that began it.
     calls: Vec<(Origin, u64)>,
     returned: FxHashMap<(Origin, Tick), u64>,
     len_after_compacting: usize,
@@ -19,16 +20,13 @@ pub(super) struct Launches {
 
 impl Launches {
     pub(super) fn begin_call(&mut self, origin: Origin) {
-        match self.calls.iter_mut().find(|(known, _)| *known == origin) {
-            Some((_, count)) => *count += 1,
-            None => self.calls.push((origin, 1)),
-        }
+        self.calls.push((origin, this_thread()));
     }
 
     pub(super) fn end_call(&mut self, origin: Origin) {
-        let Some(index) = self.calls.iter().position(|(known, _)| *known == origin) else { return };
-        self.calls[index].1 -= 1;
-        if self.calls[index].1 == 0 {
+        let own = self.calls.iter().position(|&call| call == (origin, this_thread()));
+        // A future may have moved to another thread.
+        if let Some(index) = own.or_else(|| self.calls.iter().position(|&(known, _)| known == origin)) {
             self.calls.swap_remove(index);
         }
     }
@@ -76,8 +74,9 @@ impl Launches {
         self.returned.keys().map(|&(_, tick)| tick).max()
     }
 
-    pub(super) fn calls(&self) -> impl Iterator<Item = (Origin, u64)> {
-        self.calls.iter().copied()
+    pub(super) fn calls(&self, with_this_threads: bool) -> impl Iterator<Item = (Origin, u64)> {
+        let is_wanted = move |(_, thread): &&(Origin, u64)| with_this_threads || *thread != this_thread();
+        self.calls.iter().filter(is_wanted).map(|&(origin, _)| (origin, 1))
     }
 
     pub(super) fn since(&self, first: Tick) -> impl Iterator<Item = (Origin, u64)> {

@@ -9,6 +9,7 @@ mod launches;
 #[cfg(test)]
 mod tests;
 
+use super::Timing;
 use super::queue::{QueueId, QueueInfo};
 use crate::backend::Handle;
 use crate::lock::{lock, shard_of};
@@ -193,14 +194,16 @@ impl PendingLaunches {
         }
     }
 
-    /// In source order. `only_calls` leaves out every launch whose call has returned.
-    pub(super) fn suspects(&self, fault: FaultPlace, only_calls: bool) -> Vec<Suspect> {
+    /// In source order.
+    pub(super) fn suspects(&self, fault: FaultPlace, timing: Timing) -> Vec<Suspect> {
+        // A launch that met its own fault has no rival in itself, or in the wrappers that it stands in.
+        let with_this_threads = !matches!(timing, Timing::During | Timing::Blocking);
         let mut by_place = BTreeMap::new();
         for shard in &self.shards {
             for (&id, queue) in lock(&shard.0).iter() {
                 let innocent_before = self.innocent_before(id, queue, fault);
-                let calls = queue.launches.calls().filter(|_| innocent_before != Tick(u64::MAX));
-                let returned = queue.launches.since(innocent_before).filter(|_| !only_calls);
+                let calls = queue.launches.calls(with_this_threads).filter(|_| innocent_before != Tick(u64::MAX));
+                let returned = queue.launches.since(innocent_before).filter(|_| timing != Timing::Blocking);
                 for (origin, count) in calls.chain(returned) {
                     by_place.entry(origin.location()).or_insert(Suspect { origin, count: 0 }).count += count;
                 }

@@ -21,7 +21,7 @@ impl PendingLaunches {
 
     /// Each suspect's line and count.
     fn listed(&self, fault: FaultPlace) -> Vec<(u32, u64)> {
-        self.suspects(fault, false).iter().map(|suspect| (suspect.origin.site.line, suspect.count)).collect()
+        self.suspects(fault, Timing::Unknown).iter().map(|suspect| (suspect.origin.site.line, suspect.count)).collect()
     }
 
     fn queues(&self) -> usize {
@@ -61,7 +61,16 @@ fn no_wait_clears_a_launch_whose_call_it_overlapped() {
     let overlapping = pending.tick();
     pending.end_call(FIRST, site, true);
     pending.finish_stream(FIRST, overlapping);
-    assert_eq!((pending.listed(FAULT), pending.suspects(FAULT, true).len()), (vec![(1, 1)], 0));
+    assert_eq!((pending.listed(FAULT), pending.suspects(FAULT, Timing::Blocking).len()), (vec![(1, 1)], 0));
+}
+
+#[test]
+fn only_another_threads_call_is_a_rival_to_a_launch_that_met_its_own_fault() {
+    let (pending, [wrapper, inner, other]) = (PendingLaunches::new(), [1, 2, 3].map(line));
+    [wrapper, inner].into_iter().for_each(|site| pending.begin_call(FIRST, site, || NON_BLOCKING));
+    std::thread::scope(|scope| drop(scope.spawn(|| pending.begin_call(FIRST, other, || NON_BLOCKING))));
+    let rivals: Vec<_> = pending.suspects(FAULT, Timing::During).iter().map(|rival| rival.origin.site.line).collect();
+    assert_eq!((rivals, pending.listed(FAULT).len()), (vec![3], 3));
 }
 
 #[test]
