@@ -16,6 +16,7 @@ mod libraries;
 mod listener;
 mod memory;
 mod out_of_memory;
+mod own_functions;
 mod policy;
 mod positions;
 #[cfg(any(not(feature = "breadcrumbs"), feature = "sync-check"))]

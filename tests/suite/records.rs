@@ -12,7 +12,7 @@ use support::driver::calls;
 
 /// A launch on an unknown stream would stay a suspect in every build, since only its context's sync clears it.
 #[track_caller]
-fn assert_nothing_is_unfinished(gpu: &Gpu) {
+pub fn assert_nothing_is_unfinished(gpu: &Gpu) {
     lose_context(gpu);
     assert_lacks(whole(&gpu_check!(gpu.stream.synchronize()).unwrap_err()), &["suspects"]);
 }
