@@ -49,6 +49,16 @@ fn a_reason_outlasts_a_flood_on_another_thread() {
 }
 
 #[test]
+fn a_refused_launch_outlasts_a_flood_in_its_own_launcher() {
+    isolated(|| {
+        let gpu = Gpu::open();
+        let flood = || (0..300).for_each(|_| assert_eq!(unsafe { sys::cuMemAlloc_v2(&mut 0, 0) }, INVALID));
+        let launcher = || (flood(), refused_launch(&gpu, 2001), flood(), 0).3;
+        assert_has(gpu_launch!(launcher()).unwrap_err().to_string(), &["(2001,1,1)"]);
+    });
+}
+
+#[test]
 fn a_launch_takes_no_line_from_before_it_began() {
     isolated(|| {
         let gpu = Gpu::open();

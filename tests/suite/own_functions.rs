@@ -102,6 +102,26 @@ fn a_closure_in_a_block_gets_its_signature_from_the_callee() {
 }
 
 #[test]
+fn a_download_may_be_the_users_own_or_need_its_turbofish() {
+    use gpucheck::cudarc::driver::{DevicePtr, DeviceRepr};
+    trait RawDownload {
+        fn clone_dtoh(&self, address: u64) -> u64 {
+            address
+        }
+    }
+    impl RawDownload for CudaStream {}
+    #[gpu_checked]
+    fn run<T: DeviceRepr, B: DevicePtr<T> + DevicePtr<u8>>(s: &Arc<CudaStream>, buffer: &B) -> Result<(u64, usize)> {
+        let bare: &CudaStream = s;
+        Ok((bare.clone_dtoh(7), s.clone_dtoh::<T, B>(buffer)?.len()))
+    }
+    isolated(|| {
+        let stream = Gpu::open().stream;
+        assert_eq!(run::<u8, _>(&stream, &stream.alloc_zeros(3).unwrap()).unwrap(), (7, 3));
+    });
+}
+
+#[test]
 fn a_macro_covers_the_calls_ahead_of_its_last() {
     isolated(|| {
         let gpu = Gpu::open();

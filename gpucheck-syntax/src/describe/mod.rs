@@ -132,7 +132,13 @@ impl CallInfo {
         // A library's own operands are neither closures nor `&mut`s that a later argument could read.
         let may_be_users = self.callee != Callee::CFunction && self.rarity != Some(Rarity::Distinctive);
         let is_bare = |&(position, _): &(usize, Parameter)| argument::must_stay_bare(call, position);
-        if arguments.iter().any(expr::has_attribute) || (may_be_users && self.operands.iter().any(is_bare)) {
+        // A buffer's note would have to find the element's type without that help.
+        let needs_turbofish =
+            self.role == Role::CopyToHost && matches!(call, Expr::MethodCall(call) if call.turbofish.is_some());
+        if arguments.iter().any(expr::has_attribute)
+            || (may_be_users && self.operands.iter().any(is_bare))
+            || needs_turbofish
+        {
             self.forget_target();
         }
         self

@@ -160,6 +160,11 @@ without_a_stream! {
     cudarc::cudnn::Cudnn,
 }
 
+/// A stream in an `Arc`. cudarc's copies take no other, so on a bare stream such a method is the user's own.
+pub trait SharedStream: Resource {}
+
+impl SharedStream for Arc<CudaStream> {}
+
 /// What `stream = ..` takes.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a stream",
@@ -228,6 +233,8 @@ macro_rules! through_pointers {
                 cast::view::<Self, Arc<CudaStream>>(self).map(Arc::downgrade).or_else(|| T::weak_stream(self))
             }
         }
+
+        impl<T: SharedStream> SharedStream for $pointer {}
 
         #[diagnostic::do_not_recommend]
         impl<T: StreamOption> StreamOption for $pointer {

@@ -7,7 +7,7 @@ use super::checkable::Opaque;
 use super::notes::Notes;
 use super::reading::{Reading, Returned};
 use crate::adapter::operands::{self, DeviceBuffer, HostBuffer};
-use crate::adapter::resource::{Event, Resource, Seen, Stream, StreamOption};
+use crate::adapter::resource::{Event, Resource, Seen, SharedStream, Stream, StreamOption};
 use crate::track::{CopyDestination, Kernel, Target};
 use std::ops::Deref;
 use std::sync::Weak;
@@ -72,7 +72,9 @@ impl<T: Resource<Object = Stream> + StreamOption + ?Sized> Receiver<'_, T> {
     pub fn note_builder(&self, builder: &mut Builder) {
         builder.stream = Some(self.0.target());
     }
+}
 
+impl<T: SharedStream + ?Sized> Receiver<'_, T> {
     #[inline]
     pub fn note_download(&self, notes: &mut Notes) -> Cudarc {
         self.note(notes)

@@ -4,6 +4,7 @@
 //! each thread's latest lines in order, so the lines between two positions are those of the calls
 //! that the thread made in between.
 
+mod history;
 mod parse;
 mod process;
 
@@ -11,23 +12,17 @@ use super::{ffi, output};
 use crate::lock::lock;
 use crate::site::Role;
 use crate::status::code;
+use history::History;
+pub(crate) use history::Position;
 pub(crate) use parse::LoggedFailure;
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
-const LINES_KEPT: usize = 128;
-
-/// How many lines this thread had logged at some point.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Position(usize);
-
 struct ThreadLog {
-    latest: RefCell<VecDeque<String>>,
-    end: Cell<Position>,
+    history: RefCell<History>,
     /// The lines before this have been considered for a report.
     explained: Cell<Position>,
 }
@@ -37,14 +32,14 @@ struct Cleanup;
 
 impl Drop for Cleanup {
     fn drop(&mut self) {
-        LOG.with(|log| log.latest.take());
+        LOG.with(|log| log.history.replace_with(|history| History::starting_at(history.end)));
     }
 }
 
 thread_local! {
     /// It has no destructor of its own, so that it still works inside those of other thread-locals.
     static LOG: ManuallyDrop<ThreadLog> = const {
-        ManuallyDrop::new(ThreadLog { latest: RefCell::new(VecDeque::new()), end: Cell::new(Position(0)), explained: Cell::new(Position(0)) })
+        ManuallyDrop::new(ThreadLog { history: RefCell::new(History::starting_at(Position::START)), explained: Cell::new(Position::START) })
     };
     static CLEANUP: Cleanup = const { Cleanup };
 }
@@ -59,17 +54,7 @@ static FAILED_RELEASE: AtomicI32 = AtomicI32::new(0);
 impl ThreadLog {
     fn record(&self, line: String) {
         let _ = CLEANUP.try_with(|_| {});
-        let mut latest = self.latest.borrow_mut();
-        if latest.len() == LINES_KEPT {
-            latest.pop_front();
-        }
-        latest.push_back(line);
-        self.end.set(Position(self.end.get().0 + 1));
-    }
-
-    fn failures_since(&self, start: Position) -> Vec<LoggedFailure> {
-        let latest = self.latest.borrow();
-        parse::failures(latest.iter().skip(latest.len().saturating_sub(self.end.get().0.saturating_sub(start.0))))
+        self.history.borrow_mut().record(line);
     }
 }
 
@@ -130,28 +115,28 @@ pub(crate) fn has_started() -> bool {
 }
 
 pub(crate) fn position() -> Position {
-    LOG.with(|log| log.end.get())
+    LOG.with(|log| log.history.borrow().end)
 }
 
 /// This thread's failures since then, oldest first.
 pub(crate) fn failures_since(start: Position) -> Vec<LoggedFailure> {
-    LOG.with(|log| log.failures_since(start))
+    LOG.with(|log| log.history.borrow().failures_since(start))
 }
 
 /// Those that no report has considered yet, for a call that noted no position as it began.
 pub(crate) fn unexplained_failures() -> Vec<LoggedFailure> {
     LOG.with(|log| {
-        if listen() && log.end.get() == Position(0) {
+        if listen() && position() == Position::START {
             let is_own = |(thread, _): &mut (u64, String)| Some(*thread) == process::thread_tag();
             lock(&BACKLOG).extract_if(.., is_own).for_each(|(_, line)| log.record(line));
         }
-        log.failures_since(log.explained.get())
+        failures_since(log.explained.get())
     })
 }
 
 /// Keeps all that this thread has logged so far from being taken for a later failure's.
 pub(crate) fn mark_explained() {
-    LOG.with(|log| log.explained.set(log.end.get()));
+    LOG.with(|log| log.explained.set(position()));
 }
 
 pub(crate) fn has_heard_fault() -> bool {

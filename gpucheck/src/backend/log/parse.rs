@@ -8,7 +8,7 @@ use crate::site::Role;
 use crate::status::code;
 use gpucheck_syntax::tables::c::{self, Listing};
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct LoggedFailure {
     pub code: Option<i32>,
     /// The driver's function that returned it. Empty if the runtime caught it.
