@@ -81,7 +81,6 @@ fn the_helpers_refuse_what_a_graph_could_not_do_safely() {
 }
 
 #[test]
-#[ignore = "needs a GPU: the stand-in's captures do not fork"]
 fn a_stream_may_join_a_capture_during_its_launch() {
     isolated(|| {
         let gpu = Gpu::open();

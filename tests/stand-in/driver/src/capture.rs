@@ -16,6 +16,8 @@ const CAPTURE_IMPLICIT: i32 = 906;
 
 pub struct Capture {
     stream: Stream,
+    /// Those that have waited for one of its events.
+    joined: Vec<Stream>,
     /// The handle that its graph will have.
     pub graph: Handle,
     mode: u32,
@@ -31,6 +33,10 @@ impl Capture {
         }
         self.work.push(work);
         Ok(())
+    }
+
+    pub fn has(&self, stream: Stream) -> bool {
+        self.stream == stream || self.joined.contains(&stream)
     }
 
     fn blocks(&self, stream: Stream) -> bool {
@@ -51,7 +57,12 @@ thread_local! {
 
 impl Captures {
     pub fn of(&mut self, stream: Stream) -> Option<&mut Capture> {
-        self.under_way.iter_mut().find(|capture| capture.stream == stream)
+        self.under_way.iter_mut().find(|capture| capture.has(stream))
+    }
+
+    pub fn join(&mut self, graph: Handle, stream: Stream) -> Outcome {
+        self.under_way.iter_mut().find(|capture| capture.graph == graph).ok_or(INVALID_VALUE)?.joined.push(stream);
+        Ok(())
     }
 
     pub fn break_with(&mut self, code: i32, is_hit: impl Fn(&Capture) -> bool) -> Outcome {
@@ -64,7 +75,7 @@ impl Captures {
     }
 
     pub fn break_if(&mut self, is_hit: impl Fn(&Stream) -> bool) -> Outcome {
-        self.break_with(CAPTURE_UNSUPPORTED, |capture| is_hit(&capture.stream))
+        self.break_with(CAPTURE_UNSUPPORTED, |capture| is_hit(&capture.stream) || capture.joined.iter().any(&is_hit))
     }
 
     pub fn forbid_unless_relaxed(&mut self) -> Outcome {
@@ -101,7 +112,7 @@ entry_points! {
         let (stream, graph) = (gpu.stream(stream)?, gpu.new_handle());
         if stream.kind == Kind::Null { return Err(CAPTURE_UNSUPPORTED.into()) }
         if gpu.captures.of(stream).is_some() { return Err(ILLEGAL_STATE.into()) }
-        gpu.captures.under_way.push(Capture { stream, graph, mode, thread: this_thread(), work: Vec::new(), is_broken: false });
+        gpu.captures.under_way.push(Capture { stream, joined: Vec::new(), graph, mode, thread: this_thread(), work: Vec::new(), is_broken: false });
     }
     fn cuStreamIsCapturing(gpu, stream: Handle, status: *mut u32) {
         let stream = gpu.look_up_stream(stream)?;

@@ -25,6 +25,8 @@ pub struct Contexts {
     non_primary: BTreeMap<Handle, Context>,
     /// A real handle comes back after a while. Here it does so at once, so that a test can count on it.
     destroyed: Vec<Context>,
+    /// Each living context's, from when it is first asked for. None is used again.
+    ids: BTreeMap<Context, u64>,
     /// What lies under each thread's current context. It is not thread-local, since a `Vec` there
     /// would be gone for the calls that a thread's other destructors make.
     pushed_aside: BTreeMap<u64, Vec<Handle>>,
@@ -74,6 +76,7 @@ impl Gpu {
     }
 
     fn forget(&mut self, context: Context) {
+        self.contexts.ids.remove(&context);
         self.memory.forget_registered(context);
         self.streams.forget(context);
         self.queues.forget(context);
@@ -115,6 +118,10 @@ entry_points! {
         })?;
     }
     fn cuCtxGetCurrent(_, context: *mut Handle) { *context = CURRENT.get() }
+    fn cuCtxGetId(gpu, context: Handle, id: *mut u64) {
+        let (context, fresh) = (gpu.contexts.get(context)?, gpu.new_handle() as u64);
+        *id = *gpu.contexts.ids.entry(context).or_insert(fresh);
+    }
     fn cuCtxSetCurrent(gpu, context: Handle) { if context == 0 { gpu.contexts.pop(); } else { CURRENT.set(context) } }
     fn cuCtxPushCurrent_v2(gpu, context: Handle) { gpu.contexts.push(context) }
     fn cuCtxPopCurrent_v2(gpu, context: *mut Handle) {

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 const DISABLE_TIMING: u32 = 2;
+const CAPTURE_ISOLATION: i32 = 905;
 const CAPTURED_EVENT: i32 = 907;
 
 #[derive(Clone)]
@@ -80,11 +81,16 @@ entry_points! {
         if event.context != stream.context { return Err(INVALID_HANDLE.into()) }
         let graph = gpu.captures.of(stream).map(|capture| capture.graph);
         gpu.events.all.insert(handle, Event { reached: Some(reached.clone()), graph, ..event });
-        gpu.enqueue(stream, move || { reached.get_or_init(Instant::now); Step::Done })?;
+        gpu.enqueue_event(stream, move || { reached.get_or_init(Instant::now); Step::Done });
     }
     fn cuStreamWaitEvent(gpu, stream: Handle, event: Handle, _flags: u32) {
         let (event, stream) = (gpu.event(event)?, gpu.stream(stream)?);
-        gpu.enqueue(stream, move || Step::done_when(event.is_done()))?;
+        match event.graph {
+            Some(graph) => gpu.captures.join(graph, stream)?,
+            None if event.reached.is_some() => gpu.captures.break_with(CAPTURE_ISOLATION, |capture| capture.has(stream))?,
+            None => {}
+        }
+        gpu.enqueue_event(stream, move || Step::done_when(event.graph.is_some() || event.is_done()));
     }
     fn cuEventQuery(gpu, event: Handle) { if !gpu.awaited_event(event)?.is_done() { return Err(NOT_READY.into()) } }
     fn cuEventSynchronize(gpu, event: Handle) {

@@ -9,6 +9,9 @@ use std::sync::{Arc, LazyLock};
 /// How many more launches a real card took before it returned the fault.
 const LAUNCHES_UNTIL_NOTICED: usize = 511;
 
+/// How many launches, writes and waits a stream took before a call blocked. Events take no room.
+const QUEUE_DEPTH: usize = 1021;
+
 pub enum Step {
     Done,
     Blocked,
@@ -26,16 +29,23 @@ pub type Work = Arc<dyn Fn() -> Step + Send + Sync>;
 /// A piece of work's place among all that was ever queued.
 type Ticket = u64;
 
+struct Entry {
+    ticket: Ticket,
+    work: Work,
+    /// How many entries that take room its queue has had, up to and with this one.
+    slots_so_far: usize,
+}
+
 #[derive(Default)]
 pub struct Queues {
     /// No queue here is empty, so an idle stream costs nothing. A destroyed stream's work goes on.
-    busy: BTreeMap<Stream, VecDeque<(Ticket, Work)>>,
+    busy: BTreeMap<Stream, VecDeque<Entry>>,
     last_ticket: Ticket,
 }
 
 impl Queues {
     fn have_finished(&self, ticket: Ticket, is_covered: impl Fn(&Stream) -> bool) -> bool {
-        self.busy.iter().all(|(stream, queue)| !is_covered(stream) || queue[0].0 > ticket)
+        self.busy.iter().all(|(stream, queue)| !is_covered(stream) || queue[0].ticket > ticket)
     }
 
     pub fn are_idle(&self, is_covered: impl Fn(&Stream) -> bool) -> bool {
@@ -48,14 +58,16 @@ impl Queues {
             Kind::Null => self.have_finished(ticket - 1, |other| stream.covers(other)),
             Kind::Blocking => {
                 let first_of_context = self.busy.range(Stream { kind: Kind::Null, id: 0, ..stream }..).next();
-                first_of_context.is_none_or(|(first, queue)| first.kind != Kind::Null || queue[0].0 > ticket)
+                first_of_context.is_none_or(|(first, queue)| first.kind != Kind::Null || queue[0].ticket > ticket)
             }
             Kind::NonBlocking => true,
         }
     }
 
     fn step(&mut self, stream: Stream) -> Step {
-        let Some((ticket, work)) = self.busy.get(&stream).and_then(VecDeque::front) else { return Step::Blocked };
+        let Some(Entry { ticket, work, .. }) = self.busy.get(&stream).and_then(VecDeque::front) else {
+            return Step::Blocked;
+        };
         let step = if self.is_next(stream, *ticket) { work() } else { Step::Blocked };
         if let (Step::Done, Some(queue)) = (&step, self.busy.get_mut(&stream)) {
             queue.pop_front();
@@ -64,6 +76,19 @@ impl Queues {
             }
         }
         step
+    }
+
+    fn push(&mut self, stream: Stream, work: Work, slots: usize) {
+        self.last_ticket += 1;
+        let queue = self.busy.entry(stream).or_default();
+        let slots_so_far = queue.back().map_or(0, |last| last.slots_so_far) + slots;
+        queue.push_back(Entry { ticket: self.last_ticket, work, slots_so_far });
+    }
+
+    fn is_overfull(&self, stream: Stream) -> bool {
+        self.busy
+            .get(&stream)
+            .is_some_and(|queue| queue[queue.len() - 1].slots_so_far - queue[0].slots_so_far >= QUEUE_DEPTH)
     }
 
     pub fn forget(&mut self, context: Context) {
@@ -97,9 +122,21 @@ impl Gpu {
         if let Some(capture) = self.captures.of(stream) {
             return capture.add(work);
         }
-        self.queues.last_ticket += 1;
-        self.queues.busy.entry(stream).or_default().push_back((self.queues.last_ticket, work));
+        self.queues.push(stream, work, 1);
         Ok(())
+    }
+
+    /// An event's record, or a wait for one. It takes no room in a queue, and is no node of a graph.
+    pub fn enqueue_event(&mut self, stream: Stream, work: impl Fn() -> Step + Send + Sync + 'static) {
+        if self.captures.of(stream).is_none() {
+            self.queues.push(stream, Arc::new(work), 0);
+        }
+    }
+
+    pub fn wait_for_room(&mut self, stream: Stream) -> Outcome {
+        self.wait_until(move |gpu| {
+            Ok(gpu.devices[stream.context.device].fault.is_some() || !gpu.queues.is_overfull(stream))
+        })
     }
 
     pub fn launch(&mut self, stream: Stream, work: impl Fn() -> Step + Send + Sync + 'static) -> Outcome {
@@ -115,7 +152,11 @@ impl Gpu {
     pub fn finish_if_launches_block(&mut self, stream: Stream) -> Outcome {
         static DO_BLOCK: LazyLock<bool> =
             LazyLock::new(|| std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"));
-        if *DO_BLOCK && self.captures.of(stream).is_none() { self.wait_for_stream(stream) } else { Ok(()) }
+        if *DO_BLOCK && self.captures.of(stream).is_none() {
+            self.wait_for_stream(stream)
+        } else {
+            self.wait_for_room(stream)
+        }
     }
 
     /// Waits for what is queued now, and not for what other threads add meanwhile.

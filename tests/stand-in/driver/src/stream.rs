@@ -126,6 +126,7 @@ entry_points! {
     fn cuStreamWriteValue32_v2(gpu, stream: Handle, address: usize, value: u32, _flags: u32) {
         let (stream, is_mapped) = (gpu.stream(stream)?, gpu.memory.holds(address, 4));
         gpu.enqueue(stream, move || if is_mapped { AtomicU32::from_ptr(address as *mut u32).store(value, SeqCst); Step::Done } else { Step::Fault(700) })?;
+        gpu.wait_for_room(stream)?;
     }
     fn cuStreamWaitValue32_v2(gpu, stream: Handle, address: usize, value: u32, _flags: u32) {
         let stream = gpu.stream(stream)?;
