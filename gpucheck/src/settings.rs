@@ -17,6 +17,8 @@ pub(crate) struct Settings {
     pub blame_mode: BlameMode,
     /// `CUDA_LAUNCH_BLOCKING=1`: a launch returns its own kernel's fault.
     pub launches_block: bool,
+    /// Under compute-sanitizer, which counts each refused call as an error of the program's.
+    pub is_sanitized: bool,
 }
 
 pub(crate) static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
@@ -26,4 +28,5 @@ pub(crate) static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
         (false, false) => BlameMode::Suspects,
     },
     launches_block: std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"),
+    is_sanitized: std::env::vars_os().any(|(name, _)| name.as_encoded_bytes().starts_with(b"NV_SANITIZER_INJECTION_")),
 });

@@ -9,11 +9,13 @@ mod driver_facts;
 mod errors;
 mod examples;
 mod explicit;
+mod gates;
 mod handlers;
 mod launchers;
 #[cfg(feature = "libraries")]
 mod libraries;
 mod listener;
+mod loading;
 mod memory;
 mod out_of_memory;
 mod own_functions;

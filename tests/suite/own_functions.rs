@@ -140,6 +140,7 @@ fn a_macro_covers_the_calls_ahead_of_its_last() {
         assert_has(whole(&mapped.unwrap_err()), &["(1600,1,1)"]);
         let stored = unsafe { builder.launch(threads(1700)) };
         assert_has(whole(&gpu_check!(stored, stream = gpu.stream).unwrap_err()), &["(1700,1,1)"]);
+        gpu_expect!(gpu.stream.synchronize());
 
         let mut builder = gpu.stream.launch_builder(&gpu.store);
         builder.arg(&BAD_ADDRESS).arg(&1u32);

@@ -28,7 +28,7 @@ fn a_stored_result_holds_the_fault() {
         result.err()
     }
     let stderr = isolated(|| assert_eq!(stored(&Gpu::open()).unwrap().0, CUresult::CUDA_ERROR_LAUNCH_FAILED));
-    assert_has(stderr, &["caused by this launch", "trap"]);
+    assert_has(stderr, &["caused by this launch, unless by unchecked work on another stream", "trap"]);
 }
 
 #[test]

@@ -18,7 +18,7 @@ pub(super) fn read(builder: &LaunchArgs<'_>) -> (Target, Option<Kernel>) {
     let _ = write!(scanner, "{builder:?}");
     match scanner.values {
         [Some(stream), context, device, function] => {
-            (Target { context, device, ..Target::raw_stream(stream) }, function.map(Kernel::of_driver))
+            (Target { context, device, ..Target::raw_stream(stream) }, function.map(Kernel::Function))
         }
         [None, ..] => (Target::UNKNOWN, None),
     }

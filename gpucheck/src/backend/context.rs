@@ -16,6 +16,12 @@ pub(crate) fn current() -> DriverResult<Handle> {
     output(|out| unsafe { ffi::cuCtxGetCurrent(out) })
 }
 
+/// Unlike a handle, an id is never reused. Drivers before CUDA 12.0 have none.
+pub(crate) fn id(context: Handle) -> DriverResult<u64> {
+    // SAFETY: `output` gives a valid place; see the parent's note on handles.
+    output(|out| unsafe { ffi::cuCtxGetId(context, out) })
+}
+
 pub(crate) fn current_device() -> DriverResult<usize> {
     // SAFETY: `output` gives a valid place.
     Ok(output(|out| unsafe { ffi::cuCtxGetDevice(out) })? as usize)

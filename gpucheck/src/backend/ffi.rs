@@ -3,12 +3,11 @@
 //! The bindings' own would panic on a missing library or symbol, differ between CUDA versions, and
 //! return enums that a newer driver can overflow. These return plain numbers.
 
+use super::loader::{library, library_unless_absent};
 use crate::status::code;
-use libloading::Library;
 use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A value, or the driver's status number.
 pub(crate) type DriverResult<T> = Result<T, i32>;
@@ -17,25 +16,6 @@ pub(crate) type DriverResult<T> = Result<T, i32>;
 pub(crate) type Handle = usize;
 
 pub(super) type LogCallback = unsafe extern "C" fn(*mut c_void, c_int, *const c_char, usize);
-
-static LIBRARY: OnceLock<Library> = OnceLock::new();
-static WAS_ABSENT: AtomicBool = AtomicBool::new(false);
-
-/// The library that the program has opened or would open.
-pub(super) fn library() -> Option<&'static Library> {
-    const NAMES: &[&str] = if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
-    LIBRARY.get().or_else(|| {
-        // SAFETY: the driver's initialisers are sound to run at any time.
-        let opened = NAMES.iter().find_map(|name| unsafe { Library::new(*name) }.ok());
-        WAS_ABSENT.store(opened.is_none(), Relaxed);
-        opened.map(|opened| LIBRARY.get_or_init(|| opened))
-    })
-}
-
-/// For successful calls, which cannot afford to search the disk each time where there is no driver.
-pub(super) fn library_unless_absent() -> Option<&'static Library> {
-    if WAS_ABSENT.load(Relaxed) { None } else { library() }
-}
 
 thread_local! {
     static IS_OWN_CALL: Cell<bool> = const { Cell::new(false) };
@@ -130,4 +110,9 @@ entry_points! {
     fn cuMemHostRegister_v2(pointer: *const c_void, bytes: usize, flags: c_uint);
     fn cuMemHostGetDevicePointer_v2(address: *mut u64, pointer: *const c_void, flags: c_uint);
     fn cuStreamGetFlags(stream: Handle, flags: *mut c_uint);
+    fn cuCtxGetId(context: Handle, id: *mut u64);
+    fn cuEventCreate(event: *mut Handle, flags: c_uint);
+    fn cuEventRecord(event: Handle, stream: Handle);
+    fn cuEventQuery(event: Handle);
+    fn cuEventDestroy_v2(event: Handle);
 }

@@ -6,7 +6,9 @@
 
 pub(crate) mod context;
 pub(crate) mod device;
+pub(crate) mod event;
 mod ffi;
+mod loader;
 pub(crate) mod log;
 pub(crate) mod memory;
 pub(crate) mod stream;
@@ -23,7 +25,7 @@ fn output<T: Default>(call: impl FnOnce(*mut T) -> DriverResult<()>) -> DriverRe
 }
 
 pub(crate) fn is_present() -> bool {
-    ffi::library().is_some()
+    loader::library().is_some()
 }
 
 pub(crate) fn initialize() -> DriverResult<()> {

@@ -139,9 +139,10 @@ impl Notes {
     pub fn kernel<T>(&mut self, argument: T) -> T {
         let own_type = operands::raw_function(&argument);
         let is_runtimes = own_type.is_none() && self.site().library == Library::Runtime;
-        let to_driver_handle = is_runtimes.then_some(runtime::driver_function as fn(Handle) -> Option<Handle>);
         let handle = self.handle(&argument, own_type).filter(|_| self.site().is_unsafe);
-        self.record.kernel = handle.map(|handle| Kernel { handle, to_driver_handle });
+        self.record.kernel = handle.map(|handle| {
+            if is_runtimes { Kernel::OfRuntime(handle, runtime::driver_function) } else { Kernel::OfDriver(handle) }
+        });
         self.noted(argument)
     }
 

@@ -32,7 +32,7 @@ impl Builder {
 
     #[inline]
     pub fn function<T>(&mut self, function: T) -> T {
-        self.kernel = operands::safe_function(&function).map(Kernel::of_driver);
+        self.kernel = operands::safe_function(&function).map(Kernel::Function);
         function
     }
 }

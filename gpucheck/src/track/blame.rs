@@ -40,6 +40,7 @@ pub(crate) enum Verdict {
 impl Blame {
     pub(crate) fn find(timing: Timing, context: Option<Handle>, device: Option<usize>) -> Self {
         let mode = SETTINGS.blame_mode;
+        breadcrumbs::clear_launches_ahead_of_marks();
         // In this order, since a launch is marked before it leaves the list.
         let suspects = PENDING.suspects(FaultPlace { context, device }, timing);
         let candidates = breadcrumbs::candidates(device);

@@ -1,6 +1,9 @@
 //! After each launch, its stream writes a sequence number to host memory. The numbers survive a
 //! fault, so the first launch whose number is missing is the one that was running.
 
+use super::holds::{self, Held};
+use super::pending::{PENDING, Tick};
+use super::queue::{self, QueueId};
 use super::{Kernel, Target};
 use crate::backend::stream::{self, MappedWords};
 use crate::backend::{ContextGuard, DriverResult, Handle, context};
@@ -8,33 +11,37 @@ use crate::lock::lock;
 use crate::site::Origin;
 use crate::status::code;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
+use std::sync::atomic::{AtomicU32, Ordering::*};
 use std::sync::{Arc, Mutex};
 
 /// How many streams of one context can have unfinished marked work at once: one page of marks.
 const SLOTS: usize = 1024;
 /// Reading a mark that the GPU has just written misses the cache, so it is done only this often.
 const PRUNE_EVERY: u32 = 64;
+/// How many unfinished marks a stream may have while another is held. Its queue has about 1,000 places.
+const MOST_MARKS_NEAR_A_HOLD: usize = 16;
 
 struct MarkedLaunch {
     sequence: u32,
     origin: Origin,
     kernel: Option<Arc<str>>,
-    /// `CLOCK` as the launch began, and once its mark was enqueued.
-    began: u64,
-    marked: u64,
+    /// These show when two threads' launches on one stream overlapped, so that their order is not known.
+    began: Tick,
+    marked: Tick,
 }
 
 #[derive(Default)]
 struct Marks {
     unfinished: VecDeque<MarkedLaunch>,
-    last_finished: Option<Origin>,
+    /// With the tick at which it began.
+    last_finished: Option<(Origin, Tick)>,
     sequence: u32,
     kernel_names: BTreeSet<Arc<str>>,
 }
 
 /// One stream's marks. Its own lock is the one held while enqueueing, which can block.
 struct MarkedStream {
+    queue: QueueId,
     stream: Handle,
     device: usize,
     page: Arc<MappedWords>,
@@ -58,9 +65,6 @@ struct MarkedStreams {
 static MARKED_STREAMS: Mutex<MarkedStreams> =
     Mutex::new(MarkedStreams { by_stream_id: BTreeMap::new(), pages: Vec::new(), spare: Vec::new() });
 
-/// Shows when two threads' launches on one stream overlapped, so that their order is not known.
-static CLOCK: AtomicU64 = AtomicU64::new(0);
-
 /// The first launch of a busy stream whose mark never arrived.
 #[derive(Clone)]
 pub(crate) struct Candidate {
@@ -77,24 +81,30 @@ pub(crate) struct Candidate {
 #[derive(Clone, Copy)]
 pub(super) struct PreparedMark {
     stream_id: u64,
-    began: u64,
+    began: Tick,
 }
 
-pub(super) fn prepare(target: &Target) -> Option<PreparedMark> {
-    let (stream, _guard) = (target.stream()?, ContextGuard::enter(target.context).ok()?);
+pub(super) fn prepare(queue: QueueId, target: &Target) -> Option<PreparedMark> {
+    let stream = target.stream().filter(|_| queue::context_of(target) != 0);
+    let (stream, _guard) = (stream?, ContextGuard::enter(target.context).ok()?);
     // Also for the null stream, whose id cannot be asked while a blocking stream captures.
     if stream::is_capturing(stream).ok()? {
         return None;
     }
     let stream_id = stream::id(stream).ok()?;
-    lock(&MARKED_STREAMS).ensure(stream_id, stream).ok()?;
-    Some(PreparedMark { stream_id, began: CLOCK.load(SeqCst) })
+    lock(&MARKED_STREAMS).ensure(stream_id, queue, stream).ok()?;
+    Some(PreparedMark { stream_id, began: PENDING.tick() })
 }
 
-/// Says whether it could. If not, the launch must stay a suspect.
-pub(super) fn mark(origin: Origin, target: &Target, kernel: Option<Kernel>, prepared: Option<PreparedMark>) -> bool {
-    // The runtime may have made its context only in this launch, and the call may have dropped its stream.
-    let prepared = prepared.or_else(|| prepare(target)).filter(|_| target.stream().is_some());
+/// A launch that gets no mark must stay a suspect.
+pub(super) fn try_mark(
+    origin: Origin,
+    target: &Target,
+    kernel: Option<Kernel>,
+    prepared: Option<PreparedMark>,
+) -> bool {
+    // The call may have dropped its stream.
+    let prepared = prepared.filter(|_| target.stream().is_some());
     prepared.is_some_and(|prepared| enqueue_mark(origin, target, kernel, prepared).is_ok())
 }
 
@@ -105,16 +115,23 @@ fn enqueue_mark(origin: Origin, target: &Target, kernel: Option<Kernel>, prepare
         return Err(code::CAPTURE_UNSUPPORTED);
     }
     let marked_stream = lock(&MARKED_STREAMS).by_stream_id.get(&prepared.stream_id).cloned().ok_or(code::NOT_FOUND)?;
+    let held = holds::state_of(marked_stream.queue, target);
     let marks = &mut *lock(&marked_stream.marks);
+    marks.sequence = marks.sequence.wrapping_add(1);
+    let sequence = marks.sequence;
+    if held != Held::No {
+        marked_stream.prune(marks);
+        if held == Held::Itself || marks.unfinished.len() >= MOST_MARKS_NEAR_A_HOLD {
+            return Err(code::NOT_READY);
+        }
+    }
     let kernel = kernel.and_then(|kernel| kernel.name(|name| marks.intern(name)));
-    let sequence = marks.sequence.wrapping_add(1);
     // A mark refused because of a fault is as telling as one that never lands.
     marked_stream
         .page
         .enqueue_write(marked_stream.stream, marked_stream.slot, sequence)
         .or_else(|code| if code::is_stuck(code) { Ok(()) } else { Err(code) })?;
-    marks.sequence = sequence;
-    let (began, marked) = (prepared.began, CLOCK.fetch_add(1, SeqCst) + 1);
+    let (began, marked) = (prepared.began, PENDING.tick());
     marks.unfinished.push_back(MarkedLaunch { sequence, origin, kernel, began, marked });
     if sequence.is_multiple_of(PRUNE_EVERY) {
         marked_stream.prune(marks);
@@ -143,14 +160,14 @@ impl MarkedStream {
         while let Some(launch) =
             marks.unfinished.front().filter(|launch| mark.wrapping_sub(launch.sequence).cast_signed() >= 0)
         {
-            marks.last_finished = Some(launch.origin);
+            marks.last_finished = Some((launch.origin, launch.began));
             marks.unfinished.pop_front();
         }
     }
 }
 
 impl MarkedStreams {
-    fn ensure(&mut self, id: u64, stream: Handle) -> DriverResult<()> {
+    fn ensure(&mut self, id: u64, queue: QueueId, stream: Handle) -> DriverResult<()> {
         if self.by_stream_id.contains_key(&id) {
             return Ok(());
         }
@@ -172,7 +189,7 @@ impl MarkedStreams {
         let slot = page.free_slots.pop().ok_or(code::OUT_OF_MEMORY)?;
         page.words.words()[slot].store(0, Release);
         let marked_stream =
-            Arc::new(MarkedStream { stream, device, page: page.words.clone(), slot, marks: Mutex::default() });
+            Arc::new(MarkedStream { queue, stream, device, page: page.words.clone(), slot, marks: Mutex::default() });
         self.by_stream_id.insert(id, marked_stream);
         Ok(())
     }
@@ -199,12 +216,26 @@ impl MarkedStreams {
     }
 }
 
+/// A mark that has arrived also clears the unmarked launches ahead of it.
+pub(super) fn clear_launches_ahead_of_marks() {
+    for marked_stream in streams_on(None) {
+        let marks = &mut *lock(&marked_stream.marks);
+        marked_stream.prune(marks);
+        if let Some((_, began)) = marks.last_finished {
+            PENDING.finish_stream(marked_stream.queue, began);
+        }
+    }
+}
+
+fn streams_on(device: Option<usize>) -> Vec<Arc<MarkedStream>> {
+    let is_here = |marked_stream: &&Arc<MarkedStream>| device.is_none_or(|device| device == marked_stream.device);
+    lock(&MARKED_STREAMS).by_stream_id.values().filter(is_here).cloned().collect()
+}
+
 /// The first unfinished launch of each busy stream on the device, and any that overlapped it.
 pub(super) fn candidates(device: Option<usize>) -> Vec<Candidate> {
-    let is_here = |marked_stream: &&Arc<MarkedStream>| device.is_none_or(|device| device == marked_stream.device);
-    let streams: Vec<_> = lock(&MARKED_STREAMS).by_stream_id.values().filter(is_here).cloned().collect();
     let mut candidates = Vec::new();
-    for marked_stream in streams {
+    for marked_stream in streams_on(device) {
         let marks = &mut *lock(&marked_stream.marks);
         marked_stream.prune(marks);
         let Some(first) = marks.unfinished.front() else { continue };
@@ -214,7 +245,7 @@ pub(super) fn candidates(device: Option<usize>) -> Vec<Candidate> {
                 kernel: launch.kernel.clone(),
                 stream: marked_stream.stream,
                 launches_since: marks.sequence.wrapping_sub(launch.sequence),
-                last_finished: marks.last_finished,
+                last_finished: marks.last_finished.map(|(origin, _)| origin),
             }
         }));
     }

@@ -1,6 +1,7 @@
 //! One launch, from just before its call until it is listed, marked or waited for.
 
 use super::breadcrumbs::{self, PreparedMark};
+use super::holds;
 use super::pending::{PENDING, Tick};
 use super::queue::{self, QueueId};
 use super::sync_check::{self, Waited};
@@ -27,7 +28,7 @@ enum Watch {
     Blocking,
     Mark(Option<PreparedMark>),
     Wait(Waited),
-    /// Under `sync-check`, one that may block its stream and must never be waited for.
+    /// It may block its stream, which must then get no wait and no mark.
     Hold,
 }
 
@@ -46,7 +47,7 @@ impl Launch {
         }
         launch.watch = match (launch.watch, launch.queue) {
             (Watch::Wait(_), Some(queue)) => Watch::Wait(wait_and_clear(queue, target)),
-            (Watch::Mark(_), Some(_)) => Watch::Mark(breadcrumbs::prepare(target)),
+            (Watch::Mark(_), Some(queue)) => Watch::Mark(breadcrumbs::prepare(queue, target)),
             (watch, _) => watch,
         };
         launch
@@ -56,10 +57,10 @@ impl Launch {
     pub(super) fn begin_late(origin: Origin, role: Role, no_sync: bool, target: &Target) -> Self {
         let (queue, follows_fault) = list(origin, target);
         let watch = match (SETTINGS.blame_mode, role) {
-            (BlameMode::SyncCheck, Role::BlockStream) => Watch::Hold,
+            (BlameMode::SyncCheck | BlameMode::Breadcrumbs, Role::BlockStream) => Watch::Hold,
             (BlameMode::SyncCheck, _) if !no_sync => Watch::Wait(Waited::Skipped),
             (_, Role::Launch) if SETTINGS.launches_block && log::listen() && !log::has_heard_fault() => Watch::Blocking,
-            (BlameMode::Breadcrumbs, role) if role != Role::BlockStream => Watch::Mark(None),
+            (BlameMode::Breadcrumbs, _) => Watch::Mark(None),
             _ => Watch::Nothing,
         };
         Self { queue, follows_fault, watch }
@@ -70,14 +71,16 @@ impl Launch {
         let queue = self.relist(origin, target)?;
         let is_unfinished = match self.watch {
             Watch::Wait(before) => return wait_for(origin, queue, target, kernel, before),
-            Watch::Mark(prepared) => !breadcrumbs::mark(origin, target, kernel, prepared),
-            Watch::Hold => {
-                sync_check::hold(target);
-                true
+            // The runtime may have made its context only in this launch.
+            Watch::Mark(prepared) => {
+                !breadcrumbs::try_mark(origin, target, kernel, prepared.or_else(|| breadcrumbs::prepare(queue, target)))
             }
-            Watch::Nothing | Watch::Blocking => true,
+            Watch::Nothing | Watch::Blocking | Watch::Hold => true,
         };
         PENDING.end_call(queue, origin, is_unfinished);
+        if let Watch::Hold = self.watch {
+            holds::add(queue, target);
+        }
         None
     }
 
@@ -149,7 +152,7 @@ fn may_have_run(origin: Origin, is_fault: bool, log_position: log::Position) -> 
 
 fn wait_and_clear(queue: QueueId, target: &Target) -> Waited {
     let tick = PENDING.tick();
-    let waited = sync_check::wait(target);
+    let waited = sync_check::wait(queue, target);
     // With its stream unknown, the wait was for the null stream, which may not be its own.
     if matches!(waited, Waited::Idle) && target.stream().is_some() {
         PENDING.finish_stream(queue, tick);

@@ -7,6 +7,7 @@ pub(crate) mod allocations;
 mod blame;
 mod breadcrumbs;
 pub(crate) mod events;
+mod holds;
 mod launch;
 mod pending;
 mod queue;

@@ -4,20 +4,20 @@
 //! it, through work that gpucheck never saw, and only a wait that can give up is safe against that.
 
 use super::Target;
+use super::holds::{self, Held};
+use super::queue::{self, QueueId};
 use crate::backend::{ContextGuard, DriverResult, Handle, stream};
 use crate::lock::lock;
+use crate::settings::SETTINGS;
 use crate::site::Origin;
 use crate::status::code;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// How long work may run before it is taken for stuck.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// The same while another stream is held, since events may tie this one to it.
 const PATIENCE_NEAR_A_HOLD: Duration = Duration::from_millis(200);
 const SPIN: Duration = Duration::from_millis(1);
-const MOST_HOLDS: usize = 64;
 
 #[derive(Clone, Copy)]
 pub(super) enum Waited {
@@ -27,76 +27,45 @@ pub(super) enum Waited {
     Skipped,
 }
 
-/// Streams that may be stuck, and when each was last seen so. They get one look and no wait.
-static HOLDS: Mutex<Vec<(Key, Instant)>> = Mutex::new(Vec::new());
-static HAS_HELD: AtomicBool = AtomicBool::new(false);
 static LAST_VERIFIED: Mutex<Option<Origin>> = Mutex::new(None);
 
-type Key = (Handle, Option<Handle>);
-
 /// An unknown stream gets the null stream, which also covers every blocking stream.
-fn key(target: &Target) -> Key {
+pub(super) fn wait(queue: QueueId, target: &Target) -> Waited {
     let stream = target.stream().unwrap_or(stream::NULL);
-    (stream, target.context.filter(|_| stream::is_implicit(stream)))
-}
-
-pub(super) fn hold(target: &Target) {
-    let mut holds = lock(&HOLDS);
-    holds.retain(|(held, _)| *held != key(target));
-    if holds.len() == MOST_HOLDS {
-        holds.remove(0);
+    // The null stream refuses every question while a blocking stream captures, and the sanitizer counts that.
+    let may_be_refused = target.stream().is_none() && SETTINGS.is_sanitized;
+    if may_be_refused || (stream::is_implicit(stream) && queue::context_of(target) == 0) {
+        return Waited::Skipped;
     }
-    HAS_HELD.store(true, Relaxed);
-    holds.push((key(target), Instant::now()));
-}
-
-fn patience(target: &Target) -> Duration {
-    let holds = lock(&HOLDS);
-    if holds.iter().any(|(held, _)| *held == key(target)) {
-        Duration::ZERO
-    } else if holds.last().is_some_and(|(_, seen)| seen.elapsed() < PATIENCE) {
-        PATIENCE_NEAR_A_HOLD
-    } else {
-        PATIENCE
-    }
-}
-
-pub(super) fn wait(target: &Target) -> Waited {
-    let (stream, context) = key(target);
-    let Ok(_guard) = ContextGuard::enter(context) else { return Waited::Skipped };
-    let outcome = match stream::is_capturing(stream) {
-        Ok(true) => return Waited::Capturing,
-        Ok(false) => poll(stream, target),
-        Err(code) => Err(code),
+    let Ok(_guard) = ContextGuard::enter(target.context.filter(|_| stream::is_implicit(stream))) else {
+        return Waited::Skipped;
     };
-    match outcome {
-        Ok(()) => {
-            if HAS_HELD.load(Relaxed) {
-                lock(&HOLDS).retain(|(held, _)| *held != key(target));
-            }
-            Waited::Idle
-        }
-        Err(code) if code::is_stuck(code) => Waited::Faulted(code),
-        Err(code::NOT_READY) => {
-            hold(target);
-            Waited::Skipped
-        }
-        // A bad handle, say. That is for the call itself to find.
-        Err(_) => Waited::Skipped,
+    match stream::is_capturing(stream) {
+        Ok(true) => Ok(Waited::Capturing),
+        Ok(false) => poll(stream, queue, target),
+        Err(code) => Err(code),
     }
+    // Any other failure, such as a bad handle, is for the call itself to find.
+    .unwrap_or_else(|code| if code::is_stuck(code) { Waited::Faulted(code) } else { Waited::Skipped })
 }
 
-fn poll(stream: Handle, target: &Target) -> DriverResult<()> {
+fn poll(stream: Handle, queue: QueueId, target: &Target) -> DriverResult<Waited> {
     let mut began = None;
     loop {
-        let status = stream::query(stream);
-        if status != Err(code::NOT_READY) {
-            return status;
+        match stream::query(stream) {
+            Err(code::NOT_READY) => {}
+            outcome => return outcome.inspect(|()| holds::remove(queue, target)).map(|()| Waited::Idle),
         }
-        let (start, patience) = *began.get_or_insert_with(|| (Instant::now(), patience(target)));
-        let waited = start.elapsed();
+        let waited = began.get_or_insert_with(Instant::now).elapsed();
+        // Asked anew each time, since a hold may end meanwhile.
+        let patience = match holds::state_of(queue, target) {
+            Held::Itself => return Ok(Waited::Skipped),
+            Held::Nearby { is_recent: true } => PATIENCE_NEAR_A_HOLD,
+            Held::Nearby { is_recent: false } | Held::No => PATIENCE,
+        };
         if waited >= patience {
-            return status;
+            holds::add(queue, target);
+            return Ok(Waited::Skipped);
         }
         if waited > SPIN {
             std::thread::sleep((waited / 64).min(SPIN));

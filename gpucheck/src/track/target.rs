@@ -1,6 +1,7 @@
 //! Where a call's work goes, as far as the call shows it.
 
 use crate::backend::{self, Handle, stream};
+use crate::settings::SETTINGS;
 
 /// What a call acts on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,19 +13,24 @@ pub(crate) enum Scope {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Kernel {
-    pub handle: Handle,
-    /// For a handle that is the runtime's: how to get the driver's.
-    pub to_driver_handle: Option<fn(Handle) -> Option<Handle>>,
+pub(crate) enum Kernel {
+    Function(Handle),
+    /// A raw launch of the driver's takes a function or a library's kernel.
+    OfDriver(Handle),
+    /// One of the runtime's also takes a host symbol. With it goes the way to the driver's handle.
+    OfRuntime(Handle, fn(Handle) -> Option<Handle>),
 }
 
 impl Kernel {
-    pub(crate) fn of_driver(handle: Handle) -> Self {
-        Self { handle, to_driver_handle: None }
-    }
-
     pub(crate) fn name<T>(self, read: impl FnOnce(&str) -> T) -> Option<T> {
-        backend::kernel_name(self.to_driver_handle.map_or(Some(self.handle), |convert| convert(self.handle))?, read)
+        let handle = match self {
+            Self::Function(handle) => handle,
+            // A handle's kind shows only by the questions that are refused.
+            _ if SETTINGS.is_sanitized => return None,
+            Self::OfDriver(handle) => handle,
+            Self::OfRuntime(handle, to_driver_handle) => to_driver_handle(handle)?,
+        };
+        backend::kernel_name(handle, read)
     }
 }
 

@@ -2,6 +2,7 @@
 //! reporter and its counts are process-wide.
 
 use crate::driver::{self, Driver};
+use std::ffi::OsString;
 use std::fs::File;
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
@@ -13,7 +14,7 @@ const HUNG_AFTER: Duration = Duration::from_secs(240);
 
 #[derive(Default)]
 pub struct Isolated {
-    variables: Vec<(&'static str, &'static str)>,
+    variables: Vec<(&'static str, OsString)>,
     has_no_driver: bool,
     has_no_device: bool,
     needs_whole_card: bool,
@@ -31,8 +32,8 @@ pub fn on_stand_in(options: &'static str, test: impl FnOnce()) -> String {
 }
 
 impl Isolated {
-    pub fn env(mut self, name: &'static str, value: &'static str) -> Self {
-        self.variables.push((name, value));
+    pub fn env(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.variables.push((name, value.into()));
         self
     }
 

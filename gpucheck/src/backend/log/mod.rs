@@ -8,7 +8,7 @@ mod history;
 mod parse;
 mod process;
 
-use super::{ffi, output};
+use super::{ffi, loader, output};
 use crate::lock::lock;
 use crate::site::Role;
 use crate::status::code;
@@ -106,7 +106,7 @@ fn register() -> bool {
 pub(crate) fn listen() -> bool {
     match IS_LISTENING.get() {
         Some(&is_listening) => is_listening,
-        None => ffi::library_unless_absent().is_some() && *IS_LISTENING.get_or_init(register),
+        None => loader::library_unless_absent().is_some() && *IS_LISTENING.get_or_init(register),
     }
 }
 

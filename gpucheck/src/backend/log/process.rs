@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod linux {
+    use crate::backend::loader::RTLD_NOLOAD;
     use std::ffi::{c_char, c_int, c_void};
 
     /// `Dl_info`
@@ -22,7 +23,6 @@ mod linux {
     /// the driver would call into nothing.
     pub(crate) fn keep_loaded(code: *const c_void) {
         const RTLD_LAZY: c_int = 0x1;
-        const RTLD_NOLOAD: c_int = 0x4;
         const RTLD_NODELETE: c_int = 0x1000;
         let mut found = SharedObject { path: std::ptr::null(), others: [std::ptr::null(); 3] };
         // SAFETY: a valid place, then the path that the loader gave. `RTLD_NOLOAD` runs no new code.

@@ -36,7 +36,7 @@ fn verdict(blame: &Blame, kernel: Option<&str>) -> String {
         Verdict::ThisLaunch => {
             let kernel = kernel.map(|kernel| format!(" of kernel `{kernel}`")).unwrap_or_default();
             match is_certain {
-                true => format!("caused by this launch{kernel}"),
+                true => format!("caused by this launch{kernel}, unless by unchecked work on another stream"),
                 false => format!("surfaced during this launch{kernel}, while other work was unfinished"),
             }
         }
@@ -46,10 +46,10 @@ fn verdict(blame: &Blame, kernel: Option<&str>) -> String {
             format!("only noticed here; it came from earlier, unchecked work{}{or_suspect}", after.unwrap_or_default())
         }
         Verdict::Marked(candidates) => match &candidates[..] {
-            [one] => {
-                let rivals = if is_certain { "unchecked work" } else { "a suspect or unchecked work" };
-                format!("only noticed here; caused by the launch at {}, unless by {rivals}", candidate(one))
+            [one] if is_certain => {
+                format!("only noticed here; caused by the launch at {}, unless by unchecked work", candidate(one))
             }
+            [one] => format!("only noticed here; the launch at {} was in flight", candidate(one)),
             several => format!("only noticed here; {} launches were in flight", several.len()),
         },
     }
@@ -111,7 +111,7 @@ pub(super) fn next_steps(blame: &Blame) -> Vec<&'static str> {
             Some("to name the launch, build with gpucheck's `breadcrumbs` feature (no syncs) or `sync-check`")
         }
         _ if !blame.suspects.is_empty() => {
-            Some("a suspect can be named exactly once its stream is known (`stream = ..`) and it may be waited for")
+            Some("a suspect can be named exactly where its stream is known (`stream = ..`) and not stuck behind a wait")
         }
         Verdict::OnlyNoticed | Verdict::EarlierWork { .. } => {
             Some("put the code that launches under `#[gpu_checked]`, and foreign launchers under `gpu_launch!`")

@@ -144,6 +144,10 @@ impl PendingLaunches {
         }
     }
 
+    pub(super) fn has_context_finished(&self, context: Handle, tick: Tick) -> bool {
+        self.marks_of(context).all_finished_before > tick
+    }
+
     fn marks_of(&self, context: Handle) -> ContextMarks {
         lock(&self.contexts).get(&context).copied().unwrap_or_default()
     }

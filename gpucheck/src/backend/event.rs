@@ -1,0 +1,26 @@
+//! Events. Asking or waiting for one needs a `ContextGuard`, or it breaks a capture.
+
+use super::{DriverResult, Handle, ffi, output};
+
+/// A new event behind the stream's work. Unlike a mark, it takes no room in the stream's queue.
+pub(crate) fn behind(stream: Handle) -> DriverResult<Handle> {
+    const DISABLE_TIMING: u32 = 2;
+    // SAFETY: `output` gives a valid place.
+    let event = output(|out| unsafe { ffi::cuEventCreate(out, DISABLE_TIMING) })?;
+    record(event, stream).inspect_err(|_| destroy(event)).map(|()| event)
+}
+
+pub(crate) fn record(event: Handle, stream: Handle) -> DriverResult<()> {
+    // SAFETY: see the parent's note on handles.
+    unsafe { ffi::cuEventRecord(event, stream) }
+}
+
+pub(crate) fn query(event: Handle) -> DriverResult<()> {
+    // SAFETY: see the parent's note on handles.
+    unsafe { ffi::cuEventQuery(event) }
+}
+
+pub(crate) fn destroy(event: Handle) {
+    // SAFETY: see the parent's note on handles.
+    let _ = unsafe { ffi::cuEventDestroy_v2(event) };
+}

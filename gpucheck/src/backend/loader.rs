@@ -1,0 +1,59 @@
+//! Finds the driver that the program itself talks to.
+
+use crate::status::code;
+use libloading::Library;
+use std::ffi::c_int;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// What a linked program and the runtime open.
+const LINKED_NAME: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+/// What the bindings' dynamic loading opens first.
+const PLAIN_NAME: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so" };
+
+static LIBRARY: OnceLock<Library> = OnceLock::new();
+static WAS_ABSENT: AtomicBool = AtomicBool::new(false);
+
+/// The library that the process has, or else the one that it would open.
+pub(super) fn library() -> Option<&'static Library> {
+    LIBRARY.get().or_else(|| {
+        let opened = already_open(LINKED_NAME)
+            .or_else(|| open(PLAIN_NAME).filter(|library| !is_stub(library)))
+            .or_else(|| open(LINKED_NAME))
+            .or_else(|| open(PLAIN_NAME));
+        WAS_ABSENT.store(opened.is_none(), Relaxed);
+        opened.map(|opened| LIBRARY.get_or_init(|| opened))
+    })
+}
+
+/// For successful calls, which cannot afford to search the disk each time where there is no driver.
+pub(super) fn library_unless_absent() -> Option<&'static Library> {
+    if WAS_ABSENT.load(Relaxed) { None } else { library() }
+}
+
+fn open(name: &str) -> Option<Library> {
+    // SAFETY: the driver's initialisers are sound to run at any time.
+    unsafe { Library::new(name) }.ok()
+}
+
+/// The toolkit's stub must not stay open: it has the linked name inside, so the runtime would get it too.
+fn is_stub(library: &Library) -> bool {
+    type GetVersion = unsafe extern "C" fn(*mut c_int) -> i32;
+    // SAFETY: that is its signature in cuda.h, and the place is valid.
+    unsafe { library.get::<GetVersion>("cuDriverGetVersion").is_ok_and(|get| get(&mut 0) == code::STUB_LIBRARY) }
+}
+
+#[cfg(target_os = "linux")]
+pub(super) const RTLD_NOLOAD: c_int = 0x4;
+
+#[cfg(target_os = "linux")]
+fn already_open(name: &str) -> Option<Library> {
+    use libloading::os::unix;
+    // SAFETY: `RTLD_NOLOAD` runs no new code.
+    unsafe { unix::Library::open(Some(name), unix::RTLD_LAZY | RTLD_NOLOAD) }.ok().map(Library::from)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn already_open(_: &str) -> Option<Library> {
+    None
+}

@@ -1,0 +1,122 @@
+//! Streams that may stand still until the host or a peer acts. Waiting for one could deadlock, and so
+//! could a mark: it takes room in the queue that the program may need before it lets the stream go.
+//!
+//! An event behind the wait tells when it is over. The stream itself cannot be asked later, since it
+//! may be gone by then.
+
+use super::Target;
+use super::pending::{PENDING, Tick};
+use super::queue::{self, QueueId};
+use crate::backend::{ContextGuard, Handle, context, event};
+use crate::lock::lock;
+use crate::status::code;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+/// For how long a hold counts as recent.
+const RECENT: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Held {
+    No,
+    Itself,
+    /// Another stream of its context is, and events may tie this one to it.
+    Nearby {
+        is_recent: bool,
+    },
+}
+
+enum Hold {
+    /// The event is behind the queue's launches from before the tick.
+    UntilEvent(Handle, Tick),
+    /// The stream is unknown, or the driver too old. It lasts until the context's next sync, and no
+    /// longer than `RECENT`.
+    Assumed(Tick, Instant),
+}
+
+struct ContextHolds {
+    by_queue: BTreeMap<QueueId, Hold>,
+    last_seen: Instant,
+}
+
+/// By a context's handle and id. Events end with their context, and its handle may come back.
+static HOLDS: Mutex<BTreeMap<ContextKey, ContextHolds>> = Mutex::new(BTreeMap::new());
+static HAS_ANY: AtomicBool = AtomicBool::new(false);
+
+type ContextKey = (Handle, Option<u64>);
+
+impl Hold {
+    fn is_over(&self, queue: QueueId, context: Handle) -> bool {
+        match *self {
+            Self::UntilEvent(event, tick) => {
+                event::query(event).inspect(|()| PENDING.finish_stream(queue, tick)) != Err(code::NOT_READY)
+            }
+            Self::Assumed(tick, since) => since.elapsed() > RECENT || PENDING.has_context_finished(context, tick),
+        }
+    }
+
+    fn discard(self) {
+        if let Self::UntilEvent(event, _) = self {
+            event::destroy(event);
+        }
+    }
+}
+
+fn enter_context(target: &Target) -> Option<(ContextGuard, ContextKey)> {
+    let context = Some(queue::context_of(target)).filter(|&context| context != 0)?;
+    Some((ContextGuard::enter(Some(context)).ok()?, (context, context::id(context).ok())))
+}
+
+/// What is on that queue now may not end for a long time.
+pub(super) fn add(queue: QueueId, target: &Target) {
+    let Some((_guard, key @ (_, context_id))) = enter_context(target) else { return };
+    let stream = target.stream().filter(|_| context_id.is_some() && queue::is_capturing(target) == Ok(false));
+    let (tick, now) = (PENDING.tick(), Instant::now());
+    let event = stream.and_then(|stream| event::behind(stream).ok());
+    let hold = event.map_or(Hold::Assumed(tick, now), |event| Hold::UntilEvent(event, tick));
+    let mut all = lock(&HOLDS);
+    let holds = all.entry(key).or_insert(ContextHolds { by_queue: BTreeMap::new(), last_seen: now });
+    holds.last_seen = now;
+    holds.by_queue.insert(queue, hold).into_iter().for_each(Hold::discard);
+    HAS_ANY.store(true, Relaxed);
+}
+
+pub(super) fn state_of(queue: QueueId, target: &Target) -> Held {
+    let Some((_guard, key)) = HAS_ANY.load(Relaxed).then(|| enter_context(target)).flatten() else { return Held::No };
+    let mut all = lock(&HOLDS);
+    let state = all.get_mut(&key).map_or(Held::No, |holds| holds.state_of(queue, key.0));
+    if state == Held::No {
+        all.remove(&key);
+        HAS_ANY.store(!all.is_empty(), Relaxed);
+    }
+    state
+}
+
+impl ContextHolds {
+    /// It stops at the first hold that lasts, so each of the others is asked about only once.
+    fn state_of(&mut self, queue: QueueId, context: Handle) -> Held {
+        if let Some(own) = self.by_queue.get_mut(&queue).filter(|own| !own.is_over(queue, context)) {
+            self.last_seen = Instant::now();
+            if let Hold::Assumed(_, since) = own {
+                *since = self.last_seen;
+            }
+            return Held::Itself;
+        }
+        while let Some(other) = self.by_queue.first_entry() {
+            if !other.get().is_over(*other.key(), context) {
+                return Held::Nearby { is_recent: self.last_seen.elapsed() < RECENT };
+            }
+            other.remove().discard();
+        }
+        Held::No
+    }
+}
+
+/// The queue was found idle.
+pub(super) fn remove(queue: QueueId, target: &Target) {
+    if let Some((_guard, key)) = HAS_ANY.load(Relaxed).then(|| enter_context(target)).flatten() {
+        lock(&HOLDS).get_mut(&key).and_then(|holds| holds.by_queue.remove(&queue)).into_iter().for_each(Hold::discard);
+    }
+}
