@@ -1,6 +1,6 @@
 //! Where a call stands, and what its source says about it.
 
-use crate::status::Library;
+use crate::status::{Failure, Library};
 pub use gpucheck_syntax::{Callee, ImpliedTarget, ResultUse, Role};
 use std::hash::{Hash, Hasher};
 use std::{fmt, panic, ptr};
@@ -58,6 +58,10 @@ impl Site {
     /// For one of gpucheck's own functions. Its location comes from `Origin::caller_of`.
     pub(crate) const fn helper(name: &'static str) -> Self {
         Self { call: name, library: Library::Driver, callee: Callee::CudarcFunction, ..Self::BLANK }
+    }
+
+    pub(crate) fn allows(&self, failure: &Failure) -> bool {
+        self.allowed.iter().any(|name| failure.answers_to(name))
     }
 
     pub(crate) fn function(&self) -> Option<String> {

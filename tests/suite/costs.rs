@@ -90,6 +90,8 @@ fn polling_makes_no_extra_driver_call() {
     on_stand_in("", || {
         let gpu = Gpu::open();
         Flag::new().hold(&gpu.stream);
+        // The first call opens the driver.
+        poll(gpu.stream.cu_stream());
         assert_eq!(calls(|| poll(gpu.stream.cu_stream())), ["cuStreamQuery"; 3]);
     });
 }

@@ -119,3 +119,73 @@ fn an_older_driver_gives_the_shared_runtimes_last_error() {
         gpu_launch!(gpu.foreign_launcher()(1500, 0, null_mut())).unwrap();
     });
 }
+
+#[test]
+fn an_allowed_failure_hides_no_other() {
+    fn launch_after_fallback(gpu: &Gpu, block: u32) {
+        assert_ne!(unsafe { sys::cuMemAlloc_v2(&mut 0, TOO_MUCH) }, OK);
+        gpu.foreign_launcher()(block, gpu.good_address, null_mut());
+    }
+    fn launch_and_give(gpu: &Gpu, block: u32, code: i32) -> i32 {
+        launch_after_fallback(gpu, block);
+        code
+    }
+    #[gpu_checked(launchers(launch_*), allow(cudaErrorMemoryAllocation))]
+    fn run(gpu: &Gpu, block: u32, code: Option<i32>) -> Result<()> {
+        match code {
+            None => launch_after_fallback(gpu, block),
+            Some(code) => {
+                launch_and_give(gpu, block, code);
+            }
+        }
+        Ok(())
+    }
+    isolated(|| {
+        let gpu = Gpu::open();
+        for code in [None, Some(0), Some(2), Some(600)] {
+            run(&gpu, 1, code).unwrap();
+            assert_has(run(&gpu, 1500, code).unwrap_err().to_string(), &["(1500,1,1)"]);
+        }
+    });
+}
+
+#[test]
+fn an_integer_is_a_fault_only_if_the_context_agrees() {
+    fn count_particles() -> i32 {
+        700
+    }
+    #[gpu_checked(launchers(count_*))]
+    fn count() -> i32 {
+        count_particles()
+    }
+    isolated(|| {
+        let (gpu, reports) = (Gpu::open(), Reports::collect());
+        assert_eq!(count(), 700);
+        let error = gpu_launch!(count_particles()).unwrap_err();
+        assert!(!error.is_fatal() && gpucheck::first_fault().is_none());
+        assert_has(whole(&error), &["no context has faulted"]);
+        assert_lacks(whole(&error), &["bad pointer"]);
+        reports.assert_none();
+        lose_context(&gpu);
+        assert!(gpu_launch!(count_particles()).unwrap_err().is_fatal());
+    });
+}
+
+#[test]
+fn a_launcher_whose_name_has_a_release_verb_stops_the_function() {
+    unsafe fn launch_freestream() -> CUresult {
+        INVALID
+    }
+    use launch_freestream as launch_free_surface;
+    #[gpu_checked]
+    fn unlisted() -> Result<()> {
+        unsafe { launch_freestream() };
+        Ok(())
+    }
+    #[gpu_checked(launchers(launch_*))]
+    fn listed() -> Result<()> {
+        unsafe { launch_free_surface() };
+        Ok(())
+    }
+    isolated(|| assert!(unlisted().is_err() && listed().is_err()));
+}

@@ -45,6 +45,54 @@ fn a_failed_release_is_reported_and_cleanup_goes_on_unless_it_is_fatal() {
         lose_context(&gpu);
         assert!(clean_up([second, 0], &mut freed).unwrap_err().is_fatal());
         assert_eq!(freed, 2);
+        reports.assert_none();
+
+        // By now the program knows of the fault, and is cleaning up after it.
+        clean_up([second, second], &mut freed).unwrap();
+        gpu_expect!(unsafe { sys::cuMemFree_v2(second) });
+        assert_eq!((freed, reports.take().len()), (4, 3));
+    });
+}
+
+#[test]
+fn what_an_annotated_destructor_calls_never_panics() {
+    #[gpu_checked]
+    mod buffers {
+        use crate::common::*;
+        pub struct Buffer<'a>(pub u64, pub &'a mut bool);
+        impl Buffer<'_> {
+            pub fn release(&mut self) {
+                unsafe { sys::cuCtxSynchronize() };
+                unsafe { sys::cuMemFree_v2(self.0) };
+                *self.1 = true;
+            }
+        }
+        impl Drop for Buffer<'_> {
+            fn drop(&mut self) {
+                self.release()
+            }
+        }
+    }
+    isolated(|| {
+        let (gpu, reports, mut has_finished) = (Gpu::open(), Reports::collect(), false);
+        let buffer = buffers::Buffer(mem::raw::malloc(64).unwrap(), &mut has_finished);
+        lose_context(&gpu);
+        drop(buffer);
+        assert!(has_finished && reports.take()[0].is_fatal());
+        assert_has(panic_message(|| buffers::Buffer(0, &mut false).release()), &["cuCtxSynchronize"]);
+    });
+}
+
+#[test]
+fn hardware_errors_are_faults_only_where_the_context_is_lost() {
+    use CUresult::*;
+    isolated(|| {
+        let gpu = Gpu::open();
+        let statuses = [CUDA_ERROR_ECC_UNCORRECTABLE, CUDA_ERROR_NVLINK_UNCORRECTABLE, CUDA_ERROR_EXTERNAL_DEVICE];
+        let are_fatal = || statuses.map(|status| gpu_check!(status).unwrap_err().is_fatal());
+        assert_eq!((are_fatal(), gpucheck::first_fault().is_some()), ([false; 3], false));
+        lose_context(&gpu);
+        assert_eq!((are_fatal(), gpucheck::first_fault().is_some()), ([true; 3], true));
     });
 }
 
@@ -357,6 +405,7 @@ fn allowed_statuses_and_not_ready_pass_in_silence() {
     fn allows(status: CUresult) -> Result<()> {
         unsafe { cuGives(status) };
         unsafe { rt::cudaMalloc(&mut null_mut(), TOO_MUCH) };
+        unsafe { cuGives(CUresult::CUDA_ERROR_OUT_OF_MEMORY) };
         unsafe { rt::cudaPeekAtLastError() }.result()?;
         Ok(())
     }

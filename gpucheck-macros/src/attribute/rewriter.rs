@@ -57,6 +57,11 @@ impl Visitor for Rewriter {
         return_path::declare_in(block, body);
     }
 
+    fn destructor(&mut self, block: &mut Block) {
+        let (span, support) = (Span::mixed_site(), support_at(Span::mixed_site()));
+        tokens::prepend(block, quote_spanned!(span=> let __destructor = #support::InDestructor::enter();));
+    }
+
     fn function(&mut self, block: &mut Block, options: &Options, on_error: OnError) {
         let span = Span::mixed_site();
         let (support, root) = (support_at(span), root_of(options));

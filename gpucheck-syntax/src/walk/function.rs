@@ -61,6 +61,10 @@ pub(super) fn walk(
     };
     let body = Body::returning(body::declared(&signature.output), must_return.filter(|_| moved_body.is_none()));
     walk.body_block(body, block);
+    if is_drop && on_error == OnError::Report && !block.stmts.is_empty() {
+        walk.findings += 1;
+        walk.visitor.destructor(block);
+    }
     if walk.findings > 0 || must_return.is_some() || !options.allow.is_empty() {
         walk.visitor.function(block, options, on_error);
     }

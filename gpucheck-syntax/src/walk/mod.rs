@@ -72,6 +72,9 @@ pub trait Visitor {
     /// A function's, closure's or async block's own block, which a failure may leave.
     fn body(&mut self, _block: &mut Block, _body: &Body) {}
 
+    /// A `Drop::drop` in which no failure may panic, not even in the functions that it calls.
+    fn destructor(&mut self, _block: &mut Block) {}
+
     /// A function that has any of the above in it, or options that must be checked.
     fn function(&mut self, _block: &mut Block, _options: &Options, _on_error: OnError) {}
 

@@ -1,10 +1,13 @@
 //! What becomes of a failure: it is returned, it is reported, or it stops the program.
 
+#[allow(missing_docs, reason = "public only to expansions")]
+pub(crate) mod destructor;
 mod handlers;
 
 use crate::report::{self, Error, Incident};
 use crate::site::{Callee, ResultUse, Role, Site};
 use crate::status::{ErrorKind, code};
+use crate::track;
 pub(crate) use handlers::{fatal, report};
 pub use handlers::{set_fatal_handler, set_reporter};
 
@@ -21,7 +24,7 @@ pub(crate) enum Action {
     Report,
     /// The code passes it on in a way of its own, or must go on.
     TakeAndReport,
-    /// The same, but a fatal fault leaves the function.
+    /// The same, but a fatal fault that is news leaves the function.
     ReportRelease,
     Leave,
 }
@@ -29,16 +32,15 @@ pub(crate) enum Action {
 impl Action {
     pub(crate) fn for_incident(incident: &Incident) -> Self {
         let (site, failure, result_use) = (incident.origin.site, &incident.failure, incident.result_use());
-        let only_clears = site.role == Role::GetLastError && failure.kind != ErrorKind::Fault;
+        let only_clears = site.role == Role::GetLastError && !track::is_fault(failure);
         // At exit the driver may unload before the last destructors run.
         let is_too_late = failure.cuda_code() == Some(code::SHUTTING_DOWN)
             && (site.role == Role::Release || site.reports_and_goes_on);
-        let is_allowed = failure.name.as_ref().is_some_and(|name| site.allowed.contains(&&**name));
         match result_use {
             ResultUse::Tried => Self::Leave,
             _ if failure.kind == ErrorKind::NotReady => Self::Ignore,
             ResultUse::Dropped | ResultUse::Discarded if only_clears || is_too_late => Self::Ignore,
-            ResultUse::Dropped | ResultUse::Discarded if is_allowed => Self::Allow,
+            ResultUse::Dropped | ResultUse::Discarded if site.allows(failure) => Self::Allow,
             ResultUse::Dropped if site.reports_and_goes_on => Self::TakeAndReport,
             ResultUse::Dropped if site.role == Role::Release => Self::ReportRelease,
             ResultUse::Dropped => Self::Leave,
@@ -59,10 +61,11 @@ impl Action {
             return None;
         }
         let error = report::gather(incident);
+        let is_first_fault = error.is_fatal() && error.report().follows.is_none();
         match self {
             Self::Leave => return Some(error),
-            Self::ReportRelease if error.is_fatal() => return Some(error),
-            Self::Remember if !error.is_fatal() || error.report().follows.is_some() => {}
+            Self::ReportRelease if is_first_fault => return Some(error),
+            Self::Remember if !is_first_fault => {}
             Self::Ignore | Self::Allow => {}
             Self::Remember | Self::Report | Self::TakeAndReport | Self::ReportRelease => handlers::report(&error),
         }
@@ -85,7 +88,7 @@ pub(crate) fn always_leaves(site: &Site) -> bool {
 #[track_caller]
 pub(crate) fn cannot_return(error: Error) {
     let code_returns_itself = error.report().origin.site.result_use == ResultUse::Tried;
-    if !code_returns_itself && !std::thread::panicking() {
+    if !code_returns_itself && !destructor::is_cleaning_up() {
         fatal(&error);
     } else if !error.is_not_ready() {
         report(&error);
@@ -97,8 +100,9 @@ pub(crate) fn cannot_return(error: Error) {
 #[track_caller]
 pub(crate) fn give_up_unless_cleaning_up(error: &Error) {
     let facts = error.report();
-    if facts.cuda_code() == Some(code::SHUTTING_DOWN) && facts.origin.site.role == Role::Release {
+    let is_release = facts.origin.site.role == Role::Release;
+    if is_release && facts.cuda_code() == Some(code::SHUTTING_DOWN) {
         return;
     }
-    if std::thread::panicking() { report(error) } else { fatal(error) }
+    if std::thread::panicking() || (is_release && facts.follows.is_some()) { report(error) } else { fatal(error) }
 }

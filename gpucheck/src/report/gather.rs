@@ -38,7 +38,7 @@ pub(crate) fn gather(incident: Box<Incident>) -> Error {
     // A library reports a lost context in its own words, as if only the one call had failed.
     if guard.is_ok()
         && uses_context
-        && cuda_code.is_none_or(|code| code == code::EXTERNAL_DEVICE)
+        && cuda_code.is_none_or(code::may_stick)
         && let Some(fault) = context::stuck_fault()
     {
         (report.kind, report.underlying_fault) = (ErrorKind::Fault, Some(fault));
@@ -77,7 +77,8 @@ fn locate(target: &mut Target, cuda_code: Option<i32>, kind: ErrorKind) {
         target.locate();
     }
     // After a fault a raw stream no longer tells its context, which need not be the current one.
-    if kind == ErrorKind::Fault && target.context.is_none() && context::stuck_fault().is_none() {
+    let may_be_fault = kind == ErrorKind::Fault || cuda_code.is_some_and(code::may_stick);
+    if may_be_fault && target.context.is_none() && context::stuck_fault().is_none() {
         target.context = context::lost_primary();
     }
 }

@@ -190,7 +190,7 @@ fn out_of_memory(report: &Report) -> Option<String> {
 }
 
 fn fault(report: &Report) -> Option<String> {
-    let advice = match report.underlying_fault.or(report.cuda_code())? {
+    let advice = match report.underlying_fault.or(report.cuda_code()).filter(|_| report.kind == ErrorKind::Fault)? {
         code::ILLEGAL_ADDRESS => {
             "a kernel used a bad pointer: out of bounds, freed, or the host's. `compute-sanitizer` finds the line"
         }
@@ -219,9 +219,10 @@ fn fault(report: &Report) -> Option<String> {
             "the GPU contained a fault, such as a bad peer access or a hardware error: see the Xid lines in `dmesg`"
         }
         code::MPS_CLIENT_TERMINATED => "the MPS server ended this client: see its log",
-        code::EXTERNAL_DEVICE if report.kind == ErrorKind::Fault => {
-            "a device outside CUDA reported an error that CUDA was waiting on"
+        code::ECC_UNCORRECTABLE | code::NVLINK_UNCORRECTABLE => {
+            "the hardware reported an error, which is no bug of the program's: see `nvidia-smi -q` and the Xid lines in `dmesg`"
         }
+        code::EXTERNAL_DEVICE => "a device outside CUDA reported an error that CUDA was waiting on",
         _ => return None,
     };
     Some(advice.into())

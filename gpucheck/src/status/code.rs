@@ -12,7 +12,9 @@ pub(crate) const INVALID_DEVICE: i32 = 101;
 pub(crate) const INVALID_IMAGE: i32 = 200;
 pub(crate) const INVALID_CONTEXT: i32 = 201;
 pub(crate) const NO_BINARY_FOR_GPU: i32 = 209;
+pub(crate) const ECC_UNCORRECTABLE: i32 = 214;
 pub(crate) const INVALID_PTX: i32 = 218;
+pub(crate) const NVLINK_UNCORRECTABLE: i32 = 220;
 pub(crate) const UNSUPPORTED_PTX_VERSION: i32 = 222;
 pub(crate) const CONTAINED: i32 = 226;
 pub(crate) const INVALID_HANDLE: i32 = 400;
@@ -41,8 +43,7 @@ pub(crate) const UNKNOWN: i32 = 999;
 
 pub(crate) const NCCL_IN_PROGRESS: i32 = 7;
 
-/// The errors that stick to a context, by NVIDIA's headers. `EXTERNAL_DEVICE` sticks only sometimes,
-/// so gathering asks the context about that one.
+/// The errors that stick to a context, by NVIDIA's headers.
 pub(crate) fn is_fatal(code: i32) -> bool {
     matches!(
         code,
@@ -51,7 +52,12 @@ pub(crate) fn is_fatal(code: i32) -> bool {
     )
 }
 
+/// These stick only sometimes, so the context has to be asked.
+pub(crate) fn may_stick(code: i32) -> bool {
+    matches!(code, ECC_UNCORRECTABLE | NVLINK_UNCORRECTABLE | EXTERNAL_DEVICE)
+}
+
 /// Whether this answer to a mere query means that the context is lost.
 pub(crate) fn is_stuck(code: i32) -> bool {
-    is_fatal(code) || code == EXTERNAL_DEVICE
+    is_fatal(code) || may_stick(code)
 }

@@ -103,8 +103,41 @@ impl Failure {
         }
     }
 
+    /// Whether that is its name, its name in the other of CUDA's two APIs, or that of its category.
+    pub(crate) fn answers_to(&self, name: &str) -> bool {
+        let other_name = match self.library {
+            Library::Driver => Library::Runtime.name_of(self.code),
+            Library::Runtime => Library::Driver.name_of(self.code),
+            // From version 9 on, each thousand is a category with sub-codes.
+            Library::Cudnn if self.code >= 1000 => Library::Cudnn.name_of(self.code / 1000 * 1000),
+            _ => None,
+        };
+        self.name.as_deref() == Some(name) || other_name == Some(name)
+    }
+
     /// The number, if it is the driver's or the runtime's. The two agree on all that gpucheck uses.
     pub(crate) fn cuda_code(&self) -> Option<i32> {
         self.library.is_driver_or_runtime().then_some(self.code)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_answers_to_its_twin_and_its_category_and_to_no_other_name() {
+        for (library, code, name, expected) in [
+            (Library::Driver, 2, "cudaErrorMemoryAllocation", true),
+            (Library::Runtime, 2, "CUDA_ERROR_OUT_OF_MEMORY", true),
+            (Library::Runtime, 1, "CUDA_ERROR_OUT_OF_MEMORY", false),
+            (Library::Cufft, 2, "CUDA_ERROR_OUT_OF_MEMORY", false),
+            (Library::Cudnn, 3002, "CUDNN_STATUS_NOT_SUPPORTED", true),
+            (Library::Cudnn, 3999, "CUDNN_STATUS_NOT_SUPPORTED", true),
+            (Library::Cudnn, 2002, "CUDNN_STATUS_NOT_SUPPORTED", false),
+            (Library::Cudnn, 2000, "CUDNN_STATUS_BAD_PARAM_NULL_POINTER", false),
+        ] {
+            assert_eq!(Failure::new(library, code).answers_to(name), expected, "{code} as {name}");
+        }
     }
 }

@@ -3,6 +3,7 @@
 //! A bound on a type that inference has not settled would settle it wrongly. So `Opaque`, which has
 //! none, reads whatever the others cannot be trusted with.
 
+use super::launcher;
 use crate::adapter::{self, bindings};
 use crate::report::Error;
 use crate::site::Site;
@@ -213,7 +214,7 @@ macro_rules! codes {
             }
 
             fn failure(value: &Self, site: &Site) -> Option<Failure> {
-                (!site.library.is_success(*value as i32)).then(|| adapter::failure(site.library, *value as i32))
+                (!site.library.is_success(*value as i32)).then(|| launcher::failure_from_integer(site, *value as i32))
             }
 
             fn overwrite(value: &mut Self, failure: &Failure) {

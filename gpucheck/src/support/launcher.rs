@@ -4,12 +4,13 @@
 //! log hears its failures all the same.
 
 use crate::adapter::{self, runtime};
-use crate::backend::log;
-use crate::site::Role;
-use crate::status::{Failure, Library, code};
+use crate::backend::{context, log};
+use crate::site::{Callee, Role, Site};
+use crate::status::{ErrorKind, Failure, Library, code};
 
 /// The failure, and the driver's reasons. `last_error_before` is the shared runtime's, where there is no log.
 pub(super) fn hidden_failure(
+    site: &Site,
     began: log::Position,
     last_error_before: Option<i32>,
     has_status: bool,
@@ -18,8 +19,23 @@ pub(super) fn hidden_failure(
         let now = runtime::peek().filter(|&now| ![0, code::NOT_READY, before].contains(&now) && !has_status)?;
         return Some((adapter::failure(Library::Runtime, now), Vec::new()));
     }
-    // A launcher that reports success has dealt with its failures, except that a launch is easy to forget.
-    let logged =
-        log::failures_since(began).into_iter().find(|logged| !has_status || logged.role() == Some(Role::Launch))?;
-    Some((adapter::failure(Library::Driver, logged.code.unwrap_or(code::UNKNOWN)), logged.reasons))
+    log::failures_since(began)
+        .into_iter()
+        // A launcher that has a status has dealt with its failures, except that a launch is easy to forget.
+        .filter(|logged| !has_status || logged.role() == Some(Role::Launch))
+        .map(|logged| (adapter::failure(Library::Driver, logged.code.unwrap_or(code::UNKNOWN)), logged.reasons))
+        // The first that is not allowed, or else the first.
+        .min_by_key(|(failure, _)| site.allows(failure))
+}
+
+/// Reads an integer as a code. From a launcher it may as well be a count, so it is a fault only
+/// if the driver knows of one.
+pub(super) fn failure_from_integer(site: &Site, integer: i32) -> Failure {
+    let mut failure = adapter::failure(site.library, integer);
+    let is_known = || log::has_heard_fault() || context::stuck_fault().is_some() || context::lost_primary().is_some();
+    if failure.kind == ErrorKind::Fault && site.callee == Callee::Launcher && !is_known() {
+        failure.kind = ErrorKind::Other;
+        failure.reason.push("no context has faulted, so this number may be no CUDA code at all".into());
+    }
+    failure
 }

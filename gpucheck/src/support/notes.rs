@@ -10,7 +10,7 @@ use crate::backend::{Handle, log, stream};
 use crate::cast;
 use crate::report::{Incident, Logged, Request};
 use crate::site::{Callee, ImpliedTarget, Origin, Role, Site};
-use crate::status::{Failure, Library};
+use crate::status::{ErrorKind, Failure, Library};
 use crate::track::allocations::Memory;
 use crate::track::{CopyDestination, Kernel, Record, Scope, Target};
 use std::sync::{Arc, Weak};
@@ -216,6 +216,14 @@ impl Notes {
     #[cold]
     pub(super) fn end_failed(&mut self, failure: Failure, value_type: &str) -> Box<Incident> {
         let _stream = self.end();
+        // A status that would pass in silence must not hide a refused launch.
+        let is_harmless = |failure: &Failure| self.site().allows(failure) || failure.kind == ErrorKind::NotReady;
+        if is_harmless(&failure)
+            && self.site().result_use.is_ignored()
+            && let Some((refusal, reasons)) = self.hidden_failure(true).filter(|(hidden, _)| !is_harmless(hidden))
+        {
+            return self.hidden_incident(refusal, reasons);
+        }
         let mut incident = Incident::of_failed_call(&self.record, failure);
         let memory = if self.record.role == Role::AllocatePinned { Memory::Pinned } else { Memory::Device };
         let in_bytes =
@@ -235,19 +243,24 @@ impl Notes {
         let written_event =
             self.place_for_event.map(|place| unsafe { std::ptr::with_exposed_provenance::<Handle>(place).read() });
         self.record.event = returned_event.or(written_event).or(self.record.event);
-        let is_launcher = self.site().callee == Callee::Launcher;
-        let hidden =
-            is_launcher.then(|| launcher::hidden_failure(self.record.log_position, self.last_error_before, has_status));
-        let mut incident = match hidden.flatten() {
-            Some((failure, reasons)) => {
-                let mut incident = Incident::of_failed_call(&self.record, failure);
-                incident.logged = Logged::Known(reasons);
-                incident
-            }
+        let mut incident = match self.hidden_failure(has_status) {
+            Some((failure, reasons)) => self.hidden_incident(failure, reasons),
             None => adapter::end_good_call(&mut self.record)?,
         };
         incident.has_no_status = !has_status;
         Some(incident)
+    }
+
+    fn hidden_failure(&self, has_status: bool) -> Option<(Failure, Vec<String>)> {
+        let site = Some(self.site()).filter(|site| site.callee == Callee::Launcher)?;
+        launcher::hidden_failure(site, self.record.log_position, self.last_error_before, has_status)
+    }
+
+    #[cold]
+    fn hidden_incident(&self, failure: Failure, reasons: Vec<String>) -> Box<Incident> {
+        let mut incident = Incident::of_failed_call(&self.record, failure);
+        incident.logged = Logged::Known(reasons);
+        incident
     }
 }
 

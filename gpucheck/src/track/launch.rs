@@ -109,9 +109,7 @@ impl Launch {
     pub(super) fn fail(self, origin: Origin, failure: &Failure, log_position: log::Position) -> Timing {
         let Some(queue) = self.queue else { return Timing::Unknown };
         let follows_fault = self.follows_fault || matches!(self.watch, Watch::Wait(Waited::Faulted(_)));
-        // A math library reports a lost context in its own words.
-        let is_fault =
-            failure.kind == ErrorKind::Fault || (failure.cuda_code().is_none() && context::stuck_fault().is_some());
+        let is_fault = is_fault(failure);
         let may_have_run = !follows_fault && may_have_run(origin, is_fault, log_position);
         match self.watch {
             // These stay listed as calls, for any other thread that notices the same fault.
@@ -121,6 +119,12 @@ impl Launch {
         }
         if follows_fault && matches!(self.watch, Watch::Wait(_)) { Timing::Before } else { Timing::Unknown }
     }
+}
+
+/// A math library reports a lost context in its own words, and some of CUDA's errors only may lose it.
+pub(crate) fn is_fault(failure: &Failure) -> bool {
+    failure.kind == ErrorKind::Fault
+        || (failure.cuda_code().is_none_or(code::may_stick) && context::stuck_fault().is_some())
 }
 
 /// Gives its queue, and whether the driver answered with a fault.

@@ -17,7 +17,7 @@ mod target;
 
 pub(crate) use blame::{Blame, Timing, Verdict};
 pub(crate) use breadcrumbs::Candidate;
-pub(crate) use launch::FoundFault;
+pub(crate) use launch::{FoundFault, is_fault};
 pub(crate) use pending::Suspect;
 pub(crate) use record::{CopyDestination, Record};
 pub(crate) use target::{Kernel, Scope, Target};
