@@ -10,10 +10,10 @@ fn compiler_messages() {
 }
 
 #[test]
-#[ignore = "builds two packages; .ci/run runs it"]
-fn expansions_trip_no_lint_in_either_edition() {
+#[ignore = "builds three packages; .ci/run runs it"]
+fn expansions_trip_no_lint_in_any_edition() {
     let files = [("lib.rs", include_str!("ui/lints.rs"))];
-    for edition in ["2021", "2024"] {
+    for edition in ["2018", "2021", "2024"] {
         let package = scratch::package(&format!("lints{edition}"), edition, &scratch::gpucheck_dependency(), &files);
         scratch::succeed(scratch::cargo(&package).args(["clippy", "--", "-Dwarnings"]));
     }

@@ -7,8 +7,8 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
         ..__gpucheck::Site::BLANK
     };
     let __path = __gpucheck::ReturnPath::<Result<CUdeviceptr>>::NONE
-        .or_driver_error()
-        .or_gpucheck_error();
+        .__or_driver_error()
+        .__or_gpucheck_error();
     let mut p = 0;
     unsafe {
         ({
@@ -27,8 +27,8 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
                     ..__SITE
                 },
             );
-            match __gpucheck::Returned(cuMemAlloc_v2(&mut p, __call.bytes(bytes)))
-                .read_status_or_warn()
+            match __gpucheck::Returned(cuMemAlloc_v2(&mut p, __call.__bytes(bytes)))
+                .__read_status_or_warn()
                 .check_or_return(&mut __call, __path)
             {
                 __gpucheck::Go(__value) => __value,
@@ -52,13 +52,13 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
                 },
             );
             match __gpucheck::Returned(
-                    cuMemsetD8Async(p, 0, bytes, __call.stream(stream)).result(),
+                    cuMemsetD8Async(p, 0, bytes, __call.__stream(stream)).result(),
                 )
-                .read_status()
+                .__read_status()
                 .check_tried(&mut __call, __path)
             {
                 __gpucheck::Go(__value) => {
-                    __path.question_mark(&__value).operand(__value)
+                    __path.question_mark(&__value).__operand(__value)
                 }
                 __gpucheck::Stop(__error) => return __path.carry(__error),
             }
@@ -78,12 +78,12 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
                     ..__SITE
                 },
             );
-            __gpucheck::Returned(cuStreamQuery(__call.stream(stream)))
-                .read_status()
+            __gpucheck::Returned(cuStreamQuery(__call.__stream(stream)))
+                .__read_status()
                 .check(&mut __call)
         });
         let _ = (__gpucheck::Returned(cuMemFree_v2(old))
-            .read_status()
+            .__read_status()
             .check(
                 &__gpucheck::Site {
                     call: "cuMemFree_v2(old)",
@@ -108,7 +108,8 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
         item_inside: __gpucheck::type_name::<__Here>,
         ..__gpucheck::Site::BLANK
     };
-    let __path = __gpucheck::ReturnPath::<anyhow::Result<()>>::NONE.or_gpucheck_error();
+    let __path = __gpucheck::ReturnPath::<anyhow::Result<()>>::NONE
+        .__or_gpucheck_error();
     let buffer = ({
         let mut __call = __gpucheck::Call::new(
             &__gpucheck::Site {
@@ -124,13 +125,13 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
             },
         );
         let __receiver = match &stream {
-            __place => __gpucheck::Receiver(__place).note(&mut __call),
+            __place => __gpucheck::Receiver(__place).__note(&mut __call),
         };
-        match __gpucheck::Returned(stream.alloc_zeros::<f32>(__call.elements(n)))
-            .read_result()
+        match __gpucheck::Returned(stream.alloc_zeros::<f32>(__call.__elements(n)))
+            .__read_result()
             .check_tried(&mut __call, __path)
         {
-            __gpucheck::Go(__value) => __path.question_mark(&__value).operand(__value),
+            __gpucheck::Go(__value) => __path.question_mark(&__value).__operand(__value),
             __gpucheck::Stop(__error) => return __path.carry(__error),
         }
     })?;
@@ -156,10 +157,10 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
                     (match ((
                         match &stream {
                             __place => {
-                                __gpucheck::Receiver(__place).note_builder(&mut __builder)
+                                __gpucheck::Receiver(__place).__note_builder(&mut __builder)
                             }
                         },
-                        stream.launch_builder(__builder.function(&f)),
+                        stream.launch_builder(__builder.__function(&f)),
                     )
                         .1
                         .arg(&buffer))
@@ -167,7 +168,7 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
                         __passing => {
                             (
                                 __receiver = __gpucheck::Receiver(&__passing)
-                                    .note_launch(&mut __call, __builder),
+                                    .__note_launch(&mut __call, __builder),
                                 __passing,
                             )
                                 .1
@@ -175,7 +176,7 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
                     })
                         .launch(cfg),
                 )
-                .read_result()
+                .__read_result()
                 .check(&mut __call)
         })
     }
@@ -208,12 +209,12 @@ unsafe fn with_options() {
                 ..__SITE
             },
         );
-        __call.last_argument(());
-        __gpucheck::Returned(ffi::stencil(grid)).read_status().check(&mut __call)
+        __call.__last_argument(());
+        __gpucheck::Returned(ffi::stencil(grid)).__read_status().check(&mut __call)
     });
     __gpucheck::identity(
         __gpucheck::Returned(pointer_to_function(1))
-            .read_opaque()
+            .read_any(0)
             .check(
                 &__gpucheck::Site {
                     call: "pointer_to_function(1)",

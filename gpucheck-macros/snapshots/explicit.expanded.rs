@@ -44,7 +44,7 @@ fn each_macro() -> Result<()> {
             }
         });
         let __receiver = match &stream {
-            __place => gpucheck::__private::Receiver(__place).note(&mut __call),
+            __place => gpucheck::__private::Receiver(__place).__note(&mut __call),
         };
         gpucheck::__private::Explicit::check(stream.synchronize(), &mut __call)
     }) {
@@ -102,7 +102,7 @@ fn each_macro() -> Result<()> {
                 ..__SITE
             }
         });
-        __call.stream_option(&(s));
+        __call.__stream_option(&(s));
         gpucheck::__private::Explicit::check_launcher(unsafe { stencil(n) }, &mut __call)
             .map(::core::mem::drop)
     })?;

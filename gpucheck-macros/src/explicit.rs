@@ -124,7 +124,7 @@ impl Input {
         let mut recorder = Recorder::new(&support, callee);
         if let Some(stream) = &self.stream {
             let borrowed = quote_spanned!(generated_at(expr::first_span(stream))=> &(#stream));
-            recorder.ahead.extend(quote_spanned!(span=> __call.stream_option(#borrowed);));
+            recorder.ahead.extend(quote_spanned!(span=> __call.__stream_option(#borrowed);));
             recorder.notes += 1;
         }
         // In `gpu_launch!({ first(); second() })` or `launch().map(drop)`, the last call is not the only one.

@@ -1,18 +1,18 @@
 //! Makes a call note its operands in its record, `__call`, as they are evaluated.
 //!
 //! ```text
-//! cuStreamSynchronize(s)   cuStreamSynchronize(__call.stream(s))
-//! cuMemsetD8(p, 0, n()?)   cuMemsetD8(p, 0, __call.last_argument(n()?))
-//! stream.synchronize()     let __receiver = match &stream { r => Receiver(r).note(&mut __call) }; stream.synchronize()
-//! make().synchronize()     (match make() { r => (__receiver = Receiver(&r).note(&mut __call), r).1 }).synchronize()
+//! cuStreamSynchronize(s)   cuStreamSynchronize(__call.__stream(s))
+//! cuMemsetD8(p, 0, n()?)   cuMemsetD8(p, 0, __call.__last_argument(n()?))
+//! stream.synchronize()     let __receiver = match &stream { r => Receiver(r).__note(&mut __call) }; stream.synchronize()
+//! make().synchronize()     (match make() { r => (__receiver = Receiver(&r).__note(&mut __call), r).1 }).synchronize()
 //! ```
 //!
 //! Each operand stays in its place, inside an identity function: binding it to a name first would
 //! change coercions. The record begins the call at its last note, which stands as late as it can.
 
 use crate::tokens::{generated_at, replace};
-use gpucheck_syntax::expr::{self, ReceiverKind};
-use gpucheck_syntax::{argument, builder, CallInfo, Callee, Parameter, Role};
+use gpucheck_syntax::receiver::{self, ReceiverKind};
+use gpucheck_syntax::{argument, builder, expr, CallInfo, Callee, Parameter, Role};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote_spanned};
 use syn::Expr;
@@ -45,15 +45,15 @@ impl<'a> Recorder<'a> {
         let has_noted_argument = !has_cfg && self.note_arguments(call, info, receiver_kind, !is_callee_passed);
         if receiver_kind != ReceiverKind::Other {
             let note = match self.builder_of(call, builder) {
-                Some(builder) => quote_spanned!(span=> note_launch(&mut __call, #builder)),
-                None if info.role == Role::CopyToHost => quote_spanned!(span=> note_download(&mut __call)),
-                None if info.is_event_method => quote_spanned!(span=> note_event(&mut __call)),
-                None => quote_spanned!(span=> note(&mut __call)),
+                Some(builder) => quote_spanned!(span=> __note_launch(&mut __call, #builder)),
+                None if info.role == Role::CopyToHost => quote_spanned!(span=> __note_download(&mut __call)),
+                None if info.is_event_method => quote_spanned!(span=> __note_event(&mut __call)),
+                None => quote_spanned!(span=> __note(&mut __call)),
             };
             self.look_at_receiver(call, receiver_kind, &quote_spanned!(span=> __receiver), &note, has_statements);
             self.notes += 1;
         } else if has_statements && !has_noted_argument {
-            replace(call, |call| quote_spanned!(span=> (__call.last_argument(()), #call).1));
+            replace(call, |call| quote_spanned!(span=> (__call.__last_argument(()), #call).1));
             self.notes += 1;
         }
         if self.notes == 0 && !has_cfg && is_callee_passed {
@@ -65,7 +65,7 @@ impl<'a> Recorder<'a> {
 
     /// Begins the call before any of its value is evaluated.
     pub fn note_ahead(&mut self) {
-        self.ahead.extend(quote_spanned!(self.span=> __call.last_argument(());));
+        self.ahead.extend(quote_spanned!(self.span=> __call.__last_argument(());));
         self.notes += 1;
     }
 
@@ -88,12 +88,12 @@ impl<'a> Recorder<'a> {
         let (span, mut has_noted) = (self.span, false);
         for (position, argument) in arguments.iter_mut().enumerate().rev() {
             let operand = info.operands.iter().find(|(at, _)| *at == position).map(|&(_, parameter)| parameter);
-            let note = Ident::new(operand.map_or("last_argument", note_of), span);
+            let note = Ident::new(operand.map_or("__last_argument", note_of), span);
             let is_buffer = matches!(operand, Some(Parameter::Source | Parameter::Destination));
             let is_last = !has_noted && !stays_bare[position] && (needs_one || !expr::is_inert(argument));
             *argument = Expr::Verbatim(match (info.callee == Callee::CudarcMethod && is_buffer, receiver_kind) {
                 // Only the receiver's type tells whether these are cudarc's buffers.
-                (true, ReceiverKind::Other) => quote_spanned!(span=> __call.last_argument(#argument)),
+                (true, ReceiverKind::Other) => quote_spanned!(span=> __call.__last_argument(#argument)),
                 (true, _) => quote_spanned!(span=> __receiver.#note(#argument, &mut __call)),
                 (false, _) if operand.is_some() || is_last => quote_spanned!(span=> __call.#note(#argument)),
                 (false, _) => continue,
@@ -143,23 +143,35 @@ impl<'a> Recorder<'a> {
 
 fn note_of(parameter: Parameter) -> &'static str {
     match parameter {
-        Parameter::Stream => "stream",
-        Parameter::Event => "event",
-        Parameter::NewEvent => "new_event",
-        Parameter::Context => "context",
-        Parameter::Kernel => "kernel",
-        Parameter::LaunchConfig => "launch_config",
-        Parameter::Bytes => "bytes",
-        Parameter::Elements => "elements",
-        Parameter::Destination => "destination",
-        Parameter::Source => "source",
-        Parameter::Value | Parameter::Pointer => "last_argument",
+        Parameter::Stream => "__stream",
+        Parameter::Event => "__event",
+        Parameter::NewEvent => "__new_event",
+        Parameter::Context => "__context",
+        Parameter::Kernel => "__kernel",
+        Parameter::LaunchConfig => "__launch_config",
+        Parameter::Bytes => "__bytes",
+        Parameter::Elements => "__elements",
+        Parameter::Destination => "__destination",
+        Parameter::Source => "__source",
+        Parameter::Value | Parameter::Pointer => "__last_argument",
     }
 }
 
 /// The `match` ends the borrow at once, so that no future holds it across an `.await`.
-pub fn look_at(place: &Expr, support: &TokenStream, span: Span, method: &TokenStream) -> TokenStream {
-    quote_spanned!(span=> match &#place { __place => #support::Receiver(__place).#method })
+fn look_at(place: &Expr, support: &TokenStream, span: Span, method: &TokenStream) -> TokenStream {
+    let (mut place, mut copies, mut patterns) = (place.clone(), Vec::new(), Vec::new());
+    for variable in receiver::variables_in_indices(&mut place) {
+        let copy = format_ident!("__index{}", copies.len(), span = span);
+        copies.push(quote_spanned!(span=> #support::Index(&#variable).__copied()));
+        patterns.push(quote_spanned!(span=> #support::Some(#copy)));
+        replace(variable, |_| quote_spanned!(span=> #copy));
+    }
+    let look = quote_spanned!(span=> match &#place { __place => #support::Receiver(__place).#method });
+    if copies.is_empty() {
+        return look;
+    }
+    // Indexing would move a variable that is not `Copy`, so then there is no look.
+    quote_spanned!(span=> match (#(#copies,)*) { (#(#patterns,)*) => #look, _ => #support::Default::default() })
 }
 
 /// Runs `look` while the temporary is bound to `__passing`, on its way to its method.
@@ -174,10 +186,10 @@ pub fn builder_variable(users_variable: &Ident, span: Span) -> Ident {
 /// Has `stream.launch_builder(function)` note both in `variable`, and gives the statement that declares it.
 pub fn note_making(making: &mut Expr, variable: &Ident, support: &TokenStream) -> TokenStream {
     let span = variable.span();
-    let note = quote_spanned!(span=> note_builder(&mut #variable));
+    let note = quote_spanned!(span=> __note_builder(&mut #variable));
     if let Expr::MethodCall(call) = making {
-        replace(&mut call.args[0], |function| quote_spanned!(span=> #variable.function(#function)));
-        if expr::receiver_kind(&call.receiver, true) == ReceiverKind::Place {
+        replace(&mut call.args[0], |function| quote_spanned!(span=> #variable.__function(#function)));
+        if receiver::kind_of(&call.receiver) == ReceiverKind::Place {
             let look = look_at(&call.receiver, support, span, &note);
             replace(making, |making| quote_spanned!(span=> (#look, #making).1));
         } else {
@@ -196,7 +208,7 @@ pub fn note_graph_stream(value: &mut Expr, info: &CallInfo, support: &TokenStrea
         // The graph may have an older one's handle, and must not get that one's stream.
         replace(call, |call| quote_spanned!(span=> #support::graph_on_stream(#call, ::core::option::Option::None)));
     } else if info.role == Role::EndCapture {
-        let (stream, method) = (quote_spanned!(span=> __stream), quote_spanned!(span=> weak_stream()));
+        let (stream, method) = (quote_spanned!(span=> __stream), quote_spanned!(span=> __weak_stream()));
         recorder.look_at_receiver(call, kind, &stream, &method, false);
         let ahead = recorder.ahead;
         replace(call, |call| quote_spanned!(span=> ({ #ahead #support::graph_on_stream(#call, #stream) })));

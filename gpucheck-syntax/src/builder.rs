@@ -2,7 +2,8 @@
 //!
 //! cudarc keeps a builder's stream and kernel private, so they are cheap to learn only there.
 
-use crate::expr::{self, ReceiverKind};
+use crate::expr;
+use crate::receiver::{self, ReceiverKind};
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{Expr, Ident, Local, Pat, Stmt};
@@ -31,7 +32,7 @@ pub fn is_making(expr: &Expr) -> bool {
     call.method == "launch_builder"
         && call.args.len() == 1
         && !call.args.iter().any(|function| expr::has_attribute(function) || crate::argument::holds_closure(function))
-        && expr::receiver_kind(&call.receiver, true) != ReceiverKind::Other
+        && receiver::kind_of(&call.receiver) != ReceiverKind::Other
 }
 
 pub(crate) fn variable_of(local: &Local) -> Option<&Ident> {

@@ -3,7 +3,7 @@
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::punctuated::Punctuated;
-use syn::{Block, Expr, ExprMethodCall, Ident, Member, Path, Stmt, Token, UnOp};
+use syn::{Block, Expr, ExprMethodCall, Ident, Member, Path, Stmt, Token};
 
 /// The name of a path's last segment.
 #[must_use]
@@ -194,55 +194,6 @@ pub fn is_inert(argument: &Expr) -> bool {
         Expr::Tuple(tuple) => tuple.elems.iter().all(is_inert),
         Expr::Call(call) => call.args.is_empty() && is_conversion(),
         Expr::MethodCall(call) => call.args.is_empty() && is_conversion() && is_inert(&call.receiver),
-        _ => false,
-    }
-}
-
-/// How a method's receiver can be looked at without changing the program.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ReceiverKind {
-    /// It can be borrowed once more.
-    Place,
-    /// It can be moved through a binding.
-    Temporary,
-    /// Neither is certain to be harmless.
-    Other,
-}
-
-/// An index by a variable moves it unless it is `Copy`. `trusts_index` takes that on trust, for a
-/// method whose name no slice or map would have.
-#[must_use]
-pub fn receiver_kind(receiver: &Expr, trusts_index: bool) -> ReceiverKind {
-    match receiver {
-        _ if is_place(receiver, trusts_index) => ReceiverKind::Place,
-        Expr::Paren(inner) => receiver_kind(&inner.expr, trusts_index),
-        Expr::Call(_) | Expr::MethodCall(_) | Expr::Try(_) | Expr::Await(_) | Expr::Unsafe(_) | Expr::Reference(_) => {
-            ReceiverKind::Temporary
-        }
-        // A call that a visitor has rewritten.
-        Expr::Verbatim(_) => ReceiverKind::Temporary,
-        _ => ReceiverKind::Other,
-    }
-}
-
-fn is_place(expr: &Expr, trusts_index: bool) -> bool {
-    match expr {
-        // A unit struct or a variant is made anew at each mention. A static is in capitals.
-        Expr::Path(place) => last_name(&place.path).map(ToString::to_string).is_some_and(|name| {
-            !name.starts_with(char::is_uppercase) || (name.len() > 1 && !name.contains(char::is_lowercase))
-        }),
-        Expr::Field(place) => is_place(&place.base, trusts_index),
-        Expr::Paren(place) => is_place(&place.expr, trusts_index),
-        Expr::Unary(place) => matches!(place.op, UnOp::Deref(_)) && is_place(&place.expr, trusts_index),
-        Expr::Index(place) => {
-            let is_simple_index = match &*place.index {
-                Expr::Lit(_) => true,
-                Expr::Reference(key) => key.mutability.is_none() && is_place(&key.expr, false),
-                Expr::Cast(number) => is_place(&number.expr, false),
-                variable => trusts_index && is_place(variable, false),
-            };
-            is_simple_index && is_place(&place.expr, trusts_index)
-        }
         _ => false,
     }
 }

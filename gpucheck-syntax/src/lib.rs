@@ -18,6 +18,8 @@ mod flags;
 pub mod fragments;
 #[cfg(feature = "analysis")]
 mod options;
+#[cfg(feature = "analysis")]
+pub mod receiver;
 pub mod tables;
 #[cfg(feature = "analysis")]
 pub mod text;

@@ -121,16 +121,19 @@ pub mod __private {
     pub use crate::support::explicit::Explicit;
     pub use crate::support::reading::Flow::{Go, Stop};
     pub use crate::support::reading::Returned;
-    pub use crate::support::receiver::{Builder, Receiver};
+    pub use crate::support::receiver::{Builder, Index, Receiver};
     pub use crate::support::return_path::ReturnPath;
     pub use core::any::type_name;
     pub use core::convert::{From, identity};
+    pub use core::default::Default;
+    pub use core::option::Option::Some;
     pub use core::result::Result::{Err, Ok};
     pub use gpucheck_macros::explicit;
 
     /// The methods that apply where the inherent ones do not.
     pub mod fallbacks {
         pub use crate::support::reading::ReadOpaquely as _;
+        pub use crate::support::receiver::NotCopy as _;
         pub use crate::support::return_path::NoConversion as _;
     }
 }

@@ -5,12 +5,14 @@ mod blame;
 mod capture;
 mod common;
 mod costs;
+mod discarded;
 mod driver_facts;
 mod errors;
 mod examples;
 mod explicit;
 mod gates;
 mod handlers;
+mod inference;
 mod launchers;
 #[cfg(feature = "libraries")]
 mod libraries;

@@ -52,6 +52,11 @@ stops! {
     branches_before_a_question_mark(status) { if status == NOT_READY { OK.result() } else { cuGives(status).result() }?; }
     arms_before_result(status) { match status { NOT_READY => OK, _ => cuGives(status) }.result()?; }
     pointer_with_a_standard_name(status) { struct Table { memcpy: unsafe fn(CUresult) -> CUresult } let table = Table { memcpy: cuGives }; (table.memcpy)(status); }
+    name_with_a_final_word(status) { use cuGives as comm_abort; comm_abort(status); }
+    launch_with_a_final_word(status) { use cuGives as launch_early_exit; if status != NOT_READY { launch_early_exit(status); } }
+    own_result_with_any_success(status) { unsafe fn make(status: CUresult) -> Result<Vec<u8>, DriverError> { status.result().map(|()| vec![]) } make(status); }
+    inside_a_qualified_logging_macro(status) { drop(anyhow::anyhow!(format!("{:?}", cuGives(status).result()?))); }
+    after_a_logging_macros_format(status) { use anyhow::anyhow; drop(anyhow!("{:?}", cuGives(status).result()?)); }
     query_that_sounds_like_a_release(status) { use cuGives as get_free_memory; get_free_memory(status); }
     beside_a_call_that_is_configured_out(status) { #[cfg(any())] cuMissing(); #[cfg(not(any()))] cuGives(status); }
 }

@@ -1,10 +1,10 @@
 //! Clean under these lints without the attribute, so it must be clean with it.
 
-#![forbid(unused, unreachable_code, deprecated, rust_2018_idioms, trivial_casts, unused_qualifications, unused_lifetimes)]
+#![forbid(unused, non_fmt_panics, unreachable_code, deprecated, rust_2018_idioms, trivial_casts, unused_qualifications, unused_lifetimes)]
 #![deny(clippy::pedantic, clippy::nursery, clippy::cargo_common_metadata, unreachable_pub, let_underscore_drop)]
 #![deny(clippy::shadow_unrelated, clippy::absolute_paths, clippy::let_underscore_untyped, clippy::let_underscore_must_use)]
 #![deny(clippy::multiple_unsafe_ops_per_block, clippy::empty_enum_variants_with_brackets, clippy::unwrap_used, clippy::panic)]
-#![allow(clippy::missing_errors_doc, clippy::missing_safety_doc, clippy::cargo_common_metadata)]
+#![allow(clippy::missing_errors_doc, clippy::missing_panics_doc, clippy::missing_safety_doc, clippy::cargo_common_metadata)]
 
 use gpucheck::cudarc::driver::{CudaSlice, CudaStream, DriverError, sys};
 use gpucheck::{Result, gpu_check, gpu_checked, gpu_expect, gpu_launch, gpu_try};
@@ -38,6 +38,21 @@ pub mod safe {
     }
 }
 
+pub struct Owner(pub Vec<Arc<CudaStream>>, pub usize);
+
+#[gpu_checked]
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.0[self.1 % 2].synchronize().ok();
+        gpu_check!(self.0[0].synchronize()).ok();
+    }
+}
+
+#[gpu_checked]
+pub static START: fn() = || unsafe {
+    sys::cuInit(0);
+};
+
 const unsafe fn stencil(_: usize) {}
 
 #[gpu_checked(allow(CUDA_ERROR_NOT_READY), launchers(stencil))]
@@ -56,6 +71,7 @@ pub unsafe fn raw(stream: sys::CUstream, pointer: unsafe fn(u8) -> sys::CUresult
 #[gpu_checked]
 pub unsafe fn without_a_result(leave: bool) {
     unsafe { sys::cuInit(0) };
+    assert!(unsafe { sys::cuInit(0) } == sys::CUresult::CUDA_SUCCESS || leave);
     if leave {
         process::exit(1);
     }

@@ -53,6 +53,7 @@ fn validate(item: &Item) -> syn::Result<()> {
         Item::Fn(function) => function.sig.constness.map_or(Ok(()), |constness| {
             Err(Error::new_spanned(constness, "a `const fn` cannot call the GPU: remove `const` or `#[gpu_checked]`"))
         }),
+        Item::Static(_) | Item::Const(_) => Ok(()),
         Item::Impl(_) | Item::Trait(_) | Item::Mod(syn::ItemMod { content: Some(_), .. }) => Ok(()),
         Item::Struct(item) => {
             Err(Error::new_spanned(item.struct_token, format!("{TARGETS}: put it on this type's `impl`")))

@@ -1,7 +1,7 @@
 //! Declares `__path`, whose type says how a body can return a failure.
 //!
 //! ```text
-//! fn f() -> R { .. }   fn f() -> R { let __path = ReturnPath::<R>::NONE.or_driver_error().or_gpucheck_error(); .. }
+//! fn f() -> R { .. }   fn f() -> R { let __path = ReturnPath::<R>::NONE.__or_driver_error().__or_gpucheck_error(); .. }
 //! ```
 
 use super::support_at;
@@ -15,9 +15,10 @@ pub fn declare_in(block: &mut Block, body: &Body) {
     let span = Span::mixed_site();
     let support = support_at(span);
     let returns = body.returns.as_ref().map_or_else(|| quote_spanned!(span=> ()), |ty| quietly(ty.to_token_stream()));
-    let steps = body.libraries.iter().map(|library| format_ident!("or_{}_error", library.to_lowercase(), span = span));
+    let steps =
+        body.libraries.iter().map(|library| format_ident!("__or_{}_error", library.to_lowercase(), span = span));
     let mut declaration =
-        quote_spanned!(span=> let __path = #support::ReturnPath::<#returns>::NONE #(.#steps())*.or_gpucheck_error(););
+        quote_spanned!(span=> let __path = #support::ReturnPath::<#returns>::NONE #(.#steps())*.__or_gpucheck_error(););
     if body.has_holes {
         declaration.extend(quote_spanned!(span=> if false { return __path.infer_holes(); }));
     }

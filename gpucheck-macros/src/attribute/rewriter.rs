@@ -21,7 +21,7 @@ impl Visitor for Rewriter {
 
     /// ```text
     /// let b = s.launch_builder(&f);   let mut __builder_b = Builder::UNKNOWN;
-    ///                                 let b = (note s, s.launch_builder(__builder_b.function(&f))).1;
+    ///                                 let b = (note s, s.launch_builder(__builder_b.__function(&f))).1;
     /// ```
     fn launch_builder(&mut self, variable: &Ident, making: &mut Expr) -> Option<Stmt> {
         let span = generated_at(variable.span());

@@ -4,10 +4,10 @@ mod c;
 mod cudarc;
 mod standard;
 
-use crate::expr::{self, ReceiverKind};
+use crate::receiver::{self, ReceiverKind};
 use crate::tables::Signature;
 use crate::tables::cudarc::Rarity;
-use crate::{Callee, ImpliedTarget, Parameter, Role, argument, words};
+use crate::{Callee, ImpliedTarget, Parameter, Role, argument, expr, words};
 use syn::Expr;
 
 /// Whether the user answers for a call with `unsafe`.
@@ -73,6 +73,21 @@ impl CallInfo {
         info.without_unseen_operands(call)
     }
 
+    /// For `Hip(hipFree(p))`, where the user's own type makes a status of another crate's.
+    pub(crate) fn newtype(call: &Expr, name: &str) -> Option<Self> {
+        let Expr::Call(syn::ExprCall { args, .. }) = call else { return None };
+        let is_type = name.starts_with(char::is_uppercase) && !standard::is_standard(name);
+        let inner = expr::call_in(args.first().filter(|_| is_type && args.len() == 1)?);
+        let role = c::describe(inner, &name_of(inner), Safety::Unknown)?.role;
+        let role = if role.is_recorded() { Role::Plain } else { role };
+        Some(Self { role, ..Self::plain(name.to_owned(), Callee::Unlisted) })
+    }
+
+    /// For a call whose value alone is of interest: a helper, a macro, a safe function of the user's.
+    pub(crate) fn without_role(name: String) -> Self {
+        Self::plain(name, Callee::Unlisted)
+    }
+
     pub(crate) fn launcher(name: String) -> Self {
         Self { libraries: vec!["Runtime"], role: Role::Launch, ..Self::plain(name, Callee::Launcher) }
     }
@@ -104,11 +119,8 @@ impl CallInfo {
     /// How its receiver can be looked at, if it is a method with one of cudarc's names.
     #[must_use]
     pub fn receiver_kind(&self, call: &Expr) -> ReceiverKind {
-        let trusts_index = self.rarity == Some(Rarity::Distinctive) || self.name == "synchronize";
         match call {
-            Expr::MethodCall(call) if self.callee == Callee::CudarcMethod => {
-                expr::receiver_kind(&call.receiver, trusts_index)
-            }
+            Expr::MethodCall(call) if self.callee == Callee::CudarcMethod => receiver::kind_of(&call.receiver),
             _ => ReceiverKind::Other,
         }
     }
@@ -159,6 +171,7 @@ pub(crate) fn is_never_checked(name: &str) -> bool {
 }
 
 pub(crate) use c::has_no_status;
+pub(crate) use standard::may_never_return;
 
 fn operands_of(signature: &Signature) -> Vec<(usize, Parameter)> {
     let Signature { role, implied_target, parameters } = signature;

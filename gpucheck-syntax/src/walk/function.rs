@@ -3,7 +3,7 @@
 use super::body::{self, Body};
 use super::position::Position;
 use super::{Visitor, items, known_macros};
-use crate::{OnError, Options, ResultUse, builder, expr};
+use crate::{OnError, Options, builder, expr};
 use proc_macro2::Span;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Ident, Lifetime, Local, Pat, Signature, Stmt, Type};
@@ -17,6 +17,10 @@ pub(super) struct Walk<'a> {
     /// The launch builders of that body that are in scope.
     pub builders: Vec<Ident>,
     pub is_unsafe: bool,
+    /// In a constant, where only the closures can call the GPU.
+    pub is_const: bool,
+    /// In a macro that may be the user's own, and may print its arguments.
+    pub is_in_doubtful_macro: bool,
     /// How many things the visitor has been told of in this function.
     pub findings: usize,
     /// What the function's real body gives, and the async block that it has been moved into.
@@ -47,20 +51,15 @@ pub(super) fn walk(
     let moved_body = body::moved_body(signature, block).map(std::ptr::from_ref);
     let must_return = options.own_on_error.filter(|_| on_error == OnError::Return);
     let mut walk = Walk {
-        visitor,
-        options,
-        on_error,
-        body: Body::default(),
-        builders: Vec::new(),
         is_unsafe: matches!(signature.safety, syn::Safety::Unsafe(_)),
-        findings: 0,
+        is_const: signature.constness.is_some(),
         output: body::output_of(signature),
         moved_body,
         must_return,
-        break_targets: Vec::new(),
+        ..Walk::new(visitor, options, on_error)
     };
     let body = Body::returning(body::declared(&signature.output), must_return.filter(|_| moved_body.is_none()));
-    walk.body_block(body, block);
+    walk.body_block(body, block, Position::HANDLED);
     if is_drop && on_error == OnError::Report && !block.stmts.is_empty() {
         walk.findings += 1;
         walk.visitor.destructor(block);
@@ -70,7 +69,38 @@ pub(super) fn walk(
     }
 }
 
-impl Walk<'_> {
+/// For the value of a `static` or a `const`. It is put in a block if the visitor is told of anything.
+pub(super) fn walk_constant(value: &mut Expr, options: &Options, visitor: &mut dyn Visitor) {
+    let on_error = options.on_error.unwrap_or(OnError::Return);
+    let mut walk = Walk { is_const: true, ..Walk::new(visitor, options, on_error) };
+    walk.visit_expr_mut(value);
+    if walk.findings > 0 {
+        let tail = Stmt::Expr(std::mem::replace(value, Expr::PLACEHOLDER), None);
+        let mut block = Block { brace_token: syn::token::Brace::default(), stmts: vec![tail] };
+        walk.visitor.function(&mut block, options, on_error);
+        *value = Expr::Block(syn::ExprBlock { attrs: Vec::new(), label: None, block });
+    }
+}
+
+impl<'a> Walk<'a> {
+    fn new(visitor: &'a mut dyn Visitor, options: &'a Options, on_error: OnError) -> Self {
+        Self {
+            visitor,
+            options,
+            on_error,
+            body: Body::default(),
+            builders: Vec::new(),
+            is_unsafe: false,
+            is_const: false,
+            is_in_doubtful_macro: false,
+            findings: 0,
+            output: None,
+            moved_body: None,
+            must_return: None,
+            break_targets: Vec::new(),
+        }
+    }
+
     fn block(&mut self, block: &mut Block, position: Position) {
         let builders_outside = self.builders.clone();
         let mut insertions = Vec::new();
@@ -78,8 +108,9 @@ impl Walk<'_> {
             let [statement, later @ ..] = &mut block.stmts[index..] else { break };
             let is_conditional_tail =
                 |next: &Stmt| matches!(next, Stmt::Expr(next, None) if expr::is_conditional(next));
+            let is_followed = position.is_sure_to_return || later.iter().any(always_runs);
             match statement {
-                Stmt::Expr(expr, Some(_)) => self.expression(expr, Position::of(ResultUse::Dropped)),
+                Stmt::Expr(expr, Some(_)) => self.expression(expr, Position::DROPPED.followed_if(is_followed)),
                 Stmt::Expr(expr, None) if later.is_empty() && !expr::is_conditional(expr) => {
                     self.expression(expr, position);
                 }
@@ -87,7 +118,7 @@ impl Walk<'_> {
                 Stmt::Expr(expr, None) if later.iter().all(is_conditional_tail) => {
                     self.expression(expr, position.in_branch());
                 }
-                Stmt::Expr(expr, None) => self.visit_expr_mut(expr),
+                Stmt::Expr(expr, None) => self.expression(expr, Position::HANDLED.followed_if(is_followed)),
                 Stmt::Local(local) => insertions.extend(self.local(local, later).map(|before| (index, before))),
                 Stmt::Item(item) => items::walk(item, &self.options.inherited(), self.visitor),
                 Stmt::Macro(statement) => self.visit_macro_mut(&mut statement.mac),
@@ -105,10 +136,10 @@ impl Walk<'_> {
         let variable = builder::variable_of(local).cloned();
         self.builders.retain(|builder| Some(builder) != variable.as_ref());
         let init = local.init.as_mut()?;
-        self.expression(&mut init.expr, if is_wildcard(&local.pat) { Position::DISCARDED } else { Position::HANDLED });
+        self.expression(&mut init.expr, Position::bound_to(&local.pat));
         init.diverge.iter_mut().for_each(|(_, otherwise)| self.visit_expr_mut(otherwise));
 
-        let is_builder = local.attrs.is_empty() && builder::is_making(&init.expr);
+        let is_builder = !self.is_const && local.attrs.is_empty() && builder::is_making(&init.expr);
         let variable = variable.filter(|variable| is_builder && builder::stays_the_same(variable, later))?;
         self.findings += 1;
         self.builders.push(variable.clone());
@@ -129,10 +160,21 @@ impl Walk<'_> {
             Expr::Call(_) | Expr::MethodCall(_) => self.call(expr, position, false),
             Expr::Paren(inner) => self.expression(&mut inner.expr, position),
             Expr::Cast(inner) if is_ignored => self.expression(&mut inner.expr, position),
-            Expr::Tuple(tuple) if is_ignored => tuple.elems.iter_mut().for_each(|one| self.expression(one, position)),
+            Expr::Reference(inner) => self.expression(&mut inner.expr, position.of_content()),
+            Expr::Array(array) if is_ignored => {
+                array.elems.iter_mut().for_each(|element| self.expression(element, position.of_content()));
+            }
+            Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. }) => {
+                elems
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(at, element)| self.expression(element, position.of_element(at)));
+            }
+            Expr::Macro(_) => self.macro_call(expr, position),
             Expr::Try(inner) => self.first_operand(&mut inner.expr, Position::TRIED),
-            Expr::Assign(assignment) if matches!(*assignment.left, Expr::Infer(_)) => {
-                self.expression(&mut assignment.right, Position::DISCARDED);
+            Expr::Assign(assignment) => {
+                self.visit_expr_mut(&mut assignment.left);
+                self.expression(&mut assignment.right, Position::assigned_to(&assignment.left));
             }
             Expr::Unsafe(inner) => {
                 let outside = std::mem::replace(&mut self.is_unsafe, true);
@@ -159,29 +201,37 @@ impl Walk<'_> {
                     self.expression(&mut arm.body, position.in_branch());
                 }
             }
-            Expr::Closure(closure) => self.closure(closure),
+            Expr::Closure(closure) => self.closure(closure, Position::HANDLED),
             Expr::Async(inner) => {
                 let is_moved_body = self.moved_body == Some(std::ptr::from_ref(inner));
                 let returns = self.output.as_ref().filter(|_| is_moved_body || body::has_body_marker(&inner.block));
-                self.body_block(Body::returning(returns, self.must_return.filter(|_| is_moved_body)), &mut inner.block);
+                let body = Body::returning(returns, self.must_return.filter(|_| is_moved_body));
+                self.body_block(body, &mut inner.block, Position::HANDLED);
             }
-            // Const contexts, and the unstable `try` block, where `?` does not leave the function.
-            Expr::Const(_) | Expr::TryBlock(_) => {}
+            Expr::Const(inner) => {
+                let outside = std::mem::replace(&mut self.is_const, true);
+                self.block(&mut inner.block, Position::HANDLED);
+                self.is_const = outside;
+            }
+            // It is unstable, and a `?` there does not leave the function.
+            Expr::TryBlock(_) => {}
             Expr::Repeat(array) => self.visit_expr_mut(&mut array.expr),
             _ => visit_mut::visit_expr_mut(self, expr),
         }
     }
 
-    fn closure(&mut self, closure: &mut syn::ExprClosure) {
+    pub fn closure(&mut self, closure: &mut syn::ExprClosure, tail: Position) {
+        let outside = std::mem::replace(&mut self.is_const, false);
         match (&mut *closure.body, body::declared(&closure.output)) {
             (Expr::Block(inner), Some(declared)) => {
-                self.body_block(Body::returning(Some(declared), None), &mut inner.block);
+                self.body_block(Body::returning(Some(declared), None), &mut inner.block, tail);
             }
             (Expr::Block(inner), None) if body::has_body_marker(&inner.block) => {
-                self.body_block(Body::returning(self.output.as_ref(), None), &mut inner.block);
+                self.body_block(Body::returning(self.output.as_ref(), None), &mut inner.block, tail);
             }
-            (inner, _) => drop(self.in_body(Body::default(), |walk| walk.visit_expr_mut(inner))),
+            (inner, _) => drop(self.in_body(Body::default(), |walk| walk.expression(inner, tail))),
         }
+        self.is_const = outside;
     }
 
     fn in_body(&mut self, body: Body, visit: impl FnOnce(&mut Self)) -> Body {
@@ -192,8 +242,8 @@ impl Walk<'_> {
         std::mem::replace(&mut self.body, outer_body)
     }
 
-    fn body_block(&mut self, body: Body, block: &mut Block) {
-        let body = self.in_body(body, |walk| walk.block(block, Position::HANDLED));
+    fn body_block(&mut self, body: Body, block: &mut Block, tail: Position) {
+        let body = self.in_body(body, |walk| walk.block(block, tail));
         if body.is_left_by_a_failure || body.must_return.is_some() {
             self.visitor.body(block, &body);
         }
@@ -215,10 +265,11 @@ impl Walk<'_> {
     }
 }
 
-fn is_wildcard(pattern: &Pat) -> bool {
-    match pattern {
-        Pat::Type(typed) => is_wildcard(&typed.pat),
-        other => matches!(other, Pat::Wild(_)),
+fn always_runs(statement: &Stmt) -> bool {
+    match statement {
+        Stmt::Item(_) => false,
+        Stmt::Expr(expr, _) => !expr::is_conditional(expr),
+        Stmt::Local(Local { attrs, .. }) | Stmt::Macro(syn::StmtMacro { attrs, .. }) => attrs.is_empty(),
     }
 }
 

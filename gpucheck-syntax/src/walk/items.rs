@@ -1,10 +1,10 @@
-//! Finds the functions inside an item, and the options that hold for each.
+//! Finds the functions and constants inside an item, and the options that hold for each.
 
 use super::{Visitor, function};
 use crate::{Options, expr};
 use proc_macro2::TokenStream;
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Block, ImplItem, Item, Meta, ReturnType, Signature, Token, TraitItem};
+use syn::{Attribute, Block, Expr, ImplItem, Item, Meta, ReturnType, Signature, Token, TraitItem};
 
 pub(super) fn walk(item: &mut Item, options: &Options, visitor: &mut dyn Visitor) {
     match item {
@@ -18,18 +18,31 @@ pub(super) fn walk(item: &mut Item, options: &Options, visitor: &mut dyn Visitor
             // An option on `impl Drop` can be meant for nothing but `drop`.
             let options = if is_drop { options } else { options.inherited() };
             for item in &mut block.items {
-                if let ImplItem::Fn(method) = item {
-                    walk_function(&mut method.attrs, &method.sig, &mut method.block, is_drop, &options, visitor);
+                match item {
+                    ImplItem::Fn(method) => {
+                        walk_function(&mut method.attrs, &method.sig, &mut method.block, is_drop, &options, visitor)
+                    }
+                    ImplItem::Const(item) => walk_constant(&mut item.attrs, &mut item.expr, &options, visitor),
+                    _ => {}
                 }
             }
         }
         Item::Trait(definition) => {
             let Some(options) = options_inside(&mut definition.attrs, options, visitor) else { return };
             for item in &mut definition.items {
-                if let TraitItem::Fn(syn::TraitItemFn { attrs, sig, default: Some(block), .. }) = item {
-                    walk_function(attrs, sig, block, false, &options.inherited(), visitor);
+                match item {
+                    TraitItem::Fn(syn::TraitItemFn { attrs, sig, default: Some(block), .. }) => {
+                        walk_function(attrs, sig, block, false, &options.inherited(), visitor);
+                    }
+                    TraitItem::Const(syn::TraitItemConst { attrs, default: Some((_, value)), .. }) => {
+                        walk_constant(attrs, value, &options, visitor);
+                    }
+                    _ => {}
                 }
             }
+        }
+        Item::Static(syn::ItemStatic { attrs, expr, .. }) | Item::Const(syn::ItemConst { attrs, expr, .. }) => {
+            walk_constant(attrs, expr, options, visitor);
         }
         Item::Mod(module) => {
             let Some(options) = options_inside(&mut module.attrs, options, visitor) else { return };
@@ -58,10 +71,17 @@ fn walk_function(
     visitor: &mut dyn Visitor,
 ) {
     if let Some(options) = options_inside(attributes, outer, visitor)
-        && signature.constness.is_none()
         && !visitor.skips_function(block)
     {
         function::walk(signature, block, is_drop, &options, visitor);
+    }
+}
+
+fn walk_constant(attributes: &mut Vec<Attribute>, value: &mut Expr, outer: &Options, visitor: &mut dyn Visitor) {
+    if let Some(options) = options_inside(attributes, outer, visitor)
+        && !matches!(value, Expr::Block(inner) if visitor.skips_function(&inner.block))
+    {
+        function::walk_constant(value, &options, visitor);
     }
 }
 

@@ -14,18 +14,24 @@ use syn::{Expr, Macro, Token};
 
 const LISTS: &str = "\
     assert assert_eq assert_ne debug_assert debug_assert_eq debug_assert_ne print println eprint eprintln format format_args \
-    write writeln panic unreachable todo unimplemented vec anyhow bail ensure error warn info debug trace";
+    write writeln panic unreachable todo unimplemented vec";
+
+/// Many programs have macros of their own with these names, some of which print their arguments.
+const LOGGING: [&str; 8] = ["anyhow", "bail", "ensure", "error", "warn", "info", "debug", "trace"];
+const LOGGING_CRATES: [&str; 4] = ["anyhow", "eyre", "log", "tracing"];
 
 /// Each function here parses the arguments, walks them, and gives them back as tokens.
 pub(super) fn walk(walk: &mut Walk<'_>, invocation: &mut Macro) {
     let Some(name) = expr::last_name(&invocation.path).map(ToString::to_string) else { return };
     let (tokens, findings_before) = (invocation.tokens.clone(), walk.findings);
-    let walked = if EXPLICIT_CHECKS.contains(&&*name) {
+    let walked = if EXPLICIT_CHECKS.contains(&&*name) && !walk.is_const {
         walk_explicit_check(walk, &name, tokens)
     } else if name == "matches" {
         walk_matches(walk, tokens)
     } else if LISTS.split_whitespace().any(|known| known == name) {
         walk_list(walk, &name, tokens)
+    } else if LOGGING.contains(&&*name) {
+        walk_logging(walk, invocation, &name)
     } else {
         None
     };
@@ -79,6 +85,29 @@ fn walk_matches(walk: &mut Walk<'_>, tokens: TokenStream) -> Option<TokenStream>
     Some(quote!(#value #rest))
 }
 
+fn walk_logging(walk: &mut Walk<'_>, invocation: &Macro, name: &str) -> Option<TokenStream> {
+    let is_qualified = invocation.path.segments.len() > 1
+        && LOGGING_CRATES.iter().any(|known| invocation.path.segments[0].ident == known);
+    if !is_qualified && !has_message(invocation, name) {
+        return None;
+    }
+    let outside = walk.is_in_doubtful_macro;
+    walk.is_in_doubtful_macro |= !is_qualified;
+    let walked = walk_list(walk, name, invocation.tokens.clone());
+    walk.is_in_doubtful_macro = outside;
+    walked
+}
+
+/// Whether the arguments are a format and its values, fields and a message, or a condition and a message.
+fn has_message(invocation: &Macro, name: &str) -> bool {
+    let Ok(arguments) = invocation.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated) else {
+        return false;
+    };
+    let has_fields = matches!(arguments.first(), Some(Expr::Assign(_)));
+    let is_format = |argument: &Expr| matches!(argument, Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. }) if has_fields || text.value().contains('{'));
+    name == "ensure" || arguments.iter().any(is_format)
+}
+
 fn walk_list(walk: &mut Walk<'_>, name: &str, tokens: TokenStream) -> Option<TokenStream> {
     let Ok(mut arguments) = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(tokens.clone()) else {
         // `vec![element; count]`
@@ -103,10 +132,9 @@ fn walk_list(walk: &mut Walk<'_>, name: &str, tokens: TokenStream) -> Option<Tok
         walk.visit_expr_mut(argument);
     }
     Some(match (message, arguments.first()) {
-        (Some(message), Some(condition)) => {
-            let message = message.replace('{', "{{").replace('}', "}}");
-            quote!(#condition, #message)
-        }
+        // Before edition 2021 a lone message is no format, so braces cannot be escaped in it.
+        (Some(message), Some(condition)) if message.contains(['{', '}']) => quote!(#condition, "{}", #message),
+        (Some(message), Some(condition)) => quote!(#condition, #message),
         _ => arguments.into_token_stream(),
     })
 }

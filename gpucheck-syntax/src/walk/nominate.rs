@@ -15,10 +15,11 @@ use syn::visit_mut::VisitMut;
 
 /// `mem::fill` and those of gpucheck's other helpers that enqueue work.
 const ENQUEUEING_HELPERS: [&str; 6] = ["alloc_zeros", "to_device", "to_host", "managed", "copy", "fill"];
+const OTHER_HELPERS: [&str; 4] = ["alloc", "pinned", "usage", "ensure_available"];
 
 impl Walk<'_> {
     pub(super) fn call(&mut self, call: &mut Expr, position: Position, starts_parent: bool) {
-        if position.is_covered {
+        if position.is_covered || self.is_const {
             return self.inside(call, position);
         }
         if matches!(call, Expr::MethodCall(outer) if expr::is_result_call(outer)) {
@@ -26,12 +27,30 @@ impl Walk<'_> {
         }
         match self.nominate(call, position) {
             Some(info) => {
+                // A method with a listed name is no adaptor, so a failure in its receiver goes no further.
+                let inner = if info.callee == Callee::Unlisted { position } else { Position::HANDLED };
                 let found = self.found(call, info, text::of(call), position, starts_parent);
-                // A method that is checked here is no adaptor, so a failure in its receiver goes no further.
-                self.inside(call, Position::HANDLED);
+                self.inside(call, inner);
                 self.visitor.call(call, found);
             }
             None => self.inside(call, position),
+        }
+    }
+
+    /// `gpu_check!` and `gpu_launch!` give a `Result`, which the code may throw away.
+    pub(super) fn macro_call(&mut self, value: &mut Expr, position: Position) {
+        let Expr::Macro(syn::ExprMacro { mac, .. }) = value else { return };
+        let name = expr::last_name(&mac.path).map(ToString::to_string).unwrap_or_default();
+        let is_lost = matches!(&*name, "gpu_check" | "gpu_launch") && position.result_use == ResultUse::Discarded;
+        let found = (is_lost && !self.is_const).then(|| {
+            // The macro's own error has its text.
+            self.found(value, CallInfo::without_role(name.clone()), name + "!(..)", position, false)
+        });
+        if let Expr::Macro(invocation) = value {
+            self.visit_macro_mut(&mut invocation.mac);
+        }
+        if let Some(found) = found {
+            self.visitor.call(value, found);
         }
     }
 
@@ -74,6 +93,9 @@ impl Walk<'_> {
     fn nominate(&self, call: &Expr, position: Position) -> Option<CallInfo> {
         let name = name_of(call);
         let is_worth_a_look = |info: &CallInfo| match info.rarity {
+            Some(Rarity::Common | Rarity::Everywhere) if self.is_in_doubtful_macro => {
+                position.is_used_as_result && position.result_use != ResultUse::Handled
+            }
             Some(Rarity::Everywhere) => position.is_used_as_result,
             // cudarc's is `unsafe`, and arenas have the name too.
             Some(_) if name == "alloc" => self.is_unsafe,
@@ -82,14 +104,30 @@ impl Walk<'_> {
         if let Some(info) = self.by_name(call, &name, self.is_unsafe).filter(is_worth_a_look) {
             return Some(info);
         }
-        let may_be_lost = position.result_use.is_ignored()
-            || (position.is_used_as_result
-                && position.result_use != ResultUse::Handled
-                && matches!(call, Expr::Call(_)));
+        let is_ignored = position.result_use.is_ignored();
+        if is_ignored && is_helper(call, position) {
+            return Some(CallInfo::without_role(name));
+        }
+        if let Some(info) = CallInfo::newtype(call, &name).filter(|_| is_ignored) {
+            return Some(info);
+        }
+        let is_passed_on =
+            position.is_used_as_result && position.result_use != ResultUse::Handled && matches!(call, Expr::Call(_));
+        // Safe code drops values all the time, but seldom throws one away on purpose.
+        let may_be_lost = match self.is_unsafe {
+            true => is_ignored || is_passed_on,
+            false => position.result_use == ResultUse::Discarded && position.is_sure_to_return,
+        };
         // A table of function pointers may well have a field called `memcpy`.
         let is_pointer = matches!(call, Expr::Call(_)) && expr::callee_path(call).is_none();
-        let is_exempt = || if is_pointer { describe::has_no_status(&name) } else { describe::is_never_checked(&name) };
-        (self.is_unsafe && may_be_lost && !is_exempt()).then(|| CallInfo::unlisted(call, name))
+        let is_exempt = || match is_pointer {
+            true => describe::has_no_status(&name),
+            false => {
+                describe::is_never_checked(&name) || (!position.is_sure_to_return && describe::may_never_return(&name))
+            }
+        };
+        (may_be_lost && !is_exempt())
+            .then(|| if self.is_unsafe { CallInfo::unlisted(call, name) } else { CallInfo::without_role(name) })
     }
 
     fn found(
@@ -128,33 +166,47 @@ impl Walk<'_> {
 
     /// Visits what is inside a call, and not the call itself.
     fn inside(&mut self, call: &mut Expr, position: Position) {
-        let is_helper = self.options.no_sync && is_enqueueing_helper(call);
+        let name = name_of(call);
+        let is_helper = self.options.no_sync && ENQUEUEING_HELPERS.contains(&&*name) && is_in_module(call, "mem");
         match call {
             Expr::Call(call) => {
-                let is_drop = call.args.len() == 1
-                    && matches!(&*call.func, Expr::Path(name) if expr::is_named(&name.path, "drop"));
+                let position = match &*name {
+                    "drop" | "forget" if call.args.len() == 1 => Position::DISCARDED,
+                    "Some" | "Ok" => position.of_content(),
+                    _ => Position::HANDLED,
+                };
                 self.visit_expr_mut(&mut call.func);
                 for argument in &mut call.args {
-                    self.expression(argument, if is_drop { Position::DISCARDED } else { Position::HANDLED });
+                    self.expression(argument, position);
                 }
             }
             Expr::MethodCall(call) => {
-                let position = position.of_receiver(call);
-                self.first_operand(&mut call.receiver, position);
-                call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
+                let (receiver, closure_tail) = (position.of_receiver(call), position.of_closure_in(call));
+                self.first_operand(&mut call.receiver, receiver);
+                for argument in &mut call.args {
+                    match argument {
+                        Expr::Closure(closure) => self.closure(closure, closure_tail),
+                        other => self.visit_expr_mut(other),
+                    }
+                }
             }
             _ => {}
         }
-        if is_helper {
+        if is_helper && !self.is_const {
             self.findings += 1;
             self.visitor.helper_without_sync(call);
         }
     }
 }
 
-fn is_enqueueing_helper(call: &Expr) -> bool {
-    let Some(path) = expr::callee_path(call) else { return false };
-    let mut names = path.segments.iter().rev().map(|segment| &segment.ident);
-    names.next().is_some_and(|last| ENQUEUEING_HELPERS.iter().any(|name| last == name))
-        && names.next().is_some_and(|module| module == "mem")
+/// Whether it may be one of gpucheck's helpers. Some have the names of standard functions.
+fn is_helper(call: &Expr, position: Position) -> bool {
+    let Some(name) = expr::callee_path(call).and_then(expr::last_name) else { return false };
+    let is_imported =
+        position.result_use == ResultUse::Discarded && ["alloc", "copy", "fill"].iter().any(|one| name == one);
+    is_imported || (ENQUEUEING_HELPERS.iter().chain(&OTHER_HELPERS).any(|one| name == one) && is_in_module(call, "mem"))
+}
+
+fn is_in_module(call: &Expr, module: &str) -> bool {
+    expr::callee_path(call).and_then(|path| path.segments.iter().nth_back(1)).is_some_and(|last| last.ident == module)
 }

@@ -5,7 +5,6 @@ use super::runtime;
 use crate::report::Error;
 use crate::status::{Failure, Library, Source, Status, code};
 use crate::{backend, cast};
-use cudarc::driver::{CudaEvent, CudaStream, DriverError};
 use std::sync::Arc;
 
 /// One of cudarc's error types.
@@ -111,7 +110,7 @@ macro_rules! bindings {
                     return true;
                 }
             })*
-            is_driver_result::<V>()
+            false
         }
 
         /// Whether a value of one of those types is a failure.
@@ -126,7 +125,7 @@ macro_rules! bindings {
                     return result.is_err();
                 }
             })*
-            driver_error_in(value).is_some()
+            false
         }
 
         /// The failure in a status, an error, or a `Result` that `is_status` recognises.
@@ -143,7 +142,7 @@ macro_rules! bindings {
             if let Some(error) = cast::view(value) {
                 return Some(compile_error::read(error));
             }
-            Some(super::failure(Library::Driver, number_in(&driver_error_in(value)?.0)))
+            None
         }
 
         /// A value that carries the failure, for each type of value that `read` reads.
@@ -158,7 +157,7 @@ macro_rules! bindings {
                     return value;
                 }
             })*
-            cast::build(|| Err::<Launched, _>(DriverError::nearest(failure)))
+            None
         }
 
         /// cudarc's error for `Error::source`, unless printing it could crash.
@@ -204,25 +203,6 @@ bindings! {
     #[cfg(feature = "nccl")]
     Nccl in nccl: ncclResult_t, NcclError, nccl_error, catch_all 1, ok cudarc::nccl::result::NcclStatus;
 }
-
-type Launched = Option<(CudaEvent, CudaEvent)>;
-
-macro_rules! driver_results {
-    ($($success:ty),*) => {
-        #[inline(always)]
-        fn is_driver_result<V>() -> bool {
-            $(cast::is::<V, Result<$success, DriverError>>())||*
-        }
-
-        #[inline(always)]
-        fn driver_error_in<V>(value: &V) -> Option<&DriverError> {
-            None$(.or(cast::view::<V, Result<$success, DriverError>>(value).and_then(|result| result.as_ref().err())))*
-        }
-    };
-}
-
-// What the driver's functions give behind names too common to trust, such as `launch`, `fork` and `get`.
-driver_results!(Launched, Arc<CudaStream>, i32, u64, usize);
 
 #[cfg(feature = "nvrtc")]
 mod compile_error {

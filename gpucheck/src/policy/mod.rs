@@ -6,7 +6,7 @@ mod handlers;
 
 use crate::report::{self, Error, Incident};
 use crate::site::{Callee, ResultUse, Role, Site};
-use crate::status::{ErrorKind, code};
+use crate::status::{ErrorKind, Failure, code};
 use crate::track;
 pub(crate) use handlers::{fatal, report};
 pub use handlers::{set_fatal_handler, set_reporter};
@@ -32,14 +32,11 @@ pub(crate) enum Action {
 impl Action {
     pub(crate) fn for_incident(incident: &Incident) -> Self {
         let (site, failure, result_use) = (incident.origin.site, &incident.failure, incident.result_use());
-        let only_clears = site.role == Role::GetLastError && !track::is_fault(failure);
-        // At exit the driver may unload before the last destructors run.
-        let is_too_late = failure.cuda_code() == Some(code::SHUTTING_DOWN)
-            && (site.role == Role::Release || site.reports_and_goes_on);
+        let is_noise = only_clears(site.role, failure) || is_too_late(site.role, site, failure);
         match result_use {
             ResultUse::Tried => Self::Leave,
             _ if failure.kind == ErrorKind::NotReady => Self::Ignore,
-            ResultUse::Dropped | ResultUse::Discarded if only_clears || is_too_late => Self::Ignore,
+            ResultUse::Dropped | ResultUse::Discarded if is_noise => Self::Ignore,
             ResultUse::Dropped | ResultUse::Discarded if site.allows(failure) => Self::Allow,
             ResultUse::Dropped if site.reports_and_goes_on => Self::TakeAndReport,
             ResultUse::Dropped if site.role == Role::Release => Self::ReportRelease,
@@ -71,6 +68,30 @@ impl Action {
         }
         None
     }
+}
+
+/// For an error that an earlier check has returned, and that the code at `site` throws away.
+#[cold]
+pub(crate) fn report_ignored(error: &Error, site: &Site) {
+    let facts = error.report();
+    let role = facts.origin.site.role;
+    let is_excused = facts
+        .failure
+        .as_ref()
+        .is_some_and(|failure| site.allows(failure) || only_clears(role, failure) || is_too_late(role, site, failure));
+    if !is_excused && !error.is_not_ready() {
+        report(error);
+    }
+}
+
+fn only_clears(role: Role, failure: &Failure) -> bool {
+    role == Role::GetLastError && !track::is_fault(failure)
+}
+
+/// At exit the driver may unload before the last destructors run.
+fn is_too_late(role: Role, site: &Site, failure: &Failure) -> bool {
+    let is_cleanup = role == Role::Release || site.reports_and_goes_on || destructor::is_cleaning_up();
+    is_cleanup && failure.cuda_code() == Some(code::SHUTTING_DOWN)
 }
 
 /// Whether the action is `Leave` for any failure of this call. The optimiser works it out from the site.

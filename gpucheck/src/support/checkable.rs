@@ -1,10 +1,8 @@
 //! Ways to find a failure in a value, by how much may be assumed of its type.
-//!
-//! A bound on a type that inference has not settled would settle it wrongly. So `Opaque`, which has
-//! none, reads whatever the others cannot be trusted with.
 
 use super::launcher;
 use crate::adapter::{self, bindings};
+use crate::cast;
 use crate::report::Error;
 use crate::site::Site;
 use crate::status::{Failure, Status};
@@ -13,7 +11,7 @@ use std::marker::PhantomData;
 /// Reads any value. It counts if it is one of the types that `bindings::is_status` lists.
 pub struct Opaque;
 
-/// Reads any `Result`. It counts if its error is one of cudarc's.
+/// Reads any `Result`. It counts if its error is one of cudarc's, or an `Error` that would be lost.
 pub struct AnyResult;
 
 /// Reads a `Status`, a `Result` with one, and what `Others` adds.
@@ -74,7 +72,12 @@ pub trait Checkable<Reader>: Sized {
         false
     }
 
-    /// `Some` exactly if it has failed.
+    /// An error from an earlier check, which has its report already.
+    fn checked_error(_value: &Self) -> Option<&Error> {
+        None
+    }
+
+    /// `Some` if it has failed, and has no such error.
     fn failure(_value: &Self, _site: &Site) -> Option<Failure> {
         None
     }
@@ -117,8 +120,12 @@ impl<T, E> Checkable<AnyResult> for Result<T, E> {
     type IsStatus = IsCudarcError<E>;
 
     #[inline]
-    fn has_failed(value: &Self, _: &Site) -> bool {
-        bindings::is_error::<E>() && value.is_err()
+    fn has_failed(value: &Self, site: &Site) -> bool {
+        (bindings::is_error::<E>() || (cast::is::<E, Error>() && site.result_use.is_ignored())) && value.is_err()
+    }
+
+    fn checked_error(value: &Self) -> Option<&Error> {
+        cast::view(value.as_ref().err()?)
     }
 
     fn failure(value: &Self, _: &Site) -> Option<Failure> {
@@ -231,6 +238,8 @@ macro_rules! codes {
 codes!(i32: OrCode, u32: OrCode, i32: OrCodeOrNothing, u32: OrCodeOrNothing);
 
 /// Names `!` on stable Rust.
+pub type Never = <fn() -> ! as Returns>::Output;
+
 pub trait Returns {
     type Output;
 }
@@ -252,4 +261,4 @@ macro_rules! nothing {
         }
     )*};
 }
-nothing!((), <fn() -> ! as Returns>::Output);
+nothing!((), Never);

@@ -5,11 +5,11 @@
 //! In a function that returns `R`, the attribute turns `cuStreamSynchronize(s);` into this:
 //!
 //! ```text
-//! let __path = ReturnPath::<R>::NONE.or_driver_error().or_gpucheck_error();       // 1, once for the function
+//! let __path = ReturnPath::<R>::NONE.__or_driver_error().__or_gpucheck_error();   // 1, once for the function
 //! {
 //!     let mut __call = Call::new(&Site { role: Role::Wait, notes: 1, .. });       // 2
-//!     match Returned(cuStreamSynchronize(__call.stream(s)))                       // 3
-//!         .read_status_or_warn()                                                  // 4
+//!     match Returned(cuStreamSynchronize(__call.__stream(s)))                     // 3
+//!         .__read_status_or_warn()                                                // 4
 //!         .check_or_return(&mut __call, __path)                                   // 5
 //!     {
 //!         Go(value) => value,
@@ -21,13 +21,13 @@
 //! A macro sees only names, so each step lets the types decide, without changing what they are
 //! inferred to be.
 //!
-//! 1. Each `or_..` is an inherent method where `R` is a `Result` whose error converts from that one.
+//! 1. Each `__or_..` is an inherent method where `R` is a `Result` whose error converts from that one.
 //!    It then adds the conversion to the path's type. Elsewhere method lookup goes on to a trait's
 //!    method of the same name, which adds nothing. See `return_path`.
 //! 2. The record is plain data, so a future that holds it stays `Send`. Its type is inferred from step
 //!    5, so it knows before the call whether the value will be a GPU status. If not, it does nothing.
 //!    A call that neither launches, waits nor allocates has no record, and passes its site in step 5.
-//! 3. `stream` is an identity function with no bound, which recognises a handle by its `TypeId`. After
+//! 3. `__stream` is an identity function with no bound, which recognises a handle by its `TypeId`. After
 //!    the last such note the record begins the call: it lists a launch, or takes a wait's tick.
 //! 4. This picks a reader, again by an inherent method with a fallback. See `checkable`.
 //! 5. The reader finds a failure or none, the record ends, and the policy says whether to leave.
@@ -36,9 +36,10 @@
 //!
 //! - Method lookup on an arbitrary call's value settles its type, wrongly: `"1".parse()?` gets
 //!   `DriverError`, and `Default::default()` becomes ambiguous. So step 4 is used only where the type is
-//!   sure to be known already: after a C name, before `?` or `unwrap`, or with one of cudarc's objects as
-//!   the receiver.
-//! - A generic function that compares `TypeId`s has no effect on inference, and serves everywhere else.
+//!   sure to be known already: after a C name, and before `?` or `unwrap`. Everywhere else `choice` puts
+//!   the decision off until inference is over.
+//! - A generic function that compares `TypeId`s has no effect on inference. It serves for arguments, and
+//!   for a value whose type is a parameter.
 //! - Lookup on a declared return type is safe. An `impl Trait` in its success type can become `_`. As
 //!   the whole type or the error it cannot, and `!` cannot be named, so those get the fatal handler.
 //!
@@ -51,11 +52,14 @@
 //!   `Error`, and never the function's own error, which may not be `Send`.
 //! - `line!()` needs the callee's own span, and `Location::caller()` is wrong inside a user's
 //!   `#[track_caller]` function.
+//! - A user's `impl<T> Ext for T` wins over any method but an inherent one that takes `self`. So the
+//!   others have names that start with `__`.
 //! - A call's `#[cfg]` moves to its wrapper. An emitted `cfg(feature)` would be evaluated in the user's
 //!   crate, so features live here. An emitted `allow` would clash with `forbid`.
 
 pub(crate) mod call;
 pub(crate) mod checkable;
+mod choice;
 pub(crate) mod explicit;
 mod launcher;
 mod macros;

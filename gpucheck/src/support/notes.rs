@@ -99,12 +99,12 @@ impl Notes {
 
     /// For an argument that is evaluated after all the operands, and may leave the function.
     #[inline(never)]
-    pub fn last_argument<T>(&mut self, argument: T) -> T {
+    pub fn __last_argument<T>(&mut self, argument: T) -> T {
         self.noted(argument)
     }
 
     #[inline(never)]
-    pub fn stream<T>(&mut self, argument: T) -> T {
+    pub fn __stream<T>(&mut self, argument: T) -> T {
         let raw = || self.raw_stream(self.handle(&argument, operands::raw_stream(&argument))?);
         if let Some(target) = operands::safe_stream(&argument).or_else(raw) {
             // The user's own function may take two, and launch on either.
@@ -118,7 +118,7 @@ impl Notes {
 
     /// `stream = ..`. It comes first, so what the call itself shows replaces it.
     #[inline(never)]
-    pub fn stream_option<S: StreamOption + ?Sized>(&mut self, stream: &S) {
+    pub fn __stream_option<S: StreamOption + ?Sized>(&mut self, stream: &S) {
         let target = stream.target();
         let trusted = if S::IS_RAW { target.stream().and_then(|handle| self.raw_stream(handle)) } else { Some(target) };
         if let Some(target) = trusted.filter(|_| self.record.target.scope == Scope::Unknown) {
@@ -128,7 +128,7 @@ impl Notes {
     }
 
     #[inline(never)]
-    pub fn launch_config<T>(&mut self, argument: T) -> T {
+    pub fn __launch_config<T>(&mut self, argument: T) -> T {
         // SAFETY: the pointer is on its way into a launch that the user answers for, which reads it too.
         let stream = self.site().is_unsafe.then(|| unsafe { operands::stream_in_launch_config(&argument) });
         self.record.target = stream.flatten().map_or(self.record.target, Target::raw_stream);
@@ -136,7 +136,7 @@ impl Notes {
     }
 
     #[inline(never)]
-    pub fn kernel<T>(&mut self, argument: T) -> T {
+    pub fn __kernel<T>(&mut self, argument: T) -> T {
         let own_type = operands::raw_function(&argument);
         let is_runtimes = own_type.is_none() && self.site().library == Library::Runtime;
         let handle = self.handle(&argument, own_type).filter(|_| self.site().is_unsafe);
@@ -147,14 +147,14 @@ impl Notes {
     }
 
     #[inline(never)]
-    pub fn event<T>(&mut self, argument: T) -> T {
+    pub fn __event<T>(&mut self, argument: T) -> T {
         self.record.event = operands::safe_event(&argument).or(self.handle(&argument, operands::raw_event(&argument)));
         self.record.is_certain &= self.record.event.is_some();
         self.noted(argument)
     }
 
     #[inline(never)]
-    pub fn new_event<T>(&mut self, argument: T) -> T {
+    pub fn __new_event<T>(&mut self, argument: T) -> T {
         self.place_for_event =
             operands::place_for_event(&argument).filter(|&place| place != 0 && self.site().is_unsafe);
         self.noted(argument)
@@ -162,7 +162,7 @@ impl Notes {
 
     /// Null means the current one.
     #[inline(never)]
-    pub fn context<T>(&mut self, argument: T) -> T {
+    pub fn __context<T>(&mut self, argument: T) -> T {
         let handle = self.handle(&argument, None).filter(|&handle| handle == 0 || self.site().is_unsafe);
         self.record.target.context = handle.filter(|&handle| handle != 0);
         self.record.is_certain &= handle.is_some();
@@ -170,19 +170,19 @@ impl Notes {
     }
 
     #[inline(never)]
-    pub fn bytes<T>(&mut self, argument: T) -> T {
+    pub fn __bytes<T>(&mut self, argument: T) -> T {
         self.record.bytes = size_in(&argument);
         self.noted(argument)
     }
 
     #[inline(never)]
-    pub fn elements<T>(&mut self, argument: T) -> T {
+    pub fn __elements<T>(&mut self, argument: T) -> T {
         self.elements = size_in(&argument);
         self.noted(argument)
     }
 
     #[inline(never)]
-    pub fn destination<T>(&mut self, argument: T) -> T {
+    pub fn __destination<T>(&mut self, argument: T) -> T {
         let address =
             cast::pointer(&argument).map(|address| address as u64).or(cast::view::<T, u64>(&argument).copied());
         if let Some(address) = address.filter(|_| self.site().is_unsafe) {

@@ -1,6 +1,6 @@
 //! Lets `call?` compile in a function that accepts an `Error`, but not cudarc's error.
 //!
-//! The three types here deref to one another, so lookup takes the first whose `operand` applies. The
+//! The three types here deref to one another, so lookup takes the first whose `__operand` applies. The
 //! first asks for the very `From` that the bare `?` needs. So an error type that is still being inferred
 //! is not drawn towards cudarc's.
 
@@ -25,7 +25,7 @@ impl<R, C> ReturnPath<R, C> {
 
 impl<T, E, U, F: From<E>> AcceptedAsItIs<Result<T, E>, Result<U, F>> {
     #[inline]
-    pub fn operand(&self, result: Result<T, E>) -> Result<T, E> {
+    pub fn __operand(&self, result: Result<T, E>) -> Result<T, E> {
         result
     }
 }
@@ -33,7 +33,7 @@ impl<T, E, U, F: From<E>> AcceptedAsItIs<Result<T, E>, Result<U, F>> {
 impl<T, E: Status, U, F: From<Error>> AcceptedAsReport<Result<T, E>, Result<U, F>> {
     #[inline]
     #[track_caller]
-    pub fn operand(&self, result: Result<T, E>) -> Result<T, Error> {
+    pub fn __operand(&self, result: Result<T, E>) -> Result<T, Error> {
         match result {
             Ok(value) => Ok(value),
             Err(status) => Err(adapter::converted(adapter::failure_of(&status))),
@@ -43,7 +43,7 @@ impl<T, E: Status, U, F: From<Error>> AcceptedAsReport<Result<T, E>, Result<U, F
 
 impl Unchanged {
     #[inline]
-    pub fn operand<V>(&self, value: V) -> V {
+    pub fn __operand<V>(&self, value: V) -> V {
         value
     }
 }

@@ -1,7 +1,8 @@
 //! A call's value under the attribute: it gets a reader, and then its check.
 
 use super::call::CallFacts;
-use super::checkable::{AnyResult, Checkable, IsCudarcStatus, Opaque, OrCodeOrNothing, Statuses};
+use super::checkable::{AnyResult, Checkable, Opaque, OrCodeOrNothing, Statuses};
+use super::choice::ChooseReader;
 use super::return_path::{Conversion, ReturnPath};
 use crate::adapter::{self, runtime};
 use crate::policy::{self, Action};
@@ -24,64 +25,63 @@ pub enum Flow<V> {
 
 impl<V: Checkable<Statuses<OrCodeOrNothing>>> Returned<V> {
     #[inline]
-    pub fn read_status(self) -> Reading<V, Statuses<OrCodeOrNothing>> {
+    pub fn __read_status(self) -> Reading<V, Statuses<OrCodeOrNothing>> {
         Reading(self.0, PhantomData)
     }
 
     #[inline]
-    pub fn read_status_or_warn(self) -> Reading<V, Statuses<OrCodeOrNothing>> {
+    pub fn __read_status_or_warn(self) -> Reading<V, Statuses<OrCodeOrNothing>> {
         Reading(self.0, PhantomData)
     }
 }
 
 impl<T, E> Returned<Result<T, E>> {
     #[inline]
-    pub fn read_result(self) -> Reading<Result<T, E>, AnyResult> {
+    pub fn __read_result(self) -> Reading<Result<T, E>, AnyResult> {
         Reading(self.0, PhantomData)
     }
 }
 
 impl<V> Returned<V> {
+    /// See `choice` for the tag.
     #[inline]
-    pub fn read_opaque(self) -> Reading<V, Opaque> {
+    pub fn read_any<Tag>(self, _: Tag) -> Reading<V, V::Reader>
+    where
+        V: ChooseReader<Tag>,
+    {
         Reading(self.0, PhantomData)
     }
 
-    /// `read_opaque` and `check` in one.
+    /// `read_any` and `check` in one.
     #[inline]
-    pub fn check_opaque(value: V, call: impl CallFacts<V, IsCudarcStatus<V>>) -> V {
-        Returned(value).read_opaque().check(call)
+    pub fn check_any<Tag>(value: V, tag: Tag, call: impl CallFacts<V, <V as Checkable<V::Reader>>::IsStatus>) -> V
+    where
+        V: ChooseReader<Tag>,
+    {
+        Returned(value).read_any(tag).check(call)
     }
 }
 
 pub trait ReadOpaquely<V>: Sized {
-    fn read_status(self) -> Reading<V, Opaque>;
+    fn __read_status(self) -> Reading<V, Opaque>;
 
     #[inline]
-    fn read_result(self) -> Reading<V, Opaque> {
-        self.read_status()
+    fn __read_result(self) -> Reading<V, Opaque> {
+        self.__read_status()
     }
 
     /// Deprecation is the only warning that stable Rust lets a library raise.
     #[deprecated = "gpucheck cannot read this call's status, so it is NOT checked: turn on gpucheck's feature for its library, implement `gpucheck::Status` for its type, or wrap it in `gpucheck::unchecked!`"]
     #[inline]
-    fn read_status_or_warn(self) -> Reading<V, Opaque> {
-        self.read_status()
+    fn __read_status_or_warn(self) -> Reading<V, Opaque> {
+        self.__read_status()
     }
 }
 
 impl<V> ReadOpaquely<V> for Returned<V> {
     #[inline]
-    fn read_status(self) -> Reading<V, Opaque> {
-        self.read_opaque()
-    }
-}
-
-impl<V> Reading<V, Opaque> {
-    /// For a value from `NotCudarc::returned`, which has its reader already.
-    #[inline]
-    pub fn read_result(self) -> Self {
-        self
+    fn __read_status(self) -> Reading<V, Opaque> {
+        Reading(self.0, PhantomData)
     }
 }
 
@@ -149,6 +149,7 @@ fn judge<V: Checkable<Reader>, Reader, Facts: CallFacts<V, V::IsStatus>>(
 ) -> (V, Option<Error>) {
     // The call's own failure comes first: nothing that is found later may replace it.
     let incident = if V::has_failed(&value, call.site()) {
+        V::checked_error(&value).into_iter().for_each(|error| policy::report_ignored(error, call.site()));
         V::failure(&value, call.site()).map(|failure| call.failed(failure))
     } else {
         call.succeeded(&value).inspect(|incident| V::overwrite(&mut value, &incident.failure))

@@ -1,11 +1,9 @@
 //! Looks at a method's receiver, which may be one of cudarc's objects or anything else.
 //!
 //! `Receiver` has inherent methods for cudarc's objects, and derefs to `NotCudarc` for the rest. Each
-//! gives a token, whose type says what may be assumed of the method's arguments and value.
+//! gives a token, whose type says what may be assumed of the method's arguments.
 
-use super::checkable::Opaque;
 use super::notes::Notes;
-use super::reading::{Reading, Returned};
 use crate::adapter::operands::{self, DeviceBuffer, HostBuffer};
 use crate::adapter::resource::{Event, Resource, Seen, SharedStream, Stream, StreamOption};
 use crate::track::{CopyDestination, Kernel, Target};
@@ -14,11 +12,30 @@ use std::sync::Weak;
 
 pub struct Receiver<'a, T: ?Sized>(pub &'a T);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Cudarc;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct NotCudarc;
+
+/// A variable in a receiver's index, as in `streams[i]`. The look can use it only if it is `Copy`.
+pub struct Index<'a, T>(pub &'a T);
+
+impl<T: Copy> Index<'_, T> {
+    #[inline]
+    pub fn __copied(self) -> Option<T> {
+        Some(*self.0)
+    }
+}
+
+pub trait NotCopy<T>: Sized {
+    #[inline]
+    fn __copied(self) -> Option<T> {
+        None
+    }
+}
+
+impl<T> NotCopy<T> for Index<'_, T> {}
 
 /// What a `launch_builder` was given.
 #[derive(Clone, Copy)]
@@ -31,20 +48,15 @@ impl Builder {
     pub const UNKNOWN: Self = Self { stream: None, kernel: None };
 
     #[inline]
-    pub fn function<T>(&mut self, function: T) -> T {
+    pub fn __function<T>(&mut self, function: T) -> T {
         self.kernel = operands::safe_function(&function).map(Kernel::Function);
         function
     }
 }
 
 impl<T: Resource + ?Sized> Receiver<'_, T> {
-    #[inline]
-    pub fn token(&self) -> Cudarc {
-        Cudarc
-    }
-
     #[inline(never)]
-    pub fn note(&self, notes: &mut Notes) -> Cudarc {
+    pub fn __note(&self, notes: &mut Notes) -> Cudarc {
         notes.record.is_certain = T::CAN_WAIT;
         notes.stream_owner = self.0.weak_stream().or(notes.stream_owner.take());
         notes.receiver(self.0.look());
@@ -52,7 +64,7 @@ impl<T: Resource + ?Sized> Receiver<'_, T> {
     }
 
     #[inline(never)]
-    pub fn note_launch(&self, notes: &mut Notes, builder: Builder) -> Cudarc {
+    pub fn __note_launch(&self, notes: &mut Notes, builder: Builder) -> Cudarc {
         notes.receiver(match builder {
             Builder { stream: Some(target), kernel: kernel @ Some(_) } => {
                 Seen { target, kernel, event: None, deferred_error: None }
@@ -62,29 +74,29 @@ impl<T: Resource + ?Sized> Receiver<'_, T> {
         Cudarc
     }
 
-    pub fn weak_stream(&self) -> Option<Weak<Stream>> {
+    pub fn __weak_stream(&self) -> Option<Weak<Stream>> {
         self.0.weak_stream()
     }
 }
 
 impl<T: Resource<Object = Stream> + StreamOption + ?Sized> Receiver<'_, T> {
     #[inline]
-    pub fn note_builder(&self, builder: &mut Builder) {
+    pub fn __note_builder(&self, builder: &mut Builder) {
         builder.stream = Some(self.0.target());
     }
 }
 
 impl<T: SharedStream + ?Sized> Receiver<'_, T> {
     #[inline]
-    pub fn note_download(&self, notes: &mut Notes) -> Cudarc {
-        self.note(notes)
+    pub fn __note_download(&self, notes: &mut Notes) -> Cudarc {
+        self.__note(notes)
     }
 }
 
 impl<T: Resource<Object = Event> + ?Sized> Receiver<'_, T> {
     #[inline]
-    pub fn note_event(&self, notes: &mut Notes) -> Cudarc {
-        self.note(notes)
+    pub fn __note_event(&self, notes: &mut Notes) -> Cudarc {
+        self.__note(notes)
     }
 }
 
@@ -98,18 +110,13 @@ impl<T: ?Sized> Deref for Receiver<'_, T> {
 }
 
 impl Cudarc {
-    #[inline]
-    pub fn returned<V>(self, value: V) -> Returned<V> {
-        Returned(value)
-    }
-
     /// The source of a copy into a new `Vec`.
-    pub fn source<'a, T, Buffer: DeviceBuffer<T>>(self, buffer: &'a Buffer, notes: &mut Notes) -> &'a Buffer {
+    pub fn __source<'a, T, Buffer: DeviceBuffer<T>>(self, buffer: &'a Buffer, notes: &mut Notes) -> &'a Buffer {
         (notes.record.bytes, notes.record.destination) = (Some(buffer.num_bytes()), CopyDestination::WaitedFor);
         notes.noted(buffer)
     }
 
-    pub fn destination<'a, T, Buffer: HostBuffer<T> + ?Sized>(
+    pub fn __destination<'a, T, Buffer: HostBuffer<T> + ?Sized>(
         self,
         buffer: &'a mut Buffer,
         notes: &mut Notes,
@@ -122,50 +129,40 @@ impl Cudarc {
 
 impl NotCudarc {
     #[inline]
-    pub fn token(&self) -> Self {
-        Self
-    }
-
-    #[inline]
-    pub fn note(&self, notes: &mut Notes) -> Self {
+    pub fn __note(&self, notes: &mut Notes) -> Self {
         notes.noted(Self)
     }
 
     #[inline]
-    pub fn note_launch(&self, notes: &mut Notes, _: Builder) -> Self {
+    pub fn __note_launch(&self, notes: &mut Notes, _: Builder) -> Self {
         notes.noted(Self)
     }
 
     #[inline]
-    pub fn note_download(&self, notes: &mut Notes) -> Self {
+    pub fn __note_download(&self, notes: &mut Notes) -> Self {
         notes.noted(Self)
     }
 
     #[inline]
-    pub fn note_event(&self, notes: &mut Notes) -> Self {
+    pub fn __note_event(&self, notes: &mut Notes) -> Self {
         notes.noted(Self)
     }
 
     #[inline]
-    pub fn note_builder(&self, _: &mut Builder) {}
+    pub fn __note_builder(&self, _: &mut Builder) {}
 
     #[inline]
-    pub fn weak_stream(&self) -> Option<Weak<Stream>> {
+    pub fn __weak_stream(&self) -> Option<Weak<Stream>> {
         None
     }
 
     #[inline]
-    pub fn returned<V>(self, value: V) -> Reading<V, Opaque> {
-        Returned(value).read_opaque()
-    }
-
-    #[inline]
-    pub fn source<T>(self, argument: T, notes: &mut Notes) -> T {
+    pub fn __source<T>(self, argument: T, notes: &mut Notes) -> T {
         notes.noted(argument)
     }
 
     #[inline]
-    pub fn destination<T>(self, argument: T, notes: &mut Notes) -> T {
+    pub fn __destination<T>(self, argument: T, notes: &mut Notes) -> T {
         notes.noted(argument)
     }
 }

@@ -1,6 +1,6 @@
 //! How a function can return a failure, worked out from its declared type.
 //!
-//! An expansion writes `ReturnPath::<R>::NONE.or_driver_error().or_gpucheck_error()`. Each step is an
+//! An expansion writes `ReturnPath::<R>::NONE.__or_driver_error().__or_gpucheck_error()`. Each step is an
 //! inherent method if `R` is a `Result` whose error converts from that step's, and adds a `Conversion`.
 //! Otherwise lookup goes on to `NoConversion`, which adds nothing.
 
@@ -47,7 +47,7 @@ impl<R, C> ReturnPath<R, C> {
 
 impl<T, F: From<Error>, C> ReturnPath<Result<T, F>, C> {
     #[inline]
-    pub fn or_gpucheck_error(self) -> ReturnPath<Result<T, F>, FromGpucheck> {
+    pub fn __or_gpucheck_error(self) -> ReturnPath<Result<T, F>, FromGpucheck> {
         ReturnPath(PhantomData)
     }
 }
@@ -63,7 +63,7 @@ macro_rules! steps {
 
         pub trait NoConversion: Sized {
             #[inline]
-            fn or_gpucheck_error(self) -> Self {
+            fn __or_gpucheck_error(self) -> Self {
                 self
             }
 
@@ -76,17 +76,17 @@ macro_rules! steps {
 }
 
 steps! {
-    or_driver_error: Driver,
-    #[cfg(feature = "runtime")] or_runtime_error: Runtime,
-    #[cfg(feature = "nvrtc")] or_nvrtc_error: Nvrtc,
-    #[cfg(feature = "cublas")] or_cublas_error: Cublas,
-    #[cfg(feature = "cublaslt")] or_cublaslt_error: CublasLt,
-    #[cfg(feature = "curand")] or_curand_error: Curand,
-    #[cfg(feature = "cufft")] or_cufft_error: Cufft,
-    #[cfg(feature = "cusolver")] or_cusolver_error: Cusolver,
-    #[cfg(feature = "cusparse")] or_cusparse_error: Cusparse,
-    #[cfg(feature = "cudnn")] or_cudnn_error: Cudnn,
-    #[cfg(feature = "nccl")] or_nccl_error: Nccl,
+    __or_driver_error: Driver,
+    #[cfg(feature = "runtime")] __or_runtime_error: Runtime,
+    #[cfg(feature = "nvrtc")] __or_nvrtc_error: Nvrtc,
+    #[cfg(feature = "cublas")] __or_cublas_error: Cublas,
+    #[cfg(feature = "cublaslt")] __or_cublaslt_error: CublasLt,
+    #[cfg(feature = "curand")] __or_curand_error: Curand,
+    #[cfg(feature = "cufft")] __or_cufft_error: Cufft,
+    #[cfg(feature = "cusolver")] __or_cusolver_error: Cusolver,
+    #[cfg(feature = "cusparse")] __or_cusparse_error: Cusparse,
+    #[cfg(feature = "cudnn")] __or_cudnn_error: Cudnn,
+    #[cfg(feature = "nccl")] __or_nccl_error: Nccl,
 }
 
 impl<R, C> NoConversion for ReturnPath<R, C> {}
