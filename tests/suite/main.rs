@@ -12,6 +12,7 @@ mod examples;
 mod explicit;
 mod gates;
 mod handlers;
+mod host_access;
 mod inference;
 mod launchers;
 #[cfg(feature = "libraries")]

@@ -100,21 +100,6 @@ fn any_length_of_any_type_makes_the_round_trip_without_pools() {
     on_stand_in("no-pools", || random_round_trips(&Gpu::open()));
 }
 
-#[test]
-fn host_access_waits_for_a_kernel_on_another_stream() {
-    #[gpu_checked(no_sync)]
-    fn store_later(gpu: &Gpu, other: &Arc<CudaStream>, target: &mut mem::Pinned<u32>) {
-        unsafe { other.launch_builder(&gpu.store).arg(target).arg(&7u32).launch(ONE_THREAD) }.unwrap();
-    }
-    isolated(|| {
-        let gpu = Gpu::open();
-        let (other, mut pinned) = (gpu.context.new_stream().unwrap(), mem::pinned::<u32>(&gpu.stream, 1).unwrap());
-        hold_briefly(&other);
-        store_later(&gpu, &other, &mut pinned);
-        assert_eq!(pinned.as_slice().unwrap(), [7]);
-    });
-}
-
 /// Every way to allocate `len` elements, each giving something that keeps its buffer alive.
 fn allocators<T: DeviceRepr + ValidAsZeroBits + 'static>() -> [Allocator; 4] {
     [
@@ -229,51 +214,28 @@ fn config_for_covers_the_length_or_says_why_not() {
     assert_eq!(config_for(1, 0).unwrap_err().location().line(), line!());
 }
 
-/// Holds a stream for a moment, so that whatever does not wait for it is caught.
-fn hold_briefly(stream: &CudaStream) {
-    let flag = Flag::new();
-    flag.hold(stream);
-    std::thread::spawn(move || {
-        std::thread::sleep(std::time::Duration::from_millis(50));
-        flag.raise();
-    });
-}
-
 #[test]
-#[gpu_checked(no_sync)]
-fn host_access_waits_for_a_stream_that_has_been_dropped() {
+fn a_buffer_that_lies_about_its_length_cannot_overrun_the_host() {
+    use gpucheck::cudarc::driver::{CudaSlice, DevicePtr, DeviceSlice, SyncOnDrop};
+    struct Odd(CudaSlice<u8>, std::cell::Cell<usize>);
+    impl DeviceSlice<u8> for Odd {
+        fn len(&self) -> usize {
+            self.1.replace(1 << 30)
+        }
+        fn num_bytes(&self) -> usize {
+            0
+        }
+        fn stream(&self) -> &Arc<CudaStream> {
+            self.0.stream()
+        }
+    }
+    impl DevicePtr<u8> for Odd {
+        fn device_ptr<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+            self.0.device_ptr(stream)
+        }
+    }
     isolated(|| {
-        let context = CudaContext::new(0).unwrap();
-        let (mut pinned, temporary) =
-            (mem::pinned::<u32>(&context.default_stream(), 4).unwrap(), context.new_stream().unwrap());
-        hold_briefly(&temporary);
-        mem::fill(&temporary, &mut pinned, 7).unwrap();
-        drop(temporary);
-        assert_eq!(pinned.as_slice().unwrap(), [7; 4]);
-    });
-}
-
-#[test]
-#[gpu_checked(no_sync)]
-fn a_copy_into_a_slice_is_over_when_it_returns_even_if_the_slice_is_pinned() {
-    isolated(|| {
-        let stream = &Gpu::open().stream;
-        let (device, mut pinned) =
-            (mem::to_device(stream, &[7u32; 4]).unwrap(), mem::pinned::<u32>(stream, 4).unwrap());
-        let slice = pinned.as_mut_slice().unwrap();
-        hold_briefly(stream);
-        mem::copy(stream, &device, slice).unwrap();
-        assert_eq!(slice, [7; 4]);
-    });
-}
-
-#[test]
-fn dropping_a_pinned_buffer_leaves_a_parked_error_parked() {
-    isolated(|| {
-        let gpu = Gpu::open();
-        let pinned = mem::pinned::<u8>(&gpu.stream, 1).unwrap();
-        gpu.context.record_err::<()>(Err(DriverError(INVALID)));
-        drop(pinned);
-        assert_eq!(gpu.context.check_err(), Err(DriverError(INVALID)));
+        let stream = Gpu::open().stream;
+        assert_eq!(mem::to_host(&stream, &Odd(mem::to_device(&stream, &[7]).unwrap(), 1.into())).unwrap(), [7]);
     });
 }

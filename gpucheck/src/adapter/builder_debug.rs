@@ -12,7 +12,7 @@ use std::fmt::{self, Write};
 /// Names and radixes, in the order that they are printed.
 const FIELDS: [(&str, u32); 4] = [("cu_stream", 16), ("cu_ctx", 16), ("ordinal", 10), ("cu_function", 16)];
 
-pub(super) fn read(builder: &LaunchArgs<'_>) -> (Target, Option<Kernel>) {
+pub(crate) fn read(builder: &LaunchArgs<'_>) -> (Target, Option<Kernel>) {
     let mut scanner = FieldScanner { values: [None; FIELDS.len()], next: 0, is_in_field: false };
     // The scanner ends the formatting early with an error.
     let _ = write!(scanner, "{builder:?}");

@@ -1,9 +1,10 @@
 //! cudarc's types, read into gpucheck's own plain data. Only this layer and the helpers name them.
 
 pub(crate) mod bindings;
-mod builder_debug;
+pub(crate) mod builder_debug;
 pub(crate) mod graphs;
 pub(crate) mod operands;
+pub(crate) mod recording;
 pub(crate) mod resource;
 pub(crate) mod runtime;
 

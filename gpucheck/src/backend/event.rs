@@ -20,6 +20,11 @@ pub(crate) fn query(event: Handle) -> DriverResult<()> {
     unsafe { ffi::cuEventQuery(event) }
 }
 
+pub(crate) fn synchronize(event: Handle) -> DriverResult<()> {
+    // SAFETY: see the parent's note on handles.
+    unsafe { ffi::cuEventSynchronize(event) }
+}
+
 pub(crate) fn destroy(event: Handle) {
     // SAFETY: see the parent's note on handles.
     let _ = unsafe { ffi::cuEventDestroy_v2(event) };

@@ -74,7 +74,8 @@ entry_points! {
     fn cuMemsetD8Async(pointer: u64, value: u8, count: usize, stream: Handle);
     fn cuMemsetD16Async(pointer: u64, value: u16, count: usize, stream: Handle);
     fn cuMemsetD32Async(pointer: u64, value: u32, count: usize, stream: Handle);
-    fn cuMemcpyHtoDAsync_v2(to: u64, from: *const c_void, bytes: usize, stream: Handle);
+    fn cuMemcpyHtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle);
+    fn cuMemcpyDtoHAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle);
     fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle);
 }
 
@@ -114,5 +115,10 @@ entry_points! {
     fn cuEventCreate(event: *mut Handle, flags: c_uint);
     fn cuEventRecord(event: Handle, stream: Handle);
     fn cuEventQuery(event: Handle);
+    fn cuEventSynchronize(event: Handle);
     fn cuEventDestroy_v2(event: Handle);
+    fn cuStreamCreate(stream: *mut Handle, flags: c_uint);
+    fn cuStreamDestroy_v2(stream: Handle);
+    fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: c_uint);
+    fn cuStreamSynchronize(stream: Handle);
 }

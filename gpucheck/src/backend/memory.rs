@@ -54,6 +54,11 @@ pub(crate) fn memory_type(pointer: u64) -> DriverResult<MemoryType> {
     })
 }
 
+pub(crate) fn is_managed(pointer: u64) -> bool {
+    const IS_MANAGED: u32 = 8;
+    pointer_attribute(pointer, IS_MANAGED) == Ok(1)
+}
+
 pub(crate) fn allocate(bytes: usize) -> DriverResult<u64> {
     // SAFETY: `output` gives a valid place.
     output(|out| unsafe { ffi::cuMemAlloc_v2(out, bytes) })
@@ -108,18 +113,24 @@ pub(crate) unsafe fn set(to: u64, pattern: Pattern, count: usize, stream: Handle
     }
 }
 
-/// # Safety
-///
-/// The caller may write a `T` at `to`. On a capturing stream `value` must outlive the graph.
-pub(crate) unsafe fn upload<T>(to: u64, value: &T, stream: Handle) -> DriverResult<()> {
-    // SAFETY: the caller's promise. The driver stages pageable memory before it returns.
-    unsafe { ffi::cuMemcpyHtoDAsync_v2(to, std::ptr::from_ref(value).cast(), size_of::<T>(), stream) }
+#[derive(Clone, Copy)]
+pub(crate) enum Direction {
+    HostToDevice,
+    DeviceToHost,
+    DeviceToDevice,
 }
 
 /// # Safety
 ///
-/// The caller may read `from` and write `to` for that many bytes, and they do not overlap.
-pub(crate) unsafe fn copy(to: u64, from: u64, bytes: usize, stream: Handle) -> DriverResult<()> {
+/// The stream may read `from` and write `to` for that many bytes, and they do not overlap. The driver
+/// is done with pageable memory when this returns, unless the stream is capturing.
+pub(crate) unsafe fn copy(direction: Direction, to: u64, from: u64, bytes: usize, stream: Handle) -> DriverResult<()> {
     // SAFETY: the caller's promise.
-    unsafe { ffi::cuMemcpyDtoDAsync_v2(to, from, bytes, stream) }
+    unsafe {
+        match direction {
+            Direction::HostToDevice => ffi::cuMemcpyHtoDAsync_v2(to, from, bytes, stream),
+            Direction::DeviceToHost => ffi::cuMemcpyDtoHAsync_v2(to, from, bytes, stream),
+            Direction::DeviceToDevice => ffi::cuMemcpyDtoDAsync_v2(to, from, bytes, stream),
+        }
+    }
 }

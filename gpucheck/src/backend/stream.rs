@@ -8,6 +8,8 @@ pub(crate) const NULL: Handle = 0;
 pub(crate) const LEGACY: Handle = 1;
 pub(crate) const PER_THREAD: Handle = 2;
 
+const NON_BLOCKING: u32 = 1;
+
 /// Whether the handle means a different stream in each context.
 pub(crate) fn is_implicit(stream: Handle) -> bool {
     stream <= PER_THREAD
@@ -34,6 +36,38 @@ pub(crate) fn query(stream: Handle) -> DriverResult<()> {
     unsafe { ffi::cuStreamQuery(stream) }
 }
 
+pub(crate) fn synchronize(stream: Handle) -> DriverResult<()> {
+    // SAFETY: see the parent's note on handles.
+    unsafe { ffi::cuStreamSynchronize(stream) }
+}
+
+/// Puts the stream's later work behind the event. The host does not wait.
+pub(crate) fn wait_for_event(stream: Handle, event: Handle) -> DriverResult<()> {
+    // SAFETY: see the parent's note on handles.
+    unsafe { ffi::cuStreamWaitEvent(stream, event, 0) }
+}
+
+/// A stream of gpucheck's own in the current context, which no other stream waits for.
+pub(crate) struct SideStream(Handle);
+
+impl SideStream {
+    pub(crate) fn new() -> DriverResult<Self> {
+        // SAFETY: `output` gives a valid place.
+        output(|out| unsafe { ffi::cuStreamCreate(out, NON_BLOCKING) }).map(Self)
+    }
+
+    pub(crate) fn handle(&self) -> Handle {
+        self.0
+    }
+}
+
+impl Drop for SideStream {
+    fn drop(&mut self) {
+        // SAFETY: the handle is this value's alone. The stream's work goes on without it.
+        let _ = unsafe { ffi::cuStreamDestroy_v2(self.0) };
+    }
+}
+
 /// Unlike a handle, an id is never reused. Drivers before CUDA 12.0 have none.
 pub(crate) fn id(stream: Handle) -> DriverResult<u64> {
     // SAFETY: as in `context`.
@@ -42,7 +76,6 @@ pub(crate) fn id(stream: Handle) -> DriverResult<u64> {
 
 /// Whether the null stream waits for it.
 pub(crate) fn is_blocking(stream: Handle) -> DriverResult<bool> {
-    const NON_BLOCKING: u32 = 1;
     // SAFETY: as in `context`.
     Ok(output(|out| unsafe { ffi::cuStreamGetFlags(stream, out) })? & NON_BLOCKING == 0)
 }

@@ -1,6 +1,8 @@
 //! Device buffers.
 
 use super::helper::{Helper, helper};
+use super::operand::Transfer;
+use crate::backend::memory::{self, Direction};
 use crate::report::{Request, Result};
 use crate::site::Role;
 use crate::status::code;
@@ -60,7 +62,7 @@ pub fn to_device<T: DeviceRepr>(stream: &Arc<CudaStream>, data: &(impl HostSlice
     // SAFETY: it is overwritten whole before anyone sees it.
     let mut buffer = unsafe { unset(helper, data.len()) }?;
     if buffer.num_bytes() != 0 {
-        helper.watch(Role::Enqueue, || Ok(stream.memcpy_htod(data, &mut buffer)?))?;
+        helper.watch(Role::Enqueue, || Transfer::on(stream)?.upload(data, &mut buffer))?;
     }
     Ok(buffer)
 }
@@ -73,20 +75,22 @@ pub fn to_device<T: DeviceRepr>(stream: &Arc<CudaStream>, data: &(impl HostSlice
 #[track_caller]
 pub fn to_host<T: DeviceRepr>(stream: &Arc<CudaStream>, buffer: &impl DevicePtr<T>) -> Result<Vec<T>> {
     let helper = helper!("mem::to_host", stream)?;
-    let mut data = Vec::new();
-    if data.try_reserve_exact(buffer.len()).is_err() {
-        return Err(helper.failed(code::OUT_OF_MEMORY, Some(Request::of::<T>(Memory::Host, buffer.len()))));
+    // Asked once: the trait is safe, so its answers need not agree.
+    let (len, mut data) = (buffer.len(), Vec::<T>::new());
+    if data.try_reserve_exact(len).is_err() {
+        return Err(helper.failed(code::OUT_OF_MEMORY, Some(Request::of::<T>(Memory::Host, len))));
     }
-    if buffer.num_bytes() != 0 {
+    let (to, bytes) = (data.as_mut_ptr().expose_provenance() as u64, len * size_of::<T>());
+    if bytes != 0 {
         helper.download(|| {
-            let (from, _read) = buffer.device_ptr(stream);
-            let to = &mut data.spare_capacity_mut()[..buffer.len()];
-            // SAFETY: the lengths match, and `download` waits for the copy.
-            Ok(unsafe { cudarc::driver::result::memcpy_dtoh_async(to, from, stream.cu_stream()) }?)
+            let transfer = Transfer::on(stream)?;
+            let from = transfer.read(buffer)?;
+            // SAFETY: the room is reserved, and `download` waits for the copy.
+            Ok(unsafe { memory::copy(Direction::DeviceToHost, to, from.address, bytes, transfer.handle()) }?)
         })?;
     }
     // SAFETY: the room is reserved, and every byte of it has been written.
-    unsafe { data.set_len(buffer.len()) };
+    unsafe { data.set_len(len) };
     Ok(data)
 }
 

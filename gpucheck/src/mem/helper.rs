@@ -45,7 +45,7 @@ impl NoSync {
 }
 
 /// A driver status from cudarc or from the backend.
-pub(super) struct Code(pub i32);
+pub struct Code(pub(super) i32);
 
 impl From<i32> for Code {
     fn from(code: i32) -> Self {

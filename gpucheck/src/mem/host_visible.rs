@@ -1,83 +1,30 @@
-//! Pinned and managed buffers. cudarc's own cannot be empty.
+//! What pinned and managed buffers share: memory that host and device reach at the same address.
 //!
-//! Both are a `CudaSlice` over memory that the host can reach at the same address, so kernels, views
-//! and cudarc's ordering between streams work as for any device buffer.
+//! It is wrapped in a `CudaSlice`, so that kernels and views take it as they do any device buffer.
 
 use super::helper::{Code, Helper, helper};
-use crate::backend::{ContextGuard, DriverResult, memory, stream};
+use super::users::{Access, Unrecorded, Users};
+use crate::adapter::builder_debug;
+use crate::backend::{ContextGuard, DriverResult, Handle, memory, stream};
 use crate::policy;
 use crate::report::{Request, Result};
 use crate::site::{Role, Site};
 use crate::status::{ErrorKind, code};
 use crate::track::allocations::{self, Allocation, Memory};
 use cudarc::driver::sys::CUdeviceptr;
-use cudarc::driver::{
-    CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceRepr, DeviceSlice, DriverError,
-    HostSlice, LaunchArgs, PushKernelArg, SyncOnDrop, ValidAsZeroBits,
-};
-use std::fmt;
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut, LaunchArgs, SyncOnDrop};
 use std::mem::ManuallyDrop;
-use std::ops::RangeBounds;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// Page-locked host memory, from [`pinned`]. Copies to and from it overlap with other work, and
-/// kernels can reach it directly. Dropping it waits for its stream.
-pub struct Pinned<T>(HostVisible<T>);
-
-/// Memory that moves between host and device on demand, from [`managed`]. Dropping it waits for its
-/// stream.
-pub struct Managed<T>(HostVisible<T>);
-
-/// Allocates `len` zeroed elements of pinned host memory.
-///
-/// ```no_run
-/// # use gpucheck::mem;
-/// # let stream = gpucheck::cudarc::driver::CudaContext::new(0)?.default_stream();
-/// let mut staging = mem::pinned::<f32>(&stream, 1024)?;
-/// staging.as_mut_slice()?.fill(1.0);
-/// let on_device = mem::to_device(&stream, &staging)?;
-/// # Ok::<(), gpucheck::Error>(())
-/// ```
-///
-/// # Errors
-///
-/// Out of host memory, a size overflow, or whatever else the driver says.
-#[track_caller]
-pub fn pinned<T: DeviceRepr + ValidAsZeroBits>(stream: &Arc<CudaStream>, len: usize) -> Result<Pinned<T>> {
-    let buffer = HostVisible::<T>::unset(helper!("mem::pinned", stream)?, len, Memory::Pinned)?;
-    // SAFETY: the memory is new, and holds `len` elements.
-    unsafe { buffer.host_pointer().write_bytes(0, len) };
-    Ok(Pinned(buffer))
-}
-
-/// Allocates `len` zeroed elements of managed memory.
-///
-/// The driver may grant more than the card has free, and using that much can hang some cards.
-/// [`ensure_available`](super::ensure_available) guards against it.
-///
-/// # Errors
-///
-/// Out of memory, a size overflow, or whatever else the driver says.
-#[track_caller]
-pub fn managed<T: DeviceRepr + ValidAsZeroBits>(stream: &Arc<CudaStream>, len: usize) -> Result<Managed<T>> {
-    let helper = helper!("mem::managed", stream)?;
-    let mut buffer = HostVisible::unset(helper, len, Memory::Managed)?;
-    if buffer.address != 0 {
-        helper.watch(Role::Enqueue, || Ok(stream.memset_zeros(&mut *buffer.slice)?))?;
-    }
-    Ok(Managed(buffer))
-}
-
-struct HostVisible<T> {
+pub(super) struct HostVisible<T> {
     /// Never dropped, since it would free the memory as if it were the device's.
-    slice: ManuallyDrop<CudaSlice<T>>,
+    pub slice: ManuallyDrop<CudaSlice<T>>,
     /// 0 if it takes no bytes.
-    address: CUdeviceptr,
+    pub address: CUdeviceptr,
     allocation: Allocation,
-    /// The device may have been given it since the last full wait.
-    is_lent: AtomicBool,
+    /// Dropped ahead of the slice, which keeps their context alive.
+    users: ManuallyDrop<Arc<Users>>,
     /// Unlike a `CudaSlice`, this hands out references to its elements.
     elements: std::marker::PhantomData<T>,
 }
@@ -90,8 +37,20 @@ unsafe fn free(address: CUdeviceptr, kind: Memory) -> DriverResult<()> {
     unsafe { if kind == Memory::Pinned { memory::free_pinned(address) } else { memory::free(address) } }
 }
 
+/// The event that a guard would record. It records nothing.
+fn event_of(guard: SyncOnDrop<'_>) -> Option<Handle> {
+    let SyncOnDrop::Record(Some((event, _))) = &*ManuallyDrop::new(guard) else { return None };
+    Some(event.cu_event().addr())
+}
+
+/// For the null stream the driver answers with an error while a blocking stream captures.
+fn capture_state(stream: &CudaStream) -> DriverResult<bool> {
+    let _guard = ContextGuard::enter(Some(stream.context().cu_ctx().addr()))?;
+    stream::is_capturing(stream.cu_stream().addr())
+}
+
 impl<T> HostVisible<T> {
-    fn unset(helper: Helper<'_>, len: usize, kind: Memory) -> Result<Self> {
+    pub(super) fn unset(helper: Helper<'_>, len: usize, kind: Memory) -> Result<Self> {
         /// The least that the driver aligns to.
         const ALIGNMENT: usize = 256;
         let bytes = helper.bytes_for::<T>(len)?;
@@ -110,7 +69,9 @@ impl<T> HostVisible<T> {
         let address = address.map_err(|code| helper.failed(code, Some(Request::of::<T>(kind, len))))?;
         // SAFETY: the memory holds `len` elements, and the slice is never dropped. If there is no
         // slice, nothing else has the address.
-        let slice = unsafe { helper.adopt(address, len, kind).inspect_err(|_| _ = free(address, kind)) }?;
+        let mut slice = unsafe { helper.adopt(address, len, kind).inspect_err(|_| _ = free(address, kind)) }?;
+        let read_event = event_of(slice.device_ptr(helper.stream).1);
+        let cudarc_events = [read_event, event_of(slice.device_ptr_mut(helper.stream).1)];
         let allocation =
             Allocation { origin: helper.origin, bytes, memory: kind, device: helper.stream.context().ordinal() };
         if address != 0 {
@@ -120,86 +81,124 @@ impl<T> HostVisible<T> {
             slice: ManuallyDrop::new(slice),
             address,
             allocation,
-            is_lent: AtomicBool::new(false),
+            users: ManuallyDrop::new(Users::register(address..address + bytes as u64, cudarc_events)),
             elements: std::marker::PhantomData,
         })
     }
 
-    fn host_pointer(&self) -> *mut T {
+    pub(super) fn host_pointer(&self) -> *mut T {
         NonNull::new(std::ptr::with_exposed_provenance_mut(self.address as usize))
             .unwrap_or(NonNull::dangling())
             .as_ptr()
     }
 
-    /// A stream that is, or that cudarc's events can put, behind all that uses the buffer.
-    ///
-    /// cudarc stops waiting for its events once its last stream is dropped, though that stream's work
-    /// may still be running. A fork makes it wait again.
-    fn stream_to_wait_on(&self) -> Result<Arc<CudaStream>, DriverError> {
+    pub(super) fn begin_read<'a>(&'a self, stream: &'a CudaStream) -> SyncOnDrop<'a> {
+        follow(&self.users, stream, Access::Read).unwrap_or_else(|| self.slice.device_ptr(stream).1)
+    }
+
+    pub(super) fn begin_write<'a>(&'a mut self, stream: &'a CudaStream) -> SyncOnDrop<'a> {
+        self.users.forget_finished();
+        follow(&self.users, stream, Access::Write).unwrap_or_else(|| self.slice.device_ptr_mut(stream).1)
+    }
+
+    /// A view may go to any stream. In safe code, those that cudarc records nothing on are implicit.
+    pub(super) fn lend_view(&self, access: Access) {
         let own = self.slice.stream();
-        if own.context().is_in_multi_stream_mode() || !self.is_lent.load(Relaxed) {
-            Ok(own.clone())
-        } else {
-            own.fork()
+        if capture_state(own) == Ok(true) {
+            self.users.note_capture();
         }
-    }
-
-    fn lend(&self) -> &CudaSlice<T> {
-        self.is_lent.store(true, Relaxed);
-        &self.slice
-    }
-
-    fn lend_mut(&mut self) -> &mut CudaSlice<T> {
-        *self.is_lent.get_mut() = true;
-        &mut self.slice
-    }
-
-    /// cudarc's events cannot follow the buffer into another context, so a use there is waited for.
-    fn guard<'a>(is_own_context: bool, tracked: SyncOnDrop<'a>, stream: &'a CudaStream) -> SyncOnDrop<'a> {
-        if is_own_context {
-            return tracked;
+        let is_recorded = own.context().is_in_multi_stream_mode();
+        if is_recorded && let Ok(_guard) = ContextGuard::enter(Some(own.context().cu_ctx().addr())) {
+            // It fails only in a lost context, which the view's use will meet too.
+            let _ = self.users.order_through_cudarc(access);
         }
-        std::mem::forget(tracked);
-        SyncOnDrop::sync_stream(stream)
+        self.users.lend(access, if is_recorded { Unrecorded::Nowhere } else { Unrecorded::ImplicitStreams });
+    }
+
+    pub(super) fn lend_to_kernel(&self, builder: &LaunchArgs<'_>, access: Access) {
+        let (target, _) = builder_debug::read(builder);
+        let (Some(handle), Ok(_guard)) = (target.stream(), ContextGuard::enter(target.context)) else {
+            return self.lend_view(access);
+        };
+        if stream::is_capturing(handle) == Ok(true) {
+            return self.users.note_capture();
+        }
+        // It fails only where the launch will.
+        let _ = self.users.order_stream(handle, access);
+        let place = match handle {
+            stream::NULL => Unrecorded::ImplicitStreams,
+            stream::PER_THREAD => Unrecorded::PerThreadStream(std::thread::current().id()),
+            _ => Unrecorded::Nowhere,
+        };
+        self.users.lend(access, place);
     }
 
     #[track_caller]
-    fn as_slice(&self) -> Result<&[T]> {
-        let helper = helper!("as_slice", self.slice.stream())?;
-        if self.address != 0 {
-            helper.watch(Role::Wait, || {
-                let stream = self.stream_to_wait_on()?;
-                std::mem::forget(self.slice.device_ptr(&stream));
-                Ok(stream.synchronize()?)
-            })?;
-        }
+    pub(super) fn as_slice(&self) -> Result<&[T]> {
+        self.wait_for_host(helper!("as_slice", self.slice.stream())?, Access::Read)?;
         // SAFETY: the elements are initialised, all writes are over, and a new one needs `&mut self`.
         Ok(unsafe { std::slice::from_raw_parts(self.host_pointer(), self.slice.len()) })
     }
 
     #[track_caller]
-    fn as_mut_slice(&mut self) -> Result<&mut [T]> {
-        let own = self.slice.stream().clone();
-        let helper = helper!("as_mut_slice", &own)?;
-        if self.address != 0 {
-            helper.watch(Role::Wait, || Ok(self.wait_for_all_users()?))?;
-        }
+    pub(super) fn as_mut_slice(&mut self) -> Result<&mut [T]> {
+        self.wait_for_host(helper!("as_mut_slice", self.slice.stream())?, Access::Write)?;
         // SAFETY: the elements are initialised, all reads and writes are over, and this is the only borrow.
         Ok(unsafe { std::slice::from_raw_parts_mut(self.host_pointer(), self.slice.len()) })
     }
 
-    fn wait_for_all_users(&mut self) -> Result<(), DriverError> {
-        let stream = self.stream_to_wait_on()?;
-        std::mem::forget(self.slice.device_ptr_mut(&stream));
-        stream.synchronize().inspect(|()| *self.is_lent.get_mut() = false)
+    /// Its own stream is waited for too, since a raw pointer or a graph may have taken the buffer there.
+    fn wait_for_host(&self, helper: Helper<'_>, access: Access) -> Result<()> {
+        if self.address == 0 {
+            return Ok(());
+        }
+        helper.bind()?;
+        let _guard = ContextGuard::enter(None).map_err(|code| helper.failed(code, None))?;
+        if !is_in_capture(helper.stream) {
+            helper.watch(Role::Wait, || Ok(helper.stream.synchronize()?))?;
+        } else if self.users.has_unrecorded_work(access) {
+            let reason = "a view or a kernel may still be using the buffer, and a wait for that would break the \
+                          capture that is under way: use the buffer on the host before the capture begins";
+            return Err(helper.refuse(ErrorKind::Other, reason.into()));
+        }
+        self.users.wait(access).map_err(|code| helper.failed(code, None))
     }
 
-    fn wait_and_free(&mut self, helper: Helper<'_>) -> Result<(), Code> {
-        let _guard = ContextGuard::enter(helper.target().context)?;
-        self.wait_for_all_users()?;
-        // SAFETY: the last owner is going, and the device is done with it.
-        Ok(unsafe { free(self.address, self.allocation.memory) }?)
+    /// Leaves it be if a graph may hold its address, or if its users cannot be waited for.
+    fn wait_and_free(&self, own: &CudaStream) -> Result<(), Code> {
+        let _guard = ContextGuard::enter(Some(own.context().cu_ctx().addr()))?;
+        match stream::is_capturing(own.cu_stream().addr()) {
+            _ if self.users.is_captured() => return Ok(()),
+            Ok(true) => return Ok(()),
+            Err(code::CAPTURE_IMPLICIT) if self.users.has_unrecorded_work(Access::Write) => return Ok(()),
+            Err(code::CAPTURE_IMPLICIT) => {}
+            Ok(false) | Err(_) => stream::synchronize(own.cu_stream().addr())?,
+        }
+        self.users.wait(Access::Write)?;
+        if !self.users.is_captured() {
+            // SAFETY: the last owner is going, and the device is done with it.
+            unsafe { free(self.address, self.allocation.memory) }?;
+        }
+        Ok(())
     }
+}
+
+/// Whether waiting for it would break a capture.
+fn is_in_capture(stream: &CudaStream) -> bool {
+    matches!(capture_state(stream), Ok(true) | Err(code::CAPTURE_IMPLICIT))
+}
+
+/// `None` during a capture, where cudarc's events make the graph's edges.
+fn follow<'a>(users: &'a Users, stream: &'a CudaStream, access: Access) -> Option<SyncOnDrop<'a>> {
+    if capture_state(stream) == Ok(true) {
+        users.note_capture();
+        return None;
+    }
+    Some(match users.begin(stream, access) {
+        // SAFETY: `users` keeps it until the buffer is borrowed mutably again, or dropped.
+        Ok(user) => unsafe { &*Arc::as_ptr(&user) }.guard(),
+        Err(_) => SyncOnDrop::sync_stream(stream),
+    })
 }
 
 impl<T> Drop for HostVisible<T> {
@@ -207,140 +206,25 @@ impl<T> Drop for HostVisible<T> {
         // A destructor cannot know its caller, so the place is where the buffer was made.
         const DROP: &Site = &Site { role: Role::Release, ..Site::helper("drop of the buffer made here") };
         let stream = self.slice.stream().clone();
-        // Waiting would break the capture, and its graph may hold the address. So the memory stays.
-        if self.address != 0 && stream::is_capturing(stream.cu_stream().addr()) == Ok(true) {
-            return;
-        }
-        // An error that cudarc is holding would cut its waits short, and is for its next caller.
-        let deferred = stream.context().check_err();
-        let helper = Helper { origin: self.allocation.origin.with_site(DROP), stream: &stream, no_sync: true };
+        Users::unregister(self.address);
         if self.address != 0
-            && let Err(code) = self.wait_and_free(helper)
+            && let Err(code) = self.wait_and_free(&stream)
             && code.0 != code::SHUTTING_DOWN
         {
+            let helper = Helper { origin: self.allocation.origin.with_site(DROP), stream: &stream, no_sync: true };
             policy::report(&helper.failed(code, None));
         }
+        // `leak` has the stream wait for cudarc's events, which must not meet a capture.
+        let must_stay = self.users.is_captured()
+            || (stream.context().is_managing_stream_synchronization() && is_in_capture(&stream));
         // SAFETY: `self` is never used again.
-        unsafe { ManuallyDrop::take(&mut self.slice) }.leak();
-        stream.context().record_err(deferred);
+        unsafe { ManuallyDrop::drop(&mut self.users) };
+        if !must_stay {
+            // An error that cudarc is holding is for its next caller, and `leak` could replace it.
+            let deferred = stream.context().check_err();
+            // SAFETY: as above.
+            unsafe { ManuallyDrop::take(&mut self.slice) }.leak();
+            stream.context().record_err(deferred);
+        }
     }
 }
-
-macro_rules! host_visible_buffers {
-    ($($buffer:ident)*) => {$(
-        impl<T> $buffer<T> {
-            /// The number of elements.
-            #[must_use]
-            pub fn len(&self) -> usize {
-                self.0.slice.len()
-            }
-
-            /// Whether there are no elements.
-            #[must_use]
-            pub fn is_empty(&self) -> bool {
-                self.len() == 0
-            }
-
-            /// Waits for the buffer's stream and for its writers on others, then shows the elements.
-            ///
-            /// # Errors
-            ///
-            /// The wait fails, as it does after a kernel's fault.
-            #[track_caller]
-            pub fn as_slice(&self) -> Result<&[T]> {
-                self.0.as_slice()
-            }
-
-            /// As [`as_slice`](Self::as_slice), but waits for readers too.
-            ///
-            /// # Errors
-            ///
-            /// The wait fails, as it does after a kernel's fault.
-            #[track_caller]
-            pub fn as_mut_slice(&mut self) -> Result<&mut [T]> {
-                self.0.as_mut_slice()
-            }
-
-            /// A part of the buffer, as the device sees it.
-            ///
-            /// # Panics
-            ///
-            /// If the range is out of bounds.
-            pub fn slice(&self, range: impl RangeBounds<usize>) -> CudaView<'_, T> {
-                self.0.lend().slice(range)
-            }
-
-            /// As [`slice`](Self::slice), for writing.
-            ///
-            /// # Panics
-            ///
-            /// If the range is out of bounds.
-            pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> CudaViewMut<'_, T> {
-                self.0.lend_mut().slice_mut(range)
-            }
-        }
-
-        impl<T> fmt::Debug for $buffer<T> {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_struct(stringify!($buffer)).field("len", &self.len()).finish_non_exhaustive()
-            }
-        }
-
-        impl<T> DeviceSlice<T> for $buffer<T> {
-            fn len(&self) -> usize {
-                self.len()
-            }
-
-            fn stream(&self) -> &Arc<CudaStream> {
-                self.0.slice.stream()
-            }
-        }
-
-        impl<T> DevicePtr<T> for $buffer<T> {
-            fn device_ptr<'a>(&'a self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
-                let is_own_context = self.stream().context() == stream.context();
-                let (address, tracked) = self.0.lend().device_ptr(stream);
-                (address, HostVisible::<T>::guard(is_own_context, tracked, stream))
-            }
-        }
-
-        impl<T> DevicePtrMut<T> for $buffer<T> {
-            fn device_ptr_mut<'a>(&'a mut self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
-                let is_own_context = self.stream().context() == stream.context();
-                let (address, tracked) = self.0.lend_mut().device_ptr_mut(stream);
-                (address, HostVisible::<T>::guard(is_own_context, tracked, stream))
-            }
-        }
-
-        impl<T> HostSlice<T> for $buffer<T> {
-            fn len(&self) -> usize {
-                self.len()
-            }
-
-            unsafe fn stream_synced_slice<'a>(&'a self, stream: &'a CudaStream) -> (&'a [T], SyncOnDrop<'a>) {
-                // SAFETY: the trait's caller uses the elements only in the order of `stream`.
-                (unsafe { std::slice::from_raw_parts(self.0.host_pointer(), self.len()) }, self.device_ptr(stream).1)
-            }
-
-            unsafe fn stream_synced_mut_slice<'a>(&'a mut self, stream: &'a CudaStream) -> (&'a mut [T], SyncOnDrop<'a>) {
-                // SAFETY: as above, and this is the only borrow.
-                (unsafe { std::slice::from_raw_parts_mut(self.0.host_pointer(), self.len()) }, self.device_ptr_mut(stream).1)
-            }
-        }
-
-        // SAFETY: it pushes what a `CudaSlice` pushes, under the same borrow.
-        unsafe impl<'a, 'b: 'a, T> PushKernelArg<&'b $buffer<T>> for LaunchArgs<'a> {
-            fn arg(&mut self, buffer: &'b $buffer<T>) -> &mut Self {
-                self.arg(buffer.0.lend())
-            }
-        }
-
-        // SAFETY: as above.
-        unsafe impl<'a, 'b: 'a, T> PushKernelArg<&'b mut $buffer<T>> for LaunchArgs<'a> {
-            fn arg(&mut self, buffer: &'b mut $buffer<T>) -> &mut Self {
-                self.arg(buffer.0.lend_mut())
-            }
-        }
-    )*};
-}
-host_visible_buffers!(Pinned Managed);

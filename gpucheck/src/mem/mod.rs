@@ -16,16 +16,19 @@
 //! Each error names the caller's line and the stream's device. Running out of memory is an ordinary
 //! error, whose report lists the lines that hold the most.
 
+mod buffers;
 mod device;
 pub(crate) mod helper;
 mod host_visible;
+mod operand;
 pub mod raw;
 mod transfer;
 mod usage;
+mod users;
 
 pub use crate::report::Usage;
 pub use crate::track::allocations::Holder;
+pub use buffers::{Managed, Pinned, managed, pinned};
 pub use device::{alloc, alloc_zeros, to_device, to_host};
-pub use host_visible::{Managed, Pinned, managed, pinned};
 pub use transfer::{CopyInto, copy, fill};
 pub use usage::{ensure_available, usage};

@@ -1,16 +1,16 @@
 //! Copies and fills.
 
 use super::helper::{Code, helper};
+use super::operand::Transfer;
 use super::{Managed, Pinned};
-use crate::backend::memory::{self, Pattern};
-use crate::backend::{Handle, stream};
+use crate::backend::memory::{self, Direction, Pattern};
 use crate::cast;
 use crate::report::Result;
 use crate::site::Role;
 use crate::status::ErrorKind;
 use cudarc::driver::{
-    CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceRepr, DriverError, HostSlice,
-    PinnedHostSlice, UnifiedSlice,
+    CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceRepr, HostSlice, PinnedHostSlice,
+    UnifiedSlice,
 };
 use sealed::{Buffer, Device, Host, Route};
 use std::sync::Arc;
@@ -32,7 +32,7 @@ pub trait CopyInto<To: ?Sized>: sealed::Pair<To> {}
 impl<From: sealed::Pair<To> + ?Sized, To: ?Sized> CopyInto<To> for From {}
 
 mod sealed {
-    use super::{Arc, CudaStream, DriverError};
+    use super::{Code, Transfer};
 
     pub struct Host;
     pub struct Device;
@@ -46,14 +46,14 @@ mod sealed {
     }
 
     pub trait Route<From: ?Sized, To: ?Sized> {
-        fn copy(stream: &Arc<CudaStream>, from: &From, to: &mut To) -> Result<(), DriverError>;
+        fn copy(transfer: &Transfer<'_>, from: &From, to: &mut To) -> Result<(), Code>;
     }
 
     pub trait Pair<To: ?Sized> {
         const ELEMENT_SIZE: usize;
         const INTO_PLAIN: bool;
         fn lengths(&self, to: &To) -> (usize, usize);
-        fn copy(&self, stream: &Arc<CudaStream>, to: &mut To) -> Result<(), DriverError>;
+        fn copy(&self, transfer: &Transfer<'_>, to: &mut To) -> Result<(), Code>;
     }
 }
 
@@ -68,8 +68,8 @@ where
         (self.length(), to.length())
     }
 
-    fn copy(&self, stream: &Arc<CudaStream>, to: &mut To) -> Result<(), DriverError> {
-        <(From::Side, To::Side)>::copy(stream, self, to)
+    fn copy(&self, transfer: &Transfer<'_>, to: &mut To) -> Result<(), Code> {
+        <(From::Side, To::Side)>::copy(transfer, self, to)
     }
 }
 
@@ -95,22 +95,22 @@ buffers! {
 impl<T: DeviceRepr, From: Buffer<Element = T> + HostSlice<T> + ?Sized, To: DevicePtrMut<T>> Route<From, To>
     for (Host, Device)
 {
-    fn copy(stream: &Arc<CudaStream>, from: &From, to: &mut To) -> Result<(), DriverError> {
-        stream.memcpy_htod(from, to)
+    fn copy(transfer: &Transfer<'_>, from: &From, to: &mut To) -> Result<(), Code> {
+        transfer.upload(from, to)
     }
 }
 
 impl<T: DeviceRepr, From: Buffer<Element = T> + DevicePtr<T>, To: HostSlice<T> + ?Sized> Route<From, To>
     for (Device, Host)
 {
-    fn copy(stream: &Arc<CudaStream>, from: &From, to: &mut To) -> Result<(), DriverError> {
-        stream.memcpy_dtoh(from, to)
+    fn copy(transfer: &Transfer<'_>, from: &From, to: &mut To) -> Result<(), Code> {
+        transfer.download(from, to)
     }
 }
 
 impl<T, From: Buffer<Element = T> + DevicePtr<T>, To: DevicePtrMut<T>> Route<From, To> for (Device, Device) {
-    fn copy(stream: &Arc<CudaStream>, from: &From, to: &mut To) -> Result<(), DriverError> {
-        stream.memcpy_dtod(from, to)
+    fn copy(transfer: &Transfer<'_>, from: &From, to: &mut To) -> Result<(), Code> {
+        transfer.copy_on_device(from, to)
     }
 }
 
@@ -125,8 +125,8 @@ impl<T, From: Buffer<Element = T> + DevicePtr<T>, To: DevicePtrMut<T>> Route<Fro
 /// ```
 ///
 /// A copy into a slice, an array or a `Vec` waits for the stream, and is refused during a capture.
-/// Others may still be running when this returns. So upload from a [`Pinned`] buffer itself, not from
-/// a slice of it: only the buffer knows to wait before it is changed.
+/// Others may still be running when this returns. A graph gets a copy of a slice, an array or a `Vec`
+/// as it is now: to give each replay new data, upload from a [`Pinned`].
 ///
 /// # Errors
 ///
@@ -140,8 +140,8 @@ pub fn copy<From: CopyInto<To> + ?Sized, To: ?Sized>(stream: &Arc<CudaStream>, f
             format!("the source has {have} elements and the destination has {room}"),
         )),
         (len, _) if len == 0 || From::ELEMENT_SIZE == 0 => Ok(()),
-        _ if From::INTO_PLAIN => helper.download(|| Ok(from.copy(stream, to)?)),
-        _ => helper.watch(Role::Enqueue, || Ok(from.copy(stream, to)?)),
+        _ if From::INTO_PLAIN => helper.download(|| from.copy(&Transfer::on(stream)?, to)),
+        _ => helper.watch(Role::Enqueue, || from.copy(&Transfer::on(stream)?, to)),
     }
 }
 
@@ -154,18 +154,17 @@ pub fn copy<From: CopyInto<To> + ?Sized, To: ?Sized>(stream: &Arc<CudaStream>, f
 pub fn fill<T: DeviceRepr + Copy>(stream: &Arc<CudaStream>, buffer: &mut impl DevicePtrMut<T>, value: T) -> Result<()> {
     let helper = helper!("mem::fill", stream)?;
     let len = buffer.len();
-    if buffer.num_bytes() == 0 {
+    if helper.bytes_for::<T>(len)? == 0 {
         return Ok(());
     }
-    helper.bind()?;
     helper.watch(Role::Enqueue, || {
-        let (start, _written) = buffer.device_ptr_mut(stream);
-        let stream = stream.cu_stream().addr();
+        let transfer = Transfer::on(stream)?;
+        let target = transfer.write(buffer)?;
         // SAFETY: the buffer is borrowed mutably, and has `len` elements, of the pattern's size if any.
         unsafe {
             match pattern(&value) {
-                Some(pattern) => Ok(memory::set(start, pattern, len, stream)?),
-                None => fill_by_doubling(start, value, len, stream),
+                Some(pattern) => Ok(memory::set(target.address, pattern, len, transfer.handle())?),
+                None => fill_by_doubling(&transfer, target.address, value, len),
             }
         }
     })
@@ -189,16 +188,15 @@ fn pattern<T>(value: &T) -> Option<Pattern> {
 /// # Safety
 ///
 /// The caller may write `len` elements at `start`, and `len` is not 0.
-unsafe fn fill_by_doubling<T>(start: u64, value: T, len: usize, stream: Handle) -> Result<(), Code> {
-    // A graph reads the element from its address each time that it runs, for as long as it lives.
-    let value = if stream::is_capturing(stream)? { &*Box::leak(Box::new(value)) } else { &value };
-    // SAFETY: the caller's promise, and see above.
-    unsafe { memory::upload(start, value, stream) }?;
+unsafe fn fill_by_doubling<T>(transfer: &Transfer<'_>, start: u64, value: T, len: usize) -> Result<(), Code> {
+    let (first, stream) = (transfer.lasting(std::slice::from_ref(&value))?, transfer.handle());
+    // SAFETY: the caller's promise, and `first` holds one element.
+    unsafe { memory::copy(Direction::HostToDevice, start, first, size_of::<T>(), stream) }?;
     let (mut filled, bytes) = (size_of::<T>(), len * size_of::<T>());
     while filled < bytes {
         let step = filled.min(bytes - filled);
         // SAFETY: both ranges are inside the buffer, and the first ends before the second starts.
-        unsafe { memory::copy(start + filled as u64, start, step, stream) }?;
+        unsafe { memory::copy(Direction::DeviceToDevice, start + filled as u64, start, step, stream) }?;
         filled += step;
     }
     Ok(())

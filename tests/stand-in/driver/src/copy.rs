@@ -92,6 +92,7 @@ entry_points! {
     fn cuMemcpyHtoDAsync_v2(gpu, to: usize, from: usize, bytes: usize, stream: Handle) { gpu.copy(OnDevice(to), OnHost(from), bytes, Some(stream))? }
     fn cuMemcpyDtoHAsync_v2(gpu, to: usize, from: usize, bytes: usize, stream: Handle) { gpu.copy(OnHost(to), OnDevice(from), bytes, Some(stream))? }
     fn cuMemcpyDtoDAsync_v2(gpu, to: usize, from: usize, bytes: usize, stream: Handle) { gpu.copy(OnDevice(to), OnDevice(from), bytes, Some(stream))? }
+    fn cuMemcpyPeerAsync(gpu, to: usize, _to_context: Handle, from: usize, _from_context: Handle, bytes: usize, stream: Handle) { gpu.copy(OnDevice(to), OnDevice(from), bytes, Some(stream))? }
     fn cuMemsetD8_v2(gpu, to: usize, value: u8, count: usize) { gpu.set(to, value, count, None)? }
     fn cuMemsetD8Async(gpu, to: usize, value: u8, count: usize, stream: Handle) { gpu.set(to, value, count, Some(stream))? }
     fn cuMemsetD16Async(gpu, to: usize, value: u16, count: usize, stream: Handle) { gpu.set(to, value, count, Some(stream))? }
