@@ -26,6 +26,7 @@ mod policy;
 mod positions;
 #[cfg(any(not(feature = "breadcrumbs"), feature = "sync-check"))]
 mod proofs;
+mod random_programs;
 mod records;
 mod reports;
 mod signatures;
