@@ -12,7 +12,7 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
     let mut p = 0;
     unsafe {
         ({
-            let mut __call = __gpucheck::Call::new(
+            let mut __call = __gpucheck::Call::without_drop(
                 &__gpucheck::Site {
                     call: "cuMemAlloc_v2(&mut p, bytes)",
                     line: ::core::line!(),
@@ -29,14 +29,14 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
             );
             match __gpucheck::Returned(cuMemAlloc_v2(&mut p, __call.__bytes(bytes)))
                 .__read_status_or_warn()
-                .check_or_return(&mut __call, __path)
+                .check_or_return(&mut *__call, __path)
             {
                 __gpucheck::Go(__value) => __value,
                 __gpucheck::Stop(__error) => return __path.carry(__error),
             }
         });
         ({
-            let mut __call = __gpucheck::Call::new(
+            let mut __call = __gpucheck::Call::without_drop(
                 &__gpucheck::Site {
                     call: "cuMemsetD8Async(p, 0, bytes, stream)",
                     line: ::core::line!(),
@@ -55,7 +55,7 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
                     cuMemsetD8Async(p, 0, bytes, __call.__stream(stream)).result(),
                 )
                 .__read_status()
-                .check_tried(&mut __call, __path)
+                .check_tried(&mut *__call, __path)
             {
                 __gpucheck::Go(__value) => {
                     __path.question_mark(&__value).__operand(__value)
@@ -64,7 +64,7 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
             }
         })?;
         let status = ({
-            let mut __call = __gpucheck::Call::new(
+            let mut __call = __gpucheck::Call::without_drop(
                 &__gpucheck::Site {
                     call: "cuStreamQuery(stream)",
                     line: ::core::line!(),
@@ -80,7 +80,7 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
             );
             __gpucheck::Returned(cuStreamQuery(__call.__stream(stream)))
                 .__read_status()
-                .check(&mut __call)
+                .check(&mut *__call)
         });
         let _ = (__gpucheck::Returned(cuMemFree_v2(old))
             .__read_status()

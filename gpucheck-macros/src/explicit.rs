@@ -152,12 +152,12 @@ impl Input {
             (false, true) => "check_c_function",
             (false, false) => "check",
         };
-        let (check, value, ahead) = (Ident::new(check, span), &self.value, recorder.ahead);
+        let (check, value) = (Ident::new(check, span), &self.value);
         let checked = if is_recorded {
-            let call = quote_spanned!(span=> let mut __call = #support::Call::new(#site););
+            let (ahead, record) = recorder.declare(&site, info.callee != Callee::CFunction || self.stream.is_some());
             // A launcher's own value is dropped, as the macro promises `()`.
             let unit = is_launcher.then(|| quote_spanned!(span=> .map(::core::mem::drop)));
-            quote_spanned!(span=> ({ #call #ahead #support::Explicit::#check(#value, &mut __call) #unit }))
+            quote_spanned!(span=> ({ #ahead #support::Explicit::#check(#value, #record) #unit }))
         } else {
             quote_spanned!(span=> #support::Explicit::#check(#value, #site))
         };

@@ -63,6 +63,16 @@ impl<'a> Recorder<'a> {
         self.notes += u8::from(has_cfg || !(is_callee_passed || has_noted_argument));
     }
 
+    /// Gives the statements that go ahead of the call, and how its check gets the record.
+    pub fn declare(self, site: &TokenStream, needs_drop: bool) -> (TokenStream, TokenStream) {
+        let (support, span, ahead) = (self.support, self.span, self.ahead);
+        let (make, record) = match needs_drop {
+            true => (quote_spanned!(span=> new), quote_spanned!(span=> &mut __call)),
+            false => (quote_spanned!(span=> without_drop), quote_spanned!(span=> &mut *__call)),
+        };
+        (quote_spanned!(span=> let mut __call = #support::Call::#make(#site); #ahead), record)
+    }
+
     /// Begins the call before any of its value is evaluated.
     pub fn note_ahead(&mut self) {
         self.ahead.extend(quote_spanned!(self.span=> __call.__last_argument(());));

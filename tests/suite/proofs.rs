@@ -39,9 +39,15 @@ fn blocking_stream() -> CUstream {
     stream
 }
 
-/// Makes and drops them until one has this handle.
-fn with_reused_handle<T>(is_reused: impl Fn(&T) -> bool, make: impl Fn() -> Result<T>) -> T {
-    (0..10_000).map(|_| make().unwrap()).find(is_reused).expect("the driver reuses handles")
+/// The handles of 100 that were alive at once, and have been dropped.
+fn old_handles<T, H>(make: impl Fn() -> T, handle: impl Fn(&T) -> H) -> Vec<H> {
+    (0..100).map(|_| make()).collect::<Vec<_>>().iter().map(handle).collect()
+}
+
+/// Makes them until one has such a handle. The others stay meanwhile, or their own would come back.
+fn with_reused_handle<T>(is_reused: impl Fn(&T) -> bool, mut make: impl FnMut() -> Result<T>) -> T {
+    let mut made: Vec<_> = (0..500).map(|_| make().unwrap()).collect();
+    made.swap_remove(made.iter().position(is_reused).expect("the driver reuses handles"))
 }
 
 /// Each body starts with one launch on `s`, a non-blocking stream whose handle is `raw`.
@@ -84,10 +90,11 @@ cases! {
         flag.raise();
     }
     a_sync_of_another_stream(gpu, s, raw) leaves 1 { gpu.stream.synchronize()? }
-    a_later_stream_with_the_same_handle(gpu, s, raw) leaves 1 {
-        drop(s);
-        let later = with_reused_handle(|later: &Arc<CudaStream>| later.cu_stream() == raw, || Ok(gpu.context.new_stream()?));
-        launch(gpu, raw);
+    a_later_stream_with_the_same_handle(gpu, s, raw) leaves 101 {
+        let used = || gpu.context.new_stream().inspect(|stream| launch(gpu, stream.cu_stream())).unwrap();
+        let handles = old_handles(used, |stream| stream.cu_stream());
+        let later = with_reused_handle(|later: &Arc<CudaStream>| handles.contains(&later.cu_stream()), || Ok(gpu.context.new_stream()?));
+        launch(gpu, later.cu_stream());
         later.synchronize()?;
     }
 
@@ -146,11 +153,11 @@ cases! {
         event.synchronize()?;
     }
     a_launchs_timing_events_with_the_same_handles(gpu, s, raw) leaves 1 {
-        let handles: Vec<_> = (0..100).map(|_| s.record_event(None).unwrap().cu_event()).collect();
+        let handles = old_handles(|| s.record_event(None).unwrap(), CudaEvent::cu_event);
         let mut timed = gpu.stream.launch_builder(&gpu.nop);
         timed.record_kernel_launch(sys::CUevent_flags::CU_EVENT_DEFAULT);
         let is_reused = |(_, end): &(CudaEvent, CudaEvent)| handles.contains(&end.cu_event());
-        let (start, end) = (0..10_000).map(|_| timed.launch(ONE_THREAD).unwrap().unwrap()).find(is_reused).unwrap();
+        let (start, end) = with_reused_handle(is_reused, || Ok(timed.launch(ONE_THREAD)?.unwrap()));
         start.elapsed_ms(&end)?;
     }
     the_users_own_methods_with_the_names_of_waits(gpu, s, raw) leaves 1 {
@@ -168,7 +175,7 @@ cases! {
         gpu_try!(gpu.synchronize(), stream = s);
     }
     a_later_event_with_the_same_handle(gpu, s, raw) leaves 1 {
-        let handles: Vec<_> = (0..100).map(|_| s.record_event(None).unwrap().cu_event()).collect();
+        let handles = old_handles(|| s.record_event(None).unwrap(), CudaEvent::cu_event);
         with_reused_handle(|later: &CudaEvent| handles.contains(&later.cu_event()), || Ok(gpu.context.new_event(None)?)).synchronize()?;
     }
 

@@ -32,8 +32,9 @@ pub fn rewrite(value: &mut Expr, found: &FoundCall) {
     let site = site.tokens(&support, &quote_spanned!(span=> __SITE));
 
     let checked = if info.role.is_recorded() {
-        let (ahead, check) = (recorder.ahead, check(value, &quote_spanned!(span=> &mut __call), found));
-        quote_spanned!(span=> { let mut __call = #support::Call::new(#site); #ahead #check })
+        let (ahead, record) = recorder.declare(&site, info.callee != Callee::CFunction);
+        let check = check(value, &record, found);
+        quote_spanned!(span=> { #ahead #check })
     } else {
         check(value, &site, found)
     };

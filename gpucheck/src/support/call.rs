@@ -9,6 +9,7 @@ use crate::site::{Callee, Origin, Site};
 use crate::status::Failure;
 use crate::track::events;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 
 /// For a call that gives a `V`. It is ended by one of the last two methods.
@@ -56,6 +57,12 @@ impl<V, IsStatus: Predicate> Call<V, IsStatus> {
         // A method's is borne out by its receiver alone, which comes later.
         let is_certain = site.callee != Callee::CudarcMethod && (site.is_unsafe || bindings::is_status::<V>());
         Self { notes: Notes::new(site, counts, is_certain, cast::is::<V, bool>()), value: PhantomData }
+    }
+
+    /// For a C function, which cannot unwind. A destructor would add half again to each call's code.
+    #[inline]
+    pub fn without_drop(site: &'static Site) -> ManuallyDrop<Self> {
+        ManuallyDrop::new(Self::new(site))
     }
 }
 

@@ -7,10 +7,10 @@
 //! ```text
 //! let __path = ReturnPath::<R>::NONE.__or_driver_error().__or_gpucheck_error();   // 1, once for the function
 //! {
-//!     let mut __call = Call::new(&Site { role: Role::Wait, notes: 1, .. });       // 2
+//!     let mut __call = Call::without_drop(&Site { role: Role::Wait, .. });        // 2
 //!     match Returned(cuStreamSynchronize(__call.__stream(s)))                     // 3
 //!         .__read_status_or_warn()                                                // 4
-//!         .check_or_return(&mut __call, __path)                                   // 5
+//!         .check_or_return(&mut *__call, __path)                                  // 5
 //!     {
 //!         Go(value) => value,
 //!         Stop(error) => return __path.carry(error),
