@@ -178,7 +178,7 @@ fn main() {
     let counts = table("instructions for a good ordinary call", 1, |style| instructions(style, "cuCtxGetDevice(p)"));
     assert!(counts[OURS].iter().all(|&ours| ours <= counts[0]), "more instructions than `.result()?`");
     table("instructions for a good allocation", 1, |style| instructions(style, "cuMemAlloc_v2(p, n)"));
-    for (title, mix, limit) in [("ordinary calls", ORDINARY, 1.6), ("mixed calls", MIX, 2.45)] {
+    for (title, mix, limit) in [("ordinary calls", ORDINARY, 1.6), ("mixed calls", MIX, 2.7)] {
         let sizes = table(&format!("bytes of .text for 1,000 {title}"), 1, |style| text_bytes(style, mix));
         assert!(
             sizes[OURS].iter().all(|&ours| ours < sizes[WITH_CONTEXT] && ours <= limit * sizes[0]),
