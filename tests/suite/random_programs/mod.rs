@@ -26,7 +26,7 @@ fn the_culprit_is_listed_and_nothing_that_has_finished() {
     if let Some(seed) = number_in("GPUCHECK_SEED") {
         return println!("{}", in_own_process(seed));
     }
-    let (seeds, counts) = (number_in("GPUCHECK_SEEDS").unwrap_or(100), Mutex::new(BTreeMap::<_, u64>::new()));
+    let (seeds, counts) = (number_in("GPUCHECK_SEEDS").unwrap_or(500), Mutex::new(BTreeMap::<_, u64>::new()));
     std::thread::scope(|scope| {
         for first in 0..AT_ONCE {
             let outcomes = (first..seeds).step_by(AT_ONCE as usize).map(in_own_process);
