@@ -172,7 +172,7 @@ fn look_at(place: &Expr, support: &TokenStream, span: Span, method: &TokenStream
     let (mut place, mut copies, mut patterns) = (place.clone(), Vec::new(), Vec::new());
     for variable in receiver::variables_in_indices(&mut place) {
         let copy = format_ident!("__index{}", copies.len(), span = span);
-        copies.push(quote_spanned!(span=> #support::Index(&#variable).__copied()));
+        copies.push(quote_spanned!(span=> #support::copied(&#variable, 0)));
         patterns.push(quote_spanned!(span=> #support::Some(#copy)));
         replace(variable, |_| quote_spanned!(span=> #copy));
     }

@@ -19,6 +19,10 @@ pub fn must_stay_bare(call: &Expr, position: usize) -> bool {
 pub(crate) fn holds_closure(argument: &Expr) -> bool {
     match argument {
         Expr::Closure(_) => true,
+        // The user's own macro may give one.
+        Expr::Macro(inner) => {
+            !["gpu_try", "gpu_expect", "vec"].iter().any(|name| expr::is_named(&inner.mac.path, name))
+        }
         Expr::Reference(reference) => holds_closure(&reference.expr),
         Expr::Call(syn::ExprCall { args: parts, .. })
         | Expr::Tuple(syn::ExprTuple { elems: parts, .. })

@@ -12,6 +12,11 @@ use syn::{Expr, Ident, Local, Pat, Stmt};
 const CHAINING: [&str; 2] = ["arg", "record_kernel_launch"];
 const LAUNCHING: [&str; 2] = ["launch", "launch_cooperative"];
 
+/// Whether a method of this name only makes or fills a builder.
+pub(crate) fn is_step(name: &str) -> bool {
+    name == "launch_builder" || CHAINING.contains(&name)
+}
+
 /// Where the builder in `builder.arg(a).arg(b).launch(c)` comes from. `None` for any other call.
 pub fn source_of(launch: &mut Expr) -> Option<&mut Expr> {
     fn root_of(chain: &mut Expr) -> &mut Expr {

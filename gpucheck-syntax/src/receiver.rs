@@ -74,6 +74,8 @@ pub fn variables_in_indices(place: &mut Expr) -> Vec<&mut Expr> {
 fn operands(index: &mut Expr) -> Vec<&mut Expr> {
     match index {
         Expr::Path(_) | Expr::Field(_) if is_in_variable(index) => vec![index],
+        // Such a field is a number, and may be in a packed struct, where it cannot be borrowed.
+        Expr::Cast(number) if matches!(*number.expr, Expr::Field(_)) => Vec::new(),
         Expr::Cast(syn::ExprCast { expr, .. }) | Expr::Paren(syn::ExprParen { expr, .. }) => operands(expr),
         Expr::Binary(both) => operands(&mut both.left).into_iter().chain(operands(&mut both.right)).collect(),
         Expr::Reference(syn::ExprReference { expr, .. })

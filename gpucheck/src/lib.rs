@@ -118,10 +118,11 @@ pub mod __private {
     pub use crate::status::Library;
     pub use crate::status::names::statuses;
     pub use crate::support::call::Call;
+    pub use crate::support::choice::{copied, discarded};
     pub use crate::support::explicit::Explicit;
     pub use crate::support::reading::Flow::{Go, Stop};
     pub use crate::support::reading::Returned;
-    pub use crate::support::receiver::{Builder, Index, Receiver};
+    pub use crate::support::receiver::{Builder, Receiver};
     pub use crate::support::return_path::ReturnPath;
     pub use core::any::type_name;
     pub use core::convert::{From, identity};
@@ -133,7 +134,6 @@ pub mod __private {
     /// The methods that apply where the inherent ones do not.
     pub mod fallbacks {
         pub use crate::support::reading::ReadOpaquely as _;
-        pub use crate::support::receiver::NotCopy as _;
         pub use crate::support::return_path::NoConversion as _;
     }
 }

@@ -53,11 +53,13 @@ macro_rules! reports {
 reports! { 1:
     in_an_array(status) { unsafe { [cuGives(status)] }; }
     in_some(status) { let _ = Some(unsafe { cuGives(status) }); }
-    behind_a_reference(status) { let _ = &unsafe { cuGives(status) }; }
+    repeated(status) { let _ = [unsafe { cuGives(status) }; 2]; }
+    by_a_rest_pattern(status) { let (_kept, ..) = (1, unsafe { cuGives(status) }); }
+    by_a_leading_rest_pattern(status) { let (.., _kept) = unsafe { (cuGives(status), 1, cuGives(status)) }; }
     by_a_tuple_of_wildcards(status) { let (_, _) = unsafe { (cuGives(status), 1) }; }
     by_one_wildcard_of_several(status) { let (_, _kept, ..) = unsafe { (cuGives(status), cuGives(status), 1) }; }
     by_a_destructuring_assignment(status) { let kept; [kept, _] = unsafe { [cuGives(status), cuGives(status)] }; assert_eq!(kept, status); }
-    by_forget(status) { std::mem::forget(own_result(status)); }
+    by_forget(status) { std::mem::forget(own_checked(status)); }
     by_unwrap_or_default(status) { unsafe { cuGives(status) }.result().unwrap_or_default(); }
     by_unwrap_or(status) { let _ = unsafe { cuGives(status) }.result().unwrap_or(()); }
     in_a_dropped_map(status) { Some(status).map(|status| unsafe { cuGives(status) }); }
@@ -68,7 +70,13 @@ reports! { 1:
     behind_an_adaptor_in_unsafe_code(status) { unsafe { let _ = cuGives(status).result().inspect_err(|_| ()); } }
     behind_an_own_adaptor_in_unsafe_code(status) { unsafe { let _ = own_result(status).w(); } }
     own_unsafe_result(status) { let _ = unsafe { own_result(status) }; }
-    own_safe_result(status) { own_result(status).ok(); }
+    own_checked_result_in_a_map(status) { Some(status).map(|status| own_checked(status).map(drop)); }
+    own_checked_result_in_an_array(status) { [own_checked(status)]; }
+    own_checked_result_in_a_branch(status) { let _ = if status == OK { Ok(String::new()) } else { own_checked(status) }; }
+    own_checked_result_from_try_for_each(status) { let _ = (0..2).try_for_each(|_| own_checked(status).map(drop)); }
+    own_checked_result_converted_first(status) { let _ = own_checked(status).map_err(|error| error.to_string()).is_ok(); }
+    own_checked_result_turned_into_none(status) { fn inner(status: CUresult) -> Option<String> { Some(own_checked(status).ok()? + "") } inner(status); }
+    where_it_was_returned_and_not_again(status) { fn inner(status: CUresult) -> Result<(), DriverError> { status.result()?; Ok(()) } let _ = inner(status); }
     own_checked_result(status) { let _ = own_checked(status); }
     explicit_check_with_ok(status) { gpu_check!(unsafe { cuGives(status) }).ok(); }
     explicit_check_with_a_wildcard(status) { unsafe { let _ = gpu_check!(cuGives(status), "message").map(drop); } }
@@ -82,6 +90,7 @@ reports! { 0:
     looked_at_behind_a_map(status) { let _ = (0..1).map(|_| unsafe { cuGives(status) }).position(|status| status != OK); }
     handled_by_a_closure(status) { unsafe { cuGives(status) }.result().unwrap_or_else(drop); }
     stored_earlier(status) { let mut kept = vec![status]; let _ = kept.swap_remove(0); }
+    made_by_safe_code(status) { let _ = std::convert::identity(status); }
     only_clearing(status) { let cudaGetLastError = || status; gpu_check!(unsafe { cudaGetLastError() }).ok(); }
 }
 
@@ -97,7 +106,7 @@ fn a_helpers_error_is_reported_with_its_own_line() {
         let mut buffer = mem::alloc_zeros::<u8>(stream, 2)?;
         let _ = mem::copy(stream, &[1], &mut buffer); // @first
         let _ = copy(stream, &[1], &mut buffer);
-        mem::copy(stream, &[1], &mut buffer);
+        drop(mem::copy(stream, &[1], &mut buffer));
         mem::alloc_zeros::<u8>(stream, TOO_MUCH).ok();
         let _ = unsafe { mem::raw::free(12345) };
         Ok(())

@@ -385,3 +385,92 @@ fn host_access_that_would_break_a_capture_is_refused() {
         assert_eq!(end(&stream).1, 0);
     });
 }
+
+#[test]
+#[gpu_checked(no_sync)]
+fn a_view_that_a_helper_has_used_makes_no_wait_for_other_threads() {
+    isolated(|| {
+        let stream = CudaContext::new(0).unwrap().per_thread_stream();
+        let (mut pinned, flag) = (mem::pinned::<u32>(&stream, 2).unwrap(), Flag::new());
+        mem::fill(&stream, &mut pinned.slice_mut(1..), 1).and(gpu_check!(stream.synchronize())).unwrap();
+        std::thread::scope(|scope| {
+            let (held, is_held) = std::sync::mpsc::channel();
+            let (stream, flag) = (&stream, &flag);
+            scope.spawn(move || {
+                stream.context().bind_to_thread().unwrap();
+                flag.hold(stream);
+                held.send(()).unwrap();
+                stream.synchronize().unwrap();
+            });
+            is_held.recv().unwrap();
+            assert_eq!(pinned.as_slice().unwrap(), [0, 1]);
+            flag.raise();
+        });
+    });
+}
+
+#[test]
+#[gpu_checked(no_sync)]
+fn a_view_is_waited_for_when_cudarc_has_stopped_recording() {
+    isolated(|| {
+        let context = CudaContext::new(0).unwrap();
+        let (stream, last) = (context.per_thread_stream(), context.new_stream().unwrap());
+        let mut pinned = mem::pinned::<u32>(&stream, 1).unwrap();
+        pinned.as_mut_slice().unwrap().fill(7);
+        let mut view = pinned.slice_mut(..);
+        drop(last);
+        hold_briefly(&stream);
+        stream.memset_zeros(&mut view).unwrap();
+        assert_eq!(on_another_thread(|| pinned.as_slice().unwrap()[0]), 0);
+    });
+}
+
+#[test]
+fn another_threads_capture_refuses_only_what_cannot_be_waited_for() {
+    isolated(|| {
+        let context = CudaContext::new(0).unwrap();
+        let (stream, captured) = (context.per_thread_stream(), borrowed_stream(&context, 0));
+        let mut pinned = mem::pinned::<u32>(&stream, 1).unwrap();
+        stream.memset_zeros(&mut pinned.slice_mut(..)).unwrap();
+        captured.begin_capture(GLOBAL).unwrap();
+        assert_eq!([on_another_thread(|| pinned.as_slice().is_ok()), pinned.as_slice().is_ok()], [false, true]);
+        assert_eq!(end(&captured).1, 0);
+    });
+}
+
+#[test]
+fn a_view_in_a_per_thread_capture_keeps_its_buffer() {
+    isolated(|| {
+        let context = CudaContext::new(0).unwrap();
+        let (stream, mut pinned) =
+            (context.per_thread_stream(), mem::pinned::<u32>(&context.default_stream(), 1).unwrap());
+        let address = pinned.as_slice().unwrap().as_ptr() as u64;
+        stream.begin_capture(GLOBAL).unwrap();
+        stream.memset_zeros(&mut pinned.slice_mut(..)).unwrap();
+        assert_eq!(end(&stream).1, 1);
+        drop(pinned);
+        assert!(is_allocated(address));
+    });
+}
+
+#[test]
+fn passing_threads_that_read_share_their_events() {
+    on_stand_in("", || {
+        let stream = CudaContext::new(0).unwrap().per_thread_stream();
+        let mut pinned = mem::pinned::<u32>(&stream, 1).unwrap();
+        (0..100).for_each(|_| on_another_thread(|| drop(mem::to_device(&stream, &pinned).unwrap())));
+        assert_eq!(calls(|| _ = pinned.as_mut_slice()).iter().filter(|call| *call == "cuEventSynchronize").count(), 1);
+    });
+}
+
+#[test]
+fn a_kernel_that_cudarc_records_makes_no_wait_for_the_null_stream() {
+    on_stand_in("", || {
+        let gpu = Gpu::open();
+        let (null, mut pinned) = (gpu.context.default_stream(), mem::pinned::<u32>(&gpu.stream, 1).unwrap());
+        unsafe { null.launch_builder(&gpu.store).arg(&mut pinned).arg(&7u32).launch(ONE_THREAD) }.unwrap();
+        Flag::new().hold(&null);
+        assert_eq!(pinned.as_slice().unwrap(), [7]);
+        std::mem::forget(pinned);
+    });
+}

@@ -63,6 +63,37 @@ fn an_index_is_not_moved_twice() {
 }
 
 #[test]
+fn indices_arguments_and_promotions_are_left_to_the_compiler() {
+    #[repr(C, packed)]
+    struct Header(u8, u32);
+    struct Job;
+    impl Job {
+        fn launch(&self, measure: impl Fn(&str) -> usize) -> usize {
+            measure("four")
+        }
+    }
+    struct Jobs;
+    impl std::ops::Index<String> for Jobs {
+        type Output = Job;
+        fn index(&self, _: String) -> &Job {
+            &Job
+        }
+    }
+    macro_rules! length {
+        () => {
+            |text| text.len()
+        };
+    }
+    #[gpu_checked]
+    unsafe fn run(jobs: &[Job], header: &Header, by_name: &Jobs) -> usize {
+        let _: &'static Header = &Header(0, 0);
+        let name = "a".into();
+        jobs[header.1 as usize].launch(length!()) + by_name[name].launch(str::len) + usize::from(header.0)
+    }
+    assert_eq!(unsafe { run(&[Job], &Header(1, 0), &Jobs) }, 9);
+}
+
+#[test]
 fn a_blanket_trait_takes_none_of_the_expansions_calls() {
     macro_rules! blanket {
         ($($name:ident)*) => {
@@ -116,6 +147,7 @@ fn a_function_that_never_returns_draws_no_warning() {
     #[gpu_checked]
     fn run(value: Option<u8>, problem: Option<u8>) -> u8 {
         problem.map(|code| -> u8 { quit(code) });
+        problem.map(|_| unreachable!());
         let _ = if problem.is_some() { quit(1) } else { 0 };
         let Some(value) = value else {
             #[cfg(not(any()))]

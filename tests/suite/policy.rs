@@ -64,6 +64,7 @@ fn what_an_annotated_destructor_calls_never_panics() {
             pub fn release(&mut self) {
                 unsafe { sys::cuCtxSynchronize() };
                 unsafe { sys::cuMemFree_v2(self.0) };
+                gpu_expect!(unsafe { sys::cuCtxSynchronize() });
                 *self.1 = true;
             }
         }

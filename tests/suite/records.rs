@@ -228,3 +228,33 @@ fn other_bindings_count_where_their_shape_agrees() {
         assert_nothing_is_unfinished(&gpu);
     });
 }
+
+#[test]
+fn the_users_own_launch_is_listed_where_its_status_is_handled() {
+    unsafe fn launch_store(gpu: &Gpu, stream: CUstream) -> CUresult {
+        gpu.store_unchecked(1, BAD_ADDRESS, stream)
+    }
+    #[gpu_checked]
+    fn run(gpu: &Gpu) -> bool {
+        unsafe { launch_store(gpu, gpu.stream.cu_stream()) == OK && gpu.stream.synchronize().is_ok() } // @handled
+    }
+    isolated(|| {
+        assert!(!run(&Gpu::open()));
+        crate::blame::assert_blames(&gpucheck::first_fault().unwrap(), &place!("records.rs", "handled"));
+    });
+}
+
+#[test]
+fn a_stream_is_known_behind_a_computed_index() {
+    #[gpu_checked]
+    fn run(gpu: &Gpu, streams: &[Arc<CudaStream>], step: usize) -> Result<()> {
+        unsafe { streams[(step + 1) % streams.len()].launch_builder(&gpu.nop).launch(ONE_THREAD) }?;
+        streams[step - 1].synchronize()?;
+        Ok(())
+    }
+    isolated(|| {
+        let gpu = Gpu::open();
+        run(&gpu, &[gpu.context.new_stream().unwrap(), gpu.stream.clone()], 1).unwrap();
+        assert_nothing_is_unfinished(&gpu);
+    });
+}

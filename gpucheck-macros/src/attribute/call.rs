@@ -55,7 +55,6 @@ fn take_attributes(call: &mut Expr) -> Vec<Attribute> {
     match call {
         Expr::Call(call) => std::mem::take(&mut call.attrs),
         Expr::MethodCall(call) => std::mem::take(&mut call.attrs),
-        Expr::Macro(call) => std::mem::take(&mut call.attrs),
         _ => Vec::new(),
     }
 }

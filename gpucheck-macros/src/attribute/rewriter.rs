@@ -53,6 +53,16 @@ impl Visitor for Rewriter {
         tokens::replace(call, |call| quote_spanned!(callee=> #(#attributes)* #support::NoSync::end(#call)));
     }
 
+    /// ```text
+    /// let _ = f();   let _ = discarded(f(), 0, &__SITE);
+    /// ```
+    fn discarded(&mut self, value: &mut Expr, start: Option<Span>) {
+        // At the user's span, whatever starts here stays the user's, for lints and for `#[track_caller]`.
+        let span = start.unwrap_or_else(Span::mixed_site);
+        let (support, rest) = (support_at(span), quote_spanned!(Span::mixed_site()=> , 0, &__SITE));
+        tokens::replace(value, |value| quote_spanned!(span=> #support::discarded(#value #rest)));
+    }
+
     fn body(&mut self, block: &mut Block, body: &Body) {
         return_path::declare_in(block, body);
     }

@@ -83,11 +83,6 @@ impl CallInfo {
         Some(Self { role, ..Self::plain(name.to_owned(), Callee::Unlisted) })
     }
 
-    /// For a call whose value alone is of interest: a helper, a macro, a safe function of the user's.
-    pub(crate) fn without_role(name: String) -> Self {
-        Self::plain(name, Callee::Unlisted)
-    }
-
     pub(crate) fn launcher(name: String) -> Self {
         Self { libraries: vec!["Runtime"], role: Role::Launch, ..Self::plain(name, Callee::Launcher) }
     }

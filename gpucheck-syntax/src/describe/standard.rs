@@ -36,5 +36,5 @@ pub(crate) fn may_never_return(name: &str) -> bool {
     const FINAL_WORDS: &str = "abort bail die exit fail fatal longjmp panic terminate throw unreachable unwind";
     let words = words::words_of(name);
     let has = |wanted: &str| words.iter().any(|word| word == wanted);
-    FINAL_WORDS.split(' ').any(has) && !has("launch")
+    (FINAL_WORDS.split(' ').any(has) && !has("launch")) || NEVER_RETURN.split(' ').any(|known| known == name)
 }

@@ -2,8 +2,8 @@
 
 use super::body::{self, Body};
 use super::position::Position;
-use super::{Visitor, items, known_macros};
-use crate::{OnError, Options, builder, expr};
+use super::{Visitor, discard, items, known_macros};
+use crate::{OnError, Options, ResultUse, builder, expr};
 use proc_macro2::Span;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Ident, Lifetime, Local, Pat, Signature, Stmt, Type};
@@ -136,7 +136,8 @@ impl<'a> Walk<'a> {
         let variable = builder::variable_of(local).cloned();
         self.builders.retain(|builder| Some(builder) != variable.as_ref());
         let init = local.init.as_mut()?;
-        self.expression(&mut init.expr, Position::bound_to(&local.pat));
+        let position = Position::bound_to(&local.pat, &init.expr);
+        self.expression(&mut init.expr, position);
         init.diverge.iter_mut().for_each(|(_, otherwise)| self.visit_expr_mut(otherwise));
 
         let is_builder = !self.is_const && local.attrs.is_empty() && builder::is_making(&init.expr);
@@ -148,21 +149,31 @@ impl<'a> Walk<'a> {
 
     /// For an expression that its parent starts with.
     pub fn first_operand(&mut self, expr: &mut Expr, position: Position) {
-        match expr {
-            Expr::Call(_) | Expr::MethodCall(_) => self.call(expr, position, true),
-            _ => self.expression(expr, position),
-        }
+        self.value(expr, position, true);
     }
 
     pub fn expression(&mut self, expr: &mut Expr, position: Position) {
+        self.value(expr, position, false);
+    }
+
+    fn value(&mut self, expr: &mut Expr, position: Position, starts_parent: bool) {
+        if self.is_const || self.is_in_doubtful_macro || !discard::may_lose_error(expr, position) {
+            return self.parts(expr, position, starts_parent);
+        }
+        let start = (starts_parent || position.result_use == ResultUse::Dropped).then(|| expr::first_span(expr));
+        self.parts(expr, position, false);
+        self.findings += 1;
+        self.visitor.discarded(expr, start);
+    }
+
+    fn parts(&mut self, expr: &mut Expr, position: Position, starts_parent: bool) {
         let is_ignored = position.result_use.is_ignored();
         match expr {
-            Expr::Call(_) | Expr::MethodCall(_) => self.call(expr, position, false),
+            Expr::Call(_) | Expr::MethodCall(_) => self.call(expr, position, starts_parent),
             Expr::Paren(inner) => self.expression(&mut inner.expr, position),
             Expr::Cast(inner) if is_ignored => self.expression(&mut inner.expr, position),
-            Expr::Reference(inner) => self.expression(&mut inner.expr, position.of_content()),
             Expr::Array(array) if is_ignored => {
-                array.elems.iter_mut().for_each(|element| self.expression(element, position.of_content()));
+                array.elems.iter_mut().for_each(|element| self.expression(element, Position::DISCARDED));
             }
             Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. }) => {
                 elems
@@ -170,11 +181,11 @@ impl<'a> Walk<'a> {
                     .enumerate()
                     .for_each(|(at, element)| self.expression(element, position.of_element(at)));
             }
-            Expr::Macro(_) => self.macro_call(expr, position),
             Expr::Try(inner) => self.first_operand(&mut inner.expr, Position::TRIED),
             Expr::Assign(assignment) => {
                 self.visit_expr_mut(&mut assignment.left);
-                self.expression(&mut assignment.right, Position::assigned_to(&assignment.left));
+                let position = Position::assigned_to(&assignment.left, &assignment.right);
+                self.expression(&mut assignment.right, position);
             }
             Expr::Unsafe(inner) => {
                 let outside = std::mem::replace(&mut self.is_unsafe, true);
@@ -215,7 +226,7 @@ impl<'a> Walk<'a> {
             }
             // It is unstable, and a `?` there does not leave the function.
             Expr::TryBlock(_) => {}
-            Expr::Repeat(array) => self.visit_expr_mut(&mut array.expr),
+            Expr::Repeat(array) => self.expression(&mut array.expr, position.of_content()),
             _ => visit_mut::visit_expr_mut(self, expr),
         }
     }
@@ -268,7 +279,7 @@ impl<'a> Walk<'a> {
 fn always_runs(statement: &Stmt) -> bool {
     match statement {
         Stmt::Item(_) => false,
-        Stmt::Expr(expr, _) => !expr::is_conditional(expr),
+        Stmt::Expr(expr, _) => !expr::has_attribute(expr),
         Stmt::Local(Local { attrs, .. }) | Stmt::Macro(syn::StmtMacro { attrs, .. }) => attrs.is_empty(),
     }
 }

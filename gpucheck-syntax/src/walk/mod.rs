@@ -4,6 +4,7 @@
 //! list it or rewrite it in place.
 
 mod body;
+mod discard;
 mod function;
 mod items;
 mod known_macros;
@@ -68,6 +69,10 @@ pub trait Visitor {
 
     /// A call such as `mem::fill(..)` under `no_sync`.
     fn helper_without_sync(&mut self, _call: &mut Expr) {}
+
+    /// A value that is thrown away, and may hold a `gpucheck::Error`. `start` is its first token, if a
+    /// statement or a method call starts there too.
+    fn discarded(&mut self, _value: &mut Expr, _start: Option<Span>) {}
 
     /// A function's, closure's or async block's own block, which a failure may leave.
     fn body(&mut self, _block: &mut Block, _body: &Body) {}

@@ -9,13 +9,12 @@ use super::position::Position;
 use crate::describe::{self, name_of};
 use crate::tables::c;
 use crate::tables::cudarc::Rarity;
-use crate::{CallInfo, Callee, OnError, ResultUse, Safety, builder, expr, text};
+use crate::{CallInfo, Callee, OnError, ResultUse, Role, Safety, builder, expr, text};
 use syn::Expr;
 use syn::visit_mut::VisitMut;
 
 /// `mem::fill` and those of gpucheck's other helpers that enqueue work.
 const ENQUEUEING_HELPERS: [&str; 6] = ["alloc_zeros", "to_device", "to_host", "managed", "copy", "fill"];
-const OTHER_HELPERS: [&str; 4] = ["alloc", "pinned", "usage", "ensure_available"];
 
 impl Walk<'_> {
     pub(super) fn call(&mut self, call: &mut Expr, position: Position, starts_parent: bool) {
@@ -34,23 +33,6 @@ impl Walk<'_> {
                 self.visitor.call(call, found);
             }
             None => self.inside(call, position),
-        }
-    }
-
-    /// `gpu_check!` and `gpu_launch!` give a `Result`, which the code may throw away.
-    pub(super) fn macro_call(&mut self, value: &mut Expr, position: Position) {
-        let Expr::Macro(syn::ExprMacro { mac, .. }) = value else { return };
-        let name = expr::last_name(&mac.path).map(ToString::to_string).unwrap_or_default();
-        let is_lost = matches!(&*name, "gpu_check" | "gpu_launch") && position.result_use == ResultUse::Discarded;
-        let found = (is_lost && !self.is_const).then(|| {
-            // The macro's own error has its text.
-            self.found(value, CallInfo::without_role(name.clone()), name + "!(..)", position, false)
-        });
-        if let Expr::Macro(invocation) = value {
-            self.visit_macro_mut(&mut invocation.mac);
-        }
-        if let Some(found) = found {
-            self.visitor.call(value, found);
         }
     }
 
@@ -105,29 +87,26 @@ impl Walk<'_> {
             return Some(info);
         }
         let is_ignored = position.result_use.is_ignored();
-        if is_ignored && is_helper(call, position) {
-            return Some(CallInfo::without_role(name));
-        }
         if let Some(info) = CallInfo::newtype(call, &name).filter(|_| is_ignored) {
             return Some(info);
         }
+        if !self.is_unsafe {
+            return None;
+        }
         let is_passed_on =
             position.is_used_as_result && position.result_use != ResultUse::Handled && matches!(call, Expr::Call(_));
-        // Safe code drops values all the time, but seldom throws one away on purpose.
-        let may_be_lost = match self.is_unsafe {
-            true => is_ignored || is_passed_on,
-            false => position.result_use == ResultUse::Discarded && position.is_sure_to_return,
-        };
         // A table of function pointers may well have a field called `memcpy`.
         let is_pointer = matches!(call, Expr::Call(_)) && expr::callee_path(call).is_none();
-        let is_exempt = || match is_pointer {
+        let is_exempt = match is_pointer {
             true => describe::has_no_status(&name),
             false => {
                 describe::is_never_checked(&name) || (!position.is_sure_to_return && describe::may_never_return(&name))
             }
         };
-        (may_be_lost && !is_exempt())
-            .then(|| if self.is_unsafe { CallInfo::unlisted(call, name) } else { CallInfo::without_role(name) })
+        // A launch must be listed whatever becomes of its status.
+        (!is_exempt)
+            .then(|| CallInfo::unlisted(call, name))
+            .filter(|info| is_ignored || is_passed_on || (info.role == Role::Launch && !builder::is_step(&info.name)))
     }
 
     fn found(
@@ -197,14 +176,6 @@ impl Walk<'_> {
             self.visitor.helper_without_sync(call);
         }
     }
-}
-
-/// Whether it may be one of gpucheck's helpers. Some have the names of standard functions.
-fn is_helper(call: &Expr, position: Position) -> bool {
-    let Some(name) = expr::callee_path(call).and_then(expr::last_name) else { return false };
-    let is_imported =
-        position.result_use == ResultUse::Discarded && ["alloc", "copy", "fill"].iter().any(|one| name == one);
-    is_imported || (ENQUEUEING_HELPERS.iter().chain(&OTHER_HELPERS).any(|one| name == one) && is_in_module(call, "mem"))
 }
 
 fn is_in_module(call: &Expr, module: &str) -> bool {

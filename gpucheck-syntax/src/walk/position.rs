@@ -12,6 +12,8 @@ pub(super) struct Position {
     pub is_covered: bool,
     /// Code takes this very value or follows it, and would be unreachable if it never returned.
     pub is_sure_to_return: bool,
+    /// This is the last that anyone sees of it, should it be a `gpucheck::Result`.
+    pub ends_here: bool,
     /// For a tuple or an array, a bit for each element that a pattern throws away.
     discarded_elements: u32,
 }
@@ -19,7 +21,7 @@ pub(super) struct Position {
 impl Position {
     pub const HANDLED: Self = Self::of(ResultUse::Handled);
     pub const DROPPED: Self = Self::of(ResultUse::Dropped);
-    pub const DISCARDED: Self = Self::of(ResultUse::Discarded).followed_if(true);
+    pub const DISCARDED: Self = Self { ends_here: true, ..Self::of(ResultUse::Discarded).followed_if(true) };
     pub const TRIED: Self = Self { is_used_as_result: true, ..Self::of(ResultUse::Tried).followed_if(true) };
     pub const COVERED: Self = Self { is_covered: true, ..Self::HANDLED };
 
@@ -29,6 +31,7 @@ impl Position {
             is_used_as_result: false,
             is_covered: false,
             is_sure_to_return: false,
+            ends_here: false,
             discarded_elements: 0,
         }
     }
@@ -38,41 +41,53 @@ impl Position {
     }
 
     /// For the value of a `let` with this pattern.
-    pub fn bound_to(pattern: &Pat) -> Self {
+    pub fn bound_to(pattern: &Pat, value: &Expr) -> Self {
         match pattern {
             Pat::Wild(_) | Pat::Rest(_) => Self::DISCARDED,
-            Pat::Type(syn::PatType { pat, .. }) | Pat::Paren(syn::PatParen { pat, .. }) => Self::bound_to(pat),
+            Pat::Paren(inner) => Self::bound_to(&inner.pat, value),
+            // The value may be coerced to that type, which a wrapper could upset.
+            Pat::Type(typed) => Self { ends_here: false, ..Self::bound_to(&typed.pat, value) },
             Pat::Tuple(syn::PatTuple { elems, .. }) | Pat::Slice(syn::PatSlice { elems, .. }) if !elems.is_empty() => {
-                let parts: Vec<_> = elems.iter().map(|part| Self::bound_to(part).result_use.is_ignored()).collect();
                 let is_rest =
                     |part: &Pat| matches!(part, Pat::Rest(_) | Pat::Ident(syn::PatIdent { subpat: Some(_), .. }));
-                Self::of_parts(&parts, elems.iter().position(is_rest))
+                let parts = elems.iter().map(|part| Self::bound_to(part, &Expr::PLACEHOLDER));
+                Self::of_parts(parts, elems.iter().position(is_rest), value)
             }
             _ => Self::HANDLED,
         }
     }
 
     /// The same for the right side of an assignment.
-    pub fn assigned_to(target: &Expr) -> Self {
+    pub fn assigned_to(target: &Expr, value: &Expr) -> Self {
         match target {
-            Expr::Infer(_) => Self::DISCARDED,
+            Expr::Infer(_) | Expr::Range(_) => Self::DISCARDED,
             Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. })
                 if !elems.is_empty() =>
             {
-                let parts: Vec<_> = elems.iter().map(|part| Self::assigned_to(part).result_use.is_ignored()).collect();
-                Self::of_parts(&parts, elems.iter().position(|part| matches!(part, Expr::Range(_))))
+                let parts = elems.iter().map(|part| Self::assigned_to(part, &Expr::PLACEHOLDER));
+                Self::of_parts(parts, elems.iter().position(|part| matches!(part, Expr::Range(_))), value)
             }
             _ => Self::HANDLED,
         }
     }
 
-    /// The parts behind a `..` have no known place.
-    fn of_parts(are_discarded: &[bool], rest: Option<usize>) -> Self {
+    /// `rest` is the place of the part that stands for any number of elements.
+    fn of_parts(parts: impl Iterator<Item = Self>, rest: Option<usize>, value: &Expr) -> Self {
+        let mut are_discarded: Vec<_> = parts.map(|part| part.result_use.is_ignored()).collect();
         if !are_discarded.contains(&false) {
             return Self::DISCARDED;
         }
-        let placed = (0..u32::BITS).zip(&are_discarded[..rest.unwrap_or(are_discarded.len())]);
-        Self { discarded_elements: placed.map(|(bit, &is_set)| u32::from(is_set) << bit).sum(), ..Self::HANDLED }
+        let (Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. })) =
+            expr::call_in(value)
+        else {
+            return Self::HANDLED;
+        };
+        if let Some(rest) = rest {
+            let spread = vec![are_discarded[rest]; (elems.len() + 1).saturating_sub(are_discarded.len())];
+            are_discarded.splice(rest..=rest, spread);
+        }
+        let bits = (0..u32::BITS).zip(are_discarded).map(|(bit, is_set)| u32::from(is_set) << bit);
+        Self { discarded_elements: bits.sum(), ..Self::HANDLED }
     }
 
     /// For an element of a tuple in this position.
@@ -84,14 +99,14 @@ impl Position {
         }
     }
 
-    /// For what an array, a `Some` or a closure in this position holds or gives.
+    /// For what a `Some`, a repeat or a closure in this position holds or gives.
     pub fn of_content(self) -> Self {
         if self.result_use.is_ignored() { Self::of(ResultUse::Discarded) } else { Self::HANDLED }
     }
 
     /// For one of several branches. Its type may come from the others.
     pub fn in_branch(self) -> Self {
-        Self { is_used_as_result: false, is_sure_to_return: false, ..self }
+        Self { is_used_as_result: false, is_sure_to_return: false, ends_here: false, ..self }
     }
 
     /// For the receiver of a method whose own value is in this position.
@@ -104,7 +119,8 @@ impl Position {
             Handled => Handled,
         };
         let is_error = |argument: &Expr| expr::callee_name(argument).is_some_and(|name| name == "Err");
-        let result_use = match &*call.method.to_string() {
+        let method = call.method.to_string();
+        let result_use = match &*method {
             "result" if self.is_covered && call.args.is_empty() => return self,
             "unwrap" | "expect" => Escalated,
             "map" | "map_err" | "and" | "and_then" | "inspect" | "inspect_err" | "ok" | "context" | "with_context" => {
@@ -114,11 +130,15 @@ impl Position {
             "is_ok" | "is_err" | "err" | "unwrap_or" | "unwrap_or_default" if self.result_use.is_ignored() => Discarded,
             "is_ok" | "is_err" | "err" | "is_ok_and" | "is_err_and" | "or" | "or_else" | "map_or" | "map_or_else"
             | "unwrap_or" | "unwrap_or_else" | "unwrap_or_default" | "unwrap_err" | "expect_err" => Handled,
-            "collect" | "count" | "last" if self.result_use.is_ignored() => return Self::DISCARDED,
+            "collect" | "count" | "last" if self.result_use.is_ignored() => {
+                return Self { ends_here: false, ..Self::DISCARDED };
+            }
             // The project's own. `call.check();` deals with the failure, and `call.w()?` passes it along.
             _ => return Self::of(if self.result_use == Dropped { Handled } else { passed_along }),
         };
-        Self { is_used_as_result: true, ..Self::of(result_use).followed_if(true) }
+        let keeps_error = matches!(&*method, "map" | "and" | "and_then" | "inspect" | "inspect_err");
+        let ends_here = (result_use == Discarded && !keeps_error) || (method == "ok" && self.result_use == Tried);
+        Self { is_used_as_result: true, ends_here, ..Self::of(result_use).followed_if(true) }
     }
 
     /// For the tail of a closure that is passed to such a method.

@@ -13,10 +13,7 @@ use std::fmt::{self, Write};
 const FIELDS: [(&str, u32); 4] = [("cu_stream", 16), ("cu_ctx", 16), ("ordinal", 10), ("cu_function", 16)];
 
 pub(crate) fn read(builder: &LaunchArgs<'_>) -> (Target, Option<Kernel>) {
-    let mut scanner = FieldScanner { values: [None; FIELDS.len()], next: 0, is_in_field: false };
-    // The scanner ends the formatting early with an error.
-    let _ = write!(scanner, "{builder:?}");
-    match scanner.values {
+    match scan(builder, &FIELDS) {
         [Some(stream), context, device, function] => {
             (Target { context, device, ..Target::raw_stream(stream) }, function.map(Kernel::Function))
         }
@@ -24,7 +21,20 @@ pub(crate) fn read(builder: &LaunchArgs<'_>) -> (Target, Option<Kernel>) {
     }
 }
 
+/// Whether its stream's context has a created stream, without which cudarc records no event.
+pub(crate) fn has_created_streams(builder: &LaunchArgs<'_>) -> bool {
+    scan(builder, &[("num_streams", 10)])[0].is_some_and(|count| count > 0)
+}
+
+fn scan(builder: &LaunchArgs<'_>, fields: &'static [(&str, u32)]) -> [Option<usize>; FIELDS.len()] {
+    let mut scanner = FieldScanner { fields, values: [None; FIELDS.len()], next: 0, is_in_field: false };
+    // The scanner ends the formatting early with an error.
+    let _ = write!(scanner, "{builder:?}");
+    scanner.values
+}
+
 struct FieldScanner {
+    fields: &'static [(&'static str, u32)],
     values: [Option<usize>; FIELDS.len()],
     next: usize,
     is_in_field: bool,
@@ -43,7 +53,7 @@ impl FieldScanner {
 
 impl Write for FieldScanner {
     fn write_str(&mut self, piece: &str) -> fmt::Result {
-        let &(name, radix) = FIELDS.get(self.next).ok_or(fmt::Error)?;
+        let &(name, radix) = self.fields.get(self.next).ok_or(fmt::Error)?;
         if !self.is_in_field {
             self.is_in_field = piece == name;
         } else if piece != ": " && piece != "0x" {

@@ -2,8 +2,8 @@
 //!
 //! It is wrapped in a `CudaSlice`, so that kernels and views take it as they do any device buffer.
 
-use super::helper::{Code, Helper, helper};
-use super::users::{Access, Unrecorded, Users};
+use super::helper::{Helper, helper};
+use super::users::{Access, Users};
 use crate::adapter::builder_debug;
 use crate::backend::{ContextGuard, DriverResult, Handle, memory, stream};
 use crate::policy;
@@ -101,18 +101,24 @@ impl<T> HostVisible<T> {
         follow(&self.users, stream, Access::Write).unwrap_or_else(|| self.slice.device_ptr_mut(stream).1)
     }
 
-    /// A view may go to any stream. In safe code, those that cudarc records nothing on are implicit.
+    fn is_recorded_by_cudarc(&self) -> bool {
+        self.slice.context().is_in_multi_stream_mode()
+    }
+
     pub(super) fn lend_view(&self, access: Access) {
-        let own = self.slice.stream();
-        if capture_state(own) == Ok(true) {
+        let (own, is_recorded) = (self.slice.stream(), self.is_recorded_by_cudarc());
+        let guard = ContextGuard::enter(Some(own.context().cu_ctx().addr()));
+        // Where cudarc records nothing, no event will show later that the view went into a graph.
+        let mut likely_streams =
+            [own.cu_stream().addr()].into_iter().chain((!is_recorded).then_some(stream::PER_THREAD));
+        if guard.is_ok() && likely_streams.any(|likely| stream::is_capturing(likely) == Ok(true)) {
             self.users.note_capture();
         }
-        let is_recorded = own.context().is_in_multi_stream_mode();
-        if is_recorded && let Ok(_guard) = ContextGuard::enter(Some(own.context().cu_ctx().addr())) {
+        if guard.is_ok() && is_recorded {
             // It fails only in a lost context, which the view's use will meet too.
             let _ = self.users.order_through_cudarc(access);
         }
-        self.users.lend(access, if is_recorded { Unrecorded::Nowhere } else { Unrecorded::ImplicitStreams });
+        self.users.lend(access, |loan| loan.add_view(is_recorded));
     }
 
     pub(super) fn lend_to_kernel(&self, builder: &LaunchArgs<'_>, access: Access) {
@@ -125,12 +131,12 @@ impl<T> HostVisible<T> {
         }
         // It fails only where the launch will.
         let _ = self.users.order_stream(handle, access);
-        let place = match handle {
-            stream::NULL => Unrecorded::ImplicitStreams,
-            stream::PER_THREAD => Unrecorded::PerThreadStream(std::thread::current().id()),
-            _ => Unrecorded::Nowhere,
-        };
-        self.users.lend(access, place);
+        let is_unrecorded = stream::is_implicit(handle) && !builder_debug::has_created_streams(builder);
+        self.users.lend(access, |loan| {
+            if is_unrecorded {
+                loan.add_unrecorded_kernel(handle);
+            }
+        });
     }
 
     #[track_caller]
@@ -154,32 +160,45 @@ impl<T> HostVisible<T> {
         }
         helper.bind()?;
         let _guard = ContextGuard::enter(None).map_err(|code| helper.failed(code, None))?;
-        if !is_in_capture(helper.stream) {
+        let is_own_in_capture = is_in_capture(helper.stream);
+        if !is_own_in_capture {
             helper.watch(Role::Wait, || Ok(helper.stream.synchronize()?))?;
-        } else if self.users.has_unrecorded_work(access) {
+        }
+        self.wait_for_users(access, is_own_in_capture).map_err(|code| {
             let reason = "a view or a kernel may still be using the buffer, and a wait for that would break the \
                           capture that is under way: use the buffer on the host before the capture begins";
-            return Err(helper.refuse(ErrorKind::Other, reason.into()));
+            match code {
+                code::CAPTURE_IMPLICIT => helper.refuse(ErrorKind::Other, reason.into()),
+                _ => helper.failed(code, None),
+            }
+        })
+    }
+
+    /// Fails with `CAPTURE_IMPLICIT` where a capture is in the way.
+    fn wait_for_users(&self, access: Access, is_own_in_capture: bool) -> DriverResult<()> {
+        if is_own_in_capture && self.users.has_unrecorded_work(access, self.is_recorded_by_cudarc()) {
+            return Err(code::CAPTURE_IMPLICIT);
         }
-        self.users.wait(access).map_err(|code| helper.failed(code, None))
+        self.users.wait(access, self.is_recorded_by_cudarc())
     }
 
     /// Leaves it be if a graph may hold its address, or if its users cannot be waited for.
-    fn wait_and_free(&self, own: &CudaStream) -> Result<(), Code> {
+    fn wait_and_free(&self, own: &CudaStream) -> DriverResult<()> {
         let _guard = ContextGuard::enter(Some(own.context().cu_ctx().addr()))?;
-        match stream::is_capturing(own.cu_stream().addr()) {
-            _ if self.users.is_captured() => return Ok(()),
-            Ok(true) => return Ok(()),
-            Err(code::CAPTURE_IMPLICIT) if self.users.has_unrecorded_work(Access::Write) => return Ok(()),
-            Err(code::CAPTURE_IMPLICIT) => {}
-            Ok(false) | Err(_) => stream::synchronize(own.cu_stream().addr())?,
+        let state = stream::is_capturing(own.cu_stream().addr());
+        if self.users.is_captured() || state == Ok(true) {
+            return Ok(());
         }
-        self.users.wait(Access::Write)?;
-        if !self.users.is_captured() {
+        let is_own_in_capture = state == Err(code::CAPTURE_IMPLICIT);
+        if !is_own_in_capture {
+            stream::synchronize(own.cu_stream().addr())?;
+        }
+        match self.wait_for_users(Access::Write, is_own_in_capture) {
             // SAFETY: the last owner is going, and the device is done with it.
-            unsafe { free(self.address, self.allocation.memory) }?;
+            Ok(()) if !self.users.is_captured() => unsafe { free(self.address, self.allocation.memory) },
+            Ok(()) | Err(code::CAPTURE_IMPLICIT) => Ok(()),
+            Err(code) => Err(code),
         }
-        Ok(())
     }
 }
 
@@ -209,7 +228,7 @@ impl<T> Drop for HostVisible<T> {
         Users::unregister(self.address);
         if self.address != 0
             && let Err(code) = self.wait_and_free(&stream)
-            && code.0 != code::SHUTTING_DOWN
+            && code != code::SHUTTING_DOWN
         {
             let helper = Helper { origin: self.allocation.origin.with_site(DROP), stream: &stream, no_sync: true };
             policy::report(&helper.failed(code, None));

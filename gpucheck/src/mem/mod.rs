@@ -20,6 +20,7 @@ mod buffers;
 mod device;
 pub(crate) mod helper;
 mod host_visible;
+mod loan;
 mod operand;
 pub mod raw;
 mod transfer;

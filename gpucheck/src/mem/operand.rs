@@ -80,16 +80,20 @@ impl<'a> Transfer<'a> {
         access: Access,
         is_on_host: bool,
     ) -> Result<Operand<'b>, Code> {
-        let (event, is_followed) = match guard {
+        let (event, is_whole) = match guard {
             // A whole `Pinned` or `Managed` has a wrapper of its own around the stream.
-            SyncOnDrop::Record(Some((_, on))) if !std::ptr::eq(on, shown) => (None, shown == self.stream),
+            SyncOnDrop::Record(Some((_, on))) if !std::ptr::eq(on, shown) => (None, true),
             SyncOnDrop::Record(Some((event, _))) => (Some(event.cu_event().addr()), false),
             SyncOnDrop::Record(None) | SyncOnDrop::Sync(_) => (None, false),
         };
         let mut operand = Operand { address, stream: self.stream, _guard: guard, user: None, unrecorded_event: None };
-        match Users::at(address) {
+        let users = Users::at(address);
+        if let Some(users) = users.as_ref().filter(|_| !is_whole && !is_on_host) {
+            users.settle_view(access);
+        }
+        match users {
             Some(users) if self.is_capturing => users.note_capture(),
-            Some(users) if !is_followed => operand.user = Some(users.begin(self.stream, access)?),
+            Some(users) if !is_whole || shown != self.stream => operand.user = Some(users.begin(self.stream, access)?),
             None if !self.is_capturing && skips_records(self.stream) => {
                 operand.unrecorded_event = event.filter(|_| is_on_host || memory::is_managed(address));
             }

@@ -1,9 +1,10 @@
 //! Which streams have been given a pinned or managed buffer, so that the host can wait for just those.
 //!
 //! Where gpucheck sees a use, it puts an event of its own behind it. Views and kernel arguments are
-//! loans to cudarc, which records the two events of the buffer's `CudaSlice`, but only in some states.
+//! loans to cudarc, which may record the two events of the buffer's `CudaSlice`.
 
 use super::helper::Code;
+use super::loan::Loan;
 use crate::adapter::recording;
 use crate::backend::stream::{self, SideStream};
 use crate::backend::{ContextGuard, DriverResult, Handle, event};
@@ -12,9 +13,8 @@ use crate::status::code;
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream, SyncOnDrop};
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::thread::{self, ThreadId};
 
 /// Each buffer's end and users, by its start. It lets a helper follow a view back to its buffer.
 static BUFFERS: Mutex<BTreeMap<u64, (u64, Arc<Users>)>> = Mutex::new(BTreeMap::new());
@@ -45,7 +45,7 @@ struct Key {
     context: Handle,
     stream: Handle,
     /// For a per-thread stream.
-    thread: Option<ThreadId>,
+    thread: Option<usize>,
     access: Access,
 }
 
@@ -60,30 +60,27 @@ impl User {
     }
 }
 
-/// Where the work of a loan may be, if cudarc has recorded no event behind it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Unrecorded {
-    Nowhere,
-    PerThreadStream(ThreadId),
-    /// The null stream, or any per-thread stream. A wait for the first covers the others.
-    ImplicitStreams,
-}
-
-impl Unrecorded {
-    fn or(self, other: Self) -> Self {
-        match (self, other) {
-            (Self::Nowhere, place) | (place, Self::Nowhere) => place,
-            _ if self == other => self,
-            _ => Self::ImplicitStreams,
+/// A number that no other living thread has. Numbers come back, so that passing threads share few events.
+fn thread_number() -> usize {
+    static SPARE: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+    static ISSUED: AtomicUsize = AtomicUsize::new(0);
+    struct Number(usize);
+    impl Drop for Number {
+        fn drop(&mut self) {
+            lock(&SPARE).push(self.0);
         }
     }
+    thread_local! {
+        static NUMBER: Number = Number(lock(&SPARE).pop().unwrap_or_else(|| ISSUED.fetch_add(1, Relaxed)));
+    }
+    NUMBER.try_with(|number| number.0).unwrap_or_else(|_| ISSUED.fetch_add(1, Relaxed))
 }
 
 #[derive(Clone, Default)]
 struct State {
     users: Vec<Arc<User>>,
     /// Since the host last waited, by `Access`.
-    loans: [Option<Unrecorded>; 2],
+    loans: [Option<Loan>; 2],
 }
 
 impl State {
@@ -91,7 +88,7 @@ impl State {
         self.users.iter().filter(move |user| user.key.access.conflicts_with(access)).map(|user| user.event())
     }
 
-    fn loans_ahead_of(&self, access: Access) -> impl Iterator<Item = (Access, Unrecorded)> {
+    fn loans_ahead_of(&self, access: Access) -> impl Iterator<Item = (Access, Loan)> {
         let conflicting = [Access::Read, Access::Write].into_iter().filter(move |lent| lent.conflicts_with(access));
         conflicting.filter_map(|lent| Some((lent, self.loans[lent as usize]?)))
     }
@@ -136,7 +133,7 @@ impl Users {
     /// Puts a stream that is not capturing behind the work that conflicts with its own.
     pub(super) fn begin(&self, stream: &CudaStream, access: Access) -> Result<Arc<User>, Code> {
         let (context, handle) = (stream.context(), stream.cu_stream().addr());
-        let thread = (handle == stream::PER_THREAD).then(|| thread::current().id());
+        let thread = (handle == stream::PER_THREAD).then(thread_number);
         let key = Key { context: context.cu_ctx().addr(), stream: handle, thread, access };
         let (_guard, mut state) = (ContextGuard::enter(Some(key.context))?, lock(&self.state));
         for event in state.events_ahead_of(access) {
@@ -158,9 +155,13 @@ impl Users {
         Ok(user)
     }
 
-    pub(super) fn lend(&self, access: Access, place: Unrecorded) {
-        let loan = &mut lock(&self.state).loans[access as usize];
-        *loan = Some(loan.map_or(place, |earlier| earlier.or(place)));
+    pub(super) fn lend(&self, access: Access, note: impl FnOnce(&mut Loan)) {
+        note(lock(&self.state).loans[access as usize].get_or_insert_default());
+    }
+
+    /// A helper is using a view. One that was lent for writing may be only read.
+    pub(super) fn settle_view(&self, access: Access) {
+        lock(&self.state).loans[access as usize..].iter_mut().flatten().any(Loan::settle_view);
     }
 
     /// For a loan whose stream is known, and is in the current context.
@@ -185,25 +186,18 @@ impl Users {
     }
 
     /// Whether a loan that conflicts with this access may have left work that no event is behind.
-    pub(super) fn has_unrecorded_work(&self, access: Access) -> bool {
-        lock(&self.state).loans_ahead_of(access).any(|(_, place)| place != Unrecorded::Nowhere)
+    pub(super) fn has_unrecorded_work(&self, access: Access, records_now: bool) -> bool {
+        lock(&self.state).loans_ahead_of(access).any(|(_, loan)| loan.has_unrecorded_work(records_now))
     }
 
     /// Blocks until the host may have this access. Needs a `ContextGuard` in the buffer's context.
-    pub(super) fn wait(&self, access: Access) -> DriverResult<()> {
+    pub(super) fn wait(&self, access: Access, records_now: bool) -> DriverResult<()> {
         // A copy, so that other threads can go on enqueueing reads.
         let state = lock(&self.state).clone();
         state.events_ahead_of(access).try_for_each(event::synchronize)?;
-        for (lent, place) in state.loans_ahead_of(access) {
+        for (lent, loan) in state.loans_ahead_of(access) {
             self.with_cudarc_event(lent, event::synchronize)?;
-            let stream = match place {
-                Unrecorded::Nowhere => None,
-                Unrecorded::PerThreadStream(owner) if owner == thread::current().id() => Some(stream::PER_THREAD),
-                Unrecorded::PerThreadStream(_) | Unrecorded::ImplicitStreams => Some(stream::NULL),
-            };
-            if let Some(stream) = stream.filter(|&stream| stream::is_capturing(stream) == Ok(false)) {
-                stream::synchronize(stream)?;
-            }
+            loan.wait_for_unrecorded_work(records_now)?;
         }
         // The caller's borrow has kept such loans from being made meanwhile.
         state.loans_ahead_of(access).for_each(|(lent, _)| lock(&self.state).loans[lent as usize] = None);

@@ -70,7 +70,7 @@ impl Action {
     }
 }
 
-/// For an error that an earlier check has returned, and that the code at `site` throws away.
+/// For an error that an earlier check has returned, and that the function with this `site` throws away.
 #[cold]
 pub(crate) fn report_ignored(error: &Error, site: &Site) {
     let facts = error.report();
@@ -125,5 +125,9 @@ pub(crate) fn give_up_unless_cleaning_up(error: &Error) {
     if is_release && facts.cuda_code() == Some(code::SHUTTING_DOWN) {
         return;
     }
-    if std::thread::panicking() || (is_release && facts.follows.is_some()) { report(error) } else { fatal(error) }
+    if std::thread::panicking() || (facts.follows.is_some() && (is_release || destructor::is_cleaning_up())) {
+        report(error)
+    } else {
+        fatal(error)
+    }
 }

@@ -2,7 +2,6 @@
 
 use super::launcher;
 use crate::adapter::{self, bindings};
-use crate::cast;
 use crate::report::Error;
 use crate::site::Site;
 use crate::status::{Failure, Status};
@@ -11,7 +10,7 @@ use std::marker::PhantomData;
 /// Reads any value. It counts if it is one of the types that `bindings::is_status` lists.
 pub struct Opaque;
 
-/// Reads any `Result`. It counts if its error is one of cudarc's, or an `Error` that would be lost.
+/// Reads any `Result`. It counts if its error is one of cudarc's.
 pub struct AnyResult;
 
 /// Reads a `Status`, a `Result` with one, and what `Others` adds.
@@ -72,12 +71,7 @@ pub trait Checkable<Reader>: Sized {
         false
     }
 
-    /// An error from an earlier check, which has its report already.
-    fn checked_error(_value: &Self) -> Option<&Error> {
-        None
-    }
-
-    /// `Some` if it has failed, and has no such error.
+    /// `Some` exactly if it has failed.
     fn failure(_value: &Self, _site: &Site) -> Option<Failure> {
         None
     }
@@ -120,12 +114,8 @@ impl<T, E> Checkable<AnyResult> for Result<T, E> {
     type IsStatus = IsCudarcError<E>;
 
     #[inline]
-    fn has_failed(value: &Self, site: &Site) -> bool {
-        (bindings::is_error::<E>() || (cast::is::<E, Error>() && site.result_use.is_ignored())) && value.is_err()
-    }
-
-    fn checked_error(value: &Self) -> Option<&Error> {
-        cast::view(value.as_ref().err()?)
+    fn has_failed(value: &Self, _: &Site) -> bool {
+        bindings::is_error::<E>() && value.is_err()
     }
 
     fn failure(value: &Self, _: &Site) -> Option<Failure> {

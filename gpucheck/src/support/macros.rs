@@ -56,7 +56,8 @@ macro_rules! gpu_check {
 /// ```
 ///
 /// It takes what [`gpu_try!`] takes. While the thread is unwinding, a call whose success value is
-/// `()` is reported and the program goes on, since a second panic would abort it.
+/// `()` is reported and the program goes on, since a second panic would abort it. The same
+/// holds for a known fault in a release, or in anything that an annotated `Drop` calls.
 #[macro_export]
 macro_rules! gpu_expect {
     ($($input:tt)*) => { $crate::__private::explicit!($crate, gpu_expect, $($input)*) };

@@ -59,7 +59,7 @@
 
 pub(crate) mod call;
 pub(crate) mod checkable;
-mod choice;
+pub(crate) mod choice;
 pub(crate) mod explicit;
 mod launcher;
 mod macros;

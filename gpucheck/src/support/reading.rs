@@ -149,7 +149,6 @@ fn judge<V: Checkable<Reader>, Reader, Facts: CallFacts<V, V::IsStatus>>(
 ) -> (V, Option<Error>) {
     // The call's own failure comes first: nothing that is found later may replace it.
     let incident = if V::has_failed(&value, call.site()) {
-        V::checked_error(&value).into_iter().for_each(|error| policy::report_ignored(error, call.site()));
         V::failure(&value, call.site()).map(|failure| call.failed(failure))
     } else {
         call.succeeded(&value).inspect(|incident| V::overwrite(&mut value, &incident.failure))

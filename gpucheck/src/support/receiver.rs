@@ -18,25 +18,6 @@ pub struct Cudarc;
 #[derive(Clone, Copy, Default)]
 pub struct NotCudarc;
 
-/// A variable in a receiver's index, as in `streams[i]`. The look can use it only if it is `Copy`.
-pub struct Index<'a, T>(pub &'a T);
-
-impl<T: Copy> Index<'_, T> {
-    #[inline]
-    pub fn __copied(self) -> Option<T> {
-        Some(*self.0)
-    }
-}
-
-pub trait NotCopy<T>: Sized {
-    #[inline]
-    fn __copied(self) -> Option<T> {
-        None
-    }
-}
-
-impl<T> NotCopy<T> for Index<'_, T> {}
-
 /// What a `launch_builder` was given.
 #[derive(Clone, Copy)]
 pub struct Builder {

@@ -71,7 +71,7 @@ fn the_line_counts_the_suspects_that_only_the_whole_report_lists() {
 #[test]
 fn a_launch_is_called_the_cause_only_without_a_rival() {
     let [certain, _] = fault(BlameMode::SyncCheck, Verdict::ThisLaunch, 0);
-    assert!(certain.ends_with(": caused by this launch"), "{certain}");
+    assert!(certain.ends_with(": caused by this launch, unless by unchecked work on another stream"), "{certain}");
     let [line, whole] = fault(BlameMode::SyncCheck, Verdict::ThisLaunch, 1);
     assert!(!line.contains("caused by") && whole.contains("suspects, not seen to finish"), "{whole}");
 }
