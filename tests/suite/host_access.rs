@@ -2,7 +2,7 @@
 
 use crate::capture::end;
 use crate::common::*;
-use gpucheck::cudarc::driver::{CudaSlice, DevicePtr};
+use gpucheck::cudarc::driver::{CudaSlice, DevicePtr, DevicePtrMut, result};
 use support::driver::calls;
 
 const GLOBAL: sys::CUstreamCaptureMode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
@@ -245,8 +245,13 @@ fn the_list_of_users_stays_short() {
     on_stand_in("", || {
         let gpu = Gpu::open();
         let mut pinned = mem::pinned::<u32>(&gpu.stream, 1).unwrap();
-        let streams: Vec<_> = (0..100).map(|_| gpu.context.new_stream().unwrap()).collect();
-        streams.iter().for_each(|stream| mem::fill(stream, &mut pinned, 1).unwrap());
+        let other = CudaContext::new(1).unwrap();
+        let streams: Vec<_> = (0..100).map(|index| [&gpu.context, &other][index % 2].new_stream().unwrap()).collect();
+        for stream in &streams {
+            stream.context().bind_to_thread().unwrap();
+            let _guard = pinned.device_ptr_mut(stream);
+            assert_eq!(result::ctx::get_current().unwrap(), Some(stream.context().cu_ctx()));
+        }
         let waits = calls(|| _ = pinned.as_slice()).iter().filter(|call| *call == "cuEventSynchronize").count();
         assert!((1..10).contains(&waits), "{waits}");
     });

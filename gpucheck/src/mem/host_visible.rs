@@ -97,7 +97,7 @@ impl<T> HostVisible<T> {
     }
 
     pub(super) fn begin_write<'a>(&'a mut self, stream: &'a CudaStream) -> SyncOnDrop<'a> {
-        self.users.forget_finished();
+        self.users.forget_finished(stream.context());
         follow(&self.users, stream, Access::Write).unwrap_or_else(|| self.slice.device_ptr_mut(stream).1)
     }
 

@@ -205,13 +205,15 @@ impl Users {
     }
 
     /// Keeps the list short. No guard may be alive, so the buffer must be borrowed mutably.
-    pub(super) fn forget_finished(&self) {
+    pub(super) fn forget_finished(&self, current: &CudaContext) {
         const KEPT_FOR_REUSE: usize = 8;
         let mut state = lock(&self.state);
         if state.users.len() > KEPT_FOR_REUSE
             && let Ok(_guard) = ContextGuard::enter(None)
         {
             state.users.retain(|user| event::query(user.event()).is_err());
+            // Each event has made its own context current as it went.
+            current.record_err(current.bind_to_thread());
         }
     }
 
