@@ -65,20 +65,21 @@ fn check(program: &Program) -> &'static str {
     }
 }
 
-/// How many launches of each line the report suspects.
+/// How many launches of each line the report suspects. One that another thread is just marking stands both
+/// among the marked and the unmarked, so the larger of those two counts is taken.
 fn launches_listed_in(error: &Error) -> BTreeMap<u32, u64> {
-    let (report, mut listed) = (whole(error), BTreeMap::new());
+    let (report, mut counts) = (whole(error), BTreeMap::<u32, [u64; 2]>::new());
     if report.contains("this launch") {
-        listed.insert(error.location().line(), 1);
+        counts.insert(error.location().line(), [1, 0]);
     }
     for row in report.lines() {
         let Some((before, place)) = row.split_once("run.rs:") else { continue };
-        let count = match before.split_once(" × ") {
-            Some((count, _)) => count.trim().parse().unwrap(),
-            None if before.contains("the launch at") || before.contains("stream 0x") => 1,
+        let (count, is_marked) = match before.split_once(" × ") {
+            Some((count, _)) => (count.trim().parse().unwrap(), false),
+            None if before.contains("the launch at") || before.contains("stream 0x") => (1, true),
             None => continue,
         };
-        *listed.entry(place.split(':').next().unwrap().parse().unwrap()).or_default() += count;
+        counts.entry(place.split(':').next().unwrap().parse().unwrap()).or_default()[usize::from(is_marked)] += count;
     }
-    listed
+    counts.into_iter().map(|(line, [unmarked, marked])| (line, unmarked.max(marked))).collect()
 }
