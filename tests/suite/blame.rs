@@ -35,7 +35,7 @@ pub fn assert_blames(error: &Error, culprit: &str) {
     } else if BREADCRUMBS {
         assert_has(line, &[&format!("only noticed here; caused by the launch at {culprit}")]);
     } else {
-        assert_has(whole(error), &["only noticed here", &format!("× {culprit}"), "`breadcrumbs`"]);
+        assert_has(whole(error), &["only noticed here", &format!("× {culprit}"), "GPUCHECK=breadcrumbs"]);
     }
 }
 

@@ -29,6 +29,7 @@ mod proofs;
 mod random_programs;
 mod records;
 mod reports;
+mod settings;
 mod signatures;
 #[cfg(feature = "sync-check")]
 mod sync_check;

@@ -2,24 +2,27 @@
 
 use std::fmt;
 
-/// Open MPI, PMIx, MPICH and its kin, MVAPICH, then Slurm. An MPI launcher inside a Slurm job
-/// leaves Slurm's variable stale, so that comes last.
-const RANK_VARIABLES: [&str; 5] =
-    ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID"];
+/// Open MPI, PMIx, MPICH and its kin, MVAPICH, PyTorch's convention, then Slurm. A launcher leaves the
+/// variable of the one that started it stale, so the outer ones come last.
+const RANK_VARIABLES: [&str; 6] =
+    ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "RANK", "SLURM_PROCID"];
 
 #[derive(Clone)]
 pub(crate) struct Process {
     host: Option<String>,
     id: u32,
-    rank: Option<u64>,
+    pub rank: Option<u64>,
 }
 
 impl Process {
     pub(super) fn current() -> Self {
+        // torchrun is the innermost, even where MPI has started it.
+        let torchruns = std::env::var_os("TORCHELASTIC_RUN_ID").map(|_| "RANK");
+        let mut variables = torchruns.into_iter().chain(RANK_VARIABLES);
         Self {
             host: std::fs::read_to_string("/proc/sys/kernel/hostname").ok(),
             id: std::process::id(),
-            rank: RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.trim().parse().ok()),
+            rank: variables.find_map(|name| std::env::var(name).ok()?.trim().parse().ok()),
         }
     }
 }

@@ -14,8 +14,6 @@ use crate::status::code;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-/// How long work may run before it is taken for stuck.
-const PATIENCE: Duration = Duration::from_secs(5);
 const PATIENCE_NEAR_A_HOLD: Duration = Duration::from_millis(200);
 const SPIN: Duration = Duration::from_millis(1);
 
@@ -60,8 +58,8 @@ fn poll(stream: Handle, queue: QueueId, target: &Target) -> DriverResult<Waited>
         // Asked anew each time, since a hold may end meanwhile.
         let patience = match holds::state_of(queue, target) {
             Held::Itself => return Ok(Waited::Skipped),
-            Held::Nearby { is_recent: true } => PATIENCE_NEAR_A_HOLD,
-            Held::Nearby { is_recent: false } | Held::No => PATIENCE,
+            Held::Nearby { is_recent: true } => PATIENCE_NEAR_A_HOLD.min(SETTINGS.sync_timeout),
+            Held::Nearby { is_recent: false } | Held::No => SETTINGS.sync_timeout,
         };
         if waited >= patience {
             holds::add(queue, target);

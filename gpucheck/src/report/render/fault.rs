@@ -108,7 +108,7 @@ pub(super) fn details(blame: &Blame) -> Vec<String> {
 pub(super) fn next_steps(blame: &Blame) -> Vec<&'static str> {
     let narrow = match &blame.verdict {
         _ if blame.mode == BlameMode::Suspects && !blame.suspects.is_empty() => {
-            Some("to name the launch, build with gpucheck's `breadcrumbs` feature (no syncs) or `sync-check`")
+            Some("to name the launch, run again with GPUCHECK=breadcrumbs, which needs no rebuild and adds no sync")
         }
         _ if !blame.suspects.is_empty() => {
             Some("a suspect can be named exactly where its stream is known (`stream = ..`) and not stuck behind a wait")

@@ -65,7 +65,7 @@ fn fault(mode: BlameMode, verdict: Verdict, suspects: u32) -> [String; 2] {
 fn the_line_counts_the_suspects_that_only_the_whole_report_lists() {
     let [line, whole] = fault(BlameMode::Suspects, Verdict::OnlyNoticed, 5);
     assert!(line.ends_with("suspects: main.rs:1:5, main.rs:2:5, main.rs:3:5 and 2 more"), "{line}");
-    assert!(whole.contains("5 × main.rs:5:5  `launch()`") && whole.contains("`breadcrumbs`"), "{whole}");
+    assert!(whole.contains("5 × main.rs:5:5  `launch()`") && whole.contains("GPUCHECK=breadcrumbs"), "{whole}");
 }
 
 #[test]

@@ -1,0 +1,53 @@
+//! What the build and the environment ask for, read once.
+
+mod options;
+
+use options::Options;
+use std::io::Write;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+const DEFAULT_SYNC_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// How a fault is traced to its launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BlameMode {
+    /// Unfinished launches are listed.
+    Suspects,
+    /// Each launch's stream writes a mark behind it.
+    Breadcrumbs,
+    /// Each launch is waited for.
+    SyncCheck,
+}
+
+pub(crate) struct Settings {
+    pub blame_mode: BlameMode,
+    /// How long a launch may run before it is reported.
+    pub watchdog: Option<Duration>,
+    /// How long `sync-check` waits for a stream.
+    pub sync_timeout: Duration,
+    /// `CUDA_LAUNCH_BLOCKING=1`: a launch returns its own kernel's fault.
+    pub launches_block: bool,
+    /// Under compute-sanitizer, which counts each refused call as an error of the program's.
+    pub is_sanitized: bool,
+}
+
+pub(crate) static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
+    let options = Options::parse(&std::env::var_os("GPUCHECK").unwrap_or_default().to_string_lossy());
+    if let Some(complaint) = options.complaint() {
+        let _ = std::io::stderr().write_all(complaint.as_bytes());
+    }
+    let wants_marks = cfg!(feature = "breadcrumbs") || options.breadcrumbs || options.watchdog.is_some();
+    Settings {
+        blame_mode: match (cfg!(feature = "sync-check"), wants_marks) {
+            (true, _) => BlameMode::SyncCheck,
+            (false, true) => BlameMode::Breadcrumbs,
+            (false, false) => BlameMode::Suspects,
+        },
+        watchdog: options.watchdog,
+        sync_timeout: options.sync_timeout.unwrap_or(DEFAULT_SYNC_TIMEOUT),
+        launches_block: std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"),
+        is_sanitized: std::env::vars_os()
+            .any(|(name, _)| name.as_encoded_bytes().starts_with(b"NV_SANITIZER_INJECTION_")),
+    }
+});
