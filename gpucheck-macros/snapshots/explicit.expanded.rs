@@ -8,7 +8,7 @@ fn each_macro() -> Result<()> {
                 item_inside: gpucheck::__private::type_name::<__Here>,
                 ..gpucheck::__private::Site::BLANK
             };
-            &gpucheck::__private::Site {
+            gpucheck::__private::Site {
                 call: "cuInit(0)",
                 line: ::core::line!(),
                 column: ::core::column!(),
@@ -17,6 +17,7 @@ fn each_macro() -> Result<()> {
                 callee: gpucheck::__private::Callee::CFunction,
                 ..__SITE
             }
+                .__with_caller()
         },
     ) {
         gpucheck::__private::Ok(__value) => __value,
@@ -32,7 +33,7 @@ fn each_macro() -> Result<()> {
                 item_inside: gpucheck::__private::type_name::<__Here>,
                 ..gpucheck::__private::Site::BLANK
             };
-            &gpucheck::__private::Site {
+            gpucheck::__private::Site {
                 call: "stream.synchronize()",
                 line: ::core::line!(),
                 column: ::core::column!(),
@@ -42,6 +43,7 @@ fn each_macro() -> Result<()> {
                 notes: 1,
                 ..__SITE
             }
+                .__with_caller()
         });
         let __receiver = match &stream {
             __place => gpucheck::__private::Receiver(__place).__note(&mut __call),
@@ -67,7 +69,7 @@ fn each_macro() -> Result<()> {
                 item_inside: gpucheck::__private::type_name::<__Here>,
                 ..gpucheck::__private::Site::BLANK
             };
-            &gpucheck::__private::Site {
+            gpucheck::__private::Site {
                 call: "CudaContext::new(0)",
                 line: ::core::line!(),
                 column: ::core::column!(),
@@ -75,6 +77,7 @@ fn each_macro() -> Result<()> {
                 callee: gpucheck::__private::Callee::CudarcFunction,
                 ..__SITE
             }
+                .__with_caller()
         },
     ) {
         gpucheck::__private::Ok(__value) => __value,
@@ -90,7 +93,7 @@ fn each_macro() -> Result<()> {
                 item_inside: gpucheck::__private::type_name::<__Here>,
                 ..gpucheck::__private::Site::BLANK
             };
-            &gpucheck::__private::Site {
+            gpucheck::__private::Site {
                 call: "stencil(n)",
                 line: ::core::line!(),
                 column: ::core::column!(),
@@ -101,6 +104,7 @@ fn each_macro() -> Result<()> {
                 notes: 1,
                 ..__SITE
             }
+                .__with_caller()
         });
         __call.__stream_option(&(s));
         gpucheck::__private::Explicit::check_launcher(unsafe { stencil(n) }, &mut __call)

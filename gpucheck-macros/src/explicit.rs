@@ -142,8 +142,9 @@ impl Input {
 
         let no_sync = self.hints.no_sync.then(|| quote_spanned!(span=> no_sync: true,));
         let function = site::of_function(&support, callee, &no_sync.into_token_stream());
-        let site =
-            Site { info: &info, text: &text, callee, result_use: ResultUse::Handled, is_unsafe, notes: recorder.notes };
+        let (result_use, notes) = (ResultUse::Handled, recorder.notes);
+        // A macro cannot see its function's attributes.
+        let site = Site { info: &info, text: &text, callee, result_use, is_unsafe, notes, may_track_caller: true };
         let site = site.tokens(&support, &quote_spanned!(span=> __SITE));
         // In a block of their own, where no name in the user's call can meet those items.
         let site = quote_spanned!(span=> { #function #site });

@@ -15,6 +15,7 @@ pub struct Site<'a> {
     pub result_use: ResultUse,
     pub is_unsafe: bool,
     pub notes: u8,
+    pub may_track_caller: bool,
 }
 
 impl Site<'_> {
@@ -57,7 +58,13 @@ impl Site<'_> {
             let notes = Literal::u8_unsuffixed(self.notes);
             fields.extend(quote_spanned!(span=> notes: #notes,));
         }
-        quote_spanned!(span=> &#support::Site { #fields ..#function })
+        let site = quote_spanned!(span=> #support::Site { #fields ..#function });
+        if !self.may_track_caller {
+            return quote_spanned!(span=> &#site);
+        }
+        // Its parentheses too, or `Location::caller()` gives the macro's line.
+        let with_caller = quote_spanned!(self.callee=> __with_caller());
+        quote_spanned!(span=> #site.#with_caller)
     }
 }
 

@@ -20,6 +20,7 @@ pub mod fragments;
 mod options;
 #[cfg(feature = "analysis")]
 pub mod receiver;
+mod shorten;
 pub mod tables;
 #[cfg(feature = "analysis")]
 pub mod text;
@@ -33,3 +34,4 @@ pub use describe::{CallInfo, Safety};
 pub use flags::{Callee, ImpliedTarget, Parameter, ResultUse, Role};
 #[cfg(feature = "analysis")]
 pub use options::{OnError, Options};
+pub use shorten::shortened;

@@ -13,10 +13,7 @@ const MOST_CHARACTERS: usize = 240;
 pub fn of(call: &impl ToTokens) -> String {
     let mut printer = Printer { text: String::new(), last: Last::Opener, open_generics: 0, in_closure_head: false };
     printer.tokens(call.to_token_stream());
-    match printer.text.char_indices().nth(MOST_CHARACTERS) {
-        Some((end, _)) => format!("{}…", &printer.text[..end]),
-        None => printer.text,
-    }
+    crate::shortened(&printer.text, MOST_CHARACTERS).into_owned()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -159,6 +156,6 @@ mod tests {
     fn a_very_long_call_is_cut() {
         let call: syn::Expr = syn::parse_str(&format!("f(\"{}\")", "é".repeat(1000))).unwrap();
         let text = super::of(&call);
-        assert!(text.ends_with('…') && text.chars().count() == 241, "{text}");
+        assert!(text.contains("é…é") && text.ends_with("é\")") && text.chars().count() == 240, "{text}");
     }
 }

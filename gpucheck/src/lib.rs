@@ -66,6 +66,7 @@ pub use report::history::{first_fault, last_error};
 pub use report::{Error, Result};
 pub use site::Location;
 pub use status::{ErrorKind, Library, Status};
+pub use track::Suspect;
 
 /// Checks every GPU call in a function, an impl block, a trait or an inline module.
 ///

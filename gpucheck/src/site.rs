@@ -60,6 +60,17 @@ impl Site {
         Self { call: name, library: Library::Driver, callee: Callee::CudarcFunction, ..Self::BLANK }
     }
 
+    /// Stands at the call's own span. `Location::caller()` gives that very line there, unless the
+    /// function is `#[track_caller]`. The optimiser works out which.
+    #[inline(always)]
+    #[track_caller]
+    pub fn __with_caller(&'static self) -> Origin {
+        let caller = panic::Location::caller();
+        // Line 0 is from a build that leaves locations out.
+        let is_elsewhere = caller.line() != 0 && (caller.line() != self.line || caller.file() != self.file);
+        Origin { site: self, caller: if is_elsewhere { Some(caller) } else { None } }
+    }
+
     pub(crate) fn allows(&self, failure: &Failure) -> bool {
         self.allowed.iter().any(|name| failure.answers_to(name))
     }
@@ -70,21 +81,17 @@ impl Site {
     }
 }
 
-/// A site, and for a helper the place that called it.
+/// A site, and the place that called its function, if that is a helper or `#[track_caller]`.
 ///
 /// Two are equal if they have the same addresses. One place may have several, since the compiler is
 /// free to copy constants.
 #[derive(Clone, Copy)]
-pub(crate) struct Origin {
-    pub site: &'static Site,
+pub struct Origin {
+    pub(crate) site: &'static Site,
     caller: Option<&'static panic::Location<'static>>,
 }
 
 impl Origin {
-    pub(crate) fn of(site: &'static Site) -> Self {
-        Self { site, caller: None }
-    }
-
     #[inline]
     #[track_caller]
     pub(crate) fn caller_of(site: &'static Site) -> Self {
@@ -95,15 +102,27 @@ impl Origin {
         Self { site, ..self }
     }
 
+    /// A helper has no place of its own.
     pub(crate) fn location(self) -> Location {
-        match self.caller {
-            Some(caller) => Location { file: caller.file(), line: caller.line(), column: caller.column() },
-            None => Location { file: self.site.file, line: self.site.line, column: self.site.column },
+        match (self.site, self.caller) {
+            (Site { file: "", .. }, Some(caller)) => Location::of(caller),
+            (&Site { file, line, column, .. }, _) => Location { file, line, column },
         }
+    }
+
+    pub(crate) fn caller(self) -> Option<Location> {
+        self.caller.filter(|_| !self.site.file.is_empty()).map(Location::of)
     }
 
     fn addresses(self) -> (usize, usize) {
         (ptr::from_ref(self.site).addr(), self.caller.map_or(0, |caller| ptr::from_ref(caller).addr()))
+    }
+}
+
+impl From<&'static Site> for Origin {
+    #[inline(always)]
+    fn from(site: &'static Site) -> Self {
+        Self { site, caller: None }
     }
 }
 
@@ -130,6 +149,10 @@ pub struct Location {
 }
 
 impl Location {
+    fn of(place: &'static panic::Location<'static>) -> Self {
+        Self { file: place.file(), line: place.line(), column: place.column() }
+    }
+
     /// The path, as `file!()` gives it.
     #[must_use]
     pub fn file(&self) -> &'static str {

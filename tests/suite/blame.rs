@@ -110,7 +110,7 @@ fn raw_launches_of_both_apis_are_blamed() {
             let way = std::env::var("WAY").unwrap();
             let error = bad_raw(&Gpu::open(), &way).unwrap_err();
             assert_blames(&error, &format!("{}:{}:", file!(), line_of(include_str!("blame.rs"), &way)));
-            assert_eq!(error.to_string().contains("kernel `store`"), SYNC_CHECK || BREADCRUMBS, "{error}");
+            assert_has(error.to_string(), &["kernel `store`"]);
         });
     }
 }

@@ -132,3 +132,22 @@ fn formatting_calls_nothing_in_the_driver() {
         assert_eq!(support::driver::calls(|| drop(format!("{error} {error:?}"))), [""; 0]);
     });
 }
+
+#[test]
+fn it_is_found_anywhere_in_a_chain_of_sources() {
+    use std::io;
+    isolated(|| {
+        let error = gpu_check!(INVALID).unwrap_err();
+        let chains = [
+            anyhow::Error::new(error.clone()),
+            anyhow::Error::new(error.clone()).context("layer 3").context("request 7"),
+            anyhow::Error::new(Box::new(error.clone())),
+            anyhow::Error::new(Arc::new(error.clone())).context("shared"),
+            anyhow::Error::new(io::Error::other(io::Error::other(error.clone()))).context("reading"),
+        ];
+        for chain in chains {
+            assert_eq!(Error::find(chain.as_ref()).map(Error::location), Some(error.location()), "{chain:#}");
+        }
+        assert!(Error::find(&DriverError(INVALID)).or(Error::find(&io::Error::other("no"))).is_none());
+    });
+}

@@ -2,6 +2,7 @@
 
 mod allocations;
 mod blame;
+mod callers;
 mod capture;
 mod common;
 mod costs;

@@ -104,7 +104,7 @@ fn an_unseen_builder_shows_its_stream_context_and_kernel() {
             launch(stream.launch_builder(&second.nop), 1).unwrap();
             gpu_expect!(stream.synchronize());
             let refused = launch(stream.launch_builder(&second.nop), 2048).unwrap_err();
-            assert_eq!(refused.to_string().contains("kernel `nop`"), SYNC_CHECK || BREADCRUMBS);
+            assert_has(refused.to_string(), &["kernel `nop`"]);
         }
         assert_nothing_is_unfinished(&second);
     });

@@ -40,7 +40,7 @@ fn a_refused_raw_launch_names_its_kernel() {
 }
 
 #[test]
-fn a_refused_launch_names_its_kernel_where_the_builder_is_the_same_for_certain() {
+fn a_refused_launch_names_its_kernel_whatever_became_of_the_builders_variable() {
     #[gpu_checked]
     fn launch(gpu: &Gpu, way: u8) -> Result<()> {
         let trap = gpu.kernel("trap");
@@ -68,10 +68,9 @@ fn a_refused_launch_names_its_kernel_where_the_builder_is_the_same_for_certain()
                 .nth(1)
                 .map(|name| name.split('`').next().unwrap().to_owned())
         };
-        let asked_directly = (SYNC_CHECK || BREADCRUMBS).then_some("trap");
         assert_eq!(
             [0, 1, 2, 3].map(kernel).each_ref().map(Option::as_deref),
-            [Some("nop"), Some("trap"), Some("trap"), asked_directly]
+            [Some("nop"), Some("trap"), Some("trap"), Some("trap")]
         );
     });
 }

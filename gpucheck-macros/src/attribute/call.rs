@@ -28,7 +28,8 @@ pub fn rewrite(value: &mut Expr, found: &FoundCall) {
     }
     record::note_graph_stream(value, info, &support, found.span);
     let (text, result_use, is_unsafe) = (&*found.text, found.result_use, found.is_unsafe);
-    let site = Site { info, text, callee: found.span, result_use, is_unsafe, notes: recorder.notes };
+    let (notes, may_track_caller) = (recorder.notes, found.may_track_caller);
+    let site = Site { info, text, callee: found.span, result_use, is_unsafe, notes, may_track_caller };
     let site = site.tokens(&support, &quote_spanned!(span=> __SITE));
 
     let checked = if info.role.is_recorded() {

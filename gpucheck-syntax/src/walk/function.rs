@@ -17,6 +17,7 @@ pub(super) struct Walk<'a> {
     /// The launch builders of that body that are in scope.
     pub builders: Vec<Ident>,
     pub is_unsafe: bool,
+    pub may_track_caller: bool,
     /// In a constant, where only the closures can call the GPU.
     pub is_const: bool,
     /// In a macro that may be the user's own, and may print its arguments.
@@ -37,13 +38,21 @@ struct BreakTarget {
     position: Position,
 }
 
+/// What a function's surroundings say about it.
+#[derive(Clone, Copy)]
+pub(super) struct FunctionKind {
+    pub is_drop: bool,
+    pub may_track_caller: bool,
+}
+
 pub(super) fn walk(
     signature: &Signature,
     block: &mut Block,
-    is_drop: bool,
+    kind: FunctionKind,
     options: &Options,
     visitor: &mut dyn Visitor,
 ) {
+    let FunctionKind { is_drop, may_track_caller } = kind;
     let on_error = match (is_drop, options.own_on_error) {
         (true, None) => OnError::Report,
         _ => options.on_error.unwrap_or(OnError::Return),
@@ -52,6 +61,7 @@ pub(super) fn walk(
     let must_return = options.own_on_error.filter(|_| on_error == OnError::Return);
     let mut walk = Walk {
         is_unsafe: matches!(signature.safety, syn::Safety::Unsafe(_)),
+        may_track_caller,
         is_const: signature.constness.is_some(),
         output: body::output_of(signature),
         moved_body,
@@ -91,6 +101,7 @@ impl<'a> Walk<'a> {
             body: Body::default(),
             builders: Vec::new(),
             is_unsafe: false,
+            may_track_caller: false,
             is_const: false,
             is_in_doubtful_macro: false,
             findings: 0,

@@ -1,26 +1,30 @@
 //! Finds the functions and constants inside an item, and the options that hold for each.
 
-use super::{Visitor, function};
+use super::Visitor;
+use super::function::{self, FunctionKind};
 use crate::{Options, expr};
 use proc_macro2::TokenStream;
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Block, Expr, ImplItem, Item, Meta, ReturnType, Signature, Token, TraitItem};
+use syn::{Attribute, Block, Expr, ImplItem, Item, Meta, ReturnType, Signature, Token, TraitItem, Visibility};
 
 pub(super) fn walk(item: &mut Item, options: &Options, visitor: &mut dyn Visitor) {
     match item {
         Item::Fn(function) => {
-            let is_drop = looks_like_drop(&function.sig);
-            walk_function(&mut function.attrs, &function.sig, &mut function.block, is_drop, options, visitor);
+            // A method may be a trait's, which passes its `#[track_caller]` on to its impls.
+            let may_track_caller = function.sig.receiver().is_some() && matches!(function.vis, Visibility::Inherited);
+            let kind = FunctionKind { is_drop: looks_like_drop(&function.sig), may_track_caller };
+            walk_function(&mut function.attrs, &function.sig, &mut function.block, kind, options, visitor);
         }
         Item::Impl(block) => {
             let Some(options) = options_inside(&mut block.attrs, options, visitor) else { return };
             let is_drop = block.trait_.as_ref().is_some_and(|(path, _)| expr::is_named(path, "Drop"));
             // An option on `impl Drop` can be meant for nothing but `drop`.
             let options = if is_drop { options } else { options.inherited() };
+            let kind = FunctionKind { is_drop, may_track_caller: block.trait_.is_some() && !is_drop };
             for item in &mut block.items {
                 match item {
                     ImplItem::Fn(method) => {
-                        walk_function(&mut method.attrs, &method.sig, &mut method.block, is_drop, &options, visitor)
+                        walk_function(&mut method.attrs, &method.sig, &mut method.block, kind, &options, visitor)
                     }
                     ImplItem::Const(item) => walk_constant(&mut item.attrs, &mut item.expr, &options, visitor),
                     _ => {}
@@ -32,7 +36,8 @@ pub(super) fn walk(item: &mut Item, options: &Options, visitor: &mut dyn Visitor
             for item in &mut definition.items {
                 match item {
                     TraitItem::Fn(syn::TraitItemFn { attrs, sig, default: Some(block), .. }) => {
-                        walk_function(attrs, sig, block, false, &options.inherited(), visitor);
+                        let kind = FunctionKind { is_drop: false, may_track_caller: false };
+                        walk_function(attrs, sig, block, kind, &options.inherited(), visitor);
                     }
                     TraitItem::Const(syn::TraitItemConst { attrs, default: Some((_, value)), .. }) => {
                         walk_constant(attrs, value, &options, visitor);
@@ -66,14 +71,23 @@ fn walk_function(
     attributes: &mut Vec<Attribute>,
     signature: &Signature,
     block: &mut Block,
-    is_drop: bool,
+    mut kind: FunctionKind,
     outer: &Options,
     visitor: &mut dyn Visitor,
 ) {
     if let Some(options) = options_inside(attributes, outer, visitor)
         && !visitor.skips_function(block)
     {
-        function::walk(signature, block, is_drop, &options, visitor);
+        kind.may_track_caller |= attributes.iter().any(says_track_caller);
+        function::walk(signature, block, kind, &options, visitor);
+    }
+}
+
+/// Also behind `cfg_attr`.
+fn says_track_caller(attribute: &Attribute) -> bool {
+    match &attribute.meta {
+        Meta::List(list) => expr::has_ident(list.tokens.clone(), "track_caller"),
+        meta => meta.path().is_ident("track_caller"),
     }
 }
 

@@ -34,6 +34,8 @@ pub struct FoundCall {
     pub is_used_as_result: bool,
     /// It stands in an `unsafe` block or function.
     pub is_unsafe: bool,
+    /// Its function may be `#[track_caller]`.
+    pub may_track_caller: bool,
     /// A failure should leave the [`Body`] around it, whose type may be able to carry one.
     pub may_return: bool,
     /// Its first token, if the expression around it starts there too.

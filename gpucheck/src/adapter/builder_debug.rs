@@ -3,8 +3,6 @@
 //! This is for a builder that the macros could not follow. Should the output change, the stream is
 //! unknown, and the suite's `an_unseen_builder_shows_its_stream_context_and_kernel` fails.
 
-use crate::backend::stream;
-use crate::settings::{BlameMode, SETTINGS};
 use crate::track::{Kernel, Target};
 use cudarc::driver::LaunchArgs;
 use std::fmt::{self, Write};
@@ -40,17 +38,6 @@ struct FieldScanner {
     is_in_field: bool,
 }
 
-impl FieldScanner {
-    /// Each field takes as long to reach as the first, so the default build reads as few as it can.
-    fn fields_wanted(&self) -> usize {
-        match (SETTINGS.blame_mode, self.values[0]) {
-            (BlameMode::Suspects, Some(handle)) if stream::is_implicit(handle) => 3,
-            (BlameMode::Suspects, _) => 1,
-            (BlameMode::Breadcrumbs | BlameMode::SyncCheck, _) => FIELDS.len(),
-        }
-    }
-}
-
 impl Write for FieldScanner {
     fn write_str(&mut self, piece: &str) -> fmt::Result {
         let &(name, radix) = self.fields.get(self.next).ok_or(fmt::Error)?;
@@ -59,7 +46,7 @@ impl Write for FieldScanner {
         } else if piece != ": " && piece != "0x" {
             self.values[self.next] = usize::from_str_radix(piece, radix).ok();
             (self.next, self.is_in_field) = (self.next + 1, false);
-            if self.next >= self.fields_wanted() {
+            if self.next >= self.fields.len() {
                 return Err(fmt::Error);
             }
         }

@@ -91,10 +91,10 @@ pub(crate) fn report(error: &Error) {
 }
 
 fn count(error: &Error) -> u64 {
-    type SiteAndCode = (Location, Option<i32>);
+    type SiteAndCode = (Location, Option<Location>, Option<i32>);
     static COUNTS: Mutex<BTreeMap<Option<SiteAndCode>, u64>> = Mutex::new(BTreeMap::new());
     // All that follows from a fault shares one count, or every destructor would get its say.
-    let key = error.report().follows.is_none().then(|| (error.location(), error.code()));
+    let key = error.report().follows.is_none().then(|| (error.location(), error.caller(), error.code()));
     let mut counts = lock(&COUNTS);
     let count = counts.entry(key).or_default();
     *count += 1;
@@ -127,6 +127,7 @@ fn trace(error: &Error) -> bool {
             file = location.file(),
             line = location.line(),
             column = location.column(),
+            caller = error.caller().map(tracing::field::display),
             function = error.function(),
             device = error.device(),
             fatal = error.is_fatal(),

@@ -3,6 +3,7 @@
 use super::{Report, render};
 use crate::site::Location;
 use crate::status::{ErrorKind, Library};
+use crate::track::{Blame, Suspect};
 use std::fmt;
 use std::sync::Arc;
 
@@ -31,6 +32,24 @@ impl Error {
 
     pub(crate) fn is_same(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// The first of these in a chain of sources, also inside a `Box`, an `Arc` or an `io::Error`.
+    ///
+    /// ```
+    /// # use gpucheck::cudarc::driver::sys::CUresult;
+    /// # let failed = gpucheck::gpu_check!(CUresult::CUDA_ERROR_OUT_OF_MEMORY).unwrap_err();
+    /// let error: Box<dyn std::error::Error> = failed.into();
+    /// let report = gpucheck::Error::find(error.as_ref()).unwrap();
+    /// assert_eq!(report.kind(), gpucheck::ErrorKind::OutOfMemory);
+    /// ```
+    ///
+    /// thiserror's `#[error(transparent)]` takes its field out of the chain: use `#[source]` or `#[from]`
+    /// with a message.
+    #[must_use]
+    pub fn find<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a Self> {
+        std::iter::successors(Some(error), |error| wrapped_by(*error).or_else(|| error.source()))
+            .find_map(|error| error.downcast_ref())
     }
 
     /// What the failure means.
@@ -81,6 +100,31 @@ impl Error {
         self.0.origin.location()
     }
 
+    /// The caller, if the call stands in a `#[track_caller]` function. For a helper, whose own line is
+    /// gpucheck's, [`location`](Self::location) is that caller already.
+    #[must_use]
+    pub fn caller(&self) -> Option<Location> {
+        self.0.origin.caller()
+    }
+
+    /// For a fault, every checked launch that may have caused it, in source order. An error that
+    /// follows from a fault gives that fault's. Other errors have none.
+    #[must_use]
+    pub fn suspects(&self) -> &[Suspect] {
+        self.blame().map_or(&[], |blame| &blame.suspects)
+    }
+
+    /// The one launch that has caused a fault, unless unchecked work did. Only `breadcrumbs`,
+    /// `sync-check` and `CUDA_LAUNCH_BLOCKING=1` can prove that; a lone suspect is no proof.
+    #[must_use]
+    pub fn culprit(&self) -> Option<&Suspect> {
+        self.blame()?.culprit()
+    }
+
+    fn blame(&self) -> Option<&Blame> {
+        self.0.follows.as_ref().unwrap_or(self).0.blame.as_ref()
+    }
+
     /// The path of the function around the call. Helpers and `From` do not know it.
     #[must_use]
     pub fn function(&self) -> Option<&str> {
@@ -98,6 +142,14 @@ impl Error {
     pub fn device_name(&self) -> Option<&str> {
         Some(self.0.place.device()?.name())
     }
+}
+
+/// The standard wrappers give their content's source as their own, and so leave the content out.
+fn wrapped_by<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a (dyn std::error::Error + 'static)> {
+    let boxed = error.downcast_ref::<Box<Error>>().map(|inner| &**inner as _);
+    let shared = error.downcast_ref::<Arc<Error>>().map(|inner| &**inner as _);
+    let erased = error.downcast_ref::<Arc<dyn std::error::Error + Send + Sync>>().map(|inner| &**inner as _);
+    boxed.or(shared).or(erased).or_else(|| Some(error.downcast_ref::<std::io::Error>()?.get_ref()? as _))
 }
 
 impl fmt::Display for Error {

@@ -9,7 +9,7 @@ use crate::backend::{self, ContextGuard, DriverResult, context, log};
 use crate::site::{Callee, Origin};
 use crate::status::{ErrorKind, Library, code};
 use crate::track::allocations::{self, Memory};
-use crate::track::{Blame, Target};
+use crate::track::{Blame, Target, Timing, demangled};
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::sync::Arc;
 
@@ -23,7 +23,7 @@ pub(crate) fn gather(incident: Box<Incident>) -> Error {
     // A driver that was absent earlier may be there by now.
     let logged = backend::is_present().then(|| reason::find(&incident)).flatten();
     report.is_deferred = is_deferred(&incident, logged.is_some());
-    let Incident { mut failure, mut target, timing, kernel, kernel_name, request, .. } = *incident;
+    let Incident { mut failure, mut target, timing, kernel, request, .. } = *incident;
     let (cuda_code, uses_context) = (failure.cuda_code(), failure.library != Library::Nvrtc);
     report.reason = std::mem::take(&mut failure.reason);
     report.reason.extend(logged.into_iter().flatten());
@@ -34,7 +34,10 @@ pub(crate) fn gather(incident: Box<Incident>) -> Error {
     let guard = ContextGuard::enter(target.context);
     let launch_was_refused =
         matches!(cuda_code, Some(code::INVALID_VALUE | code::INVALID_CONFIGURATION | code::LAUNCH_OUT_OF_RESOURCES));
-    report.kernel = kernel_name.or_else(|| kernel.filter(|_| launch_was_refused && guard.is_ok())?.name(str::to_owned));
+    report.kernel = match &timing {
+        Timing::During(launch) | Timing::Blocking(launch) => launch.kernel.clone(),
+        _ => kernel.filter(|_| launch_was_refused && guard.is_ok()).and_then(|kernel| kernel.name(demangled)),
+    };
     // A library reports a lost context in its own words, as if only the one call had failed.
     if guard.is_ok()
         && uses_context

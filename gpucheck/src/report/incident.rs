@@ -12,8 +12,6 @@ pub struct Incident {
     pub(crate) target: Target,
     pub(crate) timing: Timing,
     pub(crate) kernel: Option<Kernel>,
-    /// Where it was asked for in time: after a fault the driver no longer says.
-    pub(crate) kernel_name: Option<String>,
     pub(crate) request: Option<Request>,
     pub(crate) logged: Logged,
     /// An error from some `Drop` that the safe layer was holding as the call began.
@@ -38,7 +36,6 @@ impl Incident {
             target: Target::UNKNOWN,
             timing: Timing::Unknown,
             kernel: None,
-            kernel_name: None,
             request: None,
             logged: Logged::Perhaps,
             deferred_error: None,
@@ -58,7 +55,7 @@ impl Incident {
     /// For a call that succeeded, and whose work then faulted. `failure` has the fault's code.
     pub(crate) fn of_found_fault(record: &Record, found: FoundFault, failure: Failure) -> Box<Self> {
         let mut incident = Self::new(record.origin, failure);
-        (incident.target, incident.timing, incident.kernel_name) = (record.target, found.timing, found.kernel);
+        (incident.target, incident.timing) = (record.target, found.timing);
         incident.logged = Logged::Known(Vec::new());
         incident
     }

@@ -1,9 +1,8 @@
 //! What a check is told about its call: a site alone, or a record.
 
 use super::checkable::Predicate;
-use super::notes::Notes;
+use super::notes::{Gives, Notes};
 use crate::adapter::{bindings, operands};
-use crate::cast;
 use crate::report::Incident;
 use crate::site::{Callee, Origin, Site};
 use crate::status::Failure;
@@ -25,23 +24,28 @@ pub trait CallFacts<V, IsStatus> {
     fn succeeded(self, value: &V) -> Option<Box<Incident>>;
 }
 
-impl<V, IsStatus> CallFacts<V, IsStatus> for &'static Site {
-    const HAS_RECORD: bool = false;
+macro_rules! without_record {
+    ($($type:ty),*) => {$(
+        impl<V, IsStatus> CallFacts<V, IsStatus> for $type {
+            const HAS_RECORD: bool = false;
 
-    #[inline]
-    fn site(&self) -> &'static Site {
-        self
-    }
+            #[inline]
+            fn site(&self) -> &'static Site {
+                Origin::from(*self).site
+            }
 
-    fn failed(self, failure: Failure) -> Box<Incident> {
-        Incident::new(Origin::of(self), failure)
-    }
+            fn failed(self, failure: Failure) -> Box<Incident> {
+                Incident::new(Origin::from(self), failure)
+            }
 
-    #[inline]
-    fn succeeded(self, _: &V) -> Option<Box<Incident>> {
-        None
-    }
+            #[inline]
+            fn succeeded(self, _: &V) -> Option<Box<Incident>> {
+                None
+            }
+        }
+    )*};
 }
+without_record!(&'static Site, Origin);
 
 /// The record of a call that will give a `V`.
 pub struct Call<V, IsStatus> {
@@ -51,18 +55,19 @@ pub struct Call<V, IsStatus> {
 
 impl<V, IsStatus: Predicate> Call<V, IsStatus> {
     #[inline(never)]
-    pub fn new(site: &'static Site) -> Self {
+    pub fn new(origin: impl Into<Origin>) -> Self {
+        let origin @ Origin { site, .. } = origin.into();
         let counts = IsStatus::holds() || site.callee == Callee::Launcher;
         // A name is borne out by cudarc's own types, or for other bindings by the user's `unsafe`.
         // A method's is borne out by its receiver alone, which comes later.
         let is_certain = site.callee != Callee::CudarcMethod && (site.is_unsafe || bindings::is_status::<V>());
-        Self { notes: Notes::new(site, counts, is_certain, cast::is::<V, bool>()), value: PhantomData }
+        Self { notes: Notes::new(origin, counts, is_certain, Gives::of::<V>()), value: PhantomData }
     }
 
     /// For a C function, which cannot unwind. A destructor would add half again to each call's code.
     #[inline]
-    pub fn without_drop(site: &'static Site) -> ManuallyDrop<Self> {
-        ManuallyDrop::new(Self::new(site))
+    pub fn without_drop(origin: impl Into<Origin>) -> ManuallyDrop<Self> {
+        ManuallyDrop::new(Self::new(origin))
     }
 }
 

@@ -5,21 +5,41 @@
 
 use super::launcher;
 use crate::adapter::resource::{Seen, Stream, StreamOption};
-use crate::adapter::{self, operands, runtime};
+use crate::adapter::{self, bindings, operands, runtime};
 use crate::backend::{Handle, log, stream};
 use crate::cast;
 use crate::report::{Incident, Logged, Request};
+use crate::settings::{BlameMode, SETTINGS};
 use crate::site::{Callee, ImpliedTarget, Origin, Role, Site};
 use crate::status::{ErrorKind, Failure, Library};
 use crate::track::allocations::Memory;
 use crate::track::{CopyDestination, Kernel, Record, Scope, Target};
 use std::sync::{Arc, Weak};
 
+/// The type of a call's value, as far as it matters here.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Gives {
+    CudarcStatus,
+    Bool,
+    Other,
+}
+
+impl Gives {
+    #[inline]
+    pub(super) fn of<V>() -> Self {
+        match (bindings::is_status::<V>(), cast::is::<V, bool>()) {
+            (true, _) => Self::CudarcStatus,
+            (false, true) => Self::Bool,
+            (false, false) => Self::Other,
+        }
+    }
+}
+
 pub struct Notes {
     pub(super) record: Record,
     /// The value's type says that this is a GPU call.
     counts: bool,
-    gives_bool: bool,
+    gives: Gives,
     /// How many are still to come before the call is made.
     remaining: u8,
     /// The stream that an argument has shown.
@@ -37,13 +57,14 @@ pub struct Notes {
 
 impl Notes {
     #[inline]
-    pub(super) fn new(site: &'static Site, counts: bool, is_certain: bool, gives_bool: bool) -> Self {
+    pub(super) fn new(origin: Origin, counts: bool, is_certain: bool, gives: Gives) -> Self {
+        let site = origin.site;
         let target = match site.implied_target {
             ImpliedTarget::Unknown => Target::UNKNOWN,
             ImpliedTarget::NullStream => Target::raw_stream(stream::NULL),
             ImpliedTarget::CurrentContext => Target::CURRENT_CONTEXT,
         };
-        let mut record = Record::new(Origin::of(site), site.role, target);
+        let mut record = Record::new(origin, site.role, target);
         record.is_certain = is_certain;
         if (site.role, site.implied_target) == (Role::CopyToHost, ImpliedTarget::NullStream) {
             record.destination = CopyDestination::WaitedFor;
@@ -51,7 +72,7 @@ impl Notes {
         Self {
             record,
             counts,
-            gives_bool,
+            gives,
             remaining: site.notes,
             stream_argument: None,
             stream_owner: None,
@@ -139,7 +160,9 @@ impl Notes {
     pub fn __kernel<T>(&mut self, argument: T) -> T {
         let own_type = operands::raw_function(&argument);
         let is_runtimes = own_type.is_none() && self.site().library == Library::Runtime;
-        let handle = self.handle(&argument, own_type).filter(|_| self.site().is_unsafe);
+        // Other bindings may have a runtime of their own, and a default build starts no second one to ask.
+        let may_ask = !is_runtimes || self.gives == Gives::CudarcStatus || SETTINGS.blame_mode != BlameMode::Suspects;
+        let handle = self.handle(&argument, own_type).filter(|_| self.site().is_unsafe && may_ask);
         self.record.kernel = handle.map(|handle| {
             if is_runtimes { Kernel::OfRuntime(handle, runtime::driver_function) } else { Kernel::OfDriver(handle) }
         });
@@ -194,7 +217,7 @@ impl Notes {
     #[inline]
     pub(super) fn receiver(&mut self, seen: Seen) {
         // `CudaEvent::is_complete` gives no status.
-        self.counts |= self.gives_bool && seen.event.is_some();
+        self.counts |= self.gives == Gives::Bool && seen.event.is_some();
         if seen.target.scope != Scope::Unknown {
             self.record.target = seen.target;
         }

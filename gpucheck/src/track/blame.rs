@@ -1,20 +1,19 @@
 //! What can be said about a fault's cause.
 
-use super::pending::{FaultPlace, PENDING, Suspect};
-use super::{Candidate, breadcrumbs, sync_check};
+use super::pending::{FaultPlace, PENDING};
+use super::{Candidate, Suspect, breadcrumbs, sync_check};
 use crate::backend::Handle;
 use crate::settings::{BlameMode, SETTINGS};
 use crate::site::Origin;
 
 /// When a fault came, relative to the launch that met it.
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Timing {
     Unknown,
     Before,
     /// `sync-check` had found its stream idle and healthy just before.
-    During,
+    During(Suspect),
     /// The launch waited for its own kernel, as all earlier ones had for theirs.
-    Blocking,
+    Blocking(Suspect),
 }
 
 #[derive(Clone)]
@@ -22,14 +21,16 @@ pub(crate) struct Blame {
     pub mode: BlameMode,
     pub verdict: Verdict,
     /// Launches that were neither marked nor seen to finish.
+    pub unfinished: Vec<Suspect>,
+    /// Those, and the launches that the verdict names.
     pub suspects: Vec<Suspect>,
 }
 
 #[derive(Clone)]
 pub(crate) enum Verdict {
-    /// Nothing is known beyond the suspects.
+    /// Nothing is known beyond the unfinished launches.
     OnlyNoticed,
-    ThisLaunch,
+    ThisLaunch(Suspect),
     /// It came from work that `sync-check` did not wait for.
     EarlierWork {
         last_verified: Option<Origin>,
@@ -37,19 +38,43 @@ pub(crate) enum Verdict {
     Marked(Vec<Candidate>),
 }
 
+impl Verdict {
+    fn launches(&self) -> Vec<Suspect> {
+        match self {
+            Self::OnlyNoticed | Self::EarlierWork { .. } => Vec::new(),
+            Self::ThisLaunch(launch) => vec![launch.clone()],
+            Self::Marked(candidates) => candidates.iter().map(|candidate| candidate.launch.clone()).collect(),
+        }
+    }
+}
+
 impl Blame {
+    pub(crate) fn new(mode: BlameMode, verdict: Verdict, unfinished: Vec<Suspect>) -> Self {
+        let suspects = Suspect::merged(verdict.launches().into_iter().chain(unfinished.iter().cloned()));
+        Self { mode, verdict, unfinished, suspects }
+    }
+
+    /// It calls nothing in the driver.
     pub(crate) fn find(timing: Timing, context: Option<Handle>, device: Option<usize>) -> Self {
         let mode = SETTINGS.blame_mode;
         breadcrumbs::clear_launches_ahead_of_marks();
         // In this order, since a launch is marked before it leaves the list.
-        let suspects = PENDING.suspects(FaultPlace { context, device }, timing);
+        let unfinished = PENDING.suspects(FaultPlace { context, device }, &timing);
         let candidates = breadcrumbs::candidates(device);
         let verdict = match timing {
-            Timing::During | Timing::Blocking => Verdict::ThisLaunch,
+            Timing::During(launch) | Timing::Blocking(launch) => Verdict::ThisLaunch(launch),
             Timing::Unknown if !candidates.is_empty() => Verdict::Marked(candidates),
-            Timing::Unknown if mode != BlameMode::SyncCheck || !suspects.is_empty() => Verdict::OnlyNoticed,
+            Timing::Unknown if mode != BlameMode::SyncCheck || !unfinished.is_empty() => Verdict::OnlyNoticed,
             Timing::Unknown | Timing::Before => Verdict::EarlierWork { last_verified: sync_check::last_verified() },
         };
-        Self { mode, verdict, suspects }
+        Self::new(mode, verdict, unfinished)
+    }
+
+    /// The one launch that is certain among checked work.
+    pub(crate) fn culprit(&self) -> Option<&Suspect> {
+        match (&self.verdict, &self.suspects[..]) {
+            (Verdict::ThisLaunch(_) | Verdict::Marked(_), [only]) if only.count == 1 => Some(only),
+            _ => None,
+        }
     }
 }

@@ -4,13 +4,14 @@
 use super::holds::{self, Held};
 use super::pending::{PENDING, Tick};
 use super::queue::{self, QueueId};
-use super::{Kernel, Target};
+use super::suspect::LaunchKey;
+use super::{Suspect, Target};
 use crate::backend::stream::{self, MappedWords};
 use crate::backend::{ContextGuard, DriverResult, Handle, context};
 use crate::lock::lock;
 use crate::site::Origin;
 use crate::status::code;
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicU32, Ordering::*};
 use std::sync::{Arc, Mutex};
 
@@ -23,8 +24,7 @@ const MOST_MARKS_NEAR_A_HOLD: usize = 16;
 
 struct MarkedLaunch {
     sequence: u32,
-    origin: Origin,
-    kernel: Option<Arc<str>>,
+    key: LaunchKey,
     /// These show when two threads' launches on one stream overlapped, so that their order is not known.
     began: Tick,
     marked: Tick,
@@ -36,7 +36,6 @@ struct Marks {
     /// With the tick at which it began.
     last_finished: Option<(Origin, Tick)>,
     sequence: u32,
-    kernel_names: BTreeSet<Arc<str>>,
 }
 
 /// One stream's marks. Its own lock is the one held while enqueueing, which can block.
@@ -68,8 +67,7 @@ static MARKED_STREAMS: Mutex<MarkedStreams> =
 /// The first launch of a busy stream whose mark never arrived.
 #[derive(Clone)]
 pub(crate) struct Candidate {
-    pub origin: Origin,
-    pub kernel: Option<Arc<str>>,
+    pub launch: Suspect,
     pub stream: Handle,
     pub launches_since: u32,
     /// The last launch on the stream that is known to have finished.
@@ -97,18 +95,13 @@ pub(super) fn prepare(queue: QueueId, target: &Target) -> Option<PreparedMark> {
 }
 
 /// A launch that gets no mark must stay a suspect.
-pub(super) fn try_mark(
-    origin: Origin,
-    target: &Target,
-    kernel: Option<Kernel>,
-    prepared: Option<PreparedMark>,
-) -> bool {
+pub(super) fn try_mark(key: LaunchKey, target: &Target, prepared: Option<PreparedMark>) -> bool {
     // The call may have dropped its stream.
     let prepared = prepared.filter(|_| target.stream().is_some());
-    prepared.is_some_and(|prepared| enqueue_mark(origin, target, kernel, prepared).is_ok())
+    prepared.is_some_and(|prepared| enqueue_mark(key, target, prepared).is_ok())
 }
 
-fn enqueue_mark(origin: Origin, target: &Target, kernel: Option<Kernel>, prepared: PreparedMark) -> DriverResult<()> {
+fn enqueue_mark(key: LaunchKey, target: &Target, prepared: PreparedMark) -> DriverResult<()> {
     let _guard = ContextGuard::enter(target.context)?;
     // A launch that waits for a captured event joins that capture, and no mark may go into a graph.
     if target.stream().is_some_and(|stream| stream::is_capturing(stream) == Ok(true)) {
@@ -125,33 +118,17 @@ fn enqueue_mark(origin: Origin, target: &Target, kernel: Option<Kernel>, prepare
             return Err(code::NOT_READY);
         }
     }
-    let kernel = kernel.and_then(|kernel| kernel.name(|name| marks.intern(name)));
     // A mark refused because of a fault is as telling as one that never lands.
     marked_stream
         .page
         .enqueue_write(marked_stream.stream, marked_stream.slot, sequence)
         .or_else(|code| if code::is_stuck(code) { Ok(()) } else { Err(code) })?;
     let (began, marked) = (prepared.began, PENDING.tick());
-    marks.unfinished.push_back(MarkedLaunch { sequence, origin, kernel, began, marked });
+    marks.unfinished.push_back(MarkedLaunch { sequence, key, began, marked });
     if sequence.is_multiple_of(PRUNE_EVERY) {
         marked_stream.prune(marks);
     }
     Ok(())
-}
-
-impl Marks {
-    fn intern(&mut self, name: &str) -> Arc<str> {
-        if let Some(known) = self.kernel_names.get(name) {
-            return known.clone();
-        }
-        // Programs that compile kernels as they run make new names without end.
-        if self.kernel_names.len() == SLOTS {
-            self.kernel_names.clear();
-        }
-        let name = Arc::<str>::from(name);
-        self.kernel_names.insert(name.clone());
-        name
-    }
 }
 
 impl MarkedStream {
@@ -160,7 +137,7 @@ impl MarkedStream {
         while let Some(launch) =
             marks.unfinished.front().filter(|launch| mark.wrapping_sub(launch.sequence).cast_signed() >= 0)
         {
-            marks.last_finished = Some((launch.origin, launch.began));
+            marks.last_finished = Some((launch.key.origin, launch.began));
             marks.unfinished.pop_front();
         }
     }
@@ -241,8 +218,7 @@ pub(super) fn candidates(device: Option<usize>) -> Vec<Candidate> {
         let Some(first) = marks.unfinished.front() else { continue };
         candidates.extend(marks.unfinished.iter().filter(|launch| launch.began < first.marked).map(|launch| {
             Candidate {
-                origin: launch.origin,
-                kernel: launch.kernel.clone(),
+                launch: Suspect::new(&launch.key, 1),
                 stream: marked_stream.stream,
                 launches_since: marks.sequence.wrapping_sub(launch.sequence),
                 last_finished: marks.last_finished.map(|(origin, _)| origin),

@@ -5,7 +5,7 @@ use super::holds;
 use super::pending::{PENDING, Tick};
 use super::queue::{self, QueueId};
 use super::sync_check::{self, Waited};
-use super::{Kernel, Target, Timing};
+use super::{Kernel, Suspect, Target, Timing};
 use crate::backend::{context, log};
 use crate::settings::{BlameMode, SETTINGS};
 use crate::site::{Callee, Origin, Role};
@@ -36,12 +36,17 @@ enum Watch {
 pub(crate) struct FoundFault {
     pub code: i32,
     pub timing: Timing,
-    pub kernel: Option<String>,
 }
 
 impl Launch {
-    pub(super) fn begin(origin: Origin, role: Role, no_sync: bool, target: &mut Target) -> Self {
-        let mut launch = Self::begin_late(origin, role, no_sync, target);
+    pub(super) fn begin(
+        origin: Origin,
+        role: Role,
+        no_sync: bool,
+        target: &mut Target,
+        kernel: Option<Kernel>,
+    ) -> Self {
+        let mut launch = Self::begin_late(origin, role, no_sync, target, kernel);
         if SETTINGS.blame_mode != BlameMode::Suspects {
             target.locate();
         }
@@ -54,8 +59,14 @@ impl Launch {
     }
 
     /// Lists the launch, and leaves out what only makes sense ahead of its call.
-    pub(super) fn begin_late(origin: Origin, role: Role, no_sync: bool, target: &Target) -> Self {
-        let (queue, follows_fault) = list(origin, target);
+    pub(super) fn begin_late(
+        origin: Origin,
+        role: Role,
+        no_sync: bool,
+        target: &Target,
+        kernel: Option<Kernel>,
+    ) -> Self {
+        let (queue, follows_fault) = list(origin, target, kernel);
         let watch = match (SETTINGS.blame_mode, role) {
             (BlameMode::SyncCheck | BlameMode::Breadcrumbs, Role::BlockStream) => Watch::Hold,
             (BlameMode::SyncCheck, _) if !no_sync => Watch::Wait(Waited::Skipped),
@@ -68,12 +79,13 @@ impl Launch {
 
     /// The driver has accepted it.
     pub(super) fn end(self, origin: Origin, target: &Target, kernel: Option<Kernel>) -> Option<FoundFault> {
-        let queue = self.relist(origin, target)?;
+        let queue = self.relist(origin, target, kernel)?;
         let is_unfinished = match self.watch {
-            Watch::Wait(before) => return wait_for(origin, queue, target, kernel, before),
+            Watch::Wait(before) => return wait_for(origin, queue, target, before),
             // The runtime may have made its context only in this launch.
             Watch::Mark(prepared) => {
-                !breadcrumbs::try_mark(origin, target, kernel, prepared.or_else(|| breadcrumbs::prepare(queue, target)))
+                let prepared = prepared.or_else(|| breadcrumbs::prepare(queue, target));
+                !breadcrumbs::try_mark(PENDING.own_call(queue, origin), target, prepared)
             }
             Watch::Nothing | Watch::Blocking | Watch::Hold => true,
         };
@@ -85,9 +97,9 @@ impl Launch {
     }
 
     /// The runtime makes a thread's context current only inside its first call.
-    fn relist(self, origin: Origin, target: &Target) -> Option<QueueId> {
+    fn relist(self, origin: Origin, target: &Target, kernel: Option<Kernel>) -> Option<QueueId> {
         let Some(first @ QueueId::Unknown { current: 0 }) = self.queue else { return self.queue };
-        let (queue, _) = list(origin, target);
+        let (queue, _) = list(origin, target, kernel);
         PENDING.end_call(first, origin, false);
         queue
     }
@@ -113,8 +125,8 @@ impl Launch {
         let may_have_run = !follows_fault && may_have_run(origin, is_fault, log_position);
         match self.watch {
             // These stay listed as calls, for any other thread that notices the same fault.
-            Watch::Blocking if may_have_run && is_fault => return Timing::Blocking,
-            Watch::Wait(Waited::Idle) if may_have_run && is_fault => return Timing::During,
+            Watch::Blocking if may_have_run && is_fault => return Timing::Blocking(this_launch(queue, origin)),
+            Watch::Wait(Waited::Idle) if may_have_run && is_fault => return Timing::During(this_launch(queue, origin)),
             _ => PENDING.end_call(queue, origin, may_have_run),
         }
         if follows_fault && matches!(self.watch, Watch::Wait(_)) { Timing::Before } else { Timing::Unknown }
@@ -128,15 +140,20 @@ pub(crate) fn is_fault(failure: &Failure) -> bool {
 }
 
 /// Gives its queue, and whether the driver answered with a fault.
-fn list(origin: Origin, target: &Target) -> (Option<QueueId>, bool) {
+fn list(origin: Origin, target: &Target, kernel: Option<Kernel>) -> (Option<QueueId>, bool) {
     let queue = match queue::is_capturing(target) {
         Ok(true) => return (None, false),
         Ok(false) => QueueId::of(target),
         Err(code) => Err(code),
     };
     let id = queue.unwrap_or_else(|_| QueueId::without_stream(target));
-    PENDING.begin_call(id, origin, || id.info(target));
+    let begin_call = |name: Option<&str>| PENDING.begin_call(id, origin, name, || id.info(target));
+    kernel.and_then(|kernel| kernel.name(|name| begin_call(Some(name)))).unwrap_or_else(|| begin_call(None));
     (Some(id), queue.is_err_and(code::is_stuck))
+}
+
+fn this_launch(queue: QueueId, origin: Origin) -> Suspect {
+    Suspect::new(&PENDING.own_call(queue, origin), 1)
 }
 
 /// Whether a call that failed may have enqueued work all the same.
@@ -165,23 +182,15 @@ fn wait_and_clear(queue: QueueId, target: &Target) -> Waited {
 }
 
 /// The launch stays listed as a call meanwhile, since another thread may be the first to meet its fault.
-fn wait_for(
-    origin: Origin,
-    queue: QueueId,
-    target: &Target,
-    kernel: Option<Kernel>,
-    before: Waited,
-) -> Option<FoundFault> {
-    // Asked now, since after a fault the driver no longer says.
-    let kernel = kernel.and_then(|kernel| kernel.name(str::to_owned));
+fn wait_for(origin: Origin, queue: QueueId, target: &Target, before: Waited) -> Option<FoundFault> {
     let is_unfinished = match wait_and_clear(queue, target) {
         Waited::Faulted(code) => {
             let timing = match before {
-                Waited::Idle => Timing::During,
+                Waited::Idle => Timing::During(this_launch(queue, origin)),
                 Waited::Faulted(_) => Timing::Before,
                 Waited::Capturing | Waited::Skipped => Timing::Unknown,
             };
-            return Some(FoundFault { code, timing, kernel });
+            return Some(FoundFault { code, timing });
         }
         Waited::Idle if target.stream().is_some() => {
             sync_check::note_verified(origin);

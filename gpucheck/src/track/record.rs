@@ -88,7 +88,7 @@ impl Record {
     }
 
     fn begin_launch(&mut self) -> Launch {
-        Launch::begin(self.origin, self.role, self.no_sync, &mut self.target)
+        Launch::begin(self.origin, self.role, self.no_sync, &mut self.target, self.kernel)
     }
 
     /// The call has done what it was asked. Only `sync-check` can find anything wrong here.
@@ -97,11 +97,8 @@ impl Record {
             (Stage::Launching(launch, Some(tick)), _) if self.has_waited() => launch.end_finished(self.origin, tick),
             (Stage::Launching(launch, _), _) => return launch.end(self.origin, &self.target, self.kernel),
             (Stage::NotBegun, _) if self.role.enqueues_work() => {
-                return Launch::begin_late(self.origin, self.role, self.no_sync, &self.target).end(
-                    self.origin,
-                    &self.target,
-                    self.kernel,
-                );
+                let launch = Launch::begin_late(self.origin, self.role, self.no_sync, &self.target, self.kernel);
+                return launch.end(self.origin, &self.target, self.kernel);
             }
             (Stage::Waiting(tick, recording), _) if self.is_certain => self.finish_wait(tick, recording),
             (Stage::RecordingEvent(tick), Some(event)) => self.remember_event(event, tick),

@@ -1,7 +1,6 @@
 //! Where a call's work goes, as far as the call shows it.
 
-use crate::backend::{self, Handle, stream};
-use crate::settings::SETTINGS;
+use crate::backend::{Handle, stream};
 
 /// What a call acts on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,28 +9,6 @@ pub(crate) enum Scope {
     /// The driver may be asked about this handle.
     Stream(Handle),
     WholeContext,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Kernel {
-    Function(Handle),
-    /// A raw launch of the driver's takes a function or a library's kernel.
-    OfDriver(Handle),
-    /// One of the runtime's also takes a host symbol. With it goes the way to the driver's handle.
-    OfRuntime(Handle, fn(Handle) -> Option<Handle>),
-}
-
-impl Kernel {
-    pub(crate) fn name<T>(self, read: impl FnOnce(&str) -> T) -> Option<T> {
-        let handle = match self {
-            Self::Function(handle) => handle,
-            // A handle's kind shows only by the questions that are refused.
-            _ if SETTINGS.is_sanitized => return None,
-            Self::OfDriver(handle) => handle,
-            Self::OfRuntime(handle, to_driver_handle) => to_driver_handle(handle)?,
-        };
-        backend::kernel_name(handle, read)
-    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -53,6 +53,12 @@ pub(super) fn holder_rows(holders: &[Holder]) -> Vec<String> {
     shown.iter().map(row).chain(others).collect()
 }
 
+/// The line that holds the most, if that is a tenth of the card or more.
+pub(super) fn main_holder(usage: &Usage) -> Option<String> {
+    let holder = usage.holders.first().filter(|holder| holder.bytes() >= usage.total / 10)?;
+    Some(format!("{} held by {}:{}", Size::of(holder.bytes()), holder.location().file, holder.location().line))
+}
+
 impl fmt::Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{} free of {} on device {}", Size::of(self.free), Size::of(self.total), self.device)?;

@@ -1,6 +1,7 @@
 //! A report as text. Nothing here calls the driver.
 
 mod fault;
+mod launch;
 mod memory;
 #[cfg(test)]
 mod tests;
@@ -15,13 +16,20 @@ const DEFERRED: &str =
 
 /// One line that stands alone.
 pub(super) fn line(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
-    write!(f, "{} at {}", headline(report), report.origin.location())?;
+    f.write_str(&status(report))?;
+    if !report.origin.site.call.is_empty() {
+        write!(f, " in {}", launch::call(report.origin))?;
+    }
+    write!(f, " at {}", launch::place(report.origin))?;
     match &report.place {
         Place::Device(device) => write!(f, " on device {}", device.ordinal())?,
         Place::NotAsked => {}
         _ => write!(f, " with {}", place(report))?,
     }
-    let kernel = report.kernel.iter().filter(|_| report.blame.is_none()).map(|kernel| format!("kernel `{kernel}`"));
+    if let Some(rank) = report.process.as_ref().and_then(|process| process.rank) {
+        write!(f, ", rank {rank}")?;
+    }
+    let kernel = report.kernel.iter().filter(|_| report.blame.is_none()).map(|kernel| launch::kernel(kernel));
     let parts = report.messages.iter().rev().cloned().chain(kernel).chain(key_fact(report));
     parts.into_iter().try_for_each(|part| write!(f, ": {}", part.replace(['\n', '\r'], " ")))?;
     match (report.times, &report.follows) {
@@ -38,6 +46,7 @@ pub(super) fn whole(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     f.write_str(&headline(report))?;
     let function = report.function.as_ref().map(|function| format!(", in {function}")).unwrap_or_default();
     row(f, "at", [format!("{}{function}", report.origin.location())])?;
+    row(f, "caller", report.origin.caller())?;
     row(f, "on", report.process.iter().map(|process| format!("{}, {process}", place(report))))?;
     row(f, "while", report.messages.iter().rev())?;
     row(f, "kernel", &report.kernel)?;
@@ -103,7 +112,8 @@ fn underlying(report: &Report) -> Option<String> {
 
 fn key_fact(report: &Report) -> Option<String> {
     if let Some(first) = &report.follows {
-        return Some(format!("follows from the fatal {} first seen at {}", status(first.report()), first.location()));
+        let first = first.report();
+        return Some(format!("follows from the fatal {} first seen at {}", status(first), launch::place(first.origin)));
     }
     if let Some(blame) = &report.blame {
         return Some(fault::summary(blame, report.kernel.as_deref()));
@@ -115,7 +125,8 @@ fn key_fact(report: &Report) -> Option<String> {
     let free =
         report.usage.as_ref().map(|usage| format!("{} free of {}", Size::of(usage.free()), Size::of(usage.total())));
     if report.kind == ErrorKind::OutOfMemory && (asked.is_some() || free.is_some()) {
-        return Some(asked.into_iter().chain(free).collect::<Vec<_>>().join(", "));
+        let holder = report.usage.as_ref().and_then(memory::main_holder);
+        return Some(asked.into_iter().chain(free).chain(holder).collect::<Vec<_>>().join(", "));
     }
     // A compiler's log may open with warnings.
     let reason = report.reason.iter().find(|line| line.contains("error")).or(report.reason.first());

@@ -9,7 +9,7 @@ use crate::track::allocations::Memory;
 use crate::track::{Blame, Suspect, Verdict};
 
 fn origin(call: &'static str, line: u32, role: Role) -> Origin {
-    Origin::of(Box::leak(Box::new(Site { call, file: "main.rs", line, column: 5, role, ..Site::BLANK })))
+    Origin::from(&*Box::leak(Box::new(Site { call, file: "main.rs", line, column: 5, role, ..Site::BLANK })))
 }
 
 fn report(code: i32, origin: Origin) -> Report {
@@ -56,23 +56,25 @@ fn out_of_memory_shows_the_request_beside_what_is_left() {
 }
 
 fn fault(mode: BlameMode, verdict: Verdict, suspects: u32) -> [String; 2] {
-    let suspect = |line: u32| Suspect { origin: origin("launch()", line, Role::Launch), count: line.into() };
-    let blame = Some(Blame { mode, verdict, suspects: (1..=suspects).map(suspect).collect() });
+    let suspect =
+        |line: u32| Suspect { origin: origin("launch()", line, Role::Launch), kernel: None, count: line.into() };
+    let blame = Some(Blame::new(mode, verdict, (1..=suspects).map(suspect).collect()));
     rendered(Report { blame, ..report(code::ILLEGAL_ADDRESS, origin("sync()", 9, Role::Wait)) })
 }
 
 #[test]
 fn the_line_counts_the_suspects_that_only_the_whole_report_lists() {
     let [line, whole] = fault(BlameMode::Suspects, Verdict::OnlyNoticed, 5);
-    assert!(line.ends_with("suspects: main.rs:1:5, main.rs:2:5, main.rs:3:5 and 2 more"), "{line}");
+    assert!(line.contains("main.rs:2:5, main.rs:3:5 and 2 more; the whole report lists all: print `gpuch"), "{line}");
     assert!(whole.contains("5 × main.rs:5:5  `launch()`") && whole.contains("GPUCHECK=breadcrumbs"), "{whole}");
 }
 
 #[test]
 fn a_launch_is_called_the_cause_only_without_a_rival() {
-    let [certain, _] = fault(BlameMode::SyncCheck, Verdict::ThisLaunch, 0);
+    let this = Verdict::ThisLaunch(Suspect { origin: origin("launch()", 9, Role::Launch), kernel: None, count: 1 });
+    let [certain, _] = fault(BlameMode::SyncCheck, this.clone(), 0);
     assert!(certain.ends_with(": caused by this launch, unless by unchecked work on another stream"), "{certain}");
-    let [line, whole] = fault(BlameMode::SyncCheck, Verdict::ThisLaunch, 1);
+    let [line, whole] = fault(BlameMode::SyncCheck, this, 1);
     assert!(!line.contains("caused by") && whole.contains("suspects, not seen to finish"), "{whole}");
 }
 

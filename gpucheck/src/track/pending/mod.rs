@@ -11,12 +11,12 @@ mod tests;
 
 use super::Timing;
 use super::queue::{QueueId, QueueInfo};
+use super::suspect::{LaunchKey, Suspect};
 use crate::backend::Handle;
 use crate::lock::{lock, shard_of};
 use crate::site::Origin;
 use launches::Launches;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
@@ -29,13 +29,6 @@ pub(super) static PENDING: PendingLaunches = PendingLaunches::new();
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Tick(u64);
-
-/// A site, and how many of its launches may be unfinished.
-#[derive(Clone)]
-pub(crate) struct Suspect {
-    pub origin: Origin,
-    pub count: u64,
-}
 
 pub(super) struct PendingLaunches {
     clock: AtomicU64,
@@ -97,25 +90,37 @@ impl PendingLaunches {
     }
 
     /// Lists a launch whose call is about to be made. No wait can clear it before `end_call`.
-    pub(super) fn begin_call(&self, id: QueueId, origin: Origin, ask_info: impl FnOnce() -> QueueInfo) {
+    pub(super) fn begin_call(
+        &self,
+        id: QueueId,
+        origin: Origin,
+        kernel: Option<&str>,
+        ask_info: impl FnOnce() -> QueueInfo,
+    ) {
         if let Some(queue) = lock(self.shard(id)).get_mut(&id) {
-            return queue.launches.begin_call(origin);
+            return queue.launches.begin_call(origin, kernel);
         }
         let info = ask_info();
         let mut queues = lock(self.shard(id));
         if queues.len() >= QUEUES_PER_SHARD {
             self.sweep(&mut queues);
         }
-        queues.entry(id).or_insert_with(|| Queue::new(info)).launches.begin_call(origin);
+        queues.entry(id).or_insert_with(|| Queue::new(info)).launches.begin_call(origin, kernel);
+    }
+
+    /// The launch that this thread has begun there, with the kernel that it was listed with.
+    pub(super) fn own_call(&self, id: QueueId, origin: Origin) -> LaunchKey {
+        let listed = lock(self.shard(id)).get(&id).and_then(|queue| queue.launches.own_call(origin).cloned());
+        listed.unwrap_or(LaunchKey { origin, kernel: None })
     }
 
     /// The call has returned. The launch stays listed if it `is_unfinished`.
     pub(super) fn end_call(&self, id: QueueId, origin: Origin, is_unfinished: bool) {
         let mut queues = lock(self.shard(id));
         let Some(queue) = queues.get_mut(&id) else { return };
-        queue.launches.end_call(origin);
+        let key = queue.launches.end_call(origin);
         if is_unfinished {
-            queue.launches.add(origin, Tick(self.clock.load(SeqCst)), 1);
+            queue.launches.add(key, Tick(self.clock.load(SeqCst)), 1);
             if queue.launches.has_grown() {
                 queue.launches.compact(self.finished_before(id, queue));
             }
@@ -194,26 +199,24 @@ impl PendingLaunches {
         for (_, id) in streams.into_iter().take(queues.len().saturating_sub(QUEUES_PER_SHARD / 2)) {
             let Some(Queue { info, launches, .. }) = queues.remove(&id) else { continue };
             let merged = queues.entry(QueueId::InContext { context: info.context });
-            merged.or_insert_with(|| Queue::new(QueueInfo { is_blocking: false, ..info })).launches.absorb(&launches);
+            merged.or_insert_with(|| Queue::new(QueueInfo { is_blocking: false, ..info })).launches.absorb(launches);
         }
     }
 
     /// In source order.
-    pub(super) fn suspects(&self, fault: FaultPlace, timing: Timing) -> Vec<Suspect> {
+    pub(super) fn suspects(&self, fault: FaultPlace, timing: &Timing) -> Vec<Suspect> {
         // A launch that met its own fault has no rival in itself, or in the wrappers that it stands in.
-        let with_this_threads = !matches!(timing, Timing::During | Timing::Blocking);
-        let mut by_place = BTreeMap::new();
+        let with_this_threads = !matches!(timing, Timing::During(_) | Timing::Blocking(_));
+        let mut counts = FxHashMap::<LaunchKey, u64>::default();
         for shard in &self.shards {
             for (&id, queue) in lock(&shard.0).iter() {
                 let innocent_before = self.innocent_before(id, queue, fault);
                 let calls = queue.launches.calls(with_this_threads).filter(|_| innocent_before != Tick(u64::MAX));
-                let returned = queue.launches.since(innocent_before).filter(|_| timing != Timing::Blocking);
-                for (origin, count) in calls.chain(returned) {
-                    by_place.entry(origin.location()).or_insert(Suspect { origin, count: 0 }).count += count;
-                }
+                let returned = queue.launches.since(innocent_before).filter(|_| !matches!(timing, Timing::Blocking(_)));
+                calls.chain(returned).for_each(|(key, count)| *counts.entry(key.clone()).or_default() += count);
             }
         }
-        by_place.into_values().collect()
+        Suspect::merged(counts.iter().map(|(key, &count)| Suspect::new(key, count)))
     }
 }
 

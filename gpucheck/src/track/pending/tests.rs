@@ -10,18 +10,18 @@ const FIRST: QueueId = QueueId::Stream(1);
 const SECOND: QueueId = QueueId::Stream(2);
 
 fn line(line: u32) -> Origin {
-    Origin::of(Box::leak(Box::new(Site { line, ..Site::BLANK })))
+    Origin::from(&*Box::leak(Box::new(Site { file: "main.rs", line, ..Site::BLANK })))
 }
 
 impl PendingLaunches {
     fn launch(&self, queue: QueueId, info: QueueInfo, origin: Origin) {
-        self.begin_call(queue, origin, || info);
+        self.begin_call(queue, origin, None, || info);
         self.end_call(queue, origin, true);
     }
 
     /// Each suspect's line and count.
     fn listed(&self, fault: FaultPlace) -> Vec<(u32, u64)> {
-        self.suspects(fault, Timing::Unknown).iter().map(|suspect| (suspect.origin.site.line, suspect.count)).collect()
+        self.suspects(fault, &Timing::Unknown).iter().map(|suspect| (suspect.origin.site.line, suspect.count)).collect()
     }
 
     fn queues(&self) -> usize {
@@ -54,29 +54,39 @@ fn an_older_wait_that_ends_later_undoes_nothing() {
 #[test]
 fn no_wait_clears_a_launch_whose_call_it_overlapped() {
     let (pending, site) = (PendingLaunches::new(), line(1));
-    pending.begin_call(FIRST, site, || NON_BLOCKING);
+    pending.begin_call(FIRST, site, None, || NON_BLOCKING);
     pending.finish_stream(FIRST, pending.tick());
     pending.finish_context(CONTEXT, pending.tick());
     assert_eq!(pending.listed(FAULT), [(1, 1)]);
     let overlapping = pending.tick();
     pending.end_call(FIRST, site, true);
     pending.finish_stream(FIRST, overlapping);
-    assert_eq!((pending.listed(FAULT), pending.suspects(FAULT, Timing::Blocking).len()), (vec![(1, 1)], 0));
+    assert_eq!(
+        (
+            pending.listed(FAULT),
+            pending.suspects(FAULT, &Timing::Blocking(Suspect::new(&pending.own_call(FIRST, site), 1))).len()
+        ),
+        (vec![(1, 1)], 0)
+    );
 }
 
 #[test]
 fn only_another_threads_call_is_a_rival_to_a_launch_that_met_its_own_fault() {
     let (pending, [wrapper, inner, other]) = (PendingLaunches::new(), [1, 2, 3].map(line));
-    [wrapper, inner].into_iter().for_each(|site| pending.begin_call(FIRST, site, || NON_BLOCKING));
-    std::thread::scope(|scope| drop(scope.spawn(|| pending.begin_call(FIRST, other, || NON_BLOCKING))));
-    let rivals: Vec<_> = pending.suspects(FAULT, Timing::During).iter().map(|rival| rival.origin.site.line).collect();
+    [wrapper, inner].into_iter().for_each(|site| pending.begin_call(FIRST, site, None, || NON_BLOCKING));
+    std::thread::scope(|scope| drop(scope.spawn(|| pending.begin_call(FIRST, other, None, || NON_BLOCKING))));
+    let rivals: Vec<_> = pending
+        .suspects(FAULT, &Timing::During(Suspect::new(&pending.own_call(FIRST, inner), 1)))
+        .iter()
+        .map(|rival| rival.origin.site.line)
+        .collect();
     assert_eq!((rivals, pending.listed(FAULT).len()), (vec![3], 3));
 }
 
 #[test]
 fn a_refused_launch_leaves() {
     let (pending, site) = (PendingLaunches::new(), line(1));
-    pending.begin_call(FIRST, site, || NON_BLOCKING);
+    pending.begin_call(FIRST, site, None, || NON_BLOCKING);
     pending.end_call(FIRST, site, false);
     assert_eq!(pending.listed(FAULT), []);
 }
@@ -129,4 +139,16 @@ fn counts_stay_whole_in_bounded_room_while_other_streams_are_synced() {
     assert_eq!(pending.listed(FAULT), [(1, 25_000), (2, 25_000)]);
     pending.finish_stream(FIRST, ticks[49_999 - 3]);
     assert_eq!(pending.listed(FAULT), [(1, 1), (2, 2)]);
+}
+
+#[test]
+fn kernels_without_end_keep_their_count_in_bounded_room() {
+    let (pending, site) = (PendingLaunches::new(), line(1));
+    for number in 0..50_000 {
+        pending.begin_call(FIRST, site, Some(&format!("fused_{number}")), || NON_BLOCKING);
+        pending.end_call(FIRST, site, true);
+    }
+    let suspects = pending.suspects(FAULT, &Timing::Unknown);
+    assert!(suspects.len() < 15_000 && suspects.iter().any(|suspect| suspect.kernel() == Some("fused_49999")));
+    assert_eq!(suspects.iter().map(Suspect::count).sum::<u64>(), 50_000);
 }

@@ -53,7 +53,7 @@ fn touching<T>(memory: &Memory, buffers: &[usize], len: usize, work: impl Fn() +
 unsafe fn body(name: &CStr, memory: &Memory, arguments: &Arguments, threads: usize) -> Body {
     match name.to_bytes() {
         b"nop" => Box::new(|| Step::Done),
-        b"trap" => Box::new(|| Step::Fault(719)),
+        b"trap" | b"_ZN6solver4trapIfEEvv" => Box::new(|| Step::Fault(719)),
         b"store" => {
             let (target, value): (usize, u32) = (arguments.get(0), arguments.get(1));
             touching::<u32>(memory, &[target], 1, move || elements(target, 1)[0] = value)

@@ -1,0 +1,64 @@
+//! A launch as text.
+
+use crate::site::{Origin, Role};
+use crate::track::Suspect;
+use gpucheck_syntax::shortened;
+use std::collections::HashMap;
+
+/// How many launches fit in the one-line form.
+pub(super) const BRIEF: usize = 3;
+const LONGEST_CALL: usize = 80;
+const LONGEST_KERNEL: usize = 100;
+
+pub(super) fn call(origin: Origin) -> String {
+    format!("`{}`", shortened(origin.site.call, LONGEST_CALL))
+}
+
+pub(super) fn kernel(name: &str) -> String {
+    format!("kernel `{}`", shortened(name, LONGEST_KERNEL))
+}
+
+fn called_from(origin: Origin) -> Option<String> {
+    origin.caller().map(|caller| format!("called from {caller}"))
+}
+
+fn in_function(origin: Origin) -> Option<String> {
+    origin.site.function().map(|function| format!("in {function}"))
+}
+
+/// `text (a, b)`
+fn with_details(text: impl ToString, details: impl IntoIterator<Item = Option<String>>) -> String {
+    let details = details.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    if details.is_empty() { text.to_string() } else { format!("{} ({details})", text.to_string()) }
+}
+
+pub(super) fn place(origin: Origin) -> String {
+    with_details(origin.location(), [called_from(origin)])
+}
+
+/// Its place and kernel, and perhaps one more fact.
+pub(super) fn brief(launch: &Suspect, more: Option<String>) -> String {
+    with_details(launch.location(), [launch.kernel().map(kernel), more, called_from(launch.origin)])
+}
+
+/// What `brief` leaves out.
+pub(super) fn call_and_function(origin: Origin) -> String {
+    with_details(call(origin), [in_function(origin)])
+}
+
+pub(super) fn row(suspect: &Suspect) -> String {
+    let Suspect { origin, count, .. } = *suspect;
+    let details = [suspect.kernel().map(kernel), in_function(origin), called_from(origin)];
+    format!("{count:>7} × {}  {}", origin.location(), with_details(call(origin), details))
+}
+
+/// Kernels come before copies and fills, and each kernel once before any comes again.
+pub(super) fn most_telling_first(suspects: &[Suspect]) -> Vec<&Suspect> {
+    let (mut ranked, mut times_seen) = (suspects.iter().collect::<Vec<_>>(), HashMap::<&str, usize>::new());
+    ranked.sort_by_cached_key(|&suspect| {
+        let repeats =
+            suspect.kernel().map_or(0, |name| *times_seen.entry(name).and_modify(|times| *times += 1).or_default());
+        (suspect.origin.site.role != Role::Launch, repeats)
+    });
+    ranked
+}

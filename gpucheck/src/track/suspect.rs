@@ -1,0 +1,82 @@
+//! Launches that may be to blame.
+
+use super::kernel::demangled;
+use crate::site::{Location, Origin};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+/// What tells one kind of launch from another.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct LaunchKey {
+    pub origin: Origin,
+    /// As it stands in the module.
+    pub kernel: Option<Arc<str>>,
+}
+
+/// The unfinished launches of one kernel from one line and caller, from
+/// [`Error::suspects`](crate::Error::suspects).
+#[derive(Clone)]
+pub struct Suspect {
+    pub(crate) origin: Origin,
+    pub(crate) kernel: Option<String>,
+    pub(crate) count: u64,
+}
+
+impl Suspect {
+    pub(super) fn new(key: &LaunchKey, count: u64) -> Self {
+        Self { origin: key.origin, kernel: key.kernel.as_deref().map(demangled), count }
+    }
+
+    /// Adds up those that a reader could not tell apart, and puts them in source order.
+    pub(super) fn merged(suspects: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut by_place = BTreeMap::new();
+        for suspect in suspects {
+            let (place, count) = ((suspect.location(), suspect.caller(), suspect.kernel.clone()), suspect.count);
+            by_place.entry(place).and_modify(|known: &mut Self| known.count += count).or_insert(suspect);
+        }
+        by_place.into_values().collect()
+    }
+
+    /// Where the launch stands.
+    #[must_use]
+    pub fn location(&self) -> Location {
+        self.origin.location()
+    }
+
+    /// The caller, if the launch stands in a `#[track_caller]` function.
+    #[must_use]
+    pub fn caller(&self) -> Option<Location> {
+        self.origin.caller()
+    }
+
+    /// The launch as written, or a helper's name.
+    #[must_use]
+    pub fn call(&self) -> &str {
+        self.origin.site.call
+    }
+
+    /// The kernel's name, demangled. A copy, a graph, a library's routine or a foreign launcher has none.
+    #[must_use]
+    pub fn kernel(&self) -> Option<&str> {
+        self.kernel.as_deref()
+    }
+
+    /// How many launches these are.
+    #[must_use]
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+}
+
+impl fmt::Debug for Suspect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Suspect")
+            .field("location", &self.location())
+            .field("caller", &self.caller())
+            .field("call", &self.call())
+            .field("kernel", &self.kernel)
+            .field("count", &self.count)
+            .finish()
+    }
+}
