@@ -1,6 +1,7 @@
 //! Launch shapes that cannot wrap around.
 
-use crate::report::{self, Result};
+use crate::policy;
+use crate::report::Result;
 use crate::site::{Origin, Site};
 use crate::status::ErrorKind;
 use crate::track::Target;
@@ -26,7 +27,7 @@ const MOST_BLOCKS: u32 = i32::MAX as u32;
 pub fn config_for(len: usize, block: u32) -> Result<Option<LaunchConfig>> {
     const SITE: &Site = &Site::helper("launch::config_for");
     let origin = Origin::caller_of(SITE);
-    let refuse = |kind, reason| Err(report::refusal(origin, &Target::UNKNOWN, kind, reason));
+    let refuse = |kind, reason| Err(policy::refusal(origin, &Target::UNKNOWN, kind, reason));
     if block == 0 {
         return refuse(ErrorKind::Other, "a block needs at least 1 thread".into());
     }

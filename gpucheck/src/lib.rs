@@ -60,7 +60,7 @@ mod support;
 
 pub use backend::device::Device;
 pub use cudarc;
-pub use policy::{set_fatal_handler, set_reporter};
+pub use policy::{set_fatal_handler, set_observer, set_reporter};
 pub use probe::{System, probe};
 pub use report::history::{first_fault, last_error};
 pub use report::{Error, Result};

@@ -3,7 +3,8 @@
 use crate::adapter;
 use crate::backend::device::{self, Device};
 use crate::backend::{self, DriverResult};
-use crate::report::{self, Incident, Result};
+use crate::policy;
+use crate::report::{Incident, Result};
 use crate::site::{Origin, Site};
 use crate::status::{ErrorKind, Library, code};
 use crate::track::Target;
@@ -34,14 +35,14 @@ pub fn probe() -> Result<System> {
     const SITE: &Site = &Site::helper("gpucheck::probe");
     let origin = Origin::caller_of(SITE);
     if !backend::is_present() {
-        return Err(report::refusal(
+        return Err(policy::refusal(
             origin,
             &Target::UNKNOWN,
             ErrorKind::NoDriver,
             "the CUDA driver library could not be loaded".into(),
         ));
     }
-    System::query().map_err(|code| report::gather(Incident::new(origin, adapter::failure(Library::Driver, code))))
+    System::query().map_err(|code| policy::gather(Incident::new(origin, adapter::failure(Library::Driver, code))))
 }
 
 impl System {

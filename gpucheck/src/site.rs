@@ -159,7 +159,7 @@ impl Location {
         self.file
     }
 
-    /// The line, from 1.
+    /// The line, from 1. It is 0 for a fault that only unchecked code has met.
     #[must_use]
     pub fn line(&self) -> u32 {
         self.line
@@ -174,6 +174,9 @@ impl Location {
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+        match self.line {
+            0 => f.write_str(self.file),
+            line => write!(f, "{}:{line}:{}", self.file, self.column),
+        }
     }
 }

@@ -59,7 +59,7 @@ fn an_illegal_call_during_capture_is_explained() {
         assert_has(whole(&gpu_check!(gpu.stream.synchronize()).unwrap_err()), &["a graph capture is under way"]);
         assert_has(
             whole(&launch(&gpu, &gpu.stream, 1).unwrap_err()),
-            &["an earlier call that is forbidden during capture"],
+            &["the capture was broken by `cuStreamSynchronize`"],
         );
     });
 }

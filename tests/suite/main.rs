@@ -1,6 +1,7 @@
 //! gpucheck's behaviour, on the driver that `GPUCHECK_DRIVER` names: `stand-in` (the default) or `real`.
 
 mod allocations;
+mod at_exit;
 mod blame;
 mod callers;
 mod capture;
@@ -21,6 +22,7 @@ mod libraries;
 mod listener;
 mod loading;
 mod memory;
+mod observer;
 mod out_of_memory;
 mod own_functions;
 mod policy;
@@ -35,3 +37,4 @@ mod signatures;
 #[cfg(feature = "sync-check")]
 mod sync_check;
 mod unchanged;
+mod unchecked_code;

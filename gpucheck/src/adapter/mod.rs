@@ -8,6 +8,7 @@ pub(crate) mod recording;
 pub(crate) mod resource;
 pub(crate) mod runtime;
 
+use crate::policy;
 use crate::report::{self, Error, Incident};
 use crate::site::{Origin, Site};
 use crate::status::{Failure, Library, Status};
@@ -30,14 +31,17 @@ pub(crate) fn failure_of<S: Status>(status: &S) -> Failure {
 #[cold]
 pub(crate) fn take_over(incident: Box<Incident>) -> Error {
     runtime::clear_last_error(&incident);
-    report::gather(incident)
+    policy::gather(incident)
 }
 
 /// For `From`, which knows only where the conversion stands.
 #[cold]
 #[track_caller]
 pub(crate) fn converted(failure: Failure) -> Error {
-    take_over(Incident::new(Origin::caller_of(&Site::BLANK), failure))
+    let incident = Incident::new(Origin::caller_of(&Site::BLANK), failure);
+    runtime::clear_last_error(&incident);
+    policy::start();
+    report::gather(incident)
 }
 
 /// Ends the record of a call that has succeeded, and gives the fault that `sync-check` may find.

@@ -31,6 +31,12 @@ pub(super) fn library_unless_absent() -> Option<&'static Library> {
     if WAS_ABSENT.load(Relaxed) { None } else { library() }
 }
 
+/// Whether the process has the driver, without loading it.
+pub(super) fn is_loaded() -> bool {
+    LIBRARY.get().is_some()
+        || (already_open(LINKED_NAME).or_else(|| already_open(PLAIN_NAME)).is_some() && library().is_some())
+}
+
 fn open(name: &str) -> Option<Library> {
     // SAFETY: the driver's initialisers are sound to run at any time.
     unsafe { Library::new(name) }.ok()

@@ -11,6 +11,7 @@ mod ffi;
 mod loader;
 pub(crate) mod log;
 pub(crate) mod memory;
+pub(crate) mod process;
 pub(crate) mod stream;
 
 pub(crate) use context::ContextGuard;

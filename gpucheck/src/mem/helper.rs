@@ -2,7 +2,8 @@
 
 use crate::adapter::{self, resource};
 use crate::backend::{log, stream};
-use crate::report::{self, Error, Incident, Logged, Request, Result};
+use crate::policy;
+use crate::report::{Error, Incident, Logged, Request, Result};
 use crate::site::{Origin, Role, Site};
 use crate::status::{ErrorKind, Failure, Library, code};
 use crate::track::allocations::Memory;
@@ -79,13 +80,14 @@ impl<'a> Helper<'a> {
     #[track_caller]
     pub(super) fn start(site: &'static Site, stream: &'a Arc<CudaStream>) -> Result<Self> {
         let helper = Self { origin: Origin::caller_of(site), stream, no_sync: NO_SYNC.take() };
+        policy::start();
         log::listen();
         match stream.context().check_err() {
             Ok(()) => Ok(helper),
             Err(deferred) => {
                 let mut incident = helper.incident(deferred.into());
                 (incident.deferred_error, incident.logged) = (Some(incident.failure.code), Logged::Known(Vec::new()));
-                Err(report::gather(incident))
+                Err(policy::gather(incident))
             }
         }
     }
@@ -105,12 +107,12 @@ impl<'a> Helper<'a> {
     pub(super) fn failed(self, code: impl Into<Code>, request: Option<Request>) -> Error {
         let mut incident = self.incident(code.into());
         incident.request = request;
-        report::gather(incident)
+        policy::gather(incident)
     }
 
     #[cold]
     pub(super) fn refuse(self, kind: ErrorKind, reason: String) -> Error {
-        report::refusal(self.origin, &self.target(), kind, reason)
+        policy::refusal(self.origin, &self.target(), kind, reason)
     }
 
     /// The one multiplication.
@@ -138,7 +140,7 @@ impl<'a> Helper<'a> {
             },
             Err(code) => Incident::of_failed_call(&record, code.failure()),
         };
-        Err(report::gather(incident))
+        Err(policy::gather(incident))
     }
 
     /// Runs a copy into ordinary host memory, which Rust may touch as soon as the helper returns.

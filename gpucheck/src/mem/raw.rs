@@ -11,7 +11,8 @@
 
 use super::helper::Code;
 use crate::backend::{context, log, memory};
-use crate::report::{self, Error, Incident, Request, Result};
+use crate::policy;
+use crate::report::{Error, Incident, Request, Result};
 use crate::site::{Origin, Role, Site};
 use crate::track::allocations::{self, Allocation, Memory};
 use cudarc::driver::sys::CUdeviceptr;
@@ -28,6 +29,7 @@ pub fn malloc(bytes: usize) -> Result<CUdeviceptr> {
         return Ok(0);
     }
     let origin = Origin::caller_of(SITE);
+    policy::start();
     log::listen();
     let pointer =
         memory::allocate(bytes).map_err(|code| failed(origin, code, Some(Request::bytes(Memory::Device, bytes))))?;
@@ -61,5 +63,5 @@ pub unsafe fn free(pointer: CUdeviceptr) -> Result<()> {
 fn failed(origin: Origin, code: i32, request: Option<Request>) -> Error {
     let mut incident = Incident::new(origin, Code(code).failure());
     incident.request = request;
-    report::gather(incident)
+    policy::gather(incident)
 }

@@ -2,7 +2,8 @@
 
 use super::helper::{Helper, helper};
 use crate::backend::ContextGuard;
-use crate::report::{self, Report, Request, Result, Usage};
+use crate::policy;
+use crate::report::{Report, Request, Result, Usage};
 use crate::status::ErrorKind;
 use crate::track::allocations::Memory;
 use cudarc::driver::CudaStream;
@@ -41,7 +42,7 @@ pub fn ensure_available(stream: &Arc<CudaStream>, bytes: usize) -> Result<()> {
         request: Some(Request::bytes(Memory::Device, bytes)),
         ..Report::bare(helper.origin, ErrorKind::OutOfMemory)
     };
-    Err(report::refuse(report, &helper.target()))
+    Err(policy::refuse(report, &helper.target()))
 }
 
 fn picture(helper: Helper<'_>) -> Result<Usage> {

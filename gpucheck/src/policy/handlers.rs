@@ -13,10 +13,12 @@ use std::thread::LocalKey;
 type Handler = Arc<dyn Fn(&Error) + Send + Sync>;
 
 static REPORTER: Mutex<Option<Handler>> = Mutex::new(None);
+static OBSERVER: Mutex<Option<Handler>> = Mutex::new(None);
 static FATAL_HANDLER: Mutex<Option<Handler>> = Mutex::new(None);
 
 thread_local! {
     static IN_REPORTER: Cell<bool> = const { Cell::new(false) };
+    static IN_OBSERVER: Cell<bool> = const { Cell::new(false) };
     static IN_FATAL_HANDLER: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -31,6 +33,24 @@ thread_local! {
 /// call fails inside it, that report goes to stderr.
 pub fn set_reporter(reporter: impl Fn(&Error) + Send + Sync + 'static) {
     install(&REPORTER, Arc::new(reporter));
+}
+
+/// Sets a function that hears each failure of a checked call once, for the whole process: for metrics.
+///
+/// ```
+/// use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+///
+/// static OUT_OF_MEMORY: AtomicU64 = AtomicU64::new(0);
+/// gpucheck::set_observer(|error| {
+///     OUT_OF_MEMORY.fetch_add((error.kind() == gpucheck::ErrorKind::OutOfMemory).into(), Relaxed);
+/// });
+/// ```
+///
+/// It runs on the failing thread, before the failure is returned, handled, allowed or reported, and has no
+/// rate limit. It also hears each [stall](crate::ErrorKind::Stalled). It does not hear `NOT_READY`, an error
+/// that `From` makes, or a failure inside the observer itself. If it panics, the program goes on.
+pub fn set_observer(observer: impl Fn(&Error) + Send + Sync + 'static) {
+    install(&OBSERVER, Arc::new(observer));
 }
 
 /// Sets what happens to a failure that must stop a function but cannot be returned from it. The
@@ -67,6 +87,14 @@ fn call(slot: &Mutex<Option<Handler>>, inside: &'static LocalKey<Cell<bool>>, er
     let _leave = Leave(inside);
     handler(error);
     true
+}
+
+pub(super) fn observe(error: &Error) {
+    let _ = catch_unwind(AssertUnwindSafe(|| call(&OBSERVER, &IN_OBSERVER, error)));
+}
+
+pub(super) fn has_reporter() -> bool {
+    lock(&REPORTER).is_some()
 }
 
 #[cold]
@@ -108,10 +136,15 @@ fn deliver(error: &Error) {
     let traced = false;
     let reported = catch_unwind(AssertUnwindSafe(|| call(&REPORTER, &IN_REPORTER, error)));
     if !reported.is_ok_and(|reported| reported || traced) {
-        // One write, so that threads and ranks do not interleave. `eprintln!` would make many, and
-        // panic on a closed pipe.
-        let _ = std::io::stderr().write_all(format!("gpucheck: {error:?}\n").as_bytes());
+        write_to_stderr("", error);
     }
+    error.mark_shown();
+}
+
+pub(super) fn write_to_stderr(preface: &str, error: &Error) {
+    // One write, so that threads and ranks do not interleave. `eprintln!` would make many, and
+    // panic on a closed pipe.
+    let _ = std::io::stderr().write_all(format!("gpucheck: {preface}{error:?}\n").as_bytes());
 }
 
 /// Sends the event, and says whether a subscriber took it.

@@ -3,13 +3,17 @@
 #[allow(missing_docs, reason = "public only to expansions")]
 pub(crate) mod destructor;
 mod handlers;
+mod intake;
+mod process;
 
-use crate::report::{self, Error, Incident};
+use crate::report::{Error, Incident};
 use crate::site::{Callee, ResultUse, Role, Site};
 use crate::status::{ErrorKind, Failure, code};
 use crate::track;
 pub(crate) use handlers::{fatal, report};
-pub use handlers::{set_fatal_handler, set_reporter};
+pub use handlers::{set_fatal_handler, set_observer, set_reporter};
+pub(crate) use intake::{gather, refusal, refuse};
+pub(crate) use process::start;
 
 /// What the attribute does with a failure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,7 +61,7 @@ impl Action {
         if self == Self::Ignore {
             return None;
         }
-        let error = report::gather(incident);
+        let error = gather(incident);
         let is_first_fault = error.is_fatal() && error.report().follows.is_none();
         match self {
             Self::Leave => return Some(error),

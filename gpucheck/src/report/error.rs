@@ -6,6 +6,7 @@ use crate::status::{ErrorKind, Library};
 use crate::track::{Blame, Suspect};
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// `Result` with [`Error`] as its default error.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -28,6 +29,14 @@ impl Error {
 
     pub(crate) fn report(&self) -> &Report {
         &self.0
+    }
+
+    pub(crate) fn mark_shown(&self) {
+        self.0.was_shown.store(true, Relaxed);
+    }
+
+    pub(crate) fn was_shown(&self) -> bool {
+        self.0.was_shown.load(Relaxed)
     }
 
     pub(crate) fn is_same(&self, other: &Self) -> bool {
@@ -160,7 +169,7 @@ impl fmt::Display for Error {
 
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        render::whole(&self.0, f)
+        render::whole(&self.0, f).inspect(|()| self.mark_shown())
     }
 }
 

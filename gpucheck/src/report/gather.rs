@@ -5,9 +5,10 @@ use super::environment::Environment;
 use super::process::Process;
 use super::{Error, Incident, Place, Report, Usage, history, reason};
 use crate::backend::device::Device;
+use crate::backend::log::{LoggedFailure, recent};
 use crate::backend::{self, ContextGuard, DriverResult, context, log};
-use crate::site::{Callee, Origin};
-use crate::status::{ErrorKind, Library, code};
+use crate::site::{Callee, Origin, Site};
+use crate::status::{ErrorKind, Failure, Library, code};
 use crate::track::allocations::{self, Memory};
 use crate::track::{Blame, Target, Timing, demangled};
 use std::backtrace::{Backtrace, BacktraceStatus};
@@ -29,6 +30,9 @@ pub(crate) fn gather(incident: Box<Incident>) -> Error {
     report.reason.extend(logged.into_iter().flatten());
     report.request = request.filter(|_| !report.is_deferred);
     report.failure = Some(failure);
+    if cuda_code == Some(code::CAPTURE_INVALIDATED) {
+        report.capture_breakers = recent::capture_breakers();
+    }
 
     locate(&mut target, cuda_code, report.kind);
     let guard = ContextGuard::enter(target.context);
@@ -53,7 +57,9 @@ pub(crate) fn gather(incident: Box<Incident>) -> Error {
         let context = target.context.or_else(|| context::current().ok());
         let device = report.place.device().map(Device::ordinal);
         history::record_fault(device, |earlier| {
-            report.blame = earlier.is_none().then(|| Blame::find(timing, context, device));
+            if earlier.is_none() {
+                (report.blame, report.ignored) = (Some(Blame::find(timing, context, device)), recent::ignored());
+            }
             report.follows = earlier;
             Error::new(report)
         })
@@ -62,6 +68,18 @@ pub(crate) fn gather(incident: Box<Incident>) -> Error {
     };
     history::remember(&error);
     error
+}
+
+/// For a fault that only the listener has heard. It calls nothing in the driver, and runs once.
+pub(super) fn unchecked_fault(logged: &'static LoggedFailure) -> Error {
+    let site = &*Box::leak(Box::new(Site { call: &logged.function, file: "unchecked code", ..Site::BLANK }));
+    Error::new(Report {
+        failure: logged.code.map(|code| Failure::new(Library::Driver, code)),
+        process: Some(Process::current()),
+        blame: Some(Blame::find(Timing::Unknown, None, None)),
+        ignored: recent::ignored(),
+        ..Report::bare(Origin::from(site), ErrorKind::Fault)
+    })
 }
 
 /// Whether the safe layer only passed on an error from some `Drop`, which may have run on any thread.
@@ -87,11 +105,6 @@ fn locate(target: &mut Target, cuda_code: Option<i32>, kind: ErrorKind) {
 }
 
 /// An error that gpucheck finds by itself, before the driver is asked.
-#[cold]
-pub(crate) fn refusal(origin: Origin, target: &Target, kind: ErrorKind, reason: String) -> Error {
-    refuse(Report { reason: vec![reason], ..Report::bare(origin, kind) }, target)
-}
-
 #[cold]
 pub(crate) fn refuse(mut report: Report, target: &Target) -> Error {
     describe(&mut report, target, &ContextGuard::enter(target.context));

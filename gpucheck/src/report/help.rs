@@ -150,6 +150,9 @@ fn capture(report: &Report) -> Option<String> {
         code::CAPTURE_UNSUPPORTED => {
             "a graph capture is under way, which forbids syncs and plain allocations, and this call has broken it: move the call outside the capture, or use its `Async` form"
         }
+        code::CAPTURE_INVALIDATED if !report.capture_breakers.is_empty() => {
+            "a capture forbids that call, on any thread in global mode: move it, or the drop that makes it, outside the capture"
+        }
         code::CAPTURE_INVALIDATED => {
             "an earlier call that is forbidden during capture broke this one, on this thread or another: end the capture and look for that call's failure"
         }

@@ -1,9 +1,10 @@
 //! The failures that a program can ask for afterwards.
 
-use super::Error;
+use super::{Error, gather};
+use crate::backend::log;
 use crate::lock::lock;
 use std::cell::RefCell;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 thread_local! {
     static LAST: RefCell<Option<Error>> = const { RefCell::new(None) };
@@ -18,7 +19,7 @@ pub fn last_error() -> Option<Error> {
     LAST.try_with(|last| last.borrow().clone()).ok().flatten()
 }
 
-/// The first fatal fault that any thread has seen. Asking does not clear it and calls no driver.
+/// The first fatal fault that any thread has met. Asking does not clear it, and never waits for the GPU.
 ///
 /// ```
 /// fn healthy() -> bool {
@@ -26,9 +27,23 @@ pub fn last_error() -> Option<Error> {
 /// }
 /// # assert!(healthy());
 /// ```
+///
+/// One that only unchecked code has met counts too, on a driver for CUDA 12.9 or later. It has no line and
+/// no device, until a checked call meets it and its report takes that place.
 #[must_use]
 pub fn first_fault() -> Option<Error> {
-    lock(&FAULTS).first().cloned()
+    log::listen_if_loaded();
+    faults().into_iter().next()
+}
+
+/// The first of each device, oldest first. It calls nothing in the driver.
+pub(crate) fn faults() -> Vec<Error> {
+    static UNCHECKED: OnceLock<Error> = OnceLock::new();
+    let checked = lock(&FAULTS).clone();
+    match log::first_fault() {
+        Some(logged) if checked.is_empty() => vec![UNCHECKED.get_or_init(|| gather::unchecked_fault(logged)).clone()],
+        _ => checked,
+    }
 }
 
 pub(crate) fn remember(error: &Error) {

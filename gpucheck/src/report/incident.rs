@@ -14,6 +14,8 @@ pub struct Incident {
     pub(crate) kernel: Option<Kernel>,
     pub(crate) request: Option<Request>,
     pub(crate) logged: Logged,
+    /// Where this thread's log stood as the call began, if it had a record.
+    pub(crate) log_start: Option<log::Position>,
     /// An error from some `Drop` that the safe layer was holding as the call began.
     pub(crate) deferred_error: Option<i32>,
     /// The call's value cannot carry the failure.
@@ -22,9 +24,8 @@ pub struct Incident {
 
 /// Where the driver's reason is to be found.
 pub(crate) enum Logged {
-    /// In this thread's latest failure, if that fits the call.
+    /// In the lines since the call began, or else in this thread's latest failure, if that fits the call.
     Perhaps,
-    Since(log::Position),
     Known(Vec<String>),
 }
 
@@ -38,6 +39,7 @@ impl Incident {
             kernel: None,
             request: None,
             logged: Logged::Perhaps,
+            log_start: None,
             deferred_error: None,
             has_no_status: false,
         })
@@ -48,7 +50,7 @@ impl Incident {
         let mut incident = Self::new(record.origin, failure);
         (incident.target, incident.kernel) = (record.target, record.kernel);
         incident.timing = record.fail(&incident.failure);
-        incident.logged = Logged::Since(record.log_position);
+        incident.log_start = Some(record.log_position);
         incident
     }
 
@@ -58,6 +60,16 @@ impl Incident {
         (incident.target, incident.timing) = (record.target, found.timing);
         incident.logged = Logged::Known(Vec::new());
         incident
+    }
+
+    /// Whether the program goes on as if the call had worked.
+    pub(super) fn is_ignored(&self) -> bool {
+        let site = self.origin.site;
+        match self.result_use() {
+            ResultUse::Discarded => true,
+            ResultUse::Dropped => site.reports_and_goes_on || site.allows(&self.failure),
+            ResultUse::Tried | ResultUse::Escalated | ResultUse::Handled => false,
+        }
     }
 
     /// Code cannot handle a failure that it has no way to see.

@@ -13,18 +13,20 @@ mod request;
 mod usage;
 
 use crate::backend::device::Device;
+use crate::backend::log::recent::RecentFailure;
 use crate::site::Origin;
 use crate::status::{ErrorKind, Failure};
 use crate::track::Blame;
 use crate::track::allocations::Holder;
 use environment::Environment;
 pub use error::{Error, Result};
-pub(crate) use gather::{gather, refusal, refuse};
+pub(crate) use gather::{gather, refuse};
 pub(crate) use incident::{Incident, Logged};
 use process::Process;
 pub(crate) use request::Request;
 use std::backtrace::Backtrace;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 pub use usage::Usage;
 
 #[derive(Clone)]
@@ -49,11 +51,16 @@ pub(crate) struct Report {
     /// The fatal code behind a library's failure.
     pub underlying_fault: Option<i32>,
     pub blame: Option<Blame>,
+    /// For a fault, the failures that the program went on from.
+    pub ignored: Vec<RecentFailure>,
+    pub capture_breakers: Vec<RecentFailure>,
     /// The earlier fault that this is a consequence of.
     pub follows: Option<Error>,
     pub backtrace: Option<Arc<Backtrace>>,
     /// How often it has happened, once it is only being counted.
     pub times: Option<u64>,
+    /// The whole report has been formatted or reported. Copies share it.
+    pub was_shown: Arc<AtomicBool>,
 }
 
 #[derive(Clone)]
@@ -94,9 +101,12 @@ impl Report {
             is_deferred: false,
             underlying_fault: None,
             blame: None,
+            ignored: Vec::new(),
+            capture_breakers: Vec::new(),
             follows: None,
             backtrace: None,
             times: None,
+            was_shown: Arc::default(),
         }
     }
 

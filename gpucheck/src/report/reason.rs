@@ -1,6 +1,7 @@
 //! Finds a failure's own lines among those that the listener has heard on this thread.
 
 use super::{Incident, Logged};
+use crate::backend::log::recent::{self, Claim};
 use crate::backend::log::{self, LoggedFailure};
 use crate::site::{Callee, Role, Site};
 use crate::status::Library;
@@ -8,23 +9,29 @@ use crate::status::Library;
 /// `None` if the driver logged nothing for this failure.
 pub(super) fn find(incident: &Incident) -> Option<Vec<String>> {
     let (site, code) = (incident.origin.site, incident.failure.cuda_code());
+    let was_listening = log::has_started();
     let latest_unexplained = || {
         let fits = |latest: &LoggedFailure| code.is_some_and(|code| latest.fits(code));
         log::unexplained_failures()
             .pop()
             .filter(|latest| fits(latest) && could_be_from(latest, site, incident.failure.library))
     };
-    let logged = match &incident.logged {
-        Logged::Known(reasons) => Some(LoggedFailure { reasons: reasons.clone(), ..LoggedFailure::default() }),
-        Logged::Since(position) if log::has_started() => {
+    let logged = match (&incident.logged, incident.log_start) {
+        (Logged::Known(reasons), _) => Some(LoggedFailure { reasons: reasons.clone(), ..LoggedFailure::default() }),
+        (Logged::Perhaps, Some(position)) if was_listening => {
             let own =
-                log::failures_since(*position).into_iter().rfind(|logged| code.is_some_and(|code| logged.fits(code)));
+                log::failures_since(position).into_iter().rfind(|logged| code.is_some_and(|code| logged.fits(code)));
             // A macro may be given the stored result of an earlier call.
             own.or_else(|| (site.callee == Callee::Unlisted).then(latest_unexplained)?)
         }
-        Logged::Since(_) | Logged::Perhaps => latest_unexplained(),
+        (Logged::Perhaps, _) => latest_unexplained(),
     };
     log::mark_explained();
+    let claim = match logged.as_ref().and_then(|logged| logged.code) {
+        Some(code) if incident.log_start.is_none() || !was_listening => Some(Claim::LatestWith(code)),
+        _ => incident.log_start.map(Claim::Since),
+    };
+    claim.into_iter().for_each(|claim| recent::claim(claim, incident.origin, incident.is_ignored()));
     // Such a failure has been dealt with here, so it is none that a `Drop` has left behind.
     if let Some(LoggedFailure { code: Some(code), .. }) =
         logged.as_ref().filter(|one| one.role() == Some(Role::Release))

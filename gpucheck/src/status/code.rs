@@ -37,7 +37,10 @@ pub(crate) const NOT_SUPPORTED: i32 = 801;
 pub(crate) const MPS_CLIENT_TERMINATED: i32 = 810;
 pub(crate) const CAPTURE_UNSUPPORTED: i32 = 900;
 pub(crate) const CAPTURE_INVALIDATED: i32 = 901;
+pub(crate) const CAPTURE_MERGE: i32 = 902;
+pub(crate) const CAPTURE_ISOLATION: i32 = 905;
 pub(crate) const CAPTURE_IMPLICIT: i32 = 906;
+pub(crate) const CAPTURED_EVENT: i32 = 907;
 pub(crate) const EXTERNAL_DEVICE: i32 = 911;
 pub(crate) const UNKNOWN: i32 = 999;
 
@@ -60,4 +63,9 @@ pub(crate) fn may_stick(code: i32) -> bool {
 /// Whether this answer to a mere query means that the context is lost.
 pub(crate) fn is_stuck(code: i32) -> bool {
     is_fatal(code) || may_stick(code)
+}
+
+/// What a call returns that a capture forbids.
+pub(crate) fn breaks_capture(code: i32) -> bool {
+    matches!(code, CAPTURE_UNSUPPORTED | CAPTURE_MERGE | CAPTURE_ISOLATION | CAPTURE_IMPLICIT | CAPTURED_EVENT)
 }

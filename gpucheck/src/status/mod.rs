@@ -29,6 +29,9 @@ pub enum ErrorKind {
     NoDevice,
     /// Anything else; [`Error::code`](crate::Error::code) tells these apart.
     Other,
+    /// A launch has not ended in time, by `GPUCHECK=watchdog=..` or `sync-check`. It is only ever
+    /// reported, and the program goes on.
+    Stalled,
 }
 
 /// A status that a GPU library returns.

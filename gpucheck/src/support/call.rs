@@ -3,6 +3,7 @@
 use super::checkable::Predicate;
 use super::notes::{Gives, Notes};
 use crate::adapter::{bindings, operands};
+use crate::policy;
 use crate::report::Incident;
 use crate::site::{Callee, Origin, Site};
 use crate::status::Failure;
@@ -58,6 +59,9 @@ impl<V, IsStatus: Predicate> Call<V, IsStatus> {
     pub fn new(origin: impl Into<Origin>) -> Self {
         let origin @ Origin { site, .. } = origin.into();
         let counts = IsStatus::holds() || site.callee == Callee::Launcher;
+        if counts {
+            policy::start();
+        }
         // A name is borne out by cudarc's own types, or for other bindings by the user's `unsafe`.
         // A method's is borne out by its receiver alone, which comes later.
         let is_certain = site.callee != Callee::CudarcMethod && (site.is_unsafe || bindings::is_status::<V>());

@@ -4,8 +4,9 @@
 //! log hears its failures all the same.
 
 use crate::adapter::{self, runtime};
+use crate::backend::log::recent::{self, Claim};
 use crate::backend::{context, log};
-use crate::site::{Callee, Role, Site};
+use crate::site::{Callee, Origin, Role, Site};
 use crate::status::{ErrorKind, Failure, Library, code};
 
 /// The failure, and the driver's reasons. `last_error_before` is the shared runtime's, where there is no log.
@@ -26,6 +27,13 @@ pub(super) fn hidden_failure(
         .map(|logged| (adapter::failure(Library::Driver, logged.code.unwrap_or(code::UNKNOWN)), logged.reasons))
         // The first that is not allowed, or else the first.
         .min_by_key(|(failure, _)| site.allows(failure))
+}
+
+/// A launcher has returned as if all were well. Whatever failed inside it is now known to be its own.
+pub(super) fn claim_survived_failures(origin: Origin, began: log::Position) {
+    if origin.site.callee == Callee::Launcher && log::position() != began {
+        recent::claim(Claim::Since(began), origin, true);
+    }
 }
 
 /// Reads an integer as a code. From a launcher it may as well be a count, so it is a fault only

@@ -268,7 +268,10 @@ impl Notes {
         self.record.event = returned_event.or(written_event).or(self.record.event);
         let mut incident = match self.hidden_failure(has_status) {
             Some((failure, reasons)) => self.hidden_incident(failure, reasons),
-            None => adapter::end_good_call(&mut self.record)?,
+            None => {
+                launcher::claim_survived_failures(self.record.origin, self.record.log_position);
+                adapter::end_good_call(&mut self.record)?
+            }
         };
         incident.has_no_status = !has_status;
         Some(incident)

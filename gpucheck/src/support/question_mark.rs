@@ -6,7 +6,8 @@
 
 use super::return_path::ReturnPath;
 use crate::adapter;
-use crate::report::Error;
+use crate::report::{Error, Incident};
+use crate::site::{Origin, Site};
 use crate::status::Status;
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -36,7 +37,10 @@ impl<T, E: Status, U, F: From<Error>> AcceptedAsReport<Result<T, E>, Result<U, F
     pub fn __operand(&self, result: Result<T, E>) -> Result<T, Error> {
         match result {
             Ok(value) => Ok(value),
-            Err(status) => Err(adapter::converted(adapter::failure_of(&status))),
+            Err(status) => {
+                let origin = Origin::caller_of(&Site::BLANK);
+                Err(adapter::take_over(Incident::new(origin, adapter::failure_of(&status))))
+            }
         }
     }
 }

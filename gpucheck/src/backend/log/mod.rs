@@ -6,9 +6,9 @@
 
 mod history;
 mod parse;
-mod process;
+pub(crate) mod recent;
 
-use super::{ffi, loader, output};
+use super::{ffi, loader, output, process};
 use crate::lock::lock;
 use crate::site::Role;
 use crate::status::code;
@@ -18,7 +18,7 @@ pub(crate) use parse::LoggedFailure;
 use std::cell::{Cell, RefCell};
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::ManuallyDrop;
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
 struct ThreadLog {
@@ -47,7 +47,8 @@ thread_local! {
 static IS_LISTENING: OnceLock<bool> = OnceLock::new();
 /// What the log held as the listener started, with each line's thread.
 static BACKLOG: Mutex<Vec<(u64, String)>> = Mutex::new(Vec::new());
-static HAS_HEARD_FAULT: AtomicBool = AtomicBool::new(false);
+/// Its function is empty if the call was one of gpucheck's own.
+static FIRST_FAULT: OnceLock<LoggedFailure> = OnceLock::new();
 /// The code of the latest release that failed, on any thread, or 0.
 static FAILED_RELEASE: AtomicI32 = AtomicI32::new(0);
 
@@ -58,14 +59,16 @@ impl ThreadLog {
     }
 }
 
-fn note_for_all_threads(line: &str) {
-    let Some(failure) = parse::ending(line) else { return };
-    match failure.code {
-        Some(code) if code::is_fatal(code) => HAS_HEARD_FAULT.store(true, Relaxed),
-        Some(code) if !ffi::is_in_own_call() && failure.role() == Some(Role::Release) => {
-            FAILED_RELEASE.store(code, Relaxed)
+fn note_for_all_threads(line: &str, thread: Option<u64>, position: Position) {
+    let Some(failure @ LoggedFailure { code: Some(code), .. }) = parse::ending(line) else { return };
+    if code::is_fatal(code) {
+        let function = if ffi::is_in_own_call() { String::new() } else { failure.function };
+        FIRST_FAULT.get_or_init(|| LoggedFailure { function, ..failure });
+    } else if !ffi::is_in_own_call() {
+        recent::note(&failure, thread, position);
+        if failure.role() == Some(Role::Release) {
+            FAILED_RELEASE.store(code, Relaxed);
         }
-        _ => {}
     }
 }
 
@@ -77,10 +80,10 @@ unsafe extern "C" fn listener(_: *mut c_void, level: c_int, line: *const c_char,
     // SAFETY: the driver gives that many bytes.
     let line = String::from_utf8_lossy(unsafe { std::slice::from_raw_parts(line.cast(), length) });
     let line = line.trim_end_matches(['\0', '\n']);
-    note_for_all_threads(line);
     if !ffi::is_in_own_call() {
         LOG.with(|log| log.record(line.to_owned()));
     }
+    note_for_all_threads(line, process::thread_tag(), position());
 }
 
 fn register() -> bool {
@@ -96,7 +99,7 @@ fn register() -> bool {
     if unsafe { ffi::cuLogsDumpToMemory(&raw mut cursor, dump.as_mut_ptr(), &raw mut size, 0) }.is_ok() {
         dump.truncate(size);
         let backlog: Vec<_> = String::from_utf8_lossy(&dump).lines().filter_map(parse::dumped_line).collect();
-        backlog.iter().for_each(|(_, line)| note_for_all_threads(line));
+        backlog.iter().for_each(|(thread, line)| note_for_all_threads(line, Some(*thread), Position::START));
         *lock(&BACKLOG) = backlog;
     }
     true
@@ -107,6 +110,13 @@ pub(crate) fn listen() -> bool {
     match IS_LISTENING.get() {
         Some(&is_listening) => is_listening,
         None => loader::library_unless_absent().is_some() && *IS_LISTENING.get_or_init(register),
+    }
+}
+
+/// As `listen`, but it does not load the driver.
+pub(crate) fn listen_if_loaded() {
+    if !has_started() && loader::is_loaded() {
+        listen();
     }
 }
 
@@ -140,7 +150,12 @@ pub(crate) fn mark_explained() {
 }
 
 pub(crate) fn has_heard_fault() -> bool {
-    HAS_HEARD_FAULT.load(Relaxed)
+    FIRST_FAULT.get().is_some()
+}
+
+/// The first fatal fault that any call has returned, checked or not.
+pub(crate) fn first_fault() -> Option<&'static LoggedFailure> {
+    FIRST_FAULT.get()
 }
 
 /// Whether the latest release that failed had this code. It says so once.

@@ -1,5 +1,6 @@
 //! A report as text. Nothing here calls the driver.
 
+mod earlier;
 mod fault;
 mod launch;
 mod memory;
@@ -20,7 +21,8 @@ pub(super) fn line(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     if !report.origin.site.call.is_empty() {
         write!(f, " in {}", launch::call(report.origin))?;
     }
-    write!(f, " at {}", launch::place(report.origin))?;
+    let has_line = report.origin.location().line != 0;
+    write!(f, " {} {}", if has_line { "at" } else { "in" }, launch::place(report.origin))?;
     match &report.place {
         Place::Device(device) => write!(f, " on device {}", device.ordinal())?,
         Place::NotAsked => {}
@@ -51,12 +53,14 @@ pub(super) fn whole(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     row(f, "while", report.messages.iter().rev())?;
     row(f, "kernel", &report.kernel)?;
     row(f, "cause", report.is_deferred.then_some(DEFERRED))?;
+    row(f, "cause", earlier::broken_capture(&report.capture_breakers))?;
     row(f, "reason", report.reason.iter().cloned().chain(underlying(report)))?;
     row(f, "asked", &report.request)?;
     row(f, "memory", &report.usage)?;
     row(f, "pinned", memory::holder_rows(&report.pinned))?;
     let blame = report.blame.as_ref();
     row(f, "cause", blame.into_iter().flat_map(fault::details))?;
+    row(f, "earlier", report.ignored.iter().map(earlier::ignored))?;
     row(
         f,
         "help",
@@ -100,7 +104,8 @@ fn status(report: &Report) -> String {
 fn place(report: &Report) -> String {
     match &report.place {
         Place::Device(device) => device.to_string(),
-        Place::NoContext | Place::NotAsked => "no current context".into(),
+        Place::NoContext => "no current context".into(),
+        Place::NotAsked => "an unknown device".into(),
         Place::NoDriver => "no current context (no CUDA driver is loaded)".into(),
         Place::HostCallback => "no usable context (inside a host callback)".into(),
     }
@@ -116,7 +121,12 @@ fn key_fact(report: &Report) -> Option<String> {
         return Some(format!("follows from the fatal {} first seen at {}", status(first), launch::place(first.origin)));
     }
     if let Some(blame) = &report.blame {
-        return Some(fault::summary(blame, report.kernel.as_deref()));
+        let ignored = report.ignored.iter().rfind(|failure| failure.origin.is_some());
+        let ignored = ignored.map(|failure| format!("; earlier: {}", earlier::ignored(failure))).unwrap_or_default();
+        return Some(fault::summary(blame, report.kernel.as_deref()) + &ignored);
+    }
+    if let Some(cause) = earlier::broken_capture(&report.capture_breakers) {
+        return Some(cause);
     }
     if report.is_deferred {
         return Some(DEFERRED.into());

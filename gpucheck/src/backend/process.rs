@@ -1,4 +1,13 @@
-//! What the listener needs from the operating system.
+//! What gpucheck needs from the operating system.
+
+/// Has the function run when the process returns from `main` or calls `exit`, or its plugin is unloaded.
+pub(crate) fn at_exit(function: extern "C" fn()) {
+    // SAFETY: this is the signature in stdlib.h, and any function may be given.
+    unsafe extern "C" {
+        safe fn atexit(function: extern "C" fn()) -> std::ffi::c_int;
+    }
+    atexit(function);
+}
 
 #[cfg(target_os = "linux")]
 mod linux {
@@ -20,7 +29,7 @@ mod linux {
     }
 
     /// Keeps the shared object with this code in it from being unloaded. Once a plugin was closed,
-    /// the driver would call into nothing.
+    /// the driver would call into nothing, and a thread would run in nothing.
     pub(crate) fn keep_loaded(code: *const c_void) {
         const RTLD_LAZY: c_int = 0x1;
         const RTLD_NODELETE: c_int = 0x1000;
@@ -40,12 +49,12 @@ mod linux {
 }
 
 #[cfg(target_os = "linux")]
-pub(super) use linux::{keep_loaded, thread_tag};
+pub(crate) use linux::{keep_loaded, thread_tag};
 
 #[cfg(not(target_os = "linux"))]
-pub(super) fn keep_loaded(_: *const std::ffi::c_void) {}
+pub(crate) fn keep_loaded(_: *const std::ffi::c_void) {}
 
 #[cfg(not(target_os = "linux"))]
-pub(super) fn thread_tag() -> Option<u64> {
+pub(crate) fn thread_tag() -> Option<u64> {
     None
 }

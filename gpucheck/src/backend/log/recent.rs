@@ -1,0 +1,97 @@
+//! The few recent failures, of any thread, that may explain a later one.
+
+use super::{LoggedFailure, Position};
+use crate::backend::process;
+use crate::lock::lock;
+use crate::site::Origin;
+use crate::status::code;
+use std::sync::Mutex;
+
+const MOST_KEPT: usize = 4;
+
+#[derive(Clone)]
+pub(crate) struct RecentFailure {
+    pub code: i32,
+    /// The driver's.
+    pub function: String,
+    /// The checked call that it happened in.
+    pub origin: Option<Origin>,
+    thread: Option<u64>,
+    /// Where its thread's log stood after it.
+    position: Position,
+}
+
+struct Recent {
+    /// Failed allocations and work that was never enqueued, unless checked code acted on them.
+    ignored: Vec<RecentFailure>,
+    capture_breakers: Vec<RecentFailure>,
+    /// The capture that those broke has ended, so the next one starts a new list.
+    has_capture_ended: bool,
+}
+
+static RECENT: Mutex<Recent> =
+    Mutex::new(Recent { ignored: Vec::new(), capture_breakers: Vec::new(), has_capture_ended: false });
+
+pub(super) fn note(logged: &LoggedFailure, thread: Option<u64>, position: Position) {
+    let Some(code) = logged.code else { return };
+    let failure = RecentFailure { code, function: logged.function.clone(), origin: None, thread, position };
+    let recent = &mut *lock(&RECENT);
+    // These return a capture's codes and leave it as it was.
+    let is_harmless = ["cuStreamBeginCapture", "cuStreamIsCapturing"].iter().any(|name| logged.is_from(name));
+    if logged.is_from("cuStreamEndCapture") {
+        recent.has_capture_ended = true;
+    } else if code::breaks_capture(code) && !is_harmless {
+        if std::mem::take(&mut recent.has_capture_ended) {
+            recent.capture_breakers.clear();
+        }
+        if recent.capture_breakers.len() < MOST_KEPT {
+            recent.capture_breakers.push(failure);
+        }
+    } else if logged.role().is_some_and(|role| role.allocates() || role.enqueues_work()) {
+        if recent.ignored.len() == MOST_KEPT {
+            recent.ignored.remove(0);
+        }
+        recent.ignored.push(failure);
+    }
+}
+
+/// Which of this thread's failures are a checked call's.
+#[derive(Clone, Copy)]
+pub(crate) enum Claim {
+    Since(Position),
+    LatestWith(i32),
+}
+
+/// Gives them the call's place. If the program does not go on past them, they are no longer ignored ones.
+pub(crate) fn claim(claim: Claim, origin: Origin, goes_on: bool) {
+    let recent = &mut *lock(&RECENT);
+    claim_in(&mut recent.capture_breakers, claim, origin, true);
+    claim_in(&mut recent.ignored, claim, origin, goes_on);
+}
+
+fn claim_in(failures: &mut Vec<RecentFailure>, claim: Claim, origin: Origin, stays: bool) {
+    let is_open = |failure: &RecentFailure| failure.origin.is_none() && failure.thread == process::thread_tag();
+    let is_claimed = |failure: &RecentFailure| match claim {
+        Claim::Since(start) => is_open(failure) && failure.position > start,
+        Claim::LatestWith(code) => is_open(failure) && failure.code == code,
+    };
+    while let Some(index) = failures.iter().rposition(is_claimed) {
+        match stays {
+            true => failures[index].origin = Some(origin),
+            false => drop(failures.remove(index)),
+        }
+        if let Claim::LatestWith(_) = claim {
+            break;
+        }
+    }
+}
+
+/// Oldest first.
+pub(crate) fn ignored() -> Vec<RecentFailure> {
+    lock(&RECENT).ignored.clone()
+}
+
+/// Oldest first.
+pub(crate) fn capture_breakers() -> Vec<RecentFailure> {
+    lock(&RECENT).capture_breakers.clone()
+}

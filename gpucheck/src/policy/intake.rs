@@ -1,0 +1,33 @@
+//! Each failure of a checked call becomes an `Error` here, once, whatever then becomes of it.
+
+use super::{handlers, process};
+use crate::report::{self, Error, Incident, Report, history};
+use crate::site::Origin;
+use crate::status::ErrorKind;
+use crate::track::Target;
+
+#[cold]
+pub(crate) fn gather(incident: Box<Incident>) -> Error {
+    announce(report::gather(incident))
+}
+
+/// An error that gpucheck finds by itself, before the driver is asked.
+#[cold]
+pub(crate) fn refusal(origin: Origin, target: &Target, kind: ErrorKind, reason: String) -> Error {
+    refuse(Report { reason: vec![reason], ..Report::bare(origin, kind) }, target)
+}
+
+#[cold]
+pub(crate) fn refuse(report: Report, target: &Target) -> Error {
+    announce(report::refuse(report, target))
+}
+
+fn announce(error: Error) -> Error {
+    if !error.is_not_ready() {
+        process::start();
+        handlers::observe(&error);
+        // The observer may have had failures of its own.
+        history::remember(&error);
+    }
+    error
+}
