@@ -36,33 +36,36 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
             }
         });
         ({
-            let mut __call = __gpucheck::Call::without_drop(
-                &__gpucheck::Site {
-                    call: "cuMemsetD8Async(p, 0, bytes, stream)",
-                    line: ::core::line!(),
-                    column: ::core::column!(),
-                    library: __gpucheck::Library::Driver,
-                    driver_function: "cuMemsetD8Async",
-                    callee: __gpucheck::Callee::CFunction,
-                    role: __gpucheck::Role::Enqueue,
-                    result_use: __gpucheck::ResultUse::Tried,
-                    is_unsafe: true,
-                    notes: 1,
-                    ..__SITE
-                },
-            );
-            match __gpucheck::Returned(
-                    cuMemsetD8Async(p, 0, bytes, __call.__stream(stream)).result(),
-                )
-                .__read_status()
-                .check_tried(&mut *__call, __path)
-            {
-                __gpucheck::Go(__value) => {
-                    __path.question_mark(&__value).__operand(__value)
+            let mut __offer = __gpucheck::Offer::NONE;
+            ({
+                let mut __call = __gpucheck::Call::without_drop(
+                    &__gpucheck::Site {
+                        call: "cuMemsetD8Async(p, 0, bytes, stream)",
+                        line: ::core::line!(),
+                        column: ::core::column!(),
+                        library: __gpucheck::Library::Driver,
+                        driver_function: "cuMemsetD8Async",
+                        callee: __gpucheck::Callee::CFunction,
+                        role: __gpucheck::Role::Enqueue,
+                        result_use: __gpucheck::ResultUse::Tried,
+                        is_unsafe: true,
+                        notes: 1,
+                        ..__SITE
+                    },
+                );
+                match __gpucheck::Returned(
+                        cuMemsetD8Async(p, 0, bytes, __call.__stream(stream)).result(),
+                    )
+                    .__read_status()
+                    .check_tried(&mut *__call, __path, &mut __offer)
+                {
+                    __gpucheck::Go(__value) => {
+                        __path.question_mark(&__value).__operand(__value)
+                    }
+                    __gpucheck::Stop(__error) => return __path.carry(__error),
                 }
-                __gpucheck::Stop(__error) => return __path.carry(__error),
-            }
-        })?;
+            })?
+        });
         let status = ({
             let mut __call = __gpucheck::Call::without_drop(
                 &__gpucheck::Site {
@@ -111,30 +114,35 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
     let __path = __gpucheck::ReturnPath::<anyhow::Result<()>>::NONE
         .__or_gpucheck_error();
     let buffer = ({
-        let mut __call = __gpucheck::Call::new(
-            &__gpucheck::Site {
-                call: "stream.alloc_zeros::<f32>(n)",
-                line: ::core::line!(),
-                column: ::core::column!(),
-                library: __gpucheck::Library::Driver,
-                callee: __gpucheck::Callee::CudarcMethod,
-                role: __gpucheck::Role::AllocateZeroed,
-                result_use: __gpucheck::ResultUse::Tried,
-                notes: 2,
-                ..__SITE
-            },
-        );
-        let __receiver = match &stream {
-            __place => __gpucheck::Receiver(__place).__note(&mut __call),
-        };
-        match __gpucheck::Returned(stream.alloc_zeros::<f32>(__call.__elements(n)))
-            .__read_result()
-            .check_tried(&mut __call, __path)
-        {
-            __gpucheck::Go(__value) => __path.question_mark(&__value).__operand(__value),
-            __gpucheck::Stop(__error) => return __path.carry(__error),
-        }
-    })?;
+        let mut __offer = __gpucheck::Offer::NONE;
+        ({
+            let mut __call = __gpucheck::Call::new(
+                &__gpucheck::Site {
+                    call: "stream.alloc_zeros::<f32>(n)",
+                    line: ::core::line!(),
+                    column: ::core::column!(),
+                    library: __gpucheck::Library::Driver,
+                    callee: __gpucheck::Callee::CudarcMethod,
+                    role: __gpucheck::Role::AllocateZeroed,
+                    result_use: __gpucheck::ResultUse::Tried,
+                    notes: 2,
+                    ..__SITE
+                },
+            );
+            let __receiver = match &stream {
+                __place => __gpucheck::Receiver(__place).__note(&mut __call),
+            };
+            match __gpucheck::Returned(stream.alloc_zeros::<f32>(__call.__elements(n)))
+                .__read_result()
+                .check_tried(&mut __call, __path, &mut __offer)
+            {
+                __gpucheck::Go(__value) => {
+                    __path.question_mark(&__value).__operand(__value)
+                }
+                __gpucheck::Stop(__error) => return __path.carry(__error),
+            }
+        })?
+    });
     unsafe {
         ({
             let mut __call = __gpucheck::Call::new(

@@ -115,6 +115,7 @@ pub mod __private {
     pub use crate::adapter::graphs::graph_on_stream;
     pub use crate::mem::helper::NoSync;
     pub use crate::policy::destructor::InDestructor;
+    pub use crate::policy::offer::Offer;
     pub use crate::site::{Callee, ImpliedTarget, ResultUse, Role, Site};
     pub use crate::status::Library;
     pub use crate::status::names::statuses;

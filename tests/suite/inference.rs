@@ -181,3 +181,21 @@ fn a_future_stays_send() {
     }
     isolated(|| run(serve(Gpu::open().stream, async { 4 })));
 }
+
+#[test]
+fn a_checked_call_may_end_a_link_of_a_let_chain() {
+    #[gpu_checked]
+    fn chain(stream: &Arc<CudaStream>, is_wanted: bool) -> Result<usize, DriverError> {
+        if let Ok(first) = stream.alloc_zeros::<u8>(1)
+            && is_wanted
+            && let Ok(second) = &stream.alloc_zeros::<u8>(2)
+            && let () = stream.synchronize()?
+            && let Ok(()) = stream.synchronize().map_err(drop)
+            && let true = OK == unsafe { sys::cuCtxSynchronize() }
+        {
+            return Ok(first.len() + second.len());
+        }
+        Ok(0)
+    }
+    isolated(|| assert_eq!(chain(&Gpu::open().stream, true), Ok(3)));
+}

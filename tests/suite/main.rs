@@ -6,6 +6,7 @@ mod blame;
 mod callers;
 mod capture;
 mod common;
+mod conversions;
 mod costs;
 mod discarded;
 mod driver_facts;

@@ -3,6 +3,7 @@
 //! ```text
 //! call;           match Returned(call).read().check_or_return(site, __path) { Go(v) => v, Stop(e) => return __path.carry(e) };
 //! call?           the same with `check_tried`, Go(v) => __path.question_mark(&v).__operand(v), and then the user's `?`
+//! call.w()        Returned(call).read().check_converted(site, &mut __offer).w()
 //! anything else   Returned(call).read().check(site)
 //! ```
 //!
@@ -15,7 +16,7 @@ use crate::site::Site;
 use crate::tokens::generated_at;
 use gpucheck_syntax::walk::FoundCall;
 use gpucheck_syntax::{Callee, ResultUse};
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote_spanned;
 use syn::{Attribute, Expr};
 
@@ -51,11 +52,22 @@ pub fn rewrite(value: &mut Expr, found: &FoundCall) {
     });
 }
 
+/// ```text
+/// call.w()?   { let mut __offer = Offer::NONE; call.w()? }
+/// ```
+pub fn declare_offer(conversion: &mut Expr, start: Option<Span>) {
+    let span = Span::mixed_site();
+    let (support, attributes) = (support_at(span), take_attributes(conversion));
+    let block = quote_spanned!(span=> { let mut __offer = #support::Offer::NONE; #conversion });
+    *conversion = Expr::Verbatim(quote_spanned!(start.unwrap_or(span)=> #(#attributes)* (#block)));
+}
+
 /// A `#[cfg]` on a call must govern whatever replaces it.
 fn take_attributes(call: &mut Expr) -> Vec<Attribute> {
     match call {
         Expr::Call(call) => std::mem::take(&mut call.attrs),
         Expr::MethodCall(call) => std::mem::take(&mut call.attrs),
+        Expr::Try(tried) => std::mem::take(&mut tried.attrs),
         _ => Vec::new(),
     }
 }
@@ -67,6 +79,7 @@ fn check(value: &Expr, facts: &TokenStream, found: &FoundCall) -> TokenStream {
     // A panic or a warning names the line of the method's own name, which must be the call's.
     let at_call = |method: &str| Ident::new(method, found.span);
     let (is_dropped, callee) = (found.result_use == ResultUse::Dropped, found.info.callee);
+    let offer = found.is_converted.then(|| quote_spanned!(Span::mixed_site()=> , &mut __offer));
     // Only in the first three is the value's type sure to be known by now.
     let read = if callee.has_c_name() && is_dropped {
         let read = at_call("__read_status_or_warn");
@@ -79,11 +92,13 @@ fn check(value: &Expr, facts: &TokenStream, found: &FoundCall) -> TokenStream {
         quote_spanned!(span=> read_any(0))
     } else {
         // As an argument, the call keeps the type that its context expects.
-        return quote_spanned!(span=> #support::Returned::check_any(#value, 0, #facts));
+        let check = Ident::new(if found.is_converted { "check_any_converted" } else { "check_any" }, span);
+        return quote_spanned!(span=> #support::Returned::#check(#value, 0, #facts #offer));
     };
     let reading = quote_spanned!(span=> #support::Returned(#value).#read);
     if !found.may_return {
-        let check = quote_spanned!(found.span=> check(#facts));
+        let method = at_call(if found.is_converted { "check_converted" } else { "check" });
+        let check = quote_spanned!(found.span=> #method(#facts #offer));
         return quote_spanned!(span=> #reading.#check);
     }
     let is_tried = found.result_use == ResultUse::Tried && found.info.callee != Callee::Launcher;
@@ -94,8 +109,12 @@ fn check(value: &Expr, facts: &TokenStream, found: &FoundCall) -> TokenStream {
         quote_spanned!(span=> __value)
     };
     let path = Ident::new("__path", span);
-    let method = at_call(if is_tried { "check_tried" } else { "check_or_return" });
-    let (check, error) = (quote_spanned!(found.span=> #method(#facts, #path)), Ident::new("__error", span));
+    let method = at_call(match (is_tried, found.is_converted) {
+        (true, _) => "check_tried",
+        (false, true) => "check_converted_or_return",
+        (false, false) => "check_or_return",
+    });
+    let (check, error) = (quote_spanned!(found.span=> #method(#facts, #path #offer)), Ident::new("__error", span));
     let carry = quote_spanned!(found.span=> carry(#error));
     quote_spanned! {span=>
         match #reading.#check { #support::Go(__value) => #go_on, #support::Stop(#error) => return #path.#carry }

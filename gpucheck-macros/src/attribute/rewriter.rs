@@ -7,7 +7,7 @@ use gpucheck_syntax::walk::{Body, FoundCall, Surroundings, Visitor};
 use gpucheck_syntax::{expr, OnError, Options};
 use proc_macro2::{Ident, Span};
 use quote::{quote_spanned, ToTokens};
-use syn::{Attribute, Block, Expr, Item, Stmt};
+use syn::{Attribute, Block, Expr, ExprLet, Item, Stmt};
 
 #[derive(Default)]
 pub struct Rewriter {
@@ -51,6 +51,29 @@ impl Visitor for Rewriter {
         // At the user's span, where the warning about an unused `Result` belongs.
         let support = support_at(callee);
         tokens::replace(call, |call| quote_spanned!(callee=> #(#attributes)* #support::NoSync::end(#call)));
+    }
+
+    fn conversion(&mut self, whole: &mut Expr, start: Option<Span>) {
+        call::declare_offer(whole, start);
+    }
+
+    /// rustc judges a let chain by the edition of each `let`'s last token, which must be the user's.
+    ///
+    /// ```text
+    /// if let Ok(x) = (checked) && b   if let Ok(x) = identity((checked)) && b
+    /// ```
+    fn let_condition(&mut self, condition: &mut ExprLet) {
+        let (span, mut last) = (condition.let_token.span, &mut *condition.expr);
+        while let Expr::Unary(syn::ExprUnary { expr, .. })
+        | Expr::Reference(syn::ExprReference { expr, .. })
+        | Expr::Binary(syn::ExprBinary { right: expr, .. }) = last
+        {
+            last = expr;
+        }
+        if let Expr::Verbatim(_) = last {
+            let support = support_at(span);
+            tokens::replace(last, |last| quote_spanned!(span=> #support::identity(#last)));
+        }
     }
 
     /// ```text

@@ -24,6 +24,8 @@ pub(super) struct Walk<'a> {
     pub is_in_doubtful_macro: bool,
     /// How many things the visitor has been told of in this function.
     pub findings: usize,
+    /// A converted call has been found, and the end of its conversion has not.
+    pub is_in_conversion: bool,
     /// What the function's real body gives, and the async block that it has been moved into.
     output: Option<Type>,
     moved_body: Option<*const syn::ExprAsync>,
@@ -105,6 +107,7 @@ impl<'a> Walk<'a> {
             is_const: false,
             is_in_doubtful_macro: false,
             findings: 0,
+            is_in_conversion: false,
             output: None,
             moved_body: None,
             must_return: None,
@@ -169,12 +172,24 @@ impl<'a> Walk<'a> {
 
     fn value(&mut self, expr: &mut Expr, position: Position, starts_parent: bool) {
         if self.is_const || self.is_in_doubtful_macro || !discard::may_lose_error(expr, position) {
-            return self.parts(expr, position, starts_parent);
+            return self.conversion(expr, position, starts_parent);
         }
         let start = (starts_parent || position.result_use == ResultUse::Dropped).then(|| expr::first_span(expr));
-        self.parts(expr, position, false);
+        self.conversion(expr, position, false);
         self.findings += 1;
         self.visitor.discarded(expr, start);
+    }
+
+    /// A conversion ends at its `?`, or at the first expression whose own error is not converted.
+    fn conversion(&mut self, expr: &mut Expr, position: Position, starts_parent: bool) {
+        let was_in_conversion = std::mem::take(&mut self.is_in_conversion);
+        self.parts(expr, position, starts_parent);
+        if self.is_in_conversion && (!position.is_converted() || matches!(expr, Expr::Try(_))) {
+            let start = starts_parent.then(|| expr::first_span(expr));
+            self.visitor.conversion(expr, start);
+            self.is_in_conversion = false;
+        }
+        self.is_in_conversion |= was_in_conversion;
     }
 
     fn parts(&mut self, expr: &mut Expr, position: Position, starts_parent: bool) {
@@ -193,6 +208,10 @@ impl<'a> Walk<'a> {
                     .for_each(|(at, element)| self.expression(element, position.of_element(at)));
             }
             Expr::Try(inner) => self.first_operand(&mut inner.expr, Position::TRIED),
+            Expr::Let(condition) => {
+                self.visit_expr_mut(&mut condition.expr);
+                self.visitor.let_condition(condition);
+            }
             Expr::Assign(assignment) => {
                 self.visit_expr_mut(&mut assignment.left);
                 let position = Position::assigned_to(&assignment.left, &assignment.right);

@@ -14,7 +14,7 @@ mod position;
 use crate::{CallInfo, OnError, Options, ResultUse};
 pub use body::Body;
 use proc_macro2::Span;
-use syn::{Attribute, Block, Expr, Ident, Item, Stmt};
+use syn::{Attribute, Block, Expr, ExprLet, Ident, Item, Stmt};
 
 /// The names of the macros that check one call.
 pub const EXPLICIT_CHECKS: [&str; 4] = ["gpu_try", "gpu_check", "gpu_expect", "gpu_launch"];
@@ -34,6 +34,8 @@ pub struct FoundCall {
     pub is_used_as_result: bool,
     /// It stands in an `unsafe` block or function.
     pub is_unsafe: bool,
+    /// Its error may be converted, inside the expression that [`Visitor::conversion`] is told of next.
+    pub is_converted: bool,
     /// Its function may be `#[track_caller]`.
     pub may_track_caller: bool,
     /// A failure should leave the [`Body`] around it, whose type may be able to carry one.
@@ -71,6 +73,13 @@ pub trait Visitor {
 
     /// A call such as `mem::fill(..)` under `no_sync`.
     fn helper_without_sync(&mut self, _call: &mut Expr) {}
+
+    /// The whole of a conversion, such as `call.w()?`. `start` is its first token, if the expression
+    /// around it starts there too.
+    fn conversion(&mut self, _whole: &mut Expr, _start: Option<Span>) {}
+
+    /// The `let` of an `if` or a `while`.
+    fn let_condition(&mut self, _condition: &mut ExprLet) {}
 
     /// A value that is thrown away, and may hold a `gpucheck::Error`. `start` is its first token, if a
     /// statement or a method call starts there too.

@@ -19,7 +19,7 @@ const ENQUEUEING_HELPERS: [&str; 6] = ["alloc_zeros", "to_device", "to_host", "m
 impl Walk<'_> {
     pub(super) fn call(&mut self, call: &mut Expr, position: Position, starts_parent: bool) {
         if position.is_covered || self.is_const {
-            return self.inside(call, position);
+            return self.inside(call, position, false);
         }
         if matches!(call, Expr::MethodCall(outer) if expr::is_result_call(outer)) {
             return self.restated_call(call, position, starts_parent);
@@ -29,10 +29,12 @@ impl Walk<'_> {
                 // A method with a listed name is no adaptor, so a failure in its receiver goes no further.
                 let inner = if info.callee == Callee::Unlisted { position } else { Position::HANDLED };
                 let found = self.found(call, info, text::of(call), position, starts_parent);
-                self.inside(call, inner);
+                // An attribute on it would end up inside the conversion's block.
+                let may_convert = found.info.callee == Callee::Unlisted && !expr::has_attribute(call);
+                self.inside(call, inner, may_convert);
                 self.visitor.call(call, found);
             }
-            None => self.inside(call, position),
+            None => self.inside(call, position, true),
         }
     }
 
@@ -56,7 +58,7 @@ impl Walk<'_> {
             None => (CallInfo::unlisted(call, name), text::of(value), Position::HANDLED),
         };
         let found = FoundCall { is_unsafe, ..self.found(value, info, text, position, starts_parent) };
-        self.inside(value, inner);
+        self.inside(value, inner, false);
         self.visitor.call(value, found);
     }
 
@@ -129,8 +131,13 @@ impl Walk<'_> {
             Expr::Path(variable) => self.builders.iter().find(|&known| variable.path.is_ident(known)).cloned(),
             _ => None,
         });
+        // Before `?`, gpucheck itself returns a launcher's failure.
+        let is_converted =
+            position.is_converted() && (info.callee, position.result_use) != (Callee::Launcher, ResultUse::Tried);
+        self.is_in_conversion |= is_converted;
         self.findings += 1;
         FoundCall {
+            is_converted,
             text,
             span: expr::callee_span(expr::call_in(value)),
             result_use: position.result_use,
@@ -145,29 +152,36 @@ impl Walk<'_> {
     }
 
     /// Visits what is inside a call, and not the call itself.
-    fn inside(&mut self, call: &mut Expr, position: Position) {
+    fn inside(&mut self, call: &mut Expr, position: Position, may_convert: bool) {
         let name = name_of(call);
         let is_helper = self.options.no_sync && ENQUEUEING_HELPERS.contains(&&*name) && is_in_module(call, "mem");
         match call {
             Expr::Call(call) => {
-                let position = match &*name {
+                let mut position = match &*name {
                     "drop" | "forget" if call.args.len() == 1 => Position::DISCARDED,
                     "Some" | "Ok" => position.of_content(),
+                    _ if may_convert && name != "Err" => Position::CONVERTED,
                     _ => Position::HANDLED,
                 };
                 self.visit_expr_mut(&mut call.func);
                 for argument in &mut call.args {
-                    self.expression(argument, position);
+                    let next = of_next_argument(position, argument);
+                    self.expression(argument, std::mem::replace(&mut position, next));
                 }
             }
             Expr::MethodCall(call) => {
                 let (receiver, closure_tail) = (position.of_receiver(call), position.of_closure_in(call));
-                self.first_operand(&mut call.receiver, receiver);
+                let takes_errors = may_convert && receiver.is_converted() && !receiver.is_used_as_result;
+                let first = if takes_errors { Position::CONVERTED } else { Position::HANDLED };
+                let mut position = of_next_argument(first, &call.receiver);
+                self.first_operand(&mut call.receiver, if may_convert { receiver } else { receiver.unconverted() });
                 for argument in &mut call.args {
+                    let next = of_next_argument(position, argument);
                     match argument {
                         Expr::Closure(closure) => self.closure(closure, closure_tail),
-                        other => self.visit_expr_mut(other),
+                        other => self.expression(other, position),
                     }
+                    position = next;
                 }
             }
             _ => {}
@@ -177,6 +191,11 @@ impl Walk<'_> {
             self.visitor.helper_without_sync(call);
         }
     }
+}
+
+/// Behind an argument that may have failed too, a conversion could be of either's error.
+fn of_next_argument(position: Position, argument: &Expr) -> Position {
+    if expr::is_inert(argument) { position } else { position.unconverted() }
 }
 
 fn is_in_module(call: &Expr, module: &str) -> bool {

@@ -14,15 +14,32 @@ pub(super) struct Position {
     pub is_sure_to_return: bool,
     /// This is the last that anyone sees of it, should it be a `gpucheck::Result`.
     pub ends_here: bool,
+    pub error_use: ErrorUse,
     /// For a tuple or an array, a bit for each element that a pattern throws away.
     discarded_elements: u32,
+}
+
+/// What becomes of the error in a value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ErrorUse {
+    Unknown,
+    /// The expression around it may make another error of it, which lives on.
+    Converted,
+    /// Whatever is made of it is thrown away, as by `.ok()?`.
+    Lost,
 }
 
 impl Position {
     pub const HANDLED: Self = Self::of(ResultUse::Handled);
     pub const DROPPED: Self = Self::of(ResultUse::Dropped);
     pub const DISCARDED: Self = Self { ends_here: true, ..Self::of(ResultUse::Discarded).followed_if(true) };
-    pub const TRIED: Self = Self { is_used_as_result: true, ..Self::of(ResultUse::Tried).followed_if(true) };
+    pub const TRIED: Self = Self {
+        is_used_as_result: true,
+        error_use: ErrorUse::Converted,
+        ..Self::of(ResultUse::Tried).followed_if(true)
+    };
+    /// For the argument of a function or method of the project's own, as in `check(call)`.
+    pub const CONVERTED: Self = Self { error_use: ErrorUse::Converted, ..Self::HANDLED };
     pub const COVERED: Self = Self { is_covered: true, ..Self::HANDLED };
 
     const fn of(result_use: ResultUse) -> Self {
@@ -32,12 +49,21 @@ impl Position {
             is_covered: false,
             is_sure_to_return: false,
             ends_here: false,
+            error_use: ErrorUse::Unknown,
             discarded_elements: 0,
         }
     }
 
     pub const fn followed_if(self, is_sure_to_return: bool) -> Self {
         Self { is_sure_to_return, ..self }
+    }
+
+    pub fn is_converted(self) -> bool {
+        self.error_use == ErrorUse::Converted
+    }
+
+    pub fn unconverted(self) -> Self {
+        if self.is_converted() { Self { error_use: ErrorUse::Unknown, ..self } } else { self }
     }
 
     /// For the value of a `let` with this pattern.
@@ -134,11 +160,25 @@ impl Position {
                 return Self { ends_here: false, ..Self::DISCARDED };
             }
             // The project's own. `call.check();` deals with the failure, and `call.w()?` passes it along.
-            _ => return Self::of(if self.result_use == Dropped { Handled } else { passed_along }),
+            _ => {
+                let result_use = if self.result_use == Dropped { Handled } else { passed_along };
+                return Self { error_use: self.behind_conversion(result_use), ..Self::of(result_use) };
+            }
         };
         let keeps_error = matches!(&*method, "map" | "and" | "and_then" | "inspect" | "inspect_err");
         let ends_here = (result_use == Discarded && !keeps_error) || (method == "ok" && self.result_use == Tried);
-        Self { is_used_as_result: true, ends_here, ..Self::of(result_use).followed_if(true) }
+        let error_use = match &*method {
+            _ if keeps_error => self.error_use,
+            "map_err" | "context" | "with_context" => self.behind_conversion(result_use),
+            "ok" => ErrorUse::Lost,
+            _ => ErrorUse::Unknown,
+        };
+        Self { is_used_as_result: true, ends_here, error_use, ..Self::of(result_use).followed_if(true) }
+    }
+
+    /// A conversion that took the report, and whose error was then thrown away, would silence the failure.
+    fn behind_conversion(self, result_use: ResultUse) -> ErrorUse {
+        if result_use.is_ignored() || self.error_use == ErrorUse::Lost { ErrorUse::Lost } else { ErrorUse::Converted }
     }
 
     /// For the tail of a closure that is passed to such a method.

@@ -8,7 +8,7 @@ pub(crate) mod recording;
 pub(crate) mod resource;
 pub(crate) mod runtime;
 
-use crate::policy;
+use crate::policy::{self, offer};
 use crate::report::{self, Error, Incident};
 use crate::site::{Origin, Site};
 use crate::status::{Failure, Library, Status};
@@ -34,12 +34,15 @@ pub(crate) fn take_over(incident: Box<Incident>) -> Error {
     policy::gather(incident)
 }
 
-/// For `From`, which knows only where the conversion stands.
+/// For `From`. Unless a checked call has its report on offer, only the place of the conversion is known.
 #[cold]
 #[track_caller]
 pub(crate) fn converted(failure: Failure) -> Error {
     let incident = Incident::new(Origin::caller_of(&Site::BLANK), failure);
     runtime::clear_last_error(&incident);
+    if let Some(offered) = offer::take(&incident.failure) {
+        return offered;
+    }
     policy::start();
     report::gather(incident)
 }

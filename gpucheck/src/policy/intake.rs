@@ -1,6 +1,6 @@
 //! Each failure of a checked call becomes an `Error` here, once, whatever then becomes of it.
 
-use super::{handlers, process};
+use super::{handlers, offer, process};
 use crate::report::{self, Error, Incident, Report, history};
 use crate::site::Origin;
 use crate::status::ErrorKind;
@@ -25,6 +25,7 @@ pub(crate) fn refuse(report: Report, target: &Target) -> Error {
 fn announce(error: Error) -> Error {
     if !error.is_not_ready() {
         process::start();
+        offer::expire();
         handlers::observe(&error);
         // The observer may have had failures of its own.
         history::remember(&error);

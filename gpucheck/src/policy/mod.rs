@@ -4,6 +4,8 @@
 pub(crate) mod destructor;
 mod handlers;
 mod intake;
+#[allow(missing_docs, reason = "public only to expansions")]
+pub(crate) mod offer;
 mod process;
 
 use crate::report::{Error, Incident};
@@ -13,6 +15,7 @@ use crate::track;
 pub(crate) use handlers::{fatal, report};
 pub use handlers::{set_fatal_handler, set_observer, set_reporter};
 pub(crate) use intake::{gather, refusal, refuse};
+use offer::Offer;
 pub(crate) use process::start;
 
 /// What the attribute does with a failure.
@@ -62,16 +65,37 @@ impl Action {
             return None;
         }
         let error = gather(incident);
-        let is_first_fault = error.is_fatal() && error.report().follows.is_none();
-        match self {
-            Self::Leave => return Some(error),
-            Self::ReportRelease if is_first_fault => return Some(error),
-            Self::Remember if !is_first_fault => {}
-            Self::Ignore | Self::Allow => {}
-            Self::Remember | Self::Report | Self::TakeAndReport | Self::ReportRelease => handlers::report(&error),
+        if self == Self::Leave || (self == Self::ReportRelease && is_first_fault(&error)) {
+            return Some(error);
+        }
+        if self.reports(&error) {
+            handlers::report(&error);
         }
         None
     }
+
+    /// The same for a failure that the code is about to convert, as `converted`, and pass on by itself.
+    pub(crate) fn offer(self, incident: Box<Incident>, converted: &Failure) -> Offer {
+        if self == Self::Ignore {
+            return Offer::NONE;
+        }
+        let error = gather(incident);
+        let must_be_reported = self.reports(&error);
+        Offer::new(error, converted, must_be_reported)
+    }
+
+    /// For an error that does not leave the function as it is.
+    fn reports(self, error: &Error) -> bool {
+        match self {
+            Self::Ignore | Self::Allow => false,
+            Self::Remember => is_first_fault(error),
+            Self::Report | Self::TakeAndReport | Self::ReportRelease | Self::Leave => !error.is_not_ready(),
+        }
+    }
+}
+
+fn is_first_fault(error: &Error) -> bool {
+    error.is_fatal() && error.report().follows.is_none()
 }
 
 /// For an error that an earlier check has returned, and that the function with this `site` throws away.

@@ -1,6 +1,6 @@
 //! What gpucheck does once in a process: at its first tracked call or failure, and at its end.
 
-use super::handlers;
+use super::{handlers, offer};
 use crate::backend::process;
 use crate::report::history;
 use crate::settings::SETTINGS;
@@ -23,6 +23,7 @@ extern "C" fn report_what_would_be_lost() {
     if STARTED.get() != Some(&std::process::id()) {
         return;
     }
+    offer::withdraw_all();
     if !handlers::has_reporter() {
         for fault in history::faults().iter().filter(|fault| !fault.was_shown()) {
             handlers::write_to_stderr("at exit, the whole report of a fatal fault:\n", fault);

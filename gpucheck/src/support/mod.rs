@@ -32,6 +32,9 @@
 //! 4. This picks a reader, again by an inherent method with a fallback. See `checkable`.
 //! 5. The reader finds a failure or none, the record ends, and the policy says whether to leave.
 //!
+//! A call whose error is converted, as in `call.w()?`, also passes `&mut __offer`. That variable is
+//! declared in a block around the whole conversion; see `policy::offer`.
+//!
 //! # Dispatch that leaves inference alone
 //!
 //! - Method lookup on an arbitrary call's value settles its type, wrongly: `"1".parse()?` gets
@@ -50,8 +53,8 @@
 //!   argument or a scrutinee, and the macro crate is of edition 2021, which its blocks inherit.
 //! - A scrutinee lives to the end of its statement, which may be past an `.await`. So `Flow` holds an
 //!   `Error`, and never the function's own error, which may not be `Send`.
-//! - `line!()` needs the callee's own span, and `Location::caller()` is wrong inside a user's
-//!   `#[track_caller]` function.
+//! - `line!()` needs the callee's own span. `Location::caller()` cannot stand in for it: inside a user's
+//!   `#[track_caller]` function it gives the caller, which is how `Site::__with_caller` finds that.
 //! - A user's `impl<T> Ext for T` wins over any method but an inherent one that takes `self`. So the
 //!   others have names that start with `__`.
 //! - A call's `#[cfg]` moves to its wrapper. An emitted `cfg(feature)` would be evaluated in the user's

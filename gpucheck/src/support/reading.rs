@@ -1,12 +1,14 @@
 //! A call's value under the attribute: it gets a reader, and then its check.
 
 use super::call::CallFacts;
-use super::checkable::{AnyResult, Checkable, Opaque, OrCodeOrNothing, Statuses};
+use super::checkable::{AnyResult, Checkable, Opaque, OrCodeOrNothing, Predicate, Statuses};
 use super::choice::ChooseReader;
 use super::return_path::{Conversion, ReturnPath};
 use crate::adapter::{self, runtime};
+use crate::policy::offer::Offer;
 use crate::policy::{self, Action};
 use crate::report::{Error, Incident};
+use crate::status::Failure;
 use std::marker::PhantomData;
 
 /// Has an inherent method for each reader that can read the value. For the others, lookup goes on to
@@ -59,6 +61,20 @@ impl<V> Returned<V> {
         V: ChooseReader<Tag>,
     {
         Returned(value).read_any(tag).check(call)
+    }
+
+    /// `read_any` and `check_converted` in one.
+    #[inline]
+    pub fn check_any_converted<Tag>(
+        value: V,
+        tag: Tag,
+        call: impl CallFacts<V, <V as Checkable<V::Reader>>::IsStatus>,
+        offer: &mut Offer,
+    ) -> V
+    where
+        V: ChooseReader<Tag>,
+    {
+        Returned(value).read_any(tag).check_converted(call, offer)
     }
 }
 
@@ -123,16 +139,48 @@ impl<V: Checkable<Reader>, Reader> Reading<V, Reader> {
         }
     }
 
-    /// Before `?`. If the function does not take the whole report, the user's own `?` returns cudarc's error.
+    /// Ahead of a conversion, which may take the report.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
+    pub fn check_converted<Facts: CallFacts<V, V::IsStatus>>(self, call: Facts, offer: &mut Offer) -> V {
+        if !Facts::HAS_RECORD && !V::has_failed(&self.0, call.site()) {
+            return self.0;
+        }
+        if !V::IsStatus::holds() {
+            return self.check(call);
+        }
+        let (value, made) = judge_and_offer::<V, Reader, Facts>(self.0, call);
+        *offer = made;
+        value
+    }
+
+    /// The same for a launcher, whose failure must leave the function if its value cannot carry one.
+    #[inline]
+    #[track_caller]
+    pub fn check_converted_or_return<R, C: Conversion<R>>(
+        self,
+        call: impl CallFacts<V, V::IsStatus>,
+        path: ReturnPath<R, C>,
+        offer: &mut Offer,
+    ) -> Flow<V> {
+        if V::IsStatus::holds() {
+            Flow::Go(self.check_converted(call, offer))
+        } else {
+            self.check_or_return(call, path)
+        }
+    }
+
+    /// Before `?`. If the function does not take the whole report, the user's own `?` converts cudarc's error.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn check_tried<R, C: Conversion<R>>(
         self,
         call: impl CallFacts<V, V::IsStatus>,
         _: ReturnPath<R, C>,
+        offer: &mut Offer,
     ) -> Flow<V> {
         if !C::TAKES_ANY_ERROR {
-            return Flow::Go(self.check(call));
+            return Flow::Go(self.check_converted(call, offer));
         }
         match take_any_failure::<V, Reader>(self.0, call) {
             Ok(value) => Flow::Go(value),
@@ -147,22 +195,52 @@ fn judge<V: Checkable<Reader>, Reader, Facts: CallFacts<V, V::IsStatus>>(
     mut value: V,
     call: Facts,
 ) -> (V, Option<Error>) {
-    // The call's own failure comes first: nothing that is found later may replace it.
-    let incident = if V::has_failed(&value, call.site()) {
-        V::failure(&value, call.site()).map(|failure| call.failed(failure))
-    } else {
-        call.succeeded(&value).inspect(|incident| V::overwrite(&mut value, &incident.failure))
-    };
+    let incident = find_incident::<V, Reader>(&mut value, call);
     (value, incident.and_then(apply_policy))
+}
+
+#[inline(never)]
+fn judge_and_offer<V: Checkable<Reader>, Reader, Facts: CallFacts<V, V::IsStatus>>(
+    mut value: V,
+    call: Facts,
+) -> (V, Offer) {
+    let site = call.site();
+    let incident = find_incident::<V, Reader>(&mut value, call);
+    let offer = incident.map_or(Offer::NONE, |incident| offer_report(incident, V::failure(&value, site)));
+    (value, offer)
+}
+
+#[inline(always)]
+fn find_incident<V: Checkable<Reader>, Reader>(
+    value: &mut V,
+    call: impl CallFacts<V, V::IsStatus>,
+) -> Option<Box<Incident>> {
+    // The call's own failure comes first: nothing that is found later may replace it.
+    if V::has_failed(value, call.site()) {
+        V::failure(value, call.site()).map(|failure| call.failed(failure))
+    } else {
+        call.succeeded(value).inspect(|incident| V::overwrite(value, &incident.failure))
+    }
+}
+
+fn action_for(incident: &Incident) -> Action {
+    let action = Action::for_incident(incident);
+    if action.takes_over() {
+        runtime::clear_last_error(incident);
+    }
+    action
 }
 
 #[cold]
 fn apply_policy(incident: Box<Incident>) -> Option<Error> {
-    let action = Action::for_incident(&incident);
-    if action.takes_over() {
-        runtime::clear_last_error(&incident);
-    }
-    action.carry_out(incident)
+    action_for(&incident).carry_out(incident)
+}
+
+/// `in_value` is what the call's value shows, which may only come near the incident's own failure.
+#[cold]
+fn offer_report(incident: Box<Incident>, in_value: Option<Failure>) -> Offer {
+    let converted = in_value.unwrap_or_else(|| incident.failure.clone());
+    action_for(&incident).offer(incident, &converted)
 }
 
 /// For a check that every failure leaves.

@@ -4,8 +4,9 @@
 //! inherent method if `R` is a `Result` whose error converts from that step's, and adds a `Conversion`.
 //! Otherwise lookup goes on to `NoConversion`, which adds nothing.
 
+use crate::adapter;
 use crate::adapter::bindings::{Binding, errors};
-use crate::policy;
+use crate::policy::offer::Offer;
 use crate::report::Error;
 use std::marker::PhantomData;
 
@@ -141,13 +142,14 @@ impl<T, F: From<E>, E: Binding, Next: Conversion<Result<T, F>>> Conversion<Resul
         Self::is_own(error) || Next::takes(error)
     }
 
-    /// The report cannot go with cudarc's error, so it is reported.
+    /// The report cannot go with cudarc's error, so it is reported unless the user's `from` takes it.
     #[cold]
     fn convert(error: Error) -> Result<T, F> {
         match &error.report().failure {
             Some(failure) if Self::is_own(&error) => {
-                policy::report(&error);
-                Err(E::nearest(failure).into())
+                let nearest = E::nearest(failure);
+                let _offer = Offer::new(error.clone(), &adapter::failure_of(&nearest), true);
+                Err(nearest.into())
             }
             _ => Next::convert(error),
         }

@@ -21,6 +21,7 @@ pub(crate) use blame::{Blame, Timing, Verdict};
 pub(crate) use breadcrumbs::Candidate;
 pub(crate) use kernel::{Kernel, demangled};
 pub(crate) use launch::{FoundFault, is_fault};
+pub(crate) use queue::this_thread;
 pub(crate) use record::{CopyDestination, Record};
 pub use suspect::Suspect;
 pub(crate) use target::{Scope, Target};

@@ -37,7 +37,7 @@ pub(super) struct QueueInfo {
     pub is_blocking: bool,
 }
 
-pub(super) fn this_thread() -> u64 {
+pub(crate) fn this_thread() -> u64 {
     static THREADS: AtomicU64 = AtomicU64::new(0);
     thread_local! {
         static NUMBER: Cell<u64> = const { Cell::new(0) };
