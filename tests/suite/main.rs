@@ -35,6 +35,7 @@ mod records;
 mod reports;
 mod settings;
 mod signatures;
+mod stalls;
 #[cfg(feature = "sync-check")]
 mod sync_check;
 mod unchanged;

@@ -1,9 +1,11 @@
 //! What gpucheck does once in a process: at its first tracked call or failure, and at its end.
 
 use super::{handlers, offer};
+use crate::backend::device::Device;
 use crate::backend::process;
-use crate::report::history;
+use crate::report::{self, history};
 use crate::settings::SETTINGS;
+use crate::track::{self, Blame, Stall};
 use std::sync::{LazyLock, OnceLock};
 
 /// The id of the process that has started. A forked child inherits the exit hook, and none of the faults.
@@ -14,8 +16,19 @@ pub(crate) fn start() {
     STARTED.get_or_init(|| {
         LazyLock::force(&SETTINGS);
         process::at_exit(report_what_would_be_lost);
+        track::on_stall(report_stall);
         std::process::id()
     });
+}
+
+fn report_stall(stall: Stall, blame: Blame, device: Option<Device>) {
+    // The marks of a lost context never arrive.
+    let ordinal = device.as_ref().map(Device::ordinal);
+    if !history::faults().iter().any(|fault| fault.device().zip(ordinal).is_none_or(|(lost, own)| lost == own)) {
+        let error = report::stalled(stall, blame, device);
+        handlers::observe(&error);
+        handlers::report(&error);
+    }
 }
 
 /// Thread-locals are gone by now, and the driver may be.

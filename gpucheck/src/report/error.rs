@@ -116,14 +116,14 @@ impl Error {
         self.0.origin.caller()
     }
 
-    /// For a fault, every checked launch that may have caused it, in source order. An error that
+    /// For a fault or a stall, every checked launch that may have caused it, in source order. An error that
     /// follows from a fault gives that fault's. Other errors have none.
     #[must_use]
     pub fn suspects(&self) -> &[Suspect] {
         self.blame().map_or(&[], |blame| &blame.suspects)
     }
 
-    /// The one launch that has caused a fault, unless unchecked work did. Only `breadcrumbs`,
+    /// The one launch that has caused a fault or a stall, unless unchecked work did. Only `breadcrumbs`,
     /// `sync-check` and `CUDA_LAUNCH_BLOCKING=1` can prove that; a lone suspect is no proof.
     #[must_use]
     pub fn culprit(&self) -> Option<&Suspect> {

@@ -10,7 +10,7 @@ use crate::backend::{self, ContextGuard, DriverResult, context, log};
 use crate::site::{Callee, Origin, Site};
 use crate::status::{ErrorKind, Failure, Library, code};
 use crate::track::allocations::{self, Memory};
-use crate::track::{Blame, Target, Timing, demangled};
+use crate::track::{Blame, Stall, Target, Timing, Verdict, demangled};
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::sync::Arc;
 
@@ -79,6 +79,20 @@ pub(super) fn unchecked_fault(logged: &'static LoggedFailure) -> Error {
         blame: Some(Blame::find(Timing::Unknown, None, None)),
         ignored: recent::ignored(),
         ..Report::bare(Origin::from(site), ErrorKind::Fault)
+    })
+}
+
+/// It calls nothing in the driver.
+pub(crate) fn stalled(stall: Stall, blame: Blame, device: Option<Device>) -> Error {
+    let is_this_launch = !matches!(blame.verdict, Verdict::EarlierWork { .. });
+    let bare = Report::bare(stall.launch.origin, ErrorKind::Stalled);
+    Error::new(Report {
+        place: device.map_or(Place::NotAsked, Place::Device),
+        process: Some(Process::current()),
+        kernel: stall.launch.kernel.clone().filter(|_| is_this_launch),
+        blame: Some(blame),
+        stall: Some(stall),
+        ..bare
     })
 }
 

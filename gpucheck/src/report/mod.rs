@@ -16,11 +16,11 @@ use crate::backend::device::Device;
 use crate::backend::log::recent::RecentFailure;
 use crate::site::Origin;
 use crate::status::{ErrorKind, Failure};
-use crate::track::Blame;
 use crate::track::allocations::Holder;
+use crate::track::{Blame, Stall};
 use environment::Environment;
 pub use error::{Error, Result};
-pub(crate) use gather::{gather, refuse};
+pub(crate) use gather::{gather, refuse, stalled};
 pub(crate) use incident::{Incident, Logged};
 use process::Process;
 pub(crate) use request::Request;
@@ -51,6 +51,7 @@ pub(crate) struct Report {
     /// The fatal code behind a library's failure.
     pub underlying_fault: Option<i32>,
     pub blame: Option<Blame>,
+    pub stall: Option<Stall>,
     /// For a fault, the failures that the program went on from.
     pub ignored: Vec<RecentFailure>,
     pub capture_breakers: Vec<RecentFailure>,
@@ -101,6 +102,7 @@ impl Report {
             is_deferred: false,
             underlying_fault: None,
             blame: None,
+            stall: None,
             ignored: Vec::new(),
             capture_breakers: Vec::new(),
             follows: None,

@@ -60,7 +60,8 @@ impl Blame {
         breadcrumbs::clear_launches_ahead_of_marks();
         // In this order, since a launch is marked before it leaves the list.
         let unfinished = PENDING.suspects(FaultPlace { context, device }, &timing);
-        let candidates = breadcrumbs::candidates(device);
+        // Under `sync-check`, marks serve only the watchdog, and their launches stay listed.
+        let candidates = if mode == BlameMode::Breadcrumbs { breadcrumbs::candidates(device) } else { Vec::new() };
         let verdict = match timing {
             Timing::During(launch) | Timing::Blocking(launch) => Verdict::ThisLaunch(launch),
             Timing::Unknown if !candidates.is_empty() => Verdict::Marked(candidates),

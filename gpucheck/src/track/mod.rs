@@ -13,9 +13,11 @@ mod launch;
 mod pending;
 mod queue;
 mod record;
+mod stall;
 mod suspect;
 mod sync_check;
 mod target;
+mod watchdog;
 
 pub(crate) use blame::{Blame, Timing, Verdict};
 pub(crate) use breadcrumbs::Candidate;
@@ -23,5 +25,6 @@ pub(crate) use kernel::{Kernel, demangled};
 pub(crate) use launch::{FoundFault, is_fault};
 pub(crate) use queue::this_thread;
 pub(crate) use record::{CopyDestination, Record};
+pub(crate) use stall::{Stall, on_stall};
 pub use suspect::Suspect;
 pub(crate) use target::{Scope, Target};

@@ -28,7 +28,8 @@ pub(super) enum Waited {
 static LAST_VERIFIED: Mutex<Option<Origin>> = Mutex::new(None);
 
 /// An unknown stream gets the null stream, which also covers every blocking stream.
-pub(super) fn wait(queue: QueueId, target: &Target) -> Waited {
+/// `on_stall` is told once how long the wait has lasted, if too long, and whether that is the end of it.
+pub(super) fn wait(queue: QueueId, target: &Target, on_stall: impl FnOnce(Duration, bool)) -> Waited {
     let stream = target.stream().unwrap_or(stream::NULL);
     // The null stream refuses every question while a blocking stream captures, and the sanitizer counts that.
     let may_be_refused = target.stream().is_none() && SETTINGS.is_sanitized;
@@ -40,15 +41,20 @@ pub(super) fn wait(queue: QueueId, target: &Target) -> Waited {
     };
     match stream::is_capturing(stream) {
         Ok(true) => Ok(Waited::Capturing),
-        Ok(false) => poll(stream, queue, target),
+        Ok(false) => poll(stream, queue, target, on_stall),
         Err(code) => Err(code),
     }
     // Any other failure, such as a bad handle, is for the call itself to find.
     .unwrap_or_else(|code| if code::is_stuck(code) { Waited::Faulted(code) } else { Waited::Skipped })
 }
 
-fn poll(stream: Handle, queue: QueueId, target: &Target) -> DriverResult<Waited> {
-    let mut began = None;
+fn poll(
+    stream: Handle,
+    queue: QueueId,
+    target: &Target,
+    on_stall: impl FnOnce(Duration, bool),
+) -> DriverResult<Waited> {
+    let (mut began, mut on_stall) = (None, Some(on_stall));
     loop {
         match stream::query(stream) {
             Err(code::NOT_READY) => {}
@@ -56,11 +62,15 @@ fn poll(stream: Handle, queue: QueueId, target: &Target) -> DriverResult<Waited>
         }
         let waited = began.get_or_insert_with(Instant::now).elapsed();
         // Asked anew each time, since a hold may end meanwhile.
-        let patience = match holds::state_of(queue, target) {
+        let (patience, is_unexpected) = match holds::state_of(queue, target) {
             Held::Itself => return Ok(Waited::Skipped),
-            Held::Nearby { is_recent: true } => PATIENCE_NEAR_A_HOLD.min(SETTINGS.sync_timeout),
-            Held::Nearby { is_recent: false } | Held::No => SETTINGS.sync_timeout,
+            Held::Nearby { is_recent: true } => (PATIENCE_NEAR_A_HOLD.min(SETTINGS.sync_timeout), false),
+            Held::Nearby { is_recent: false } | Held::No => (SETTINGS.sync_timeout, true),
         };
+        let is_stalled = waited >= SETTINGS.sync_timeout || SETTINGS.watchdog.is_some_and(|limit| waited >= limit);
+        if let Some(on_stall) = on_stall.take_if(|_| is_stalled && is_unexpected) {
+            on_stall(waited, waited >= patience);
+        }
         if waited >= patience {
             holds::add(queue, target);
             return Ok(Waited::Skipped);

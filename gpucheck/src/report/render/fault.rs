@@ -19,6 +19,10 @@ fn candidate(candidate: &Candidate) -> String {
     launch::brief(&candidate.launch, Some(age))
 }
 
+pub(super) fn candidate_row(one: &Candidate) -> String {
+    format!("  stream {:#x}: {}  {}", one.stream, candidate(one), launch::call_and_function(one.launch.origin))
+}
+
 fn verdict(blame: &Blame, kernel: Option<&str>) -> String {
     let is_certain = blame.unfinished.is_empty();
     match &blame.verdict {
@@ -81,14 +85,7 @@ pub(super) fn details(blame: &Blame) -> Vec<String> {
             ));
         } else {
             lines.push("the first unfinished launch of each busy stream, and any that raced it there:".into());
-            lines.extend(candidates.iter().map(|one| {
-                format!(
-                    "  stream {:#x}: {}  {}",
-                    one.stream,
-                    candidate(one),
-                    launch::call_and_function(one.launch.origin)
-                )
-            }));
+            lines.extend(candidates.iter().map(candidate_row));
             lines.push(
                 "unchecked work would look the same if it ran on another stream, or ahead of one of these".into(),
             );

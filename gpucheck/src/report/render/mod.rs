@@ -4,6 +4,7 @@ mod earlier;
 mod fault;
 mod launch;
 mod memory;
+mod stall;
 #[cfg(test)]
 mod tests;
 
@@ -58,14 +59,14 @@ pub(super) fn whole(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     row(f, "asked", &report.request)?;
     row(f, "memory", &report.usage)?;
     row(f, "pinned", memory::holder_rows(&report.pinned))?;
-    let blame = report.blame.as_ref();
-    row(f, "cause", blame.into_iter().flat_map(fault::details))?;
+    let (cause, next_steps) = match (&report.stall, &report.blame) {
+        (Some(stall), Some(blame)) => (stall::details(stall, blame), stall::next_steps(stall, blame)),
+        (None, Some(blame)) => (fault::details(blame), fault::next_steps(blame)),
+        (_, None) => Default::default(),
+    };
+    row(f, "cause", cause)?;
     row(f, "earlier", report.ignored.iter().map(earlier::ignored))?;
-    row(
-        f,
-        "help",
-        help::advise(report).into_iter().chain(blame.into_iter().flat_map(fault::next_steps).map(str::to_owned)),
-    )?;
+    row(f, "help", help::advise(report).into_iter().chain(next_steps.into_iter().map(str::to_owned)))?;
     row(f, "trace", &report.backtrace)
 }
 
@@ -97,6 +98,7 @@ fn status(report: &Report) -> String {
         (None, ErrorKind::SizeOverflow) => "size overflow".into(),
         (None, ErrorKind::LengthMismatch) => "length mismatch".into(),
         (None, ErrorKind::NoDriver) => "no driver".into(),
+        (None, ErrorKind::Stalled) => "stalled".into(),
         (None, _) => "bad argument".into(),
     }
 }
@@ -119,6 +121,9 @@ fn key_fact(report: &Report) -> Option<String> {
     if let Some(first) = &report.follows {
         let first = first.report();
         return Some(format!("follows from the fatal {} first seen at {}", status(first), launch::place(first.origin)));
+    }
+    if let (Some(stall), Some(blame)) = (&report.stall, &report.blame) {
+        return Some(stall::summary(stall, blame, report.kernel.as_deref()));
     }
     if let Some(blame) = &report.blame {
         let ignored = report.ignored.iter().rfind(|failure| failure.origin.is_some());

@@ -5,6 +5,7 @@ use crate::site::Origin;
 use crate::track::queue::this_thread;
 use crate::track::suspect::LaunchKey;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// Compacting waits until the counts are twice as many as it left, plus this.
@@ -111,12 +112,11 @@ impl Launches {
         self.returned.keys().map(|&(_, tick)| tick).max()
     }
 
-    pub(super) fn calls(&self, with_this_threads: bool) -> impl Iterator<Item = (&LaunchKey, u64)> {
-        let is_wanted = move |(_, thread): &&(LaunchKey, u64)| with_this_threads || *thread != this_thread();
-        self.calls.iter().filter(is_wanted).map(|(key, _)| (key, 1))
+    pub(super) fn calls(&self, is_wanted: impl Fn(u64) -> bool) -> impl Iterator<Item = (&LaunchKey, u64)> {
+        self.calls.iter().filter(move |(_, thread)| is_wanted(*thread)).map(|(key, _)| (key, 1))
     }
 
-    pub(super) fn since(&self, first: Tick) -> impl Iterator<Item = (&LaunchKey, u64)> {
-        self.returned.iter().filter(move |((_, tick), _)| *tick >= first).map(|((key, _), &count)| (key, count))
+    pub(super) fn during(&self, ticks: Range<Tick>) -> impl Iterator<Item = (&LaunchKey, u64)> {
+        self.returned.iter().filter(move |((_, tick), _)| ticks.contains(tick)).map(|((key, _), &count)| (key, count))
     }
 }

@@ -10,7 +10,7 @@ mod launches;
 mod tests;
 
 use super::Timing;
-use super::queue::{QueueId, QueueInfo};
+use super::queue::{QueueId, QueueInfo, this_thread};
 use super::suspect::{LaunchKey, Suspect};
 use crate::backend::Handle;
 use crate::lock::{lock, shard_of};
@@ -207,13 +207,24 @@ impl PendingLaunches {
     pub(super) fn suspects(&self, fault: FaultPlace, timing: &Timing) -> Vec<Suspect> {
         // A launch that met its own fault has no rival in itself, or in the wrappers that it stands in.
         let with_this_threads = !matches!(timing, Timing::During(_) | Timing::Blocking(_));
+        let until = if matches!(timing, Timing::Blocking(_)) { Tick(0) } else { Tick(u64::MAX) };
+        self.list(fault, until, |thread| with_this_threads || thread != this_thread())
+    }
+
+    /// Those at that place whose calls had returned by then.
+    pub(super) fn unfinished_from_before(&self, tick: Tick, place: FaultPlace) -> Vec<Suspect> {
+        self.list(place, tick, |_| false)
+    }
+
+    /// The launches that returned before `until`, and the calls under way on the wanted threads.
+    fn list(&self, fault: FaultPlace, until: Tick, is_wanted: impl Fn(u64) -> bool) -> Vec<Suspect> {
         let mut counts = FxHashMap::<LaunchKey, u64>::default();
         for shard in &self.shards {
             for (&id, queue) in lock(&shard.0).iter() {
                 let innocent_before = self.innocent_before(id, queue, fault);
-                let calls = queue.launches.calls(with_this_threads).filter(|_| innocent_before != Tick(u64::MAX));
-                let returned = queue.launches.since(innocent_before).filter(|_| !matches!(timing, Timing::Blocking(_)));
-                calls.chain(returned).for_each(|(key, count)| *counts.entry(key.clone()).or_default() += count);
+                let calls = queue.launches.calls(&is_wanted).filter(|_| innocent_before != Tick(u64::MAX));
+                let launches = calls.chain(queue.launches.during(innocent_before..until));
+                launches.for_each(|(key, count)| *counts.entry(key.clone()).or_default() += count);
             }
         }
         Suspect::merged(counts.iter().map(|(key, &count)| Suspect::new(key, count)))

@@ -135,7 +135,7 @@ fn counts_stay_whole_in_bounded_room_while_other_streams_are_synced() {
         pending.launch(FIRST, NON_BLOCKING, sites[launch % 2]);
         ticks.push(pending.tick());
     }
-    assert!(lock(pending.shard(FIRST))[&FIRST].launches.since(Tick(0)).count() < 5000);
+    assert!(lock(pending.shard(FIRST))[&FIRST].launches.during(Tick(0)..Tick(u64::MAX)).count() < 5000);
     assert_eq!(pending.listed(FAULT), [(1, 25_000), (2, 25_000)]);
     pending.finish_stream(FIRST, ticks[49_999 - 3]);
     assert_eq!(pending.listed(FAULT), [(1, 1), (2, 2)]);

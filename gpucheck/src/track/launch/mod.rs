@@ -1,11 +1,13 @@
 //! One launch, from just before its call until it is listed, marked or waited for.
 
+mod waits;
+
 use super::breadcrumbs::{self, PreparedMark};
 use super::holds;
 use super::pending::{PENDING, Tick};
 use super::queue::{self, QueueId};
-use super::sync_check::{self, Waited};
-use super::{Kernel, Suspect, Target, Timing};
+use super::sync_check::Waited;
+use super::{Kernel, Suspect, Target, Timing, stall, watchdog};
 use crate::backend::{context, log};
 use crate::settings::{BlameMode, SETTINGS};
 use crate::site::{Callee, Origin, Role};
@@ -18,6 +20,8 @@ pub(super) struct Launch {
     /// The driver refused a question about its stream with a fault.
     follows_fault: bool,
     watch: Watch,
+    /// The watchdog times its call.
+    is_timed: bool,
 }
 
 /// What the blame mode does about a launch, and what it found ahead of the call.
@@ -51,10 +55,15 @@ impl Launch {
             target.locate();
         }
         launch.watch = match (launch.watch, launch.queue) {
-            (Watch::Wait(_), Some(queue)) => Watch::Wait(wait_and_clear(queue, target)),
+            (Watch::Wait(_), Some(queue)) => Watch::Wait(waits::before(origin, queue, target)),
             (Watch::Mark(_), Some(queue)) => Watch::Mark(breadcrumbs::prepare(queue, target)),
             (watch, _) => watch,
         };
+        let is_timed = SETTINGS.launches_block && SETTINGS.watchdog.is_some() && role == Role::Launch;
+        if let Some(queue) = launch.queue.filter(|_| is_timed) {
+            launch.is_timed = true;
+            watchdog::begin_blocking_call(PENDING.own_call(queue, origin), stall::locate(target));
+        }
         launch
     }
 
@@ -72,20 +81,29 @@ impl Launch {
             (BlameMode::SyncCheck, _) if !no_sync => Watch::Wait(Waited::Skipped),
             (_, Role::Launch) if SETTINGS.launches_block && log::listen() && !log::has_heard_fault() => Watch::Blocking,
             (BlameMode::Breadcrumbs, _) => Watch::Mark(None),
+            (BlameMode::SyncCheck, _) if SETTINGS.watchdog.is_some() => Watch::Mark(None),
             _ => Watch::Nothing,
         };
-        Self { queue, follows_fault, watch }
+        Self { queue, follows_fault, watch, is_timed: false }
+    }
+
+    fn stop_timing(self) {
+        if self.is_timed {
+            watchdog::end_blocking_call();
+        }
     }
 
     /// The driver has accepted it.
     pub(super) fn end(self, origin: Origin, target: &Target, kernel: Option<Kernel>) -> Option<FoundFault> {
+        self.stop_timing();
         let queue = self.relist(origin, target, kernel)?;
         let is_unfinished = match self.watch {
-            Watch::Wait(before) => return wait_for(origin, queue, target, before),
+            Watch::Wait(before) => return waits::after(origin, queue, target, before),
             // The runtime may have made its context only in this launch.
             Watch::Mark(prepared) => {
                 let prepared = prepared.or_else(|| breadcrumbs::prepare(queue, target));
-                !breadcrumbs::try_mark(PENDING.own_call(queue, origin), target, prepared)
+                let is_marked = breadcrumbs::try_mark(PENDING.own_call(queue, origin), target, prepared);
+                !is_marked || SETTINGS.blame_mode == BlameMode::SyncCheck
             }
             Watch::Nothing | Watch::Blocking | Watch::Hold => true,
         };
@@ -113,12 +131,14 @@ impl Launch {
     }
 
     pub(super) fn abandon(self, origin: Origin) {
+        self.stop_timing();
         if let Some(queue) = self.queue {
             PENDING.end_call(queue, origin, true);
         }
     }
 
     pub(super) fn fail(self, origin: Origin, failure: &Failure, log_position: log::Position) -> Timing {
+        self.stop_timing();
         let Some(queue) = self.queue else { return Timing::Unknown };
         let follows_fault = self.follows_fault || matches!(self.watch, Watch::Wait(Waited::Faulted(_)));
         let is_fault = is_fault(failure);
@@ -169,36 +189,4 @@ fn may_have_run(origin: Origin, is_fault: bool, log_position: log::Position) -> 
             .first()
             .is_none_or(|first| matches!(first.role(), Some(Role::CreateEvent | Role::RecordEvent))),
     }
-}
-
-fn wait_and_clear(queue: QueueId, target: &Target) -> Waited {
-    let tick = PENDING.tick();
-    let waited = sync_check::wait(queue, target);
-    // With its stream unknown, the wait was for the null stream, which may not be its own.
-    if matches!(waited, Waited::Idle) && target.stream().is_some() {
-        PENDING.finish_stream(queue, tick);
-    }
-    waited
-}
-
-/// The launch stays listed as a call meanwhile, since another thread may be the first to meet its fault.
-fn wait_for(origin: Origin, queue: QueueId, target: &Target, before: Waited) -> Option<FoundFault> {
-    let is_unfinished = match wait_and_clear(queue, target) {
-        Waited::Faulted(code) => {
-            let timing = match before {
-                Waited::Idle => Timing::During(this_launch(queue, origin)),
-                Waited::Faulted(_) => Timing::Before,
-                Waited::Capturing | Waited::Skipped => Timing::Unknown,
-            };
-            return Some(FoundFault { code, timing });
-        }
-        Waited::Idle if target.stream().is_some() => {
-            sync_check::note_verified(origin);
-            false
-        }
-        Waited::Capturing => false,
-        Waited::Idle | Waited::Skipped => true,
-    };
-    PENDING.end_call(queue, origin, is_unfinished);
-    None
 }
