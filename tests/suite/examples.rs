@@ -39,6 +39,13 @@ fn find_the_kernel() {
 }
 
 #[test]
+fn in_a_library() {
+    let line = line_of(include_str!("../../examples/in_a_library.rs"), "caller");
+    let caller = format!("caller  examples/in_a_library.rs:{line}:");
+    assert_has(stdout("in_a_library"), &["still sees CUDA_ERROR_OUT_OF_MEMORY", "the GPU failed: CUDA_ERROR", &caller]);
+}
+
+#[test]
 fn the_heat_port_agrees_with_the_analytic_answer() {
     let stdout = stdout("heat");
     let error: f64 = stdout.split("largest error ").nth(1).unwrap().trim().parse().unwrap();
