@@ -54,7 +54,7 @@ fn each_form_of_conversion_takes_the_report_and_nothing_is_printed() {
         |s| { s.alloc_zeros::<u8>(TOO_MUCH).map(drop).w() }
         |s| { return s.alloc_zeros::<u8>(TOO_MUCH).map(drop).map_err(|error| Own(error.into())); }
         |s| { s.alloc_zeros::<u8>(TOO_MUCH)?; Ok(()) }
-        |s| { Ok(drop(unsafe { s.alloc::<u8>(TOO_MUCH) }.w()?)) }
+        |s| { Ok(unsafe { s.alloc::<u8>(TOO_MUCH) }.map(drop).w()?) }
         |s| { unsafe { sys::cuMemAlloc_v2(&mut 0, TOO_MUCH) }.result().w() }
         |s| { unsafe { sys::cuMemAlloc_v2(&mut 0, TOO_MUCH).result()? }; Ok(()) }
         |s| { unsafe { sys::cuMemAlloc_v2(&mut 0, TOO_MUCH) }; Ok(()) }

@@ -21,6 +21,10 @@ pub mod safe {
         Ok(stream.alloc_zeros(1)?)
     }
 
+    pub fn tried_unit(stream: &CudaStream) -> Result<()> {
+        Ok(stream.synchronize()?)
+    }
+
     pub fn returned(stream: &Arc<CudaStream>) -> Result<CudaSlice<f32>, DriverError> {
         stream.alloc_zeros(1)
     }

@@ -180,11 +180,10 @@ impl<'a> Walk<'a> {
         self.visitor.discarded(expr, start);
     }
 
-    /// A conversion ends at its `?`, or at the first expression whose own error is not converted.
     fn conversion(&mut self, expr: &mut Expr, position: Position, starts_parent: bool) {
         let was_in_conversion = std::mem::take(&mut self.is_in_conversion);
         self.parts(expr, position, starts_parent);
-        if self.is_in_conversion && (!position.is_converted() || matches!(expr, Expr::Try(_))) {
+        if self.is_in_conversion && position.ends_conversion(expr) {
             let start = starts_parent.then(|| expr::first_span(expr));
             self.visitor.conversion(expr, start);
             self.is_in_conversion = false;

@@ -159,6 +159,7 @@ impl Walk<'_> {
             Expr::Call(call) => {
                 let mut position = match &*name {
                     "drop" | "forget" if call.args.len() == 1 => Position::DISCARDED,
+                    "Some" | "Ok" if matches!(call.args.first(), Some(Expr::Try(_))) => Position::WRAPPED_TRY,
                     "Some" | "Ok" => position.of_content(),
                     _ if may_convert && name != "Err" => Position::CONVERTED,
                     _ => Position::HANDLED,

@@ -27,6 +27,9 @@ pub(super) enum ErrorUse {
     Converted,
     /// Whatever is made of it is thrown away, as by `.ok()?`.
     Lost,
+    /// It is the `?` of `Ok(call?)`, whose conversion is taken to end with the `Ok`. clippy lets a `()`
+    /// stand there only while the `?` is outermost.
+    Returned,
 }
 
 impl Position {
@@ -40,6 +43,7 @@ impl Position {
     };
     /// For the argument of a function or method of the project's own, as in `check(call)`.
     pub const CONVERTED: Self = Self { error_use: ErrorUse::Converted, ..Self::HANDLED };
+    pub const WRAPPED_TRY: Self = Self { error_use: ErrorUse::Returned, ..Self::HANDLED };
     pub const COVERED: Self = Self { is_covered: true, ..Self::HANDLED };
 
     const fn of(result_use: ResultUse) -> Self {
@@ -60,6 +64,15 @@ impl Position {
 
     pub fn is_converted(self) -> bool {
         self.error_use == ErrorUse::Converted
+    }
+
+    /// A conversion ends at its `?`, or at the first expression whose own error is not converted.
+    pub fn ends_conversion(self, expr: &Expr) -> bool {
+        match self.error_use {
+            ErrorUse::Converted => matches!(expr, Expr::Try(_)),
+            ErrorUse::Returned => false,
+            ErrorUse::Unknown | ErrorUse::Lost => true,
+        }
     }
 
     pub fn unconverted(self) -> Self {
