@@ -10,6 +10,8 @@ macro_rules! pages {
 
 pages! {
     readme: "../README.md",
+    start: "start.md",
+    library: "library.md",
     faults: "faults.md",
     memory: "memory.md",
     porting: "porting.md",

@@ -64,7 +64,9 @@ fn modules() -> Vec<(PathBuf, String)> {
     let read = |file: PathBuf| {
         (file.strip_prefix(&source).unwrap().with_extension(""), std::fs::read_to_string(file).unwrap())
     };
-    files_in(&source).into_iter().filter(|file| !file.ends_with("lib.rs")).map(read).collect()
+    let is_in_a_layer =
+        |file: &PathBuf| !["lib.rs", "guide.rs", "guide_links.md"].iter().any(|name| file.ends_with(name));
+    files_in(&source).into_iter().filter(is_in_a_layer).map(read).collect()
 }
 
 #[test]

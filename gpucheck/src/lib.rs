@@ -1,35 +1,10 @@
 //! Checks every CUDA call, in every build, and says which line, device and launch is to blame.
 //!
-//! Put [`macro@gpu_checked`] on a function and no status in it can be lost:
-//!
-//! ```no_run
-//! use gpucheck::cudarc::driver::sys::*;
-//! use gpucheck::{Result, gpu_checked};
-//!
-//! #[gpu_checked]
-//! fn upload(data: &[f32]) -> Result<CUdeviceptr> {
-//!     let mut p = 0;
-//!     unsafe {
-//!         cuMemAlloc_v2(&mut p, size_of_val(data));
-//!         cuMemcpyHtoD_v2(p, data.as_ptr().cast(), size_of_val(data));
-//!     }
-//!     Ok(p)
-//! }
-//! ```
-//!
-//! Or check calls one by one with [`gpu_try!`], [`gpu_check!`], [`gpu_expect!`] and [`gpu_launch!`].
-//! Each failure becomes an [`Error`]. The [`mem`] and [`launch`] helpers take zero as an ordinary
-//! size.
-//!
-//! # Features
-//!
-//! | Feature | Effect |
-//! |---|---|
-//! | `breadcrumbs` | Marks each launch's end on its stream, to name the one that faulted with no sync |
-//! | `sync-check` | Waits before and after each launch, so a fault comes back at its own line. Wins over `breadcrumbs` |
-//! | `tracing` | Sends reports as `tracing` events |
-//! | `runtime` (default), `nvrtc`, `cublas`, `cublaslt`, `curand`, `cufft`, `cusolver`, `cusparse`, `cudnn`, `nccl` | Reads that library's statuses, and turns on cudarc's feature of the same name |
-//! | `cuda-auto` (default) | Takes the CUDA version from `nvcc`, or the newest, unless the application names one |
+// A page's links to other pages are defined at its end, for a browser. These come first, and so win.
+#![cfg_attr(all(doc, not(doctest)), doc = include_str!("guide_links.md"), doc = include_str!("../docs/start.md"))]
+
+#[cfg(all(doc, not(doctest)))]
+pub mod guide;
 
 // In layers, each of which imports only those before it. `tests/layers.rs` holds them to that.
 
@@ -88,24 +63,8 @@ pub use track::Suspect;
 /// assert_eq!(error.call(), "cuMemAlloc_v2(&mut p, bytes)");
 /// ```
 ///
-/// | The source says | On failure |
-/// |---|---|
-/// | `call;` | The function returns the error if its type allows, or else goes to the [fatal handler](set_fatal_handler) |
-/// | `release;`, or any `call;` in `Drop::drop` | [Reported](set_reporter), and the cleanup goes on |
-/// | `call?` | Returns as before, with an [`Error`] if the function accepts one; otherwise reported |
-/// | `call.map_err(..)?`, `call.unwrap()`, `let _ = call;` | Unchanged, and reported |
-/// | Stored, matched or passed on | Unchanged and silent; [`last_error`] has it |
-///
-/// | Option | Meaning |
-/// |---|---|
-/// | `on_error = return`, `fatal` or `report` | What a dropped failure does |
-/// | `allow(STATUS, ..)` | Statuses that may be dropped in silence |
-/// | `launchers(ffi::*, launch_*)` | Functions to treat as [`gpu_launch!`] does |
-/// | `no_sync` | Exempt from `sync-check` |
-/// | `crate = path` | Where gpucheck is, if renamed or re-exported |
-///
-/// Names nominate a call and its type decides. Calls inside most macros, and calls in functions
-/// that lack the attribute, are not seen. [`unchecked!`] exempts one expression.
+/// The manual has [what it does with each call, and its options](guide::attribute), and
+/// [what it cannot see](guide::limits). [`unchecked!`] exempts one expression.
 pub use gpucheck_macros::gpu_checked;
 
 /// What expansions name. Not public API: it changes in step with the macros.

@@ -1,0 +1,13 @@
+//! The manual. [Start](crate) comes first.
+//!
+//! These modules are empty, and exist only in the documentation.
+
+macro_rules! pages {
+    ($($name:ident)*) => {$(
+        #[doc = include_str!("guide_links.md")]
+        #[doc = include_str!(concat!("../docs/", stringify!($name), ".md"))]
+        pub mod $name {}
+    )*};
+}
+
+pages!(library faults memory porting attribute reports setup limits);
