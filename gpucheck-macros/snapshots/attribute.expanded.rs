@@ -162,27 +162,40 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
             let mut __builder = __gpucheck::Builder::UNKNOWN;
             let __receiver;
             __gpucheck::Returned(
-                    (match ((
-                        match &stream {
-                            __place => {
-                                __gpucheck::Receiver(__place).__note_builder(&mut __builder)
+                    ('__launch: {
+                        (match ((
+                            match &stream {
+                                __place => {
+                                    __gpucheck::Receiver(__place).__note_builder(&mut __builder)
+                                }
+                            },
+                            stream.launch_builder(__builder.__function(&f)),
+                        )
+                            .1
+                            .arg(
+                                __gpucheck::Builder::argument(
+                                    &buffer,
+                                    "&buffer",
+                                    &mut __builder,
+                                ),
+                            ))
+                        {
+                            __passing => {
+                                (
+                                    __receiver = __gpucheck::Receiver(&__passing)
+                                        .__note_launch(&mut __call, &__builder),
+                                    __passing,
+                                )
+                                    .1
                             }
-                        },
-                        stream.launch_builder(__builder.__function(&f)),
-                    )
-                        .1
-                        .arg(&buffer))
-                    {
-                        __passing => {
-                            (
-                                __receiver = __gpucheck::Receiver(&__passing)
-                                    .__note_launch(&mut __call, __builder),
-                                __passing,
-                            )
-                                .1
-                        }
-                    })
-                        .launch(cfg),
+                        })
+                            .launch({
+                                if let __gpucheck::Some(__refusal) = __call.__refusal() {
+                                    break '__launch __refusal;
+                                }
+                                cfg
+                            })
+                    }),
                 )
                 .__read_result()
                 .check(&mut __call)

@@ -39,13 +39,19 @@ struct Hints {
     text: Option<String>,
     no_sync: bool,
     is_unsafe: bool,
+    /// The variable that has followed a launch's builder.
+    builder: Option<Ident>,
 }
 
-/// Reads the inside of `hinted!("text", no_sync, is_unsafe, value)`.
+/// Reads the inside of `hinted!("text", no_sync, is_unsafe, [builder], value)`.
 fn hinted(input: ParseStream<'_>) -> syn::Result<(Hints, Expr)> {
     let (text, _, no_sync, _, is_unsafe, _): (LitStr, Token![,], LitBool, Token![,], LitBool, Token![,]) =
         (input.parse()?, input.parse()?, input.parse()?, input.parse()?, input.parse()?, input.parse()?);
-    Ok((Hints { text: Some(text.value()), no_sync: no_sync.value, is_unsafe: is_unsafe.value }, ungrouped(input)?))
+    let in_brackets;
+    syn::bracketed!(in_brackets in input);
+    let (builder, _): (_, Token![,]) = (in_brackets.parse()?, input.parse()?);
+    let hints = Hints { text: Some(text.value()), no_sync: no_sync.value, is_unsafe: is_unsafe.value, builder };
+    Ok((hints, ungrouped(input)?))
 }
 
 impl Parse for Input {
@@ -136,7 +142,7 @@ impl Input {
         {
             recorder.note_ahead();
         } else if is_recorded {
-            recorder.note_operands(&mut self.value, &info, None);
+            recorder.note_operands(&mut self.value, &info, self.hints.builder.as_ref(), &text);
         }
         record::note_graph_stream(&mut self.value, &info, &support, callee);
 

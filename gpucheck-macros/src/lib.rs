@@ -5,6 +5,7 @@
 //! `support` module opens with a worked expansion, and the traps that shape it.
 
 mod attribute;
+mod builder;
 mod explicit;
 mod record;
 mod site;

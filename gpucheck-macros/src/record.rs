@@ -10,9 +10,10 @@
 //! Each operand stays in its place, inside an identity function: binding it to a name first would
 //! change coercions. The record begins the call at its last note, which stands as late as it can.
 
+use crate::builder;
 use crate::tokens::{generated_at, replace};
 use gpucheck_syntax::receiver::{self, ReceiverKind};
-use gpucheck_syntax::{argument, builder, expr, CallInfo, Callee, Parameter, Role};
+use gpucheck_syntax::{argument, expr, CallInfo, Callee, Parameter, Role};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote_spanned};
 use syn::Expr;
@@ -30,8 +31,8 @@ impl<'a> Recorder<'a> {
         Self { support, span: generated_at(callee), ahead: TokenStream::new(), notes: 0 }
     }
 
-    /// `builder` is the variable that a launch's builder has been followed to.
-    pub fn note_operands(&mut self, value: &mut Expr, info: &CallInfo, builder: Option<&Ident>) {
+    /// `followed` is the variable that has followed a launch's builder, and `text` the call as it was written.
+    pub fn note_operands(&mut self, value: &mut Expr, info: &CallInfo, followed: Option<&Ident>, text: &str) {
         let has_statements = expr::has_statements_before_call(value);
         let call = expr::call_in_mut(value);
         let (span, receiver_kind) = (self.span, info.receiver_kind(call));
@@ -44,13 +45,18 @@ impl<'a> Recorder<'a> {
         let has_cfg = expr::arguments(call).is_some_and(|arguments| arguments.iter().any(expr::has_attribute));
         let has_noted_argument = !has_cfg && self.note_arguments(call, info, receiver_kind, !is_callee_passed);
         if receiver_kind != ReceiverKind::Other {
-            let note = match self.builder_of(call, builder) {
-                Some(builder) => quote_spanned!(span=> __note_launch(&mut __call, #builder)),
+            let builder = builder::of_launch(call, followed, text, self.support, span, &mut self.ahead);
+            let label = builder.as_ref().and_then(|_| builder::allow_refusal(call, self.support, span));
+            let note = match builder {
+                Some(builder) => quote_spanned!(span=> __note_launch(&mut __call, &#builder)),
                 None if info.role == Role::CopyToHost => quote_spanned!(span=> __note_download(&mut __call)),
                 None if info.is_event_method => quote_spanned!(span=> __note_event(&mut __call)),
                 None => quote_spanned!(span=> __note(&mut __call)),
             };
             self.look_at_receiver(call, receiver_kind, &quote_spanned!(span=> __receiver), &note, has_statements);
+            if let Some(label) = label {
+                replace(call, |call| quote_spanned!(span=> (#label: { #call })));
+            }
             self.notes += 1;
         } else if has_statements && !has_noted_argument {
             replace(call, |call| quote_spanned!(span=> (__call.__last_argument(()), #call).1));
@@ -114,17 +120,6 @@ impl<'a> Recorder<'a> {
         has_noted
     }
 
-    /// The variable that knows the stream and the kernel, if this is a builder's launch and they can be seen.
-    fn builder_of(&mut self, launch: &mut Expr, followed: Option<&Ident>) -> Option<Ident> {
-        if let Some(variable) = followed {
-            return Some(builder_variable(variable, self.span));
-        }
-        let making = builder::source_of(launch).filter(|source| builder::is_making(source))?;
-        let variable = Ident::new("__builder", self.span);
-        self.ahead.extend(note_making(making, &variable, self.support));
-        Some(variable)
-    }
-
     /// Declares `variable`, and gives it what `Receiver(&receiver).method` gives.
     fn look_at_receiver(
         &mut self,
@@ -168,7 +163,7 @@ fn note_of(parameter: Parameter) -> &'static str {
 }
 
 /// The `match` ends the borrow at once, so that no future holds it across an `.await`.
-fn look_at(place: &Expr, support: &TokenStream, span: Span, method: &TokenStream) -> TokenStream {
+pub fn look_at(place: &Expr, support: &TokenStream, span: Span, method: &TokenStream) -> TokenStream {
     let (mut place, mut copies, mut patterns) = (place.clone(), Vec::new(), Vec::new());
     for variable in receiver::variables_in_indices(&mut place) {
         let copy = format_ident!("__index{}", copies.len(), span = span);
@@ -185,28 +180,8 @@ fn look_at(place: &Expr, support: &TokenStream, span: Span, method: &TokenStream
 }
 
 /// Runs `look` while the temporary is bound to `__passing`, on its way to its method.
-fn look_in_passing(receiver: &mut Expr, span: Span, look: &TokenStream) {
+pub fn look_in_passing(receiver: &mut Expr, span: Span, look: &TokenStream) {
     replace(receiver, |receiver| quote_spanned!(span=> (match (#receiver) { __passing => (#look, __passing).1 })));
-}
-
-pub fn builder_variable(users_variable: &Ident, span: Span) -> Ident {
-    format_ident!("__builder_{users_variable}", span = span)
-}
-
-/// Has `stream.launch_builder(function)` note both in `variable`, and gives the statement that declares it.
-pub fn note_making(making: &mut Expr, variable: &Ident, support: &TokenStream) -> TokenStream {
-    let span = variable.span();
-    let note = quote_spanned!(span=> __note_builder(&mut #variable));
-    if let Expr::MethodCall(call) = making {
-        replace(&mut call.args[0], |function| quote_spanned!(span=> #variable.__function(#function)));
-        if receiver::kind_of(&call.receiver) == ReceiverKind::Place {
-            let look = look_at(&call.receiver, support, span, &note);
-            replace(making, |making| quote_spanned!(span=> (#look, #making).1));
-        } else {
-            look_in_passing(&mut call.receiver, span, &quote_spanned!(span=> #support::Receiver(&__passing).#note));
-        }
-    }
-    quote_spanned!(span=> let mut #variable = #support::Builder::UNKNOWN;)
 }
 
 /// Has `stream.end_capture(..)` tie the graph that it gives to the stream.

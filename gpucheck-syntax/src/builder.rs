@@ -17,17 +17,40 @@ pub(crate) fn is_step(name: &str) -> bool {
     name == "launch_builder" || CHAINING.contains(&name)
 }
 
-/// Where the builder in `builder.arg(a).arg(b).launch(c)` comes from. `None` for any other call.
-pub fn source_of(launch: &mut Expr) -> Option<&mut Expr> {
-    fn root_of(chain: &mut Expr) -> &mut Expr {
-        if !matches!(chain, Expr::MethodCall(call) if CHAINING.iter().any(|name| call.method == name)) {
-            return chain;
-        }
-        let Expr::MethodCall(call) = chain else { unreachable!("checked above") };
-        root_of(&mut call.receiver)
+/// Whether it is a call with the name and the one argument of a builder's launch.
+#[must_use]
+pub fn is_launch(call: &Expr) -> bool {
+    matches!(call, Expr::MethodCall(call) if call.args.len() == 1 && LAUNCHING.iter().any(|name| call.method == name))
+}
+
+/// Where the builder in `builder.arg(a).arg(b)` comes from, and each `a` that can be looked at, first to last.
+pub fn chain(chained: &mut Expr) -> (&mut Expr, Vec<&mut Expr>) {
+    if !matches!(chained, Expr::MethodCall(call) if CHAINING.iter().any(|name| call.method == name)) {
+        return (chained, Vec::new());
     }
+    let has_argument = pushed_argument(chained).is_some();
+    let Expr::MethodCall(call) = chained else { unreachable!("checked above") };
+    let (source, mut arguments) = chain(&mut call.receiver);
+    arguments.extend(call.args.first_mut().filter(|_| has_argument));
+    (source, arguments)
+}
+
+/// The same for the receiver of a builder's launch. `None` for any other call.
+pub fn chain_of_launch(launch: &mut Expr) -> Option<(&mut Expr, Vec<&mut Expr>)> {
+    let is_launch = is_launch(launch);
     let Expr::MethodCall(launch) = launch else { return None };
-    LAUNCHING.iter().any(|name| launch.method == name).then(|| root_of(&mut launch.receiver))
+    is_launch.then(|| chain(&mut launch.receiver))
+}
+
+/// The `a` of `builder.arg(a)`, if it can be looked at.
+pub(crate) fn pushed_argument(step: &mut Expr) -> Option<&mut Expr> {
+    let Expr::MethodCall(call) = step else { return None };
+    let is_push = call.method == "arg" && call.args.len() == 1;
+    call.args.first_mut().filter(|argument| is_push && can_be_wrapped(argument))
+}
+
+fn can_be_wrapped(argument: &Expr) -> bool {
+    !expr::has_attribute(argument) && !crate::argument::holds_closure(argument)
 }
 
 /// Whether it is `stream.launch_builder(function)`, with both in sight.
@@ -36,7 +59,7 @@ pub fn is_making(expr: &Expr) -> bool {
     let Expr::MethodCall(call) = expr else { return false };
     call.method == "launch_builder"
         && call.args.len() == 1
-        && !call.args.iter().any(|function| expr::has_attribute(function) || crate::argument::holds_closure(function))
+        && call.args.iter().all(can_be_wrapped)
         && receiver::kind_of(&call.receiver) != ReceiverKind::Other
 }
 

@@ -78,12 +78,13 @@ pub mod __private {
     pub use crate::site::{Callee, ImpliedTarget, ResultUse, Role, Site};
     pub use crate::status::Library;
     pub use crate::status::names::statuses;
+    pub use crate::support::builder::Builder;
     pub use crate::support::call::Call;
     pub use crate::support::choice::{copied, discarded};
     pub use crate::support::explicit::Explicit;
     pub use crate::support::reading::Flow::{Go, Stop};
     pub use crate::support::reading::Returned;
-    pub use crate::support::receiver::{Builder, Receiver};
+    pub use crate::support::receiver::Receiver;
     pub use crate::support::return_path::ReturnPath;
     pub use core::any::type_name;
     pub use core::convert::{From, identity};

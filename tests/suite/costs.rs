@@ -63,10 +63,9 @@ fn a_launch_adds_only_what_its_build_promises() {
         assert_eq!(count("WriteValue"), if BREADCRUMBS { 2 } else { 0 });
         assert_eq!(count("Query") + count("Synchronize"), if SYNC_CHECK { 4 } else { 0 });
         if !SYNC_CHECK && !BREADCRUMBS {
-            assert_eq!(
-                (added.join(" "), allocations),
-                (["cuStreamIsCapturing cuStreamGetId cuFuncGetName"; 2].join(" "), 0)
-            );
+            let each = "cuStreamIsCapturing cuStreamGetId cuFuncGetName";
+            // A builder's kernel is also looked up for its parameters.
+            assert_eq!((added.join(" "), allocations), (format!("{each} cuFuncGetName {each}"), 0));
         }
     });
 }

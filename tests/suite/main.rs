@@ -17,6 +17,7 @@ mod gates;
 mod handlers;
 mod host_access;
 mod inference;
+mod kernel_arguments;
 mod launchers;
 #[cfg(feature = "libraries")]
 mod libraries;

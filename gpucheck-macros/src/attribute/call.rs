@@ -11,6 +11,7 @@
 //! `&mut __call` for its site. Either way it keeps its place, and its value keeps its type.
 
 use super::support_at;
+use crate::builder;
 use crate::record::{self, Recorder};
 use crate::site::Site;
 use crate::tokens::generated_at;
@@ -25,7 +26,7 @@ pub fn rewrite(value: &mut Expr, found: &FoundCall) {
     let (support, attributes) = (support_at(span), take_attributes(value));
     let mut recorder = Recorder::new(&support, found.span);
     if info.role.is_recorded() {
-        recorder.note_operands(value, info, found.builder.as_ref());
+        recorder.note_operands(value, info, found.builder.as_ref().map(builder::variable_beside).as_ref(), &found.text);
     }
     record::note_graph_stream(value, info, &support, found.span);
     let (text, result_use, is_unsafe) = (&*found.text, found.result_use, found.is_unsafe);

@@ -14,7 +14,7 @@ use syn::visit_mut::VisitMut;
 use syn::{Error, Item};
 
 /// The name that each rewritten function imports `gpucheck::__private` under.
-const SUPPORT: &str = "__gpucheck";
+pub const SUPPORT: &str = "__gpucheck";
 
 fn support_at(span: Span) -> TokenStream {
     syn::Ident::new(SUPPORT, span).into_token_stream()

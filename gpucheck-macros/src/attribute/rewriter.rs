@@ -2,7 +2,7 @@
 
 use super::{call, nested, return_path, root_of, support_at, SUPPORT};
 use crate::tokens::{self, generated_at};
-use crate::{record, site};
+use crate::{builder, site};
 use gpucheck_syntax::walk::{Body, FoundCall, Surroundings, Visitor};
 use gpucheck_syntax::{expr, OnError, Options};
 use proc_macro2::{Ident, Span};
@@ -19,23 +19,26 @@ impl Visitor for Rewriter {
         call::rewrite(value, &found);
     }
 
-    /// ```text
-    /// let b = s.launch_builder(&f);   let mut __builder_b = Builder::UNKNOWN;
-    ///                                 let b = (note s, s.launch_builder(__builder_b.__function(&f))).1;
-    /// ```
     fn launch_builder(&mut self, variable: &Ident, making: &mut Expr) -> Option<Stmt> {
-        let span = generated_at(variable.span());
-        let declaration = record::note_making(making, &record::builder_variable(variable, span), &support_at(span));
-        Some(tokens::statements(declaration))
+        let variable = builder::variable_beside(variable);
+        Some(tokens::statements(builder::note_making(making, &variable, &support_at(variable.span()))))
+    }
+
+    fn kernel_argument(&mut self, variable: &Ident, argument: &mut Expr, text: &str) {
+        let variable = builder::variable_beside(variable);
+        builder::note_argument(argument, text, &variable, &support_at(variable.span()));
     }
 
     /// ```text
-    /// gpu_try!(call)   gpu_try!(hinted!("call", no_sync, is_unsafe, call))
+    /// gpu_try!(call)   gpu_try!(hinted!("call", no_sync, is_unsafe, [builder], call))
     /// ```
     fn explicit_check(&mut self, value: &mut Expr, surroundings: &Surroundings) {
-        let (span, Surroundings { text, no_sync, is_unsafe }) = (Span::mixed_site(), surroundings);
-        let support = support_at(span);
-        tokens::replace(value, |value| quote_spanned!(span=> #support::hinted!(#text, #no_sync, #is_unsafe, #value)));
+        let (span, Surroundings { text, no_sync, is_unsafe, builder }) = (Span::mixed_site(), surroundings);
+        let (support, builder) = (support_at(span), builder.as_ref().map(builder::variable_beside));
+        tokens::replace(
+            value,
+            |value| quote_spanned!(span=> #support::hinted!(#text, #no_sync, #is_unsafe, [#builder], #value)),
+        );
     }
 
     /// ```text

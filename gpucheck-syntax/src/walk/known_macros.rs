@@ -56,15 +56,16 @@ fn walk_explicit_check(walk: &mut Walk<'_>, name: &str, tokens: TokenStream) -> 
         !expr::has_own_unsafe(&as_written)
             && (has_stream_option || (info.role.is_recorded() && info.takes_raw_handles()))
     };
+    let builder = walk.builder_launched_by(expr::call_in_mut(&mut value));
     walk.expression(&mut value, Position::COVERED);
     // The macro may be the user's own of that name, so its tokens stay unless there is something to tell.
-    if walk.findings == findings_before && !walk.options.no_sync && !(walk.is_unsafe && depends_on_unsafe()) {
+    let (no_sync, is_unsafe) = (walk.options.no_sync, walk.is_unsafe);
+    if walk.findings == findings_before && !no_sync && builder.is_none() && !(is_unsafe && depends_on_unsafe()) {
         return None;
     }
     let text = text::of(expr::call_in(&as_written));
     walk.findings += 1;
-    walk.visitor
-        .explicit_check(&mut value, &Surroundings { text, no_sync: walk.options.no_sync, is_unsafe: walk.is_unsafe });
+    walk.visitor.explicit_check(&mut value, &Surroundings { text, no_sync, is_unsafe, builder });
     Some(quote!(#value #rest))
 }
 

@@ -55,6 +55,8 @@ pub struct Surroundings {
     pub no_sync: bool,
     /// The macro stands in an `unsafe` block or function.
     pub is_unsafe: bool,
+    /// For a launch, the variable that [`Visitor::launch_builder`] was told of.
+    pub builder: Option<Ident>,
 }
 
 /// Is told of each thing after the things inside it.
@@ -67,6 +69,9 @@ pub trait Visitor {
     fn launch_builder(&mut self, _variable: &Ident, _making: &mut Expr) -> Option<Stmt> {
         None
     }
+
+    /// `variable.arg(argument)` on such a builder. `text` is the argument as it was written.
+    fn kernel_argument(&mut self, _variable: &Ident, _argument: &mut Expr, _text: &str) {}
 
     /// The first argument of `gpu_try!` or its kin, where the surroundings matter to it.
     fn explicit_check(&mut self, _value: &mut Expr, _surroundings: &Surroundings) {}

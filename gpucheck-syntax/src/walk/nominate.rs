@@ -10,8 +10,8 @@ use crate::describe::{self, name_of};
 use crate::tables::c;
 use crate::tables::cudarc::Rarity;
 use crate::{CallInfo, Callee, OnError, ResultUse, Role, Safety, builder, expr, text};
-use syn::Expr;
 use syn::visit_mut::VisitMut;
+use syn::{Expr, Ident};
 
 /// `mem::fill` and those of gpucheck's other helpers that enqueue work.
 const ENQUEUEING_HELPERS: [&str; 6] = ["alloc_zeros", "to_device", "to_host", "managed", "copy", "fill"];
@@ -127,10 +127,7 @@ impl Walk<'_> {
                     && self.on_error == OnError::Return
             }
         };
-        let builder = builder::source_of(value).and_then(|source| match source {
-            Expr::Path(variable) => self.builders.iter().find(|&known| variable.path.is_ident(known)).cloned(),
-            _ => None,
-        });
+        let builder = self.builder_launched_by(value);
         // Before `?`, gpucheck itself returns a launcher's failure.
         let is_converted =
             position.is_converted() && (info.callee, position.result_use) != (Callee::Launcher, ResultUse::Tried);
@@ -151,9 +148,20 @@ impl Walk<'_> {
         }
     }
 
+    pub(super) fn builder_launched_by(&self, call: &mut Expr) -> Option<Ident> {
+        self.builder_in(builder::chain_of_launch(call)?.0)
+    }
+
+    fn builder_in(&self, source: &Expr) -> Option<Ident> {
+        let Expr::Path(variable) = source else { return None };
+        self.builders.iter().find(|&known| variable.path.is_ident(known)).cloned()
+    }
+
     /// Visits what is inside a call, and not the call itself.
     fn inside(&mut self, call: &mut Expr, position: Position, may_convert: bool) {
         let name = name_of(call);
+        let pushed_text = builder::pushed_argument(call).filter(|_| !self.builders.is_empty()).map(|one| text::of(one));
+        let push = pushed_text.and_then(|text| Some((self.builder_in(builder::chain(call).0)?, text)));
         let is_helper = self.options.no_sync && ENQUEUEING_HELPERS.contains(&&*name) && is_in_module(call, "mem");
         match call {
             Expr::Call(call) => {
@@ -186,6 +194,12 @@ impl Walk<'_> {
                 }
             }
             _ => {}
+        }
+        if let Some((variable, text)) = push
+            && let Some(argument) = builder::pushed_argument(call)
+        {
+            self.findings += 1;
+            self.visitor.kernel_argument(&variable, argument, &text);
         }
         if is_helper && !self.is_const {
             self.findings += 1;

@@ -1,7 +1,7 @@
 //! cudarc's types, read into gpucheck's own plain data. Only this layer and the helpers name them.
 
 pub(crate) mod bindings;
-pub(crate) mod builder_debug;
+pub(crate) mod debug_output;
 pub(crate) mod graphs;
 pub(crate) mod operands;
 pub(crate) mod recording;

@@ -59,6 +59,25 @@ pub(crate) fn safe_function<T>(value: &T) -> Option<Handle> {
     cast::view_borrow::<T, CudaFunction>(value).map(|function| function.cu_function().addr())
 }
 
+/// Whether it is a reference to one of the buffers that a builder pushes one address for. Their element
+/// cannot be named here, so this goes by the type's name.
+#[inline]
+pub(crate) fn is_buffer_reference<T>() -> bool {
+    const BUFFERS: [&str; 8] = [
+        "cudarc::driver::safe::core::CudaSlice<",
+        "cudarc::driver::safe::core::CudaView<",
+        "cudarc::driver::safe::core::CudaViewMut<",
+        "cudarc::driver::safe::unified_memory::UnifiedSlice<",
+        "cudarc::driver::safe::unified_memory::UnifiedView<",
+        "cudarc::driver::safe::unified_memory::UnifiedViewMut<",
+        "gpucheck::mem::buffers::Pinned<",
+        "gpucheck::mem::buffers::Managed<",
+    ];
+    let name = std::any::type_name::<T>();
+    let referred = name.strip_prefix("&mut ").or(name.strip_prefix('&'));
+    referred.is_some_and(|referred| BUFFERS.iter().any(|buffer| referred.starts_with(buffer)))
+}
+
 /// The event that a call has made.
 #[inline]
 pub(crate) fn returned_event<V>(value: &V) -> Option<Handle> {
@@ -76,11 +95,18 @@ pub(crate) fn returned_event<V>(value: &V) -> Option<Handle> {
     }
 }
 
+type Launched = Result<Option<(CudaEvent, CudaEvent)>, DriverError>;
+
+/// For a `V` that a builder's launch gives.
+#[inline]
+pub(crate) fn refused_launch<V>() -> Option<V> {
+    cast::build(|| Launched::Err(DriverError(sys::CUresult::CUDA_ERROR_INVALID_VALUE)))
+}
+
 /// The two events that a builder's launch gives after `record_kernel_launch`.
 #[inline]
 pub(crate) fn timing_events<V>(value: &V) -> Option<[Handle; 2]> {
-    let (start, end) =
-        cast::view::<V, Result<Option<(CudaEvent, CudaEvent)>, DriverError>>(value)?.as_ref().ok()?.as_ref()?;
+    let (start, end) = cast::view::<V, Launched>(value)?.as_ref().ok()?.as_ref()?;
     Some([start, end].map(|event| event.cu_event().addr()))
 }
 

@@ -1,6 +1,6 @@
 //! What one of cudarc's objects says about where its work goes.
 
-use super::{builder_debug, graphs};
+use super::{debug_output, graphs};
 use crate::backend::Handle;
 use crate::cast;
 use crate::track::{Kernel, Target};
@@ -24,7 +24,7 @@ pub struct Seen {
 impl Seen {
     const NOTHING: Self = Self::on(Target::UNKNOWN);
 
-    const fn on(target: Target) -> Self {
+    pub(crate) const fn on(target: Target) -> Self {
         Self { target, event: None, kernel: None, deferred_error: None }
     }
 }
@@ -62,6 +62,12 @@ pub trait Resource {
 
     /// If it is a stream in an `Arc`.
     fn weak_stream(&self) -> Option<Weak<CudaStream>> {
+        None
+    }
+
+    /// If it is one.
+    #[inline]
+    fn builder(&self) -> Option<&LaunchArgs<'_>> {
         None
     }
 }
@@ -114,8 +120,12 @@ impl Resource for LaunchArgs<'_> {
     type Object = Self;
 
     fn look(&self) -> Seen {
-        let (target, kernel) = builder_debug::read(self);
+        let (target, kernel) = debug_output::stream_and_kernel(self);
         Seen { kernel, ..Seen::on(target) }
+    }
+
+    fn builder(&self) -> Option<&LaunchArgs<'_>> {
+        Some(self)
     }
 }
 
@@ -231,6 +241,11 @@ macro_rules! through_pointers {
 
             fn weak_stream(&self) -> Option<Weak<CudaStream>> {
                 cast::view::<Self, Arc<CudaStream>>(self).map(Arc::downgrade).or_else(|| T::weak_stream(self))
+            }
+
+            #[inline]
+            fn builder(&self) -> Option<&LaunchArgs<'_>> {
+                T::builder(self)
             }
         }
 

@@ -100,6 +100,10 @@ entry_points! {
     fn cuStreamIsCapturing(stream: Handle, status: *mut c_uint);
     fn cuFuncGetName(name: *mut *const c_char, function: Handle);
     fn cuKernelGetName(name: *mut *const c_char, kernel: Handle);
+    fn cuFuncGetParamCount(function: Handle, count: *mut usize);
+    fn cuKernelGetParamCount(kernel: Handle, count: *mut usize);
+    fn cuFuncGetParamInfo(function: Handle, index: usize, offset: *mut usize, size: *mut usize);
+    fn cuKernelGetParamInfo(kernel: Handle, index: usize, offset: *mut usize, size: *mut usize);
     fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
     fn cuMemPoolGetAttribute(pool: Handle, attribute: c_uint, value: *mut u64);
     fn cuPointerGetAttributes(count: c_uint, attributes: *const c_uint, values: *mut *mut u64, pointer: u64);

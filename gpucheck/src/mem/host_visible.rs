@@ -4,7 +4,7 @@
 
 use super::helper::{Helper, helper};
 use super::users::{Access, Users};
-use crate::adapter::builder_debug;
+use crate::adapter::debug_output;
 use crate::backend::{ContextGuard, DriverResult, Handle, memory, stream};
 use crate::policy;
 use crate::report::{Request, Result};
@@ -122,7 +122,7 @@ impl<T> HostVisible<T> {
     }
 
     pub(super) fn lend_to_kernel(&self, builder: &LaunchArgs<'_>, access: Access) {
-        let (target, _) = builder_debug::read(builder);
+        let (target, _) = debug_output::stream_and_kernel(builder);
         let (Some(handle), Ok(_guard)) = (target.stream(), ContextGuard::enter(target.context)) else {
             return self.lend_view(access);
         };
@@ -131,7 +131,7 @@ impl<T> HostVisible<T> {
         }
         // It fails only where the launch will.
         let _ = self.users.order_stream(handle, access);
-        let is_unrecorded = stream::is_implicit(handle) && !builder_debug::has_created_streams(builder);
+        let is_unrecorded = stream::is_implicit(handle) && !debug_output::has_created_streams(builder);
         self.users.lend(access, |loan| {
             if is_unrecorded {
                 loan.add_unrecorded_kernel(handle);

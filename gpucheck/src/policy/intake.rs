@@ -1,10 +1,12 @@
 //! Each failure of a checked call becomes an `Error` here, once, whatever then becomes of it.
 
 use super::{handlers, offer, process};
-use crate::report::{self, Error, Incident, Report, history};
+use crate::backend::ContextGuard;
+use crate::report::{self, Cause, Error, Incident, Report, history};
 use crate::site::Origin;
 use crate::status::ErrorKind;
-use crate::track::Target;
+use crate::track::arguments::Mismatch;
+use crate::track::{Record, Target, demangled};
 
 #[cold]
 pub(crate) fn gather(incident: Box<Incident>) -> Error {
@@ -15,6 +17,15 @@ pub(crate) fn gather(incident: Box<Incident>) -> Error {
 #[cold]
 pub(crate) fn refusal(origin: Origin, target: &Target, kind: ErrorKind, reason: String) -> Error {
     refuse(Report { reason: vec![reason], ..Report::bare(origin, kind) }, target)
+}
+
+#[cold]
+pub(crate) fn wrong_arguments(launch: &Record, mismatch: Mismatch, was_launched: bool) -> Error {
+    let in_its_context = ContextGuard::enter(launch.target.context);
+    let kernel = launch.kernel.and_then(|kernel| kernel.name(demangled));
+    drop(in_its_context);
+    let cause = Some(Cause::Arguments { mismatch, was_launched });
+    refuse(Report { kernel, cause, ..Report::bare(launch.origin, ErrorKind::KernelArguments) }, &launch.target)
 }
 
 #[cold]

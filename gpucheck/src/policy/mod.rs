@@ -14,7 +14,7 @@ use crate::status::{ErrorKind, Failure, code};
 use crate::track;
 pub(crate) use handlers::{fatal, report};
 pub use handlers::{set_fatal_handler, set_observer, set_reporter};
-pub(crate) use intake::{gather, refusal, refuse};
+pub(crate) use intake::{gather, refusal, refuse, wrong_arguments};
 use offer::Offer;
 pub(crate) use process::start;
 

@@ -24,12 +24,12 @@ pub(crate) fn gather(incident: Box<Incident>) -> Error {
     // A driver that was absent earlier may be there by now.
     let logged = backend::is_present().then(|| reason::find(&incident)).flatten();
     report.is_deferred = is_deferred(&incident, logged.is_some());
-    let Incident { mut failure, mut target, timing, kernel, request, .. } = *incident;
+    let Incident { mut failure, mut target, timing, kernel, request, cause, .. } = *incident;
     let (cuda_code, uses_context) = (failure.cuda_code(), failure.library != Library::Nvrtc);
     report.reason = std::mem::take(&mut failure.reason);
     report.reason.extend(logged.into_iter().flatten());
     report.request = request.filter(|_| !report.is_deferred);
-    report.failure = Some(failure);
+    (report.failure, report.cause) = (Some(failure), cause);
     if cuda_code == Some(code::CAPTURE_INVALIDATED) {
         report.capture_breakers = recent::capture_breakers();
     }

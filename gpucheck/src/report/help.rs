@@ -1,7 +1,7 @@
 //! Advice, from a report's facts alone. A new hint is one function and one entry in `HINTS`.
 
 use super::render::Size;
-use super::{Place, Report};
+use super::{Cause, Place, Report};
 use crate::site::{Callee, Role};
 use crate::status::{ErrorKind, Library, code};
 use crate::track::allocations::Memory;
@@ -12,6 +12,7 @@ const HINTS: &[fn(&Report) -> Option<String>] = &[
     context,
     module,
     zero_size,
+    arguments,
     launch_shape,
     capture,
     host_callback,
@@ -115,7 +116,21 @@ fn zero_size(report: &Report) -> Option<String> {
     })
 }
 
+fn arguments(report: &Report) -> Option<String> {
+    let Cause::Arguments { mismatch, .. } = report.cause.as_ref()?;
+    let advice = match mismatch.misfit {
+        Some(_) if mismatch.given == mismatch.parameters.count => {
+            "give the argument its parameter's type: a bare `1.0` is an `f64`, and a bare `1` an `i32`"
+        }
+        _ => "hold the arguments against the kernel's declaration, in the build of it that was loaded",
+    };
+    Some(advice.into())
+}
+
 fn launch_shape(report: &Report) -> Option<String> {
+    if report.kind == ErrorKind::KernelArguments {
+        return None;
+    }
     let (code, limits, site) = (report.cuda_code()?, report.environment.block_limits?, report.origin.site);
     let (threads, shared) = (limits.threads, limits.shared_bytes);
     if code == code::LAUNCH_OUT_OF_RESOURCES {

@@ -1,6 +1,6 @@
 //! A failure with what the call itself revealed, before anything is asked of the driver.
 
-use super::Request;
+use super::{Cause, Request};
 use crate::backend::log;
 use crate::site::{Origin, ResultUse};
 use crate::status::Failure;
@@ -13,6 +13,7 @@ pub struct Incident {
     pub(crate) timing: Timing,
     pub(crate) kernel: Option<Kernel>,
     pub(crate) request: Option<Request>,
+    pub(crate) cause: Option<Cause>,
     pub(crate) logged: Logged,
     /// Where this thread's log stood as the call began, if it had a record.
     pub(crate) log_start: Option<log::Position>,
@@ -38,6 +39,7 @@ impl Incident {
             timing: Timing::Unknown,
             kernel: None,
             request: None,
+            cause: None,
             logged: Logged::Perhaps,
             log_start: None,
             deferred_error: None,

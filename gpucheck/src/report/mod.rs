@@ -1,5 +1,6 @@
 //! A failure's facts, as data. `gather` collects them once; `help` and `render` work from those alone.
 
+mod cause;
 mod environment;
 mod error;
 mod gather;
@@ -18,6 +19,7 @@ use crate::site::Origin;
 use crate::status::{ErrorKind, Failure};
 use crate::track::allocations::Holder;
 use crate::track::{Blame, Stall};
+pub(crate) use cause::Cause;
 use environment::Environment;
 pub use error::{Error, Result};
 pub(crate) use gather::{gather, refuse, stalled};
@@ -42,6 +44,7 @@ pub(crate) struct Report {
     pub process: Option<Process>,
     pub environment: Environment,
     pub kernel: Option<String>,
+    pub cause: Option<Cause>,
     pub reason: Vec<String>,
     pub request: Option<Request>,
     pub usage: Option<Usage>,
@@ -95,6 +98,7 @@ impl Report {
             process: None,
             environment: Environment::default(),
             kernel: None,
+            cause: None,
             reason: Vec::new(),
             request: None,
             usage: None,

@@ -32,6 +32,8 @@ pub enum ErrorKind {
     /// A launch has not ended in time, by `GPUCHECK=watchdog=..` or `sync-check`. It is only ever
     /// reported, and the program goes on.
     Stalled,
+    /// A launch's arguments do not fit its kernel's parameters, in number or in size.
+    KernelArguments,
 }
 
 /// A status that a GPU library returns.

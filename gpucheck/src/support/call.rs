@@ -73,6 +73,12 @@ impl<V, IsStatus: Predicate> Call<V, IsStatus> {
     pub fn without_drop(origin: impl Into<Origin>) -> ManuallyDrop<Self> {
         ManuallyDrop::new(Self::new(origin))
     }
+
+    /// The value to give in place of a builder's launch that must not be made.
+    #[inline]
+    pub fn __refusal(&self) -> Option<V> {
+        self.notes.refusal.as_ref().and_then(|_| operands::refused_launch())
+    }
 }
 
 impl<V, IsStatus> Deref for Call<V, IsStatus> {

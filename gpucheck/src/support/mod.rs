@@ -60,6 +60,7 @@
 //! - A call's `#[cfg]` moves to its wrapper. An emitted `cfg(feature)` would be evaluated in the user's
 //!   crate, so features live here. An emitted `allow` would clash with `forbid`.
 
+pub(crate) mod builder;
 pub(crate) mod call;
 pub(crate) mod checkable;
 pub(crate) mod choice;

@@ -8,11 +8,12 @@ use crate::adapter::resource::{Seen, Stream, StreamOption};
 use crate::adapter::{self, bindings, operands, runtime};
 use crate::backend::{Handle, log, stream};
 use crate::cast;
-use crate::report::{Incident, Logged, Request};
+use crate::report::{Cause, Incident, Logged, Request};
 use crate::settings::{BlameMode, SETTINGS};
 use crate::site::{Callee, ImpliedTarget, Origin, Role, Site};
 use crate::status::{ErrorKind, Failure, Library};
 use crate::track::allocations::Memory;
+use crate::track::arguments::Mismatch;
 use crate::track::{CopyDestination, Kernel, Record, Scope, Target};
 use std::sync::{Arc, Weak};
 
@@ -53,6 +54,8 @@ pub struct Notes {
     deferred_error: Option<i32>,
     /// For a launcher on a driver with no log.
     last_error_before: Option<i32>,
+    /// Why the launch must not be made.
+    pub(super) refusal: Option<Box<Mismatch>>,
 }
 
 impl Notes {
@@ -81,6 +84,7 @@ impl Notes {
             place_for_event: None,
             deferred_error: None,
             last_error_before: None,
+            refusal: None,
         }
     }
 
@@ -215,14 +219,13 @@ impl Notes {
     }
 
     #[inline]
-    pub(super) fn receiver(&mut self, seen: Seen) {
+    pub(super) fn take_in(&mut self, seen: Seen) {
         // `CudaEvent::is_complete` gives no status.
         self.counts |= self.gives == Gives::Bool && seen.event.is_some();
         if seen.target.scope != Scope::Unknown {
             self.record.target = seen.target;
         }
         (self.record.event, self.record.kernel, self.deferred_error) = (seen.event, seen.kernel, seen.deferred_error);
-        self.noted(());
     }
 
     /// Gives what keeps the stream alive while the driver is asked about it.
@@ -246,6 +249,12 @@ impl Notes {
             && let Some((refusal, reasons)) = self.hidden_failure(true).filter(|(hidden, _)| !is_harmless(hidden))
         {
             return self.hidden_incident(refusal, reasons);
+        }
+        if let Some(mismatch) = self.refusal.take() {
+            let mut incident =
+                self.hidden_incident(Failure { kind: ErrorKind::KernelArguments, ..failure }, Vec::new());
+            incident.cause = Some(Cause::Arguments { mismatch: *mismatch, was_launched: false });
+            return incident;
         }
         let mut incident = Incident::of_failed_call(&self.record, failure);
         let memory = if self.record.role == Role::AllocatePinned { Memory::Pinned } else { Memory::Device };

@@ -3,10 +3,11 @@
 //! `Receiver` has inherent methods for cudarc's objects, and derefs to `NotCudarc` for the rest. Each
 //! gives a token, whose type says what may be assumed of the method's arguments.
 
+use super::builder::Builder;
 use super::notes::Notes;
 use crate::adapter::operands::{self, DeviceBuffer, HostBuffer};
-use crate::adapter::resource::{Event, Resource, Seen, SharedStream, Stream, StreamOption};
-use crate::track::{CopyDestination, Kernel, Target};
+use crate::adapter::resource::{Event, Resource, SharedStream, Stream, StreamOption};
+use crate::track::CopyDestination;
 use std::ops::Deref;
 use std::sync::Weak;
 
@@ -18,40 +19,18 @@ pub struct Cudarc;
 #[derive(Clone, Copy, Default)]
 pub struct NotCudarc;
 
-/// What a `launch_builder` was given.
-#[derive(Clone, Copy)]
-pub struct Builder {
-    stream: Option<Target>,
-    kernel: Option<Kernel>,
-}
-
-impl Builder {
-    pub const UNKNOWN: Self = Self { stream: None, kernel: None };
-
-    #[inline]
-    pub fn __function<T>(&mut self, function: T) -> T {
-        self.kernel = operands::safe_function(&function).map(Kernel::Function);
-        function
-    }
-}
-
 impl<T: Resource + ?Sized> Receiver<'_, T> {
     #[inline(never)]
     pub fn __note(&self, notes: &mut Notes) -> Cudarc {
         notes.record.is_certain = T::CAN_WAIT;
         notes.stream_owner = self.0.weak_stream().or(notes.stream_owner.take());
-        notes.receiver(self.0.look());
-        Cudarc
+        notes.take_in(self.0.look());
+        notes.noted(Cudarc)
     }
 
     #[inline(never)]
-    pub fn __note_launch(&self, notes: &mut Notes, builder: Builder) -> Cudarc {
-        notes.receiver(match builder {
-            Builder { stream: Some(target), kernel: kernel @ Some(_) } => {
-                Seen { target, kernel, event: None, deferred_error: None }
-            }
-            _ => self.0.look(),
-        });
+    pub fn __note_launch(&self, notes: &mut Notes, builder: &Builder) -> Cudarc {
+        builder.note_launch(self.0, notes);
         Cudarc
     }
 
@@ -115,7 +94,7 @@ impl NotCudarc {
     }
 
     #[inline]
-    pub fn __note_launch(&self, notes: &mut Notes, _: Builder) -> Self {
+    pub fn __note_launch(&self, notes: &mut Notes, _: &Builder) -> Self {
         notes.noted(Self)
     }
 

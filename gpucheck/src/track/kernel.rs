@@ -3,7 +3,8 @@
 //! The name is asked for at each launch: after a fault the driver no longer says, and a handle may
 //! come back for another kernel.
 
-use crate::backend::{self, Handle, context};
+use crate::backend::kernel::KernelHandle;
+use crate::backend::{Handle, context};
 use crate::lock::shard_of;
 use crate::settings::SETTINGS;
 use cpp_demangle::{DemangleOptions, Symbol};
@@ -48,28 +49,37 @@ impl KnownHandles {
 impl Kernel {
     /// `read` gets the name as it stands in the module.
     pub(crate) fn name<T>(self, read: impl Fn(&str) -> T) -> Option<T> {
+        self.look_up(|_, name| read(name))
+    }
+
+    /// As `name`, with the handle that the driver knows it by.
+    pub(crate) fn look_up<T>(self, read: impl Fn(KernelHandle, &str) -> T) -> Option<T> {
         match self {
             // The sanitizer counts each refusal as an error of the program's.
             Self::Function(_) if SETTINGS.is_sanitized && context::current().unwrap_or(0) == 0 => None,
-            Self::Function(handle) => backend::function_name(handle, read),
+            Self::Function(handle) => look_up_as(KernelHandle::Function(handle), &read),
             _ if SETTINGS.is_sanitized => None,
-            Self::OfDriver(handle) => name_of_either_kind(handle, &read),
-            Self::OfRuntime(handle, _) if NOT_SYMBOLS.contains(handle) => name_of_either_kind(handle, &read),
+            Self::OfDriver(handle) => look_up_either_kind(handle, &read),
+            Self::OfRuntime(handle, _) if NOT_SYMBOLS.contains(handle) => look_up_either_kind(handle, &read),
             Self::OfRuntime(handle, to_driver_handle) => {
                 let driver_handle = to_driver_handle(handle)?;
-                let name = name_of_either_kind(driver_handle, &read)?;
+                let found = look_up_either_kind(driver_handle, &read)?;
                 if driver_handle == handle {
                     NOT_SYMBOLS.insert(handle);
                 }
-                Some(name)
+                Some(found)
             }
         }
     }
 }
 
-fn name_of_either_kind<T>(handle: Handle, read: &impl Fn(&str) -> T) -> Option<T> {
-    let (as_function, as_kernel) =
-        (|| backend::function_name(handle, read), || backend::library_kernel_name(handle, read));
+fn look_up_as<T>(kernel: KernelHandle, read: &impl Fn(KernelHandle, &str) -> T) -> Option<T> {
+    kernel.name(|name| read(kernel, name))
+}
+
+fn look_up_either_kind<T>(handle: Handle, read: &impl Fn(KernelHandle, &str) -> T) -> Option<T> {
+    let as_function = || look_up_as(KernelHandle::Function(handle), read);
+    let as_kernel = || look_up_as(KernelHandle::InLibrary(handle), read);
     match LIBRARY_KERNELS.contains(handle) {
         true => as_kernel().or_else(as_function),
         false => as_function().or_else(|| as_kernel().inspect(|_| LIBRARY_KERNELS.insert(handle))),

@@ -4,6 +4,7 @@
 //! is told its outcome. The other modules hold what lasts longer than one call.
 
 pub(crate) mod allocations;
+pub(crate) mod arguments;
 mod blame;
 mod breadcrumbs;
 pub(crate) mod events;

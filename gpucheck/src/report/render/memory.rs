@@ -1,5 +1,6 @@
 //! Sizes, requests and holders as text.
 
+use super::counted;
 use crate::report::{Request, Usage};
 use crate::track::allocations::{Holder, Memory};
 use std::fmt;
@@ -46,7 +47,7 @@ pub(super) fn holder_rows(holders: &[Holder]) -> Vec<String> {
     let (shown, rest) = holders.split_at(holders.len().min(HOLDERS_SHOWN));
     let row = |holder: &Holder| {
         let (size, place, count) = (Size::of(holder.bytes()), holder.location(), holder.count());
-        format!("{size:>11}  {}:{} ({count} buffer{})", place.file, place.line, if count == 1 { "" } else { "s" })
+        format!("{size:>11}  {}:{} ({})", place.file, place.line, counted(count, "buffer"))
     };
     let others = (!rest.is_empty())
         .then(|| format!("{:>11}  {} more lines", Size::of(rest.iter().map(Holder::bytes).sum()), rest.len()));

@@ -1,5 +1,6 @@
 //! A report as text. Nothing here calls the driver.
 
+mod arguments;
 mod earlier;
 mod fault;
 mod launch;
@@ -8,7 +9,7 @@ mod stall;
 #[cfg(test)]
 mod tests;
 
-use super::{Place, Report, help};
+use super::{Cause, Place, Report, help};
 use crate::status::{ErrorKind, Library};
 pub(super) use memory::Size;
 use std::fmt::{self, Display, Formatter};
@@ -55,16 +56,17 @@ pub(super) fn whole(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     row(f, "kernel", &report.kernel)?;
     row(f, "cause", report.is_deferred.then_some(DEFERRED))?;
     row(f, "cause", earlier::broken_capture(&report.capture_breakers))?;
+    row(f, "cause", cause(report))?;
     row(f, "reason", report.reason.iter().cloned().chain(underlying(report)))?;
     row(f, "asked", &report.request)?;
     row(f, "memory", &report.usage)?;
     row(f, "pinned", memory::holder_rows(&report.pinned))?;
-    let (cause, next_steps) = match (&report.stall, &report.blame) {
+    let (blame, next_steps) = match (&report.stall, &report.blame) {
         (Some(stall), Some(blame)) => (stall::details(stall, blame), stall::next_steps(stall, blame)),
         (None, Some(blame)) => (fault::details(blame), fault::next_steps(blame)),
         (_, None) => Default::default(),
     };
-    row(f, "cause", cause)?;
+    row(f, "cause", blame)?;
     row(f, "earlier", report.ignored.iter().map(earlier::ignored))?;
     row(f, "help", help::advise(report).into_iter().chain(next_steps.into_iter().map(str::to_owned)))?;
     row(f, "trace", &report.backtrace)
@@ -80,6 +82,19 @@ fn row(f: &mut Formatter<'_>, mut label: &str, items: impl IntoIterator<Item = i
     Ok(())
 }
 
+/// `1 buffer`, `2 buffers`
+pub(super) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The first line stands alone.
+fn cause(report: &Report) -> Vec<String> {
+    match &report.cause {
+        None => Vec::new(),
+        Some(Cause::Arguments { mismatch, was_launched }) => arguments::lines(mismatch, *was_launched),
+    }
+}
+
 fn headline(report: &Report) -> String {
     match report.origin.site.call {
         "" => status(report),
@@ -89,6 +104,7 @@ fn headline(report: &Report) -> String {
 
 fn status(report: &Report) -> String {
     match (&report.failure, report.kind) {
+        (_, ErrorKind::KernelArguments) => "wrong kernel arguments".into(),
         (Some(failure), _) => match (&failure.name, failure.library) {
             (Some(name), _) => format!("{name} ({})", failure.code),
             (None, Library::Other) => format!("status {}", failure.code),
@@ -130,7 +146,7 @@ fn key_fact(report: &Report) -> Option<String> {
         let ignored = ignored.map(|failure| format!("; earlier: {}", earlier::ignored(failure))).unwrap_or_default();
         return Some(fault::summary(blame, report.kernel.as_deref()) + &ignored);
     }
-    if let Some(cause) = earlier::broken_capture(&report.capture_breakers) {
+    if let Some(cause) = earlier::broken_capture(&report.capture_breakers).or(cause(report).into_iter().next()) {
         return Some(cause);
     }
     if report.is_deferred {

@@ -1,23 +1,10 @@
-//! Modules and launches. A kernel is found by name, and does on the host what its PTX does.
+//! Launches. A kernel is found by name, and does on the host what its PTX does.
 
 use crate::memory::Memory;
 use crate::queue::Step;
-use crate::{Gpu, Handle, INVALID_HANDLE, INVALID_VALUE, Outcome, refuse};
-use std::ffi::{CStr, CString, c_char};
+use crate::{Gpu, Handle, INVALID_VALUE, Outcome, refuse};
+use std::ffi::CStr;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
-
-#[derive(Default)]
-pub struct Modules {
-    sources: Vec<String>,
-    /// A function's handle is its place here, plus one.
-    functions: Vec<&'static CStr>,
-}
-
-impl Modules {
-    fn name(&self, function: Handle) -> Outcome<&'static CStr> {
-        Ok(self.functions.get(function.wrapping_sub(1)).ok_or(INVALID_HANDLE)?)
-    }
-}
 
 type Body = Box<dyn Fn() -> Step + Send + Sync>;
 
@@ -52,7 +39,7 @@ fn touching<T>(memory: &Memory, buffers: &[usize], len: usize, work: impl Fn() +
 
 unsafe fn body(name: &CStr, memory: &Memory, arguments: &Arguments, threads: usize) -> Body {
     match name.to_bytes() {
-        b"nop" => Box::new(|| Step::Done),
+        b"nop" | b"idle" => Box::new(|| Step::Done),
         b"trap" | b"_ZN6solver4trapIfEEvv" => Box::new(|| Step::Fault(719)),
         b"store" => {
             let (target, value): (usize, u32) = (arguments.get(0), arguments.get(1));
@@ -121,7 +108,7 @@ impl Gpu {
     ) -> Outcome {
         let LaunchConfig { grid, block: [x, y, z], shared, stream } = *config;
         let stream = self.stream(stream)?;
-        let name = self.modules.name(function)?;
+        let name = self.modules.kernel(function)?.name;
         if grid.contains(&0) || x * y * z == 0 {
             return refuse(
                 INVALID_VALUE,
@@ -146,34 +133,7 @@ impl Gpu {
     }
 }
 
-fn refuse_image(code: i32, what: &str) -> Outcome {
-    const ADVICE: &str = "to get more information when using CUDA Driver APIs use the CU_JIT_ERROR_LOG_BUFFER and \
-                          CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES parameters";
-    refuse(code, format!("{what}, {ADVICE}\nNo device code available for GPU ISA 90"))
-}
-
 entry_points! {
-    fn cuModuleLoadData(gpu, module: *mut Handle, image: *const c_char) {
-        gpu.healthy_context()?;
-        let source = CStr::from_ptr(image).to_string_lossy().into_owned();
-        match source.split_once(".version ") {
-            None => return refuse_image(200, "Error handling fatbinary"),
-            Some((_, version)) if version.starts_with("99.") => return refuse_image(222, "JIT compilation failed"),
-            Some(_) => gpu.modules.sources.push(source),
-        }
-        *module = gpu.modules.sources.len();
-    }
-    fn cuModuleUnload(gpu, _module: Handle) { gpu.healthy_context()?; }
-    fn cuModuleGetFunction(gpu, function: *mut Handle, module: Handle, name: *const c_char) {
-        let name = CStr::from_ptr(name);
-        if !gpu.modules.sources[module - 1].contains(&format!(".entry {}(", name.to_string_lossy())) { return Err(500.into()) }
-        gpu.modules.functions.push(Box::leak(CString::from(name).into_boxed_c_str()));
-        *function = gpu.modules.functions.len();
-    }
-    fn cuFuncGetName(gpu, name: *mut *const c_char, function: Handle) {
-        if let Ok(context) = gpu.contexts.current() { gpu.healthy(context.device)?; }
-        *name = gpu.modules.name(function)?.as_ptr();
-    }
     fn cuLaunchKernel(gpu, function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, arguments: *const *const u8, _extra: usize) {
         gpu.launch_kernel(&LaunchConfig { grid: [gx, gy, gz], block: [bx, by, bz], shared, stream }, function, arguments)?;
     }

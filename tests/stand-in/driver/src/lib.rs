@@ -1,7 +1,8 @@
 //! A stand-in for `libcuda`: two devices whose memory is the host's and whose kernels are Rust.
 //!
 //! It imitates what was measured on real cards (docs/driver-facts.md) and has only the entry points
-//! that the tests and examples use. `GPUCHECK_STAND_IN` may list `no-pools`, `no-log` and `no-device`.
+//! that the tests and examples use. `GPUCHECK_STAND_IN` may list `no-pools`, `no-log`, `no-device` and
+//! `counts-parameters`.
 
 #![allow(non_snake_case, unsafe_op_in_unsafe_fn, clippy::missing_safety_doc, clippy::too_many_arguments)]
 
@@ -23,6 +24,7 @@ mod event;
 mod kernels;
 mod log;
 mod memory;
+mod modules;
 mod queue;
 mod record;
 mod stream;
@@ -68,7 +70,7 @@ struct Gpu {
     queues: queue::Queues,
     events: event::Events,
     captures: capture::Captures,
-    modules: kernels::Modules,
+    modules: modules::Modules,
     handles: Handle,
 }
 
