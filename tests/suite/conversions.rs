@@ -185,3 +185,45 @@ fn the_report_crosses_spawn_blocking_and_futures_stay_send() {
         assert!(last_error().is_none());
     });
 }
+
+#[test]
+fn an_adaptor_that_is_itself_under_the_attribute_still_takes_the_calls_report() {
+    #[gpu_checked]
+    mod backend {
+        use super::*;
+
+        fn mapped(status: CUresult) -> Result<(), Own> {
+            status.result().map_err(Own::from)
+        }
+
+        fn tried(status: CUresult) -> Result<(), Own> {
+            Ok(status.result()?)
+        }
+
+        fn matched(status: CUresult) -> Result<(), Own> {
+            let Err(error) = status.result() else { return Ok(()) };
+            Err(error.into())
+        }
+
+        fn whole(status: CUresult) -> Result<()> {
+            Ok(status.result()?)
+        }
+
+        pub fn errors() -> [Error; 4] {
+            [
+                mapped(unsafe { sys::cuMemAlloc_v2(&mut 0, TOO_MUCH) }).unwrap_err().0,
+                tried(unsafe { sys::cuMemAlloc_v2(&mut 0, TOO_MUCH) }).unwrap_err().0,
+                matched(unsafe { sys::cuMemAlloc_v2(&mut 0, TOO_MUCH) }).unwrap_err().0,
+                whole(unsafe { sys::cuMemAlloc_v2(&mut 0, TOO_MUCH) }).unwrap_err(),
+            ]
+        }
+    }
+    isolated(|| {
+        let (_gpu, reports) = (Gpu::open(), Reports::collect());
+        for error in backend::errors() {
+            assert_has(error.call(), &["cuMemAlloc_v2"]);
+            assert_has(error.to_string(), &["64.00 TiB"]);
+        }
+        reports.assert_none();
+    });
+}

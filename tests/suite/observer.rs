@@ -65,3 +65,45 @@ fn it_hears_a_failure_before_the_fatal_handler_and_may_itself_fail_or_panic() {
         assert_eq!(last_error().unwrap().code(), Some(1));
     });
 }
+
+#[test]
+fn a_failure_that_a_second_check_meets_is_heard_once_and_keeps_its_facts() {
+    struct Device<'a>(&'a Arc<CudaStream>);
+
+    #[gpu_checked]
+    impl Device<'_> {
+        fn alloc_zeros(&self, len: usize) -> Result<(), DriverError> {
+            self.0.alloc_zeros::<u8>(len).map(drop)
+        }
+
+        unsafe fn launch_step(&self) -> Result<(), DriverError> {
+            self.alloc_zeros(TOO_MUCH)
+        }
+
+        fn fail(&self, way: u8) -> Result<()> {
+            let stored = || unsafe { sys::cuMemAlloc_v2(&mut 0, TOO_MUCH) };
+            match way {
+                0 => stored().result()?,
+                1 => gpu_try!(stored()),
+                2 => self.alloc_zeros(TOO_MUCH)?,
+                _ => unsafe { self.launch_step() }?,
+            }
+            Ok(())
+        }
+    }
+    isolated(|| {
+        let (gpu, heard) = (Gpu::open(), observe());
+        for way in (0..4).chain(0..4) {
+            let error = Device(&gpu.stream).fail(way).unwrap_err();
+            let [first] = &heard()[..] else { panic!("way {way}") };
+            assert_has(
+                error.to_string(),
+                &[&format!("passed on from `{}` at {}", first.call(), first.location()), "64.00 TiB"],
+            );
+        }
+        // A new failure that only the second check sees is news.
+        let unchecked = unsafe { sys::cuMemAlloc_v2(&mut 0, TOO_MUCH) };
+        assert_lacks(gpu_check!(unchecked).unwrap_err().to_string(), &["passed on"]);
+        assert_eq!(heard().len(), 1);
+    });
+}

@@ -193,3 +193,16 @@ fn a_wait_that_was_checked_is_no_stall() {
     });
     assert_eq!(stderr, "");
 }
+
+#[test]
+fn each_stall_at_one_line_is_reported() {
+    with(WATCHDOG).run(|| {
+        let kernels = Kernels::load();
+        for flag in [(); 4].map(|()| Flag::new()) {
+            let reports = raise_on_report(&flag);
+            kernels.stuck_unsynced(&kernels.gpu.stream, &flag);
+            gpu_expect!(kernels.gpu.stream.synchronize());
+            only(&reports);
+        }
+    });
+}

@@ -25,6 +25,11 @@ pub mod safe {
         Ok(stream.synchronize()?)
     }
 
+    pub fn unit_arguments(stream: &CudaStream, done: &mut Vec<()>) -> Result<std::task::Poll<()>> {
+        done.push(stream.synchronize()?);
+        Ok(std::task::Poll::Ready(stream.synchronize()?))
+    }
+
     pub fn returned(stream: &Arc<CudaStream>) -> Result<CudaSlice<f32>, DriverError> {
         stream.alloc_zeros(1)
     }

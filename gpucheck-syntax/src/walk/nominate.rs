@@ -163,11 +163,16 @@ impl Walk<'_> {
         let pushed_text = builder::pushed_argument(call).filter(|_| !self.builders.is_empty()).map(|one| text::of(one));
         let push = pushed_text.and_then(|text| Some((self.builder_in(builder::chain(call).0)?, text)));
         let is_helper = self.options.no_sync && ENQUEUEING_HELPERS.contains(&&*name) && is_in_module(call, "mem");
+        // A builder's chain has to stay in one piece.
+        let may_hold_conversions = may_convert && !builder::is_step(&name);
+        let place_of = |argument: &Expr, position: Position| match argument {
+            Expr::Try(_) if may_hold_conversions => Position::TRY_AS_ARGUMENT,
+            _ => position,
+        };
         match call {
             Expr::Call(call) => {
                 let mut position = match &*name {
                     "drop" | "forget" if call.args.len() == 1 => Position::DISCARDED,
-                    "Some" | "Ok" if matches!(call.args.first(), Some(Expr::Try(_))) => Position::WRAPPED_TRY,
                     "Some" | "Ok" => position.of_content(),
                     _ if may_convert && name != "Err" => Position::CONVERTED,
                     _ => Position::HANDLED,
@@ -175,7 +180,7 @@ impl Walk<'_> {
                 self.visit_expr_mut(&mut call.func);
                 for argument in &mut call.args {
                     let next = of_next_argument(position, argument);
-                    self.expression(argument, std::mem::replace(&mut position, next));
+                    self.expression(argument, place_of(argument, std::mem::replace(&mut position, next)));
                 }
             }
             Expr::MethodCall(call) => {
@@ -188,7 +193,7 @@ impl Walk<'_> {
                     let next = of_next_argument(position, argument);
                     match argument {
                         Expr::Closure(closure) => self.closure(closure, closure_tail),
-                        other => self.expression(other, position),
+                        other => self.expression(other, place_of(other, position)),
                     }
                     position = next;
                 }

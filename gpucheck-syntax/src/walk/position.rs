@@ -27,7 +27,7 @@ pub(super) enum ErrorUse {
     Converted,
     /// Whatever is made of it is thrown away, as by `.ok()?`.
     Lost,
-    /// It is the `?` of `Ok(call?)`, whose conversion is taken to end with the `Ok`. clippy lets a `()`
+    /// It is the `?` of `f(call?)`, whose conversion is taken to end with `f`. clippy lets a `()`
     /// stand there only while the `?` is outermost.
     Returned,
 }
@@ -43,7 +43,7 @@ impl Position {
     };
     /// For the argument of a function or method of the project's own, as in `check(call)`.
     pub const CONVERTED: Self = Self { error_use: ErrorUse::Converted, ..Self::HANDLED };
-    pub const WRAPPED_TRY: Self = Self { error_use: ErrorUse::Returned, ..Self::HANDLED };
+    pub const TRY_AS_ARGUMENT: Self = Self { error_use: ErrorUse::Returned, ..Self::HANDLED };
     pub const COVERED: Self = Self { is_covered: true, ..Self::HANDLED };
 
     const fn of(result_use: ResultUse) -> Self {

@@ -31,7 +31,8 @@ pub(crate) fn failure_of<S: Status>(status: &S) -> Failure {
 #[cold]
 pub(crate) fn take_over(incident: Box<Incident>) -> Error {
     runtime::clear_last_error(&incident);
-    policy::gather(incident)
+    let offered = offer::is_restated_by(&incident).then(|| offer::take(&incident.failure));
+    offered.flatten().unwrap_or_else(|| policy::gather(incident))
 }
 
 /// For `From`. Unless a checked call has its report on offer, only the place of the conversion is known.

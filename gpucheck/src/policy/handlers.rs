@@ -129,7 +129,7 @@ fn count(error: &Error) -> u64 {
     *count
 }
 
-fn deliver(error: &Error) {
+pub(super) fn deliver(error: &Error) {
     #[cfg(feature = "tracing")]
     let traced = trace(error);
     #[cfg(not(feature = "tracing"))]

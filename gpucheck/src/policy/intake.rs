@@ -37,7 +37,9 @@ fn announce(error: Error) -> Error {
     if !error.is_not_ready() {
         process::start();
         offer::expire();
-        handlers::observe(&error);
+        if error.report().passed_on_from.is_none() {
+            handlers::observe(&error);
+        }
         // The observer may have had failures of its own.
         history::remember(&error);
     }

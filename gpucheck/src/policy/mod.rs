@@ -61,7 +61,7 @@ impl Action {
 
     /// Does all that leaves the flow alone. An error that comes back should leave the function.
     pub(crate) fn carry_out(self, incident: Box<Incident>) -> Option<Error> {
-        if self == Self::Ignore {
+        if self == Self::Ignore || (self == Self::Remember && offer::is_restated_by(&incident)) {
             return None;
         }
         let error = gather(incident);
@@ -76,7 +76,7 @@ impl Action {
 
     /// The same for a failure that the code is about to convert, as `converted`, and pass on by itself.
     pub(crate) fn offer(self, incident: Box<Incident>, converted: &Failure) -> Offer {
-        if self == Self::Ignore {
+        if self == Self::Ignore || offer::is_restated_by(&incident) {
             return Offer::NONE;
         }
         let error = gather(incident);

@@ -9,7 +9,8 @@
 use super::handlers;
 use crate::backend::log;
 use crate::lock::lock;
-use crate::report::Error;
+use crate::report::{Error, Incident};
+use crate::site::Callee;
 use crate::status::{Failure, Library};
 use crate::track::this_thread;
 use std::collections::BTreeMap;
@@ -83,6 +84,12 @@ pub(crate) fn take(failure: &Failure) -> Option<Error> {
     let (taker, mut all) = (Some(Taker::with(failure)), lock(&OFFERED));
     let id = *all.iter().find(|(_, offered)| offered.taker == taker)?.0;
     Some(all.remove(&id)?.error)
+}
+
+/// Whether the check stands inside an adaptor, and only restates the status that is being converted there.
+pub(crate) fn is_restated_by(incident: &Incident) -> bool {
+    let taker = Some(Taker::with(&incident.failure));
+    incident.origin.site.callee == Callee::Unlisted && lock(&OFFERED).values().any(|offered| offered.taker == taker)
 }
 
 /// This thread has had another failure, so a `from` could be for either.

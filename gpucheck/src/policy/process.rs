@@ -27,7 +27,8 @@ fn report_stall(stall: Stall, blame: Blame, device: Option<Device>) {
     if !history::faults().iter().any(|fault| fault.device().zip(ordinal).is_none_or(|(lost, own)| lost == own)) {
         let error = report::stalled(stall, blame, device);
         handlers::observe(&error);
-        handlers::report(&error);
+        // With no rate limit: a program that hangs has no later report.
+        handlers::deliver(&error);
     }
 }
 

@@ -3,7 +3,7 @@
 
 use super::environment::Environment;
 use super::process::Process;
-use super::{Error, Incident, Place, Report, Usage, history, reason};
+use super::{Error, Incident, Place, Report, Usage, history, passed_on, reason};
 use crate::backend::device::Device;
 use crate::backend::log::{LoggedFailure, recent};
 use crate::backend::{self, ContextGuard, DriverResult, context, log};
@@ -21,9 +21,11 @@ pub(crate) fn gather(incident: Box<Incident>) -> Error {
         report.failure = Some(incident.failure);
         return Error::new(report);
     }
+    let first = passed_on::first_report(&incident);
     // A driver that was absent earlier may be there by now.
     let logged = backend::is_present().then(|| reason::find(&incident)).flatten();
-    report.is_deferred = is_deferred(&incident, logged.is_some());
+    report.is_deferred = first.is_none() && is_deferred(&incident, logged.is_some());
+    report.logged_until = (logged.is_some() || first.is_some()).then(log::position);
     let Incident { mut failure, mut target, timing, kernel, request, cause, .. } = *incident;
     let (cuda_code, uses_context) = (failure.cuda_code(), failure.library != Library::Nvrtc);
     report.reason = std::mem::take(&mut failure.reason);
@@ -42,6 +44,9 @@ pub(crate) fn gather(incident: Box<Incident>) -> Error {
         Timing::During(launch) | Timing::Blocking(launch) => launch.kernel.clone(),
         _ => kernel.filter(|_| launch_was_refused && guard.is_ok()).and_then(|kernel| kernel.name(demangled)),
     };
+    if let Some(first) = first {
+        report.take_facts_from(first.report());
+    }
     // A library reports a lost context in its own words, as if only the one call had failed.
     if guard.is_ok()
         && uses_context

@@ -7,6 +7,7 @@ mod gather;
 mod help;
 pub(crate) mod history;
 mod incident;
+mod passed_on;
 mod process;
 mod reason;
 mod render;
@@ -14,7 +15,7 @@ mod request;
 mod usage;
 
 use crate::backend::device::Device;
-use crate::backend::log::recent::RecentFailure;
+use crate::backend::log::{self, recent::RecentFailure};
 use crate::site::Origin;
 use crate::status::{ErrorKind, Failure};
 use crate::track::allocations::Holder;
@@ -49,6 +50,10 @@ pub(crate) struct Report {
     pub request: Option<Request>,
     pub usage: Option<Usage>,
     pub pinned: Vec<Holder>,
+    /// Where its thread's log stood after it, if the driver logged it.
+    pub logged_until: Option<log::Position>,
+    /// The checked call that met this very failure first.
+    pub passed_on_from: Option<Origin>,
     /// The safe layer had kept the error from some `Drop`, and the call only passed it on.
     pub is_deferred: bool,
     /// The fatal code behind a library's failure.
@@ -103,6 +108,8 @@ impl Report {
             request: None,
             usage: None,
             pinned: Vec::new(),
+            logged_until: None,
+            passed_on_from: None,
             is_deferred: false,
             underlying_fault: None,
             blame: None,
@@ -114,6 +121,13 @@ impl Report {
             times: None,
             was_shown: Arc::default(),
         }
+    }
+
+    /// For the same failure, met again by a check that knows less.
+    fn take_facts_from(&mut self, first: &Self) {
+        self.passed_on_from = first.passed_on_from.or(Some(first.origin).filter(|origin| !origin.site.call.is_empty()));
+        (self.kernel, self.cause) = (first.kernel.clone(), first.cause.clone());
+        (self.reason, self.request) = (first.reason.clone(), first.request.clone());
     }
 
     pub(crate) fn cuda_code(&self) -> Option<i32> {

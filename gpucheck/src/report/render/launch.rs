@@ -36,6 +36,10 @@ pub(super) fn place(origin: Origin) -> String {
     with_details(origin.location(), [called_from(origin)])
 }
 
+pub(super) fn call_and_place(origin: Origin) -> String {
+    format!("{} at {}", call(origin), place(origin))
+}
+
 /// Its place and kernel, and perhaps one more fact.
 pub(super) fn brief(launch: &Suspect, more: Option<String>) -> String {
     with_details(launch.location(), [launch.kernel().map(kernel), more, called_from(launch.origin)])

@@ -33,6 +33,9 @@ pub(super) fn line(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     if let Some(rank) = report.process.as_ref().and_then(|process| process.rank) {
         write!(f, ", rank {rank}")?;
     }
+    if let Some(first) = report.passed_on_from.filter(|_| report.follows.is_none()) {
+        write!(f, ", passed on from {}", launch::call_and_place(first))?;
+    }
     let kernel = report.kernel.iter().filter(|_| report.blame.is_none()).map(|kernel| launch::kernel(kernel));
     let parts = report.messages.iter().rev().cloned().chain(kernel).chain(key_fact(report));
     parts.into_iter().try_for_each(|part| write!(f, ": {}", part.replace(['\n', '\r'], " ")))?;
@@ -51,6 +54,7 @@ pub(super) fn whole(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     let function = report.function.as_ref().map(|function| format!(", in {function}")).unwrap_or_default();
     row(f, "at", [format!("{}{function}", report.origin.location())])?;
     row(f, "caller", report.origin.caller())?;
+    row(f, "from", report.passed_on_from.map(launch::call_and_place))?;
     row(f, "on", report.process.iter().map(|process| format!("{}, {process}", place(report))))?;
     row(f, "while", report.messages.iter().rev())?;
     row(f, "kernel", &report.kernel)?;
@@ -136,7 +140,13 @@ fn underlying(report: &Report) -> Option<String> {
 fn key_fact(report: &Report) -> Option<String> {
     if let Some(first) = &report.follows {
         let first = first.report();
-        return Some(format!("follows from the fatal {} first seen at {}", status(first), launch::place(first.origin)));
+        let has_suspects = first.blame.as_ref().is_some_and(|blame| !blame.suspects.is_empty());
+        let more = if has_suspects { "; `gpucheck::first_fault()` has the suspects" } else { "" };
+        return Some(format!(
+            "follows from the fatal {} first seen at {}{more}",
+            status(first),
+            launch::place(first.origin)
+        ));
     }
     if let (Some(stall), Some(blame)) = (&report.stall, &report.blame) {
         return Some(stall::summary(stall, blame, report.kernel.as_deref()));

@@ -1,6 +1,6 @@
 //! The words for work that has not ended in time.
 
-use super::{fault, launch};
+use super::{counted, fault, launch};
 use crate::track::{Blame, Stall, Verdict};
 
 fn verdict(stall: &Stall, blame: &Blame, kernel: Option<&str>) -> String {
@@ -25,7 +25,10 @@ pub(super) fn summary(stall: &Stall, blame: &Blame, kernel: Option<&str>) -> Str
     let verdict = verdict(stall, blame, kernel);
     match others(blame).len() + blame.unfinished.len() {
         0 => verdict,
-        more => format!("{verdict}; the whole report ({{:?}}) lists {more} more that may be unfinished"),
+        more => format!(
+            "{verdict}; it may only be waiting: the whole report ({{:?}}) lists {}",
+            counted(more, "more suspect")
+        ),
     }
 }
 
