@@ -85,7 +85,7 @@ fn no_layer_imports_a_later_one() {
 #[test]
 fn advice_and_rendering_ask_nobody() {
     let is_pure = |(path, _): &(PathBuf, String)| {
-        (path.starts_with("report/render") || path.ends_with("report/help")) && !path.ends_with("tests")
+        (path.starts_with("report/render") || path.starts_with("report/help")) && !path.ends_with("tests")
     };
     let pure: Vec<_> = modules().into_iter().filter(is_pure).collect();
     assert!(pure.len() > 2);

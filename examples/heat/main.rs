@@ -2,27 +2,18 @@
 //!
 //!     cargo run --example heat [points]
 //!
-//! The attribute stands for every `CudaSafeCall` and `CudaCheckError`.
+//! The attribute stands for every `CudaSafeCall`, and `gpu_kernel!` for each launch with its `CudaCheckError`.
 
 use gpucheck::cudarc::runtime::sys::{cudaMemcpyKind::cudaMemcpyDeviceToHost, *};
-use gpucheck::gpu_checked;
+use gpucheck::{gpu_checked, gpu_expect, gpu_kernel};
 use std::f64::consts::PI;
 use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
 
 const STEPS: u32 = 2000;
-const BLOCK: u32 = 256;
+const BLOCK: usize = 256;
 /// dt / dx², stable up to 0.5.
 const R: f64 = 0.4;
-
-/// `kernel<<<grid, block>>>(arguments)`. A report names the line that uses the macro.
-macro_rules! launch {
-    ($kernel:ident<<<$grid:tt, $block:tt>>>($($argument:ident),*)) => {{
-        let mut arguments = [$(std::ptr::from_ref(&$argument).cast_mut().cast::<c_void>()),*];
-        let [grid, block] = [$grid, $block].map(|x| dim3 { x, y: 1, z: 1 });
-        gpucheck::gpu_expect!(cudaLaunchKernel($kernel, grid, block, arguments.as_mut_ptr(), 0, null_mut()));
-    }};
-}
 
 /// What nvcc does for the C++ program before `main`.
 #[gpu_checked]
@@ -59,11 +50,11 @@ fn main() {
         cudaMalloc(&mut u, n.saturating_mul(size_of::<f64>()));
         cudaMalloc(&mut next, n * size_of::<f64>());
 
-        let (grid, r) = (n.div_ceil(BLOCK as usize) as u32, R);
-        launch!(initial_profile<<<grid, BLOCK>>>(u, n));
+        let grid = n.div_ceil(BLOCK);
+        gpu_expect!(gpu_kernel!(initial_profile<<<grid, BLOCK>>>(u, n)));
         for _ in 0..STEPS {
-            launch!(diffuse<<<grid, BLOCK>>>(u, next, n, r));
-            launch!(cool_ends<<<1, 1>>>(next, n));
+            gpu_expect!(gpu_kernel!(diffuse<<<grid, BLOCK>>>(u, next, n, R)));
+            gpu_expect!(gpu_kernel!(cool_ends<<<1, 1>>>(next, n)));
             std::mem::swap(&mut u, &mut next);
         }
 

@@ -23,11 +23,13 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
                     role: __gpucheck::Role::Allocate,
                     result_use: __gpucheck::ResultUse::Dropped,
                     is_unsafe: true,
-                    notes: 1,
+                    notes: 2,
                     ..__SITE
                 },
             );
-            match __gpucheck::Returned(cuMemAlloc_v2(&mut p, __call.__bytes(bytes)))
+            match __gpucheck::Returned(
+                    cuMemAlloc_v2(__call.__place(&mut p), __call.__bytes(bytes)),
+                )
                 .__read_status_or_warn()
                 .check_or_return(&mut *__call, __path)
             {
@@ -49,12 +51,18 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
                         role: __gpucheck::Role::Enqueue,
                         result_use: __gpucheck::ResultUse::Tried,
                         is_unsafe: true,
-                        notes: 1,
+                        notes: 3,
                         ..__SITE
                     },
                 );
                 match __gpucheck::Returned(
-                        cuMemsetD8Async(p, 0, bytes, __call.__stream(stream)).result(),
+                        cuMemsetD8Async(
+                                __call.__destination(p),
+                                0,
+                                __call.__bytes(bytes),
+                                __call.__stream(stream),
+                            )
+                            .result(),
                     )
                     .__read_status()
                     .check_tried(&mut *__call, __path, &mut __offer)
@@ -85,9 +93,8 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
                 .__read_status()
                 .check(&mut *__call)
         });
-        let _ = (__gpucheck::Returned(cuMemFree_v2(old))
-            .__read_status()
-            .check(
+        let _ = ({
+            let mut __call = __gpucheck::Call::without_drop(
                 &__gpucheck::Site {
                     call: "cuMemFree_v2(old)",
                     line: ::core::line!(),
@@ -97,9 +104,15 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
                     callee: __gpucheck::Callee::CFunction,
                     role: __gpucheck::Role::Release,
                     result_use: __gpucheck::ResultUse::Discarded,
+                    is_unsafe: true,
+                    notes: 1,
                     ..__SITE
                 },
-            ));
+            );
+            __gpucheck::Returned(cuMemFree_v2(__call.__freed(old)))
+                .__read_status()
+                .check(&mut *__call)
+        });
     }
     Ok(p)
 }
@@ -123,7 +136,7 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
                     column: ::core::column!(),
                     library: __gpucheck::Library::Driver,
                     callee: __gpucheck::Callee::CudarcMethod,
-                    role: __gpucheck::Role::AllocateZeroed,
+                    role: __gpucheck::Role::AllocateFilled,
                     result_use: __gpucheck::ResultUse::Tried,
                     notes: 2,
                     ..__SITE
@@ -132,7 +145,13 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
             let __receiver = match &stream {
                 __place => __gpucheck::Receiver(__place).__note(&mut __call),
             };
-            match __gpucheck::Returned(stream.alloc_zeros::<f32>(__call.__elements(n)))
+            match __gpucheck::Returned(
+                    __gpucheck::Notes::buffer(
+                        stream.alloc_zeros::<f32>(__call.__elements(n)),
+                        0,
+                        &mut __call,
+                    ),
+                )
                 .__read_result()
                 .check_tried(&mut __call, __path, &mut __offer)
             {
@@ -193,7 +212,7 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
                                 if let __gpucheck::Some(__refusal) = __call.__refusal() {
                                     break '__launch __refusal;
                                 }
-                                cfg
+                                __gpucheck::Notes::shape(cfg, 0usize, &mut __call)
                             })
                     }),
                 )

@@ -60,9 +60,8 @@ fn each_macro() -> Result<()> {
             )
         }
     };
-    let context = match gpucheck::__private::Explicit::check(
-        CudaContext::new(0),
-        {
+    let context = match ({
+        let mut __call = gpucheck::__private::Call::new({
             enum __Here {}
             const __SITE: gpucheck::__private::Site = gpucheck::__private::Site {
                 file: ::core::file!(),
@@ -75,11 +74,16 @@ fn each_macro() -> Result<()> {
                 column: ::core::column!(),
                 library: gpucheck::__private::Library::Driver,
                 callee: gpucheck::__private::Callee::CudarcFunction,
+                notes: 1,
                 ..__SITE
             }
                 .__with_caller()
-        },
-    ) {
+        });
+        gpucheck::__private::Explicit::check(
+            CudaContext::new(__call.__device(0)),
+            &mut __call,
+        )
+    }) {
         gpucheck::__private::Ok(__value) => __value,
         gpucheck::__private::Err(__error) => {
             gpucheck::__private::Explicit::give_up(__error)

@@ -67,6 +67,15 @@ pub fn of_launch(
     Some(variable.into_token_stream())
 }
 
+/// Whether the launch's own expression may make its kernel, whose module then goes at the end of a block.
+pub fn has_temporary_kernel(launch: &mut Expr) -> bool {
+    match builder::chain_of_launch(launch) {
+        Some((Expr::MethodCall(making), _)) => !making.args.iter().all(expr::is_inert),
+        Some((source, _)) => !expr::is_inert(source),
+        None => false,
+    }
+}
+
 /// The attribute may have rewritten a call inside the argument.
 fn as_written(argument: &Expr, position: usize, launch_text: &str) -> Option<String> {
     if !expr::has_ident(argument.to_token_stream(), SUPPORT) {

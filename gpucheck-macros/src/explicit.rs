@@ -126,7 +126,7 @@ impl Input {
         let (root, span) = (&self.root, generated_at(callee));
         let support = quote_spanned!(span=> #root::__private);
 
-        let is_recorded = info.role.is_recorded() || self.stream.is_some() || is_launcher;
+        let is_recorded = info.is_recorded() || self.stream.is_some() || is_launcher;
         let mut recorder = Recorder::new(&support, callee);
         if let Some(stream) = &self.stream {
             let borrowed = quote_spanned!(generated_at(expr::first_span(stream))=> &(#stream));

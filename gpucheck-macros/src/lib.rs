@@ -7,6 +7,7 @@
 mod attribute;
 mod builder;
 mod explicit;
+mod kernel;
 mod record;
 mod site;
 #[cfg(test)]
@@ -25,4 +26,10 @@ pub fn gpu_checked(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn explicit(input: TokenStream) -> TokenStream {
     explicit::expand(input.into()).into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn kernel(input: TokenStream) -> TokenStream {
+    kernel::expand(input.into()).into()
 }

@@ -34,6 +34,7 @@ impl<'a> Recorder<'a> {
     /// `followed` is the variable that has followed a launch's builder, and `text` the call as it was written.
     pub fn note_operands(&mut self, value: &mut Expr, info: &CallInfo, followed: Option<&Ident>, text: &str) {
         let has_statements = expr::has_statements_before_call(value);
+        let is_in_block = !std::ptr::eq(expr::call_in(value), value);
         let call = expr::call_in_mut(value);
         let (span, receiver_kind) = (self.span, info.receiver_kind(call));
         // Whether nothing but the arguments can come between the notes ahead of the call and the call itself.
@@ -44,6 +45,9 @@ impl<'a> Recorder<'a> {
         };
         let has_cfg = expr::arguments(call).is_some_and(|arguments| arguments.iter().any(expr::has_attribute));
         let has_noted_argument = !has_cfg && self.note_arguments(call, info, receiver_kind, !is_callee_passed);
+        if info.role == Role::Launch && (has_statements || (is_in_block && builder::has_temporary_kernel(call))) {
+            self.ahead.extend(quote_spanned!(span=> __call.__may_drop_kernel();));
+        }
         if receiver_kind != ReceiverKind::Other {
             let builder = builder::of_launch(call, followed, text, self.support, span, &mut self.ahead);
             let label = builder.as_ref().and_then(|_| builder::allow_refusal(call, self.support, span));
@@ -61,6 +65,10 @@ impl<'a> Recorder<'a> {
         } else if has_statements && !has_noted_argument {
             replace(call, |call| quote_spanned!(span=> (__call.__last_argument(()), #call).1));
             self.notes += 1;
+        }
+        if info.role.allocates() && matches!(info.callee, Callee::CudarcMethod | Callee::CudarcFunction) {
+            let support = self.support;
+            replace(call, |call| quote_spanned!(span=> #support::Notes::buffer(#call, 0, &mut __call)));
         }
         if self.notes == 0 && !has_cfg && is_callee_passed {
             self.note_ahead();
@@ -104,6 +112,7 @@ impl<'a> Recorder<'a> {
         let (span, mut has_noted) = (self.span, false);
         for (position, argument) in arguments.iter_mut().enumerate().rev() {
             let operand = info.operands.iter().find(|(at, _)| *at == position).map(|&(_, parameter)| parameter);
+            let operand = operand.filter(|operand| !operand.is_shape());
             let note = Ident::new(operand.map_or("__last_argument", note_of), span);
             let is_buffer = matches!(operand, Some(Parameter::Source | Parameter::Destination));
             let is_last = !has_noted && !stays_bare[position] && (needs_one || !expr::is_inert(argument));
@@ -111,11 +120,24 @@ impl<'a> Recorder<'a> {
                 // Only the receiver's type tells whether these are cudarc's buffers.
                 (true, ReceiverKind::Other) => quote_spanned!(span=> __call.__last_argument(#argument)),
                 (true, _) => quote_spanned!(span=> __receiver.#note(#argument, &mut __call)),
+                // See `choice` for the tag.
+                _ if matches!(operand, Some(Parameter::Image | Parameter::Matrices)) => {
+                    quote_spanned!(span=> __call.#note(#argument, 0))
+                }
                 (false, _) if operand.is_some() || is_last => quote_spanned!(span=> __call.#note(#argument)),
                 (false, _) => continue,
             });
             self.notes += 1;
             has_noted = true;
+        }
+        // A launch has up to seven of these. They are plain stores, and do not count as notes.
+        for (index, &(position, part)) in info.operands.iter().enumerate().filter(|(_, (_, part))| part.is_shape()) {
+            let (note, support) = (Ident::new(note_of(part), span), self.support);
+            let axis = info.operands[..index].iter().filter(|(_, earlier)| *earlier == part).count();
+            replace(
+                &mut arguments[position],
+                |size| quote_spanned!(span=> #support::Notes::#note(#size, #axis, &mut __call)),
+            );
         }
         has_noted
     }
@@ -158,6 +180,23 @@ fn note_of(parameter: Parameter) -> &'static str {
         Parameter::Elements => "__elements",
         Parameter::Destination => "__destination",
         Parameter::Source => "__source",
+        Parameter::CopyKind => "__copy_kind",
+        Parameter::NewPointer | Parameter::NewExecutable => "__place",
+        Parameter::Freed => "__freed",
+        Parameter::FreedPinned => "__freed_pinned",
+        Parameter::Grid => "grid",
+        Parameter::Block => "block",
+        Parameter::SharedBytes => "shared_bytes",
+        Parameter::Shape => "shape",
+        Parameter::Device => "__device",
+        Parameter::Module => "__module",
+        Parameter::Library => "__library",
+        Parameter::Name => "__name",
+        Parameter::Image => "__image",
+        Parameter::ImageFile => "__image_file",
+        Parameter::Matrices => "__matrices",
+        Parameter::Graph => "__graph",
+        Parameter::Executable => "__executable",
         Parameter::Value | Parameter::Pointer => "__last_argument",
     }
 }

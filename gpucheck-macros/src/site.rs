@@ -51,7 +51,7 @@ impl Site<'_> {
             let result_use = variant(self.result_use, span);
             fields.extend(quote_spanned!(span=> result_use: #support::ResultUse::#result_use,));
         }
-        if self.is_unsafe && info.role.is_recorded() {
+        if self.is_unsafe && info.is_recorded() {
             fields.extend(quote_spanned!(span=> is_unsafe: true,));
         }
         if self.notes > 0 {

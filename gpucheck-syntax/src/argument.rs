@@ -5,6 +5,9 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::Expr;
 
+const GIVE_NO_CLOSURE: [&str; 9] =
+    ["gpu_try", "gpu_expect", "vec", "format", "concat", "stringify", "env", "include_str", "include_bytes"];
+
 /// Whether the call's argument at this position has to reach the callee as it is written.
 #[must_use]
 pub fn must_stay_bare(call: &Expr, position: usize) -> bool {
@@ -20,9 +23,7 @@ pub(crate) fn holds_closure(argument: &Expr) -> bool {
     match argument {
         Expr::Closure(_) => true,
         // The user's own macro may give one.
-        Expr::Macro(inner) => {
-            !["gpu_try", "gpu_expect", "vec"].iter().any(|name| expr::is_named(&inner.mac.path, name))
-        }
+        Expr::Macro(inner) => !GIVE_NO_CLOSURE.iter().any(|name| expr::is_named(&inner.mac.path, name)),
         Expr::Reference(reference) => holds_closure(&reference.expr),
         Expr::Call(syn::ExprCall { args: parts, .. })
         | Expr::Tuple(syn::ExprTuple { elems: parts, .. })

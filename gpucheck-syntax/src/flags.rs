@@ -40,8 +40,8 @@ spelt_enums! {
         Allocate,
         /// Allocates pinned host memory.
         AllocatePinned,
-        /// Allocates device memory and enqueues a fill.
-        AllocateZeroed,
+        /// Allocates device memory and enqueues a fill or a copy.
+        AllocateFilled,
         /// Syncs or polls a stream, a context or an event.
         Wait,
         /// Makes an event, whose handle may have been another's.
@@ -94,6 +94,61 @@ spelt_enums! {
         Destination,
         /// Where a copy reads.
         Source,
+        /// The direction of one of the runtime's copies.
+        CopyKind,
+        /// Where the address of a new allocation is written.
+        NewPointer,
+        /// The device or managed memory that is freed.
+        Freed,
+        /// The pinned memory that is freed.
+        FreedPinned,
+        /// A launch's grid, or the next of its three axes.
+        Grid,
+        /// The same for its block.
+        Block,
+        /// Its dynamic shared memory.
+        SharedBytes,
+        /// All three, as cudarc's `LaunchConfig`.
+        Shape,
+        /// The device that a context is made on.
+        Device,
+        /// The module that a kernel is looked up in.
+        Module,
+        /// The same for a library.
+        Library,
+        /// The name that is looked up.
+        Name,
+        /// The code that is loaded.
+        Image,
+        /// The path of that code.
+        ImageFile,
+        /// The dimensions of a matrix product.
+        Matrices,
+        /// The graph that an executable one is made or updated from.
+        Graph,
+        /// An executable graph.
+        Executable,
+        /// Where a new one is written.
+        NewExecutable,
+    }
+}
+
+impl Parameter {
+    /// Whether it is a part of a launch's shape.
+    #[must_use]
+    pub fn is_shape(self) -> bool {
+        matches!(self, Self::Grid | Self::Block | Self::SharedBytes | Self::Shape)
+    }
+
+    /// Whether it only serves to explain a failure, so that a call can be tracked without it.
+    #[must_use]
+    pub fn only_explains(self) -> bool {
+        use Parameter::{CopyKind, Device, Freed, FreedPinned, Image, ImageFile, Library, Matrices, Module, Name};
+        self.is_shape()
+            || matches!(
+                self,
+                CopyKind | Freed | FreedPinned | Device | Module | Library | Name | Image | ImageFile | Matrices
+            )
     }
 }
 
@@ -104,7 +159,7 @@ impl Role {
     pub fn enqueues_work(self) -> bool {
         matches!(
             self,
-            Self::Launch | Self::Enqueue | Self::BlockStream | Self::CopyToHost | Self::Copy | Self::AllocateZeroed
+            Self::Launch | Self::Enqueue | Self::BlockStream | Self::CopyToHost | Self::Copy | Self::AllocateFilled
         )
     }
 
@@ -112,10 +167,10 @@ impl Role {
     #[must_use]
     #[inline]
     pub fn allocates(self) -> bool {
-        matches!(self, Self::Allocate | Self::AllocatePinned | Self::AllocateZeroed)
+        matches!(self, Self::Allocate | Self::AllocatePinned | Self::AllocateFilled)
     }
 
-    /// Whether its arguments or its success matter, so that it needs a record while it runs.
+    /// Whether its success matters, so that it needs a record while it runs.
     #[must_use]
     pub fn is_recorded(self) -> bool {
         self.enqueues_work() || self.allocates() || matches!(self, Self::Wait | Self::CreateEvent | Self::RecordEvent)

@@ -6,7 +6,8 @@
 use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
 
-const MOST_CHARACTERS: usize = 240;
+/// How long a call's text may be.
+pub const MOST_CHARACTERS: usize = 240;
 
 /// A very long call is cut short.
 #[must_use]

@@ -61,7 +61,7 @@ fn cudarcs_functions_need_their_module_to_prove_anything() {
         ("synchronize()", "CudarcFunction Wait Unknown []"),
         ("event::synchronize(e)", "CudarcFunction Wait Unknown [(0, Event)]"),
         ("synchronize(x)", "CudarcFunction Wait Unknown []"),
-        ("CudaStream::alloc_zeros(&s, n)", "CudarcFunction AllocateZeroed Unknown [(0, Stream), (1, Elements)]"),
+        ("CudaStream::alloc_zeros(&s, n)", "CudarcFunction AllocateFilled Unknown [(0, Stream), (1, Elements)]"),
         ("CudaStream::synchronize(&s)", "CudarcFunction Wait Unknown [(0, Stream)]"),
         ("s.memcpy_dtoh(&d, &mut h)", "CudarcMethod CopyToHost Unknown [(1, Destination)]"),
     ]);

@@ -20,7 +20,7 @@ pub(crate) fn view<T, Known: 'static>(value: &T) -> Option<&Known> {
 
 /// For a `T` that is `&Known`. The result lives no longer than the borrow of that reference.
 #[inline(always)]
-pub(crate) fn view_borrow<T, Known: 'static>(value: &T) -> Option<&Known> {
+pub(crate) fn view_borrow<T, Known: ?Sized + 'static>(value: &T) -> Option<&Known> {
     // SAFETY: `T` is `&Known` for some lifetime, which outlives the borrow of `value`.
     is::<T, &Known>().then(|| unsafe { *std::ptr::from_ref(value).cast::<&Known>() })
 }

@@ -72,6 +72,7 @@ pub use gpucheck_macros::gpu_checked;
 pub mod __private {
     pub use crate::__gpucheck_hinted as hinted;
     pub use crate::adapter::graphs::graph_on_stream;
+    pub use crate::adapter::resource::NullStream;
     pub use crate::mem::helper::NoSync;
     pub use crate::policy::destructor::InDestructor;
     pub use crate::policy::offer::Offer;
@@ -82,6 +83,8 @@ pub mod __private {
     pub use crate::support::call::Call;
     pub use crate::support::choice::{copied, discarded};
     pub use crate::support::explicit::Explicit;
+    pub use crate::support::kernel::{Configuration, Passed, gpu_kernel};
+    pub use crate::support::notes::Notes;
     pub use crate::support::reading::Flow::{Go, Stop};
     pub use crate::support::reading::Returned;
     pub use crate::support::receiver::Receiver;
@@ -91,7 +94,7 @@ pub mod __private {
     pub use core::default::Default;
     pub use core::option::Option::Some;
     pub use core::result::Result::{Err, Ok};
-    pub use gpucheck_macros::explicit;
+    pub use gpucheck_macros::{explicit, kernel};
 
     /// The methods that apply where the inherent ones do not.
     pub mod fallbacks {

@@ -2,7 +2,7 @@ pub use gpucheck::cudarc::driver::sys::{self, CUresult, CUstream};
 pub use gpucheck::cudarc::driver::{CudaContext, CudaStream, DriverError, PushKernelArg};
 pub use gpucheck::cudarc::runtime::sys as rt;
 pub use gpucheck::{
-    Error, ErrorKind, Result, gpu_check, gpu_checked, gpu_expect, gpu_launch, gpu_try, last_error, mem,
+    Error, ErrorKind, Result, gpu_check, gpu_checked, gpu_expect, gpu_kernel, gpu_launch, gpu_try, last_error, mem,
 };
 pub use std::ptr::null_mut;
 pub use std::sync::{Arc, Mutex};
@@ -71,6 +71,11 @@ pub fn assert_lacks(text: impl AsRef<str>, parts: &[&str]) {
 
 pub fn whole(error: &Error) -> String {
     format!("{error:?}")
+}
+
+/// The whole report, less the launches that its graphs hold.
+pub fn without_graphs(error: &Error) -> String {
+    whole(error).split("\n  graph ").next().unwrap().to_owned()
 }
 
 /// `file:line:` of the one line in the calling file that ends with `// @label`.

@@ -28,14 +28,25 @@ fn added_by_checking(gpu: &Gpu, versions: [fn(&Gpu); 2]) -> (Vec<String>, usize)
 #[test]
 fn an_ordinary_call_adds_no_driver_call_and_no_allocation() {
     let versions = plain_and_checked!(|gpu| {
-        let mut p = 0;
         unsafe { sys::cuCtxGetDevice(&mut 0) };
+        unsafe { sys::cuDeviceGetCount(&mut 0) }.result()?;
+        gpu.context.bind_to_thread()?;
+        Ok(())
+    });
+    on_stand_in("", || assert_eq!(added_by_checking(&Gpu::open(), versions), (Vec::new(), 0)));
+}
+
+#[test]
+fn an_allocation_only_asks_for_its_id_and_device_and_a_free_asks_nothing() {
+    let questions = ["cuCtxGetDevice", "cuPointerGetAttributes", "cuPointerGetAttributes"].map(String::from).to_vec();
+    let versions = plain_and_checked!(|gpu| {
+        let mut p = 0;
         unsafe { sys::cuMemAlloc_v2(&mut p, 64) };
         unsafe { sys::cuMemFree_v2(p) }.result()?;
         drop(unsafe { gpu.stream.alloc::<u8>(8) }?);
         Ok(())
     });
-    on_stand_in("", || assert_eq!(added_by_checking(&Gpu::open(), versions), (Vec::new(), 0)));
+    on_stand_in("", || assert_eq!(added_by_checking(&Gpu::open(), versions), (questions, 0)));
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! gpucheck's behaviour, on the driver that `GPUCHECK_DRIVER` names: `stand-in` (the default) or `real`.
 
+mod advice;
 mod allocations;
 mod at_exit;
+mod bad_pointers;
 mod blame;
 mod callers;
 mod capture;
@@ -14,7 +16,9 @@ mod errors;
 mod examples;
 mod explicit;
 mod gates;
+mod gpu_kernel;
 mod handlers;
+mod holders;
 mod host_access;
 mod inference;
 mod kernel_arguments;
@@ -25,6 +29,7 @@ mod listener;
 mod loading;
 mod memory;
 mod observer;
+mod other_processes;
 mod out_of_memory;
 mod own_functions;
 mod policy;

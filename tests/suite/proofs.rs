@@ -21,7 +21,7 @@ fn launch(gpu: &Gpu, stream: CUstream) {
 fn suspects_of_a_fault(gpu: &Gpu) -> Vec<String> {
     gpu.context.bind_to_thread().unwrap();
     lose_context(gpu);
-    let report = whole(&gpu_check!(gpu.stream.synchronize()).unwrap_err());
+    let report = without_graphs(&gpu_check!(gpu.stream.synchronize()).unwrap_err());
     report.lines().filter(|line| line.contains(" × ")).map(|line| line.trim().to_owned()).collect()
 }
 

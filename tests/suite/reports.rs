@@ -16,7 +16,7 @@ fn a_bad_launch_gets_the_limit_that_it_broke() {
         assert_has(error.to_string(), &["(2048,1,1)"]);
         assert_has(whole(&error), &["at most 1024 threads"]);
         let error = bad_launch(&gpu, LaunchConfig { shared_mem_bytes: 1 << 20, ..ONE_THREAD });
-        assert_has(whole(&error), &["1048576 bytes", "a block gets 49152 bytes"]);
+        assert_has(whole(&error), &["1048576 bytes", "the kernel may have 49152 bytes"]);
         assert_lacks(whole(&error), &["2048"]);
         assert_has(whole(&bad_launch(&gpu, LaunchConfig::for_num_elems(0))), &["must be nonzero", "config_for"]);
     });
@@ -125,7 +125,6 @@ fn help_uses_live_values() {
             (gpu_check!(CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU), format!("-arch=sm_{sm_major}{sm_minor}")),
             (gpu_check!(CudaContext::new(99)).map(drop), count),
             (gpu_check!(unsafe { rt::cudaSetDevice(99) }), "CUDA_VISIBLE_DEVICES is \"0\"".into()),
-            (gpu_check!(gpu.module.load_function("missing")).map(drop), "extern \"C\"".into()),
             (gpu_check!(unsafe { sys::cuMemAlloc_v2(&mut 0, 0) }), "gpucheck::mem::raw::malloc".into()),
         ];
         cases.into_iter().for_each(|(outcome, help)| assert_has(whole(&outcome.unwrap_err()), &[&help]));

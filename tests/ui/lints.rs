@@ -6,8 +6,8 @@
 #![deny(clippy::multiple_unsafe_ops_per_block, clippy::empty_enum_variants_with_brackets, clippy::unwrap_used, clippy::panic)]
 #![allow(clippy::missing_errors_doc, clippy::missing_panics_doc, clippy::missing_safety_doc, clippy::cargo_common_metadata)]
 
-use gpucheck::cudarc::driver::{CudaSlice, CudaStream, DriverError, sys};
-use gpucheck::{Result, gpu_check, gpu_checked, gpu_expect, gpu_launch, gpu_try};
+use gpucheck::cudarc::driver::{CudaFunction, CudaSlice, CudaStream, DriverError, LaunchConfig, PushKernelArg, sys};
+use gpucheck::{Result, gpu_check, gpu_checked, gpu_expect, gpu_kernel, gpu_launch, gpu_try};
 use std::process;
 use std::sync::Arc;
 
@@ -25,9 +25,9 @@ pub mod safe {
         Ok(stream.synchronize()?)
     }
 
-    pub fn unit_arguments(stream: &CudaStream, done: &mut Vec<()>) -> Result<std::task::Poll<()>> {
+    pub fn unit_arguments(stream: &CudaStream, done: &mut Vec<()>) -> Result<Box<()>> {
         done.push(stream.synchronize()?);
-        Ok(std::task::Poll::Ready(stream.synchronize()?))
+        Ok(Box::new(stream.synchronize()?))
     }
 
     pub fn returned(stream: &Arc<CudaStream>) -> Result<CudaSlice<f32>, DriverError> {
@@ -75,6 +75,14 @@ pub unsafe fn raw(stream: sys::CUstream, pointer: unsafe fn(u8) -> sys::CUresult
     unsafe { stencil(len) };
     gpu_launch!(unsafe { stencil(len) }, stream = stream)?;
     Ok(address)
+}
+
+#[gpu_checked(no_sync)]
+pub unsafe fn launches(stream: &CudaStream, kernel: &CudaFunction, buffer: &CudaSlice<f32>, len: usize) -> Result<()> {
+    let mut builder = stream.launch_builder(kernel);
+    builder.arg(buffer).arg(&len);
+    unsafe { builder.launch(LaunchConfig::for_num_elems(1)) }?;
+    unsafe { gpu_kernel!(kernel<<<len, (2, 2), 0, stream>>>(len, 1.5f32)) }
 }
 
 #[gpu_checked]

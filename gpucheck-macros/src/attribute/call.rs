@@ -25,7 +25,7 @@ pub fn rewrite(value: &mut Expr, found: &FoundCall) {
     let (span, info) = (generated_at(found.span), &found.info);
     let (support, attributes) = (support_at(span), take_attributes(value));
     let mut recorder = Recorder::new(&support, found.span);
-    if info.role.is_recorded() {
+    if info.is_recorded() {
         recorder.note_operands(value, info, found.builder.as_ref().map(builder::variable_beside).as_ref(), &found.text);
     }
     record::note_graph_stream(value, info, &support, found.span);
@@ -34,7 +34,7 @@ pub fn rewrite(value: &mut Expr, found: &FoundCall) {
     let site = Site { info, text, callee: found.span, result_use, is_unsafe, notes, may_track_caller };
     let site = site.tokens(&support, &quote_spanned!(span=> __SITE));
 
-    let checked = if info.role.is_recorded() {
+    let checked = if info.is_recorded() {
         let (ahead, record) = recorder.declare(&site, info.callee != Callee::CFunction);
         let check = check(value, &record, found);
         quote_spanned!(span=> { #ahead #check })

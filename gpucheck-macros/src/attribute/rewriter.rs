@@ -56,6 +56,15 @@ impl Visitor for Rewriter {
         tokens::replace(call, |call| quote_spanned!(callee=> #(#attributes)* #support::NoSync::end(#call)));
     }
 
+    /// The macro may be the user's own, so its tokens stay as they are.
+    fn kernel_without_sync(&mut self, launch: &mut Expr) {
+        let (span, support) = (Span::mixed_site(), support_at(Span::mixed_site()));
+        tokens::replace(
+            launch,
+            |launch| quote_spanned!(span=> #support::NoSync::end((#support::NoSync::begin(()), #launch).1)),
+        );
+    }
+
     fn conversion(&mut self, whole: &mut Expr, start: Option<Span>) {
         call::declare_offer(whole, start);
     }

@@ -2,7 +2,7 @@
 
 use super::{CallInfo, Safety};
 use crate::tables::c::{self, Listing};
-use crate::{Callee, Role, expr, words};
+use crate::{Callee, Parameter, Role, expr, words};
 use syn::Expr;
 
 /// Whether it is a library's function that returns something else than a status, or one of its types.
@@ -33,6 +33,9 @@ pub(super) fn describe(call: &Expr, name: &str, safety: Safety) -> Option<CallIn
         }
         None => guess(call, name, action, safety != Safety::Safe && library.variant.is_some()),
     };
+    if safety == Safety::Safe {
+        info.operands.retain(|&(_, parameter)| parameter == Parameter::Bytes && info.role.allocates());
+    }
     // There the null handle means another stream.
     if listed_name != name {
         info.forget_target();

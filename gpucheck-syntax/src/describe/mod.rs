@@ -87,6 +87,12 @@ impl CallInfo {
         Self { libraries: vec!["Runtime"], role: Role::Launch, ..Self::plain(name, Callee::Launcher) }
     }
 
+    /// For `gpu_kernel!`, which makes the call itself.
+    #[must_use]
+    pub fn kernel_launch() -> Self {
+        Self { libraries: vec!["Driver"], role: Role::Launch, ..Self::plain(String::new(), Callee::CFunction) }
+    }
+
     /// For the argument of `gpu_try!` and its kin, which is checked whatever its name.
     #[must_use]
     pub fn explicit(value: &Expr, safety: Safety, is_launcher: bool, has_stream_option: bool) -> Self {
@@ -111,6 +117,12 @@ impl CallInfo {
         info
     }
 
+    /// Whether it needs a record while it runs, for its role or for its operands.
+    #[must_use]
+    pub fn is_recorded(&self) -> bool {
+        self.role.is_recorded() || !self.operands.is_empty()
+    }
+
     /// How its receiver can be looked at, if it is a method with one of cudarc's names.
     #[must_use]
     pub fn receiver_kind(&self, call: &Expr) -> ReceiverKind {
@@ -122,8 +134,9 @@ impl CallInfo {
 
     /// Whether what is learnt of it depends on the user's `unsafe`.
     pub(crate) fn takes_raw_handles(&self) -> bool {
-        let is_handle =
-            |(_, parameter): &(usize, Parameter)| !matches!(parameter, Parameter::Bytes | Parameter::Elements);
+        let is_handle = |(_, parameter): &(usize, Parameter)| {
+            !matches!(parameter, Parameter::Bytes | Parameter::Elements | Parameter::Device) && !parameter.is_shape()
+        };
         self.callee != Callee::CudarcMethod
             && (self.implied_target != ImpliedTarget::Unknown || self.operands.iter().any(is_handle))
     }
@@ -139,6 +152,8 @@ impl CallInfo {
         // A library's own operands are neither closures nor `&mut`s that a later argument could read.
         let may_be_users = self.callee != Callee::CFunction && self.rarity != Some(Rarity::Distinctive);
         let is_bare = |&(position, _): &(usize, Parameter)| argument::must_stay_bare(call, position);
+        self.operands
+            .retain(|operand| self.callee == Callee::CFunction || !(operand.1.only_explains() && is_bare(operand)));
         // A buffer's note would have to find the element's type without that help.
         let needs_turbofish =
             self.role == Role::CopyToHost && matches!(call, Expr::MethodCall(call) if call.turbofish.is_some());
@@ -169,19 +184,20 @@ pub(crate) use c::has_no_status;
 pub(crate) use standard::may_never_return;
 
 fn operands_of(signature: &Signature) -> Vec<(usize, Parameter)> {
-    let Signature { role, implied_target, parameters } = signature;
+    let Signature { role, parameters, .. } = signature;
     let may_wait = matches!(role, Role::Copy | Role::CopyToHost);
+    let is_sized_copy = parameters.contains(&Parameter::Bytes)
+        && (parameters.contains(&Parameter::Destination) || parameters.contains(&Parameter::Source));
     let matters = |&(position, parameter): &(usize, Parameter)| match parameter {
         Parameter::Value | Parameter::Pointer => false,
         Parameter::Stream | Parameter::Kernel | Parameter::LaunchConfig | Parameter::NewEvent => role.is_recorded(),
         // Of the two events that a timing takes, the second is the later.
         Parameter::Event => role.is_recorded() && !parameters[position + 1..].contains(&Parameter::Event),
         Parameter::Context => *role == Role::Wait,
-        Parameter::Bytes | Parameter::Elements => may_wait || role.allocates(),
-        // A blocking copy to the host waits whatever kind of host memory it writes to.
-        Parameter::Destination => may_wait && (*role, *implied_target) != (Role::CopyToHost, ImpliedTarget::NullStream),
-        // It gives the size of a copy into a new `Vec`.
-        Parameter::Source => may_wait && !parameters.contains(&Parameter::Destination),
+        Parameter::Bytes | Parameter::Elements => is_sized_copy || role.allocates(),
+        Parameter::Destination | Parameter::Source | Parameter::CopyKind => is_sized_copy || may_wait,
+        Parameter::NewPointer | Parameter::Graph | Parameter::Executable | Parameter::NewExecutable => true,
+        other => other.only_explains(),
     };
     parameters.iter().copied().enumerate().filter(matters).collect()
 }

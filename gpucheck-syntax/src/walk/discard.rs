@@ -15,7 +15,8 @@ pub(super) fn may_lose_error(value: &Expr, position: Position) -> bool {
         }
         Expr::Call(_) | Expr::MethodCall(_) => position.ends_here && may_give_error(&describe::name_of(value)),
         Expr::Macro(inner) => {
-            position.ends_here && ["gpu_check", "gpu_launch"].iter().any(|name| expr::is_named(&inner.mac.path, name))
+            position.ends_here
+                && ["gpu_check", "gpu_launch", "gpu_kernel"].iter().any(|name| expr::is_named(&inner.mac.path, name))
         }
         Expr::Await(_) | Expr::If(_) | Expr::Match(_) => position.ends_here,
         _ => false,

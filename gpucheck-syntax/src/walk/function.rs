@@ -253,6 +253,15 @@ impl<'a> Walk<'a> {
                 self.block(&mut inner.block, Position::HANDLED);
                 self.is_const = outside;
             }
+            Expr::Macro(inner)
+                if self.options.no_sync
+                    && !self.is_const
+                    && inner.attrs.is_empty()
+                    && expr::is_named(&inner.mac.path, "gpu_kernel") =>
+            {
+                self.findings += 1;
+                self.visitor.kernel_without_sync(expr);
+            }
             // It is unstable, and a `?` there does not leave the function.
             Expr::TryBlock(_) => {}
             Expr::Repeat(array) => self.expression(&mut array.expr, position.of_content()),

@@ -53,8 +53,7 @@ fn walk_explicit_check(walk: &mut Walk<'_>, name: &str, tokens: TokenStream) -> 
     let depends_on_unsafe = || {
         let has_stream_option = expr::has_ident(rest.clone(), "stream");
         let info = CallInfo::explicit(&as_written, Safety::Unsafe, name == "gpu_launch", has_stream_option);
-        !expr::has_own_unsafe(&as_written)
-            && (has_stream_option || (info.role.is_recorded() && info.takes_raw_handles()))
+        !expr::has_own_unsafe(&as_written) && (has_stream_option || (info.is_recorded() && info.takes_raw_handles()))
     };
     let builder = walk.builder_launched_by(expr::call_in_mut(&mut value));
     walk.expression(&mut value, Position::COVERED);

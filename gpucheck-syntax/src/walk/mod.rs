@@ -79,6 +79,9 @@ pub trait Visitor {
     /// A call such as `mem::fill(..)` under `no_sync`.
     fn helper_without_sync(&mut self, _call: &mut Expr) {}
 
+    /// A `gpu_kernel!` under `no_sync`.
+    fn kernel_without_sync(&mut self, _launch: &mut Expr) {}
+
     /// The whole of a conversion, such as `call.w()?`. `start` is its first token, if the expression
     /// around it starts there too.
     fn conversion(&mut self, _whole: &mut Expr, _start: Option<Span>) {}

@@ -23,6 +23,7 @@ fn core_role(action: &str) -> Role {
         "EventRecord" | "EventRecordWithFlags" => Role::RecordEvent,
         "MemAlloc" | "MemAllocAsync" | "MemAllocFromPoolAsync" | "MemAllocManaged" => Role::Allocate,
         "Malloc" | "MallocAsync" | "MallocFromPoolAsync" | "MallocManaged" => Role::Allocate,
+        "MemAllocPitch" | "MallocPitch" | "Malloc3D" => Role::Allocate,
         "MemAllocHost" | "MemHostAlloc" | "MallocHost" | "HostAlloc" => Role::AllocatePinned,
         "GetLastError" => Role::GetLastError,
         "PeekAtLastError" => Role::PeekAtLastError,
@@ -89,8 +90,38 @@ fn role_of(module: &str, action: &str, has_stream: bool) -> Role {
     }
 }
 
-fn parameter_of(role: Role, (name, ty): &(String, String), is_pointer: bool) -> Parameter {
-    let is_sized = role.allocates() || role.enqueues_work();
+/// For the driver's and the runtime's functions that have operands beyond those of their role.
+fn special_parameter(action: &str, position: usize, (name, ty): &(String, String)) -> Option<Parameter> {
+    let is_instantiation = action.starts_with("GraphInstantiate");
+    Some(match (action, position, &**name, &**ty) {
+        ("MemFree" | "MemFreeAsync" | "Free" | "FreeAsync", 0, ..) => Parameter::Freed,
+        ("MemFreeHost" | "FreeHost", 0, ..) => Parameter::FreedPinned,
+        ("Memset" | "MemsetAsync", 0, ..) => Parameter::Destination,
+        ("MemsetD8" | "MemsetD8Async", 2, ..) => Parameter::Bytes,
+        (.., "cudaMemcpyKind") if action.starts_with("Memcpy") => Parameter::CopyKind,
+        ("DevicePrimaryCtxRetain" | "CtxCreate" | "CtxCreate_v4", .., "CUdevice") => Parameter::Device,
+        ("ModuleGetFunction", 1, ..) => Parameter::Module,
+        ("LibraryGetKernel", 1, ..) => Parameter::Library,
+        ("ModuleGetFunction" | "LibraryGetKernel" | "ModuleGetGlobal" | "LibraryGetGlobal", _, "name", _) => {
+            Parameter::Name
+        }
+        ("ModuleLoadData" | "ModuleLoadDataEx", 1, ..) => Parameter::Image,
+        ("ModuleLoad", 1, ..) => Parameter::ImageFile,
+        ("GraphLaunch" | "GraphExecUpdate", 0, ..) => Parameter::Executable,
+        (_, 0, ..) if is_instantiation => Parameter::NewExecutable,
+        (_, 1, ..) if is_instantiation || action == "GraphExecUpdate" => Parameter::Graph,
+        _ => return None,
+    })
+}
+
+fn parameter_of(
+    role: Role,
+    action: &str,
+    position: usize,
+    (name, ty): &(String, String),
+    is_pointer: bool,
+) -> Parameter {
+    let is_sized = role.allocates() || role.enqueues_work() || action.starts_with("Memcpy");
     match (&**name, &**ty) {
         (_, "CUstream" | "cudaStream_t") => Parameter::Stream,
         (_, "CUevent" | "cudaEvent_t") => Parameter::Event,
@@ -98,6 +129,11 @@ fn parameter_of(role: Role, (name, ty): &(String, String), is_pointer: bool) -> 
         (_, "CUcontext") => Parameter::Context,
         (_, "* const CUlaunchConfig" | "* const cudaLaunchConfig_t") => Parameter::LaunchConfig,
         ("f" | "func", _) if role == Role::Launch => Parameter::Kernel,
+        ("gridDim" | "gridDimX" | "gridDimY" | "gridDimZ", _) if role == Role::Launch => Parameter::Grid,
+        ("blockDim" | "blockDimX" | "blockDimY" | "blockDimZ", _) if role == Role::Launch => Parameter::Block,
+        ("sharedMem" | "sharedMemBytes", _) if role == Role::Launch => Parameter::SharedBytes,
+        _ if role.allocates() && position == 0 => Parameter::NewPointer,
+        (_, "cudaArray_t" | "cudaArray_const_t") => Parameter::Pointer,
         ("bytesize" | "size" | "ByteCount" | "count", "usize") if is_sized => Parameter::Bytes,
         ("dst" | "dstHost" | "dstDevice", _) if is_pointer && is_sized => Parameter::Destination,
         ("src" | "srcHost" | "srcDevice", _) if is_pointer && is_sized => Parameter::Source,
@@ -127,13 +163,17 @@ impl Bindings {
         let has_stream = declared.iter().any(|(_, ty)| ty == "CUstream" || ty == "cudaStream_t");
         let role = role_of(&self.module, action, has_stream);
         let is_core = matches!(&*self.module, "driver" | "runtime");
-        let parameter = |declared: &(String, String)| match parameter_of(role, declared, self.is_pointer(&declared.1)) {
+        let special = |position: usize| special_parameter(action, position, &declared[position]).filter(|_| is_core);
+        let ordinary = |position: usize| {
+            parameter_of(role, action, position, &declared[position], self.is_pointer(&declared[position].1))
+        };
+        let parameter = |position: usize| match special(position).unwrap_or_else(|| ordinary(position)) {
             // In a math library or a batch, these names mean other things.
             Parameter::Bytes if !role.allocates() && (!is_core || action.contains("Batch")) => Parameter::Value,
             Parameter::Destination | Parameter::Source if !is_core => Parameter::Pointer,
             parameter => parameter,
         };
-        let parameters: Vec<_> = declared.iter().map(parameter).collect();
+        let parameters: Vec<_> = (0..declared.len()).map(parameter).collect();
         let implied_target = match role {
             Role::Wait if parameters.is_empty() || parameters == [Parameter::Context] => ImpliedTarget::CurrentContext,
             // A copy between devices is ordered with the work of both.
@@ -185,7 +225,9 @@ fn assert_is_read_back(module: &str, function: &Signature, row: &str) {
     let has = |parameter: Parameter| signature.parameters.contains(&parameter);
     let has_target = has(Parameter::Stream) || signature.implied_target != ImpliedTarget::Unknown;
     let is_complete = match signature.role {
-        Role::Allocate | Role::AllocatePinned => has(Parameter::Bytes),
+        Role::Allocate | Role::AllocatePinned => {
+            has(Parameter::NewPointer) && (has(Parameter::Bytes) || name.contains("Pitch") || name.contains("3D"))
+        }
         Role::Copy | Role::CopyToHost => has(Parameter::Bytes) && has(Parameter::Destination) && has_target,
         Role::Wait => has_target || has(Parameter::Event),
         Role::CreateEvent => has(Parameter::NewEvent),

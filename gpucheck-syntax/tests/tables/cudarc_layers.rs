@@ -28,12 +28,12 @@ fn core_role(owner: &str, name: &str) -> Role {
         ("CudaStream", "end_capture") => Role::EndCapture,
         ("CudaStream", "clone_dtoh" | "memcpy_dtov" | "memcpy_dtoh") => Role::CopyToHost,
         (_, "launch_host_function") => Role::BlockStream,
-        (_, "alloc_zeros") => Role::AllocateZeroed,
+        (_, "alloc_zeros" | "clone_htod" | "clone_dtod" | "memcpy_stod" | "try_clone") => Role::AllocateFilled,
         (_, "alloc_pinned" | "alloc_pinned_with_flags" | "malloc_host") => Role::AllocatePinned,
         (_, "memcpy_htod_sync" | "memcpy_dtoh_sync") => Role::Plain,
         _ if starts(&["alloc", "malloc"]) => Role::Allocate,
         _ if starts(&["launch"]) => Role::Launch,
-        _ if starts(&["memcpy_", "memset_", "clone_", "try_clone", "prefetch", "mem_prefetch"]) => Role::Enqueue,
+        _ if starts(&["memcpy_", "memset_", "prefetch", "mem_prefetch"]) => Role::Enqueue,
         _ => Role::Plain,
     }
 }
@@ -56,16 +56,34 @@ fn role_of(library: &str, owner: &str, name: &str) -> Role {
     if is_routine { Role::Enqueue } else { Role::Plain }
 }
 
-fn parameter_of(role: Role, function: &Signature, (name, ty): &(String, String)) -> Parameter {
+fn parameter_of(role: Role, owner: &str, function: &Signature, (name, ty): &(String, String)) -> Parameter {
     let is = |types: &[&str]| !ty.starts_with('*') && types.iter().any(|known| ty.ends_with(known));
     let takes_destination = source::parameters(function).iter().any(|(name, _)| name == "dst");
+    let called = function.ident.to_string();
+    let is_raw_copy = called.starts_with("memcpy_dtod_") || called.starts_with("memset_d8_");
     match &**name {
         _ if is(&["CUstream", "cudaStream_t"]) => Parameter::Stream,
         _ if is(&["CUevent", "cudaEvent_t"]) => Parameter::Event,
         _ if is(&["& CudaStream"]) && role == Role::RecordEvent => Parameter::Stream,
         "end" if role == Role::Wait => Parameter::Event,
         "f" if role == Role::Launch => Parameter::Kernel,
-        "num_bytes" if role.allocates() => Parameter::Bytes,
+        "grid_dim" if role == Role::Launch => Parameter::Grid,
+        "block_dim" if role == Role::Launch => Parameter::Block,
+        "shared_mem_bytes" if role == Role::Launch => Parameter::SharedBytes,
+        "cfg" if owner == "LaunchArgs" => Parameter::Shape,
+        "cfg" if owner == "Gemm" => Parameter::Matrices,
+        "ordinal" if owner == "CudaContext" => Parameter::Device,
+        "ptx" if called == "load_module" => Parameter::Image,
+        "image" if called == "load_data" => Parameter::Image,
+        "module" if called == "get_function" => Parameter::Module,
+        "fn_name" | "name" if matches!(&*called, "load_function" | "get_function" | "get_global") => Parameter::Name,
+        "dptr" if matches!(&*called, "free_sync" | "free_async") => Parameter::Freed,
+        "device_ptr" if called == "memory_free" => Parameter::Freed,
+        "host_ptr" if called == "free_host" => Parameter::FreedPinned,
+        "dst" | "dptr" if is_raw_copy => Parameter::Destination,
+        "src" if is_raw_copy => Parameter::Source,
+        "graph_exec" if called == "launch" => Parameter::Executable,
+        "num_bytes" if role.allocates() || is_raw_copy => Parameter::Bytes,
         "len" if role.allocates() => Parameter::Elements,
         // cudarc copies as much as the destination holds.
         "dst" if role == Role::CopyToHost => Parameter::Destination,
@@ -83,9 +101,10 @@ fn row(library: &str, owner: &str, function: &Signature) -> Option<String> {
         return None;
     }
     let parameters: Vec<_> =
-        source::parameters(function).iter().map(|declared| parameter_of(role, function, declared)).collect();
+        source::parameters(function).iter().map(|declared| parameter_of(role, owner, function, declared)).collect();
     assert!(
-        !role.allocates() || parameters.iter().any(|p| matches!(p, Parameter::Bytes | Parameter::Elements)),
+        !matches!(role, Role::Allocate | Role::AllocatePinned)
+            || parameters.iter().any(|p| matches!(p, Parameter::Bytes | Parameter::Elements)),
         "{name}"
     );
     let implied_target = match role {

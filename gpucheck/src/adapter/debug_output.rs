@@ -4,7 +4,7 @@
 //! `an_unseen_builder_shows_its_stream_context_and_kernel` first of all.
 
 use crate::track::{Kernel, Target};
-use cudarc::driver::LaunchArgs;
+use cudarc::driver::{CudaModule, LaunchArgs};
 use std::fmt::{self, Write};
 
 /// Names and radixes, in the order that they are printed.
@@ -60,5 +60,60 @@ impl Write for FieldScanner {
             }
         }
         Ok(())
+    }
+}
+
+/// The address of a buffer or a view. Asking for it through `DevicePtr` would enqueue a wait.
+pub(super) fn address(buffer: &impl fmt::Debug, field: &'static [(&str, u32); 1]) -> Option<u64> {
+    Some(scan(buffer, field)[0]? as u64)
+}
+
+pub(crate) fn module_handle(module: &CudaModule) -> Option<usize> {
+    scan(module, &[("cu_module", 16)])[0]
+}
+
+/// The text in a `Ptx`, whose type has a name only under one of cudarc's features.
+pub(super) fn ptx_text(ptx: &dyn fmt::Debug) -> Option<Vec<u8>> {
+    let text = format!("{ptx:?}");
+    let (kind, content) = text.strip_prefix("Ptx(")?.strip_suffix("))")?.split_once('(')?;
+    let inside = content.get(1..content.len().checked_sub(1)?)?;
+    match kind {
+        "Src" => Some(unescaped(inside)?.into_bytes()),
+        "File" => std::fs::read(unescaped(inside)?).ok(),
+        _ => inside.split(", ").map(|byte| Some(byte.parse::<i16>().ok()? as u8)).collect(),
+    }
+}
+
+/// Undoes a string's `Debug`.
+fn unescaped(mut text: &str) -> Option<String> {
+    let mut plain = String::new();
+    while let Some((before, escape)) = text.split_once('\\') {
+        let (character, rest) = match escape.split_at_checked(1)? {
+            ("n", rest) => ('\n', rest),
+            ("r", rest) => ('\r', rest),
+            ("t", rest) => ('\t', rest),
+            ("u", rest) => {
+                let (number, rest) = rest.strip_prefix('{')?.split_once('}')?;
+                (char::from_u32(u32::from_str_radix(number, 16).ok()?)?, rest)
+            }
+            (itself, rest) => (itself.chars().next()?, rest),
+        };
+        plain.extend(before.chars().chain([character]));
+        text = rest;
+    }
+    Some(plain + text)
+}
+
+#[cfg(all(test, feature = "nvrtc"))]
+mod tests {
+    use cudarc::nvrtc::Ptx;
+
+    #[test]
+    fn a_ptx_gives_back_its_very_text() {
+        let text = "// \"café\" \\n 'x' \u{1b}\r\n\tret;))";
+        for ptx in [Ptx::from_src(text), Ptx::from_binary(text.into())] {
+            assert_eq!(super::ptx_text(&ptx).unwrap(), text.as_bytes());
+        }
+        assert_eq!(super::ptx_text(&Ptx::from_file("Cargo.toml")).unwrap(), include_bytes!("../../Cargo.toml"));
     }
 }

@@ -5,7 +5,7 @@ use super::resource::stream_target;
 use crate::backend::Handle;
 use crate::cast;
 use crate::lock::lock;
-use crate::track::Target;
+use crate::track::{Target, captures};
 use cudarc::driver::{CudaGraph, CudaStream, DriverError};
 use std::collections::BTreeMap;
 use std::sync::{Mutex, Weak};
@@ -17,6 +17,7 @@ static STREAMS: Mutex<BTreeMap<Handle, Weak<CudaStream>>> = Mutex::new(BTreeMap:
 /// Takes the value of `stream.end_capture(..)` on its way to its check.
 pub fn graph_on_stream<V>(value: V, stream: Option<Weak<CudaStream>>) -> V {
     if let Some(Ok(Some(graph))) = cast::view::<V, Result<Option<CudaGraph>, DriverError>>(&value) {
+        captures::instantiate(graph.cu_graph_exec().addr(), graph.cu_graph().addr());
         let mut streams = lock(&STREAMS);
         if streams.len().is_power_of_two() {
             streams.retain(|_, stream| stream.strong_count() > 0);

@@ -1,12 +1,15 @@
 //! cudarc's types, read into gpucheck's own plain data. Only this layer and the helpers name them.
 
 pub(crate) mod bindings;
+pub(crate) mod buffers;
 pub(crate) mod debug_output;
 pub(crate) mod graphs;
+pub(crate) mod kernel_operands;
 pub(crate) mod operands;
 pub(crate) mod recording;
 pub(crate) mod resource;
 pub(crate) mod runtime;
+pub(crate) mod subjects;
 
 use crate::policy::{self, offer};
 use crate::report::{self, Error, Incident};
@@ -29,8 +32,8 @@ pub(crate) fn failure_of<S: Status>(status: &S) -> Failure {
 
 /// Gathers a failure that gpucheck takes over from the code.
 #[cold]
-pub(crate) fn take_over(incident: Box<Incident>) -> Error {
-    runtime::clear_last_error(&incident);
+pub(crate) fn take_over(mut incident: Box<Incident>) -> Error {
+    runtime::clear_last_error(&mut incident);
     let offered = offer::is_restated_by(&incident).then(|| offer::take(&incident.failure));
     offered.flatten().unwrap_or_else(|| policy::gather(incident))
 }
@@ -39,8 +42,8 @@ pub(crate) fn take_over(incident: Box<Incident>) -> Error {
 #[cold]
 #[track_caller]
 pub(crate) fn converted(failure: Failure) -> Error {
-    let incident = Incident::new(Origin::caller_of(&Site::BLANK), failure);
-    runtime::clear_last_error(&incident);
+    let mut incident = Incident::new(Origin::caller_of(&Site::BLANK), failure);
+    runtime::clear_last_error(&mut incident);
     if let Some(offered) = offer::take(&incident.failure) {
         return offered;
     }

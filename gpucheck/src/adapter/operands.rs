@@ -3,6 +3,7 @@
 use super::resource::stream_target;
 use crate::backend::Handle;
 use crate::cast;
+use crate::report::subject::Shape;
 use crate::track::{CopyDestination, Target};
 use cudarc::driver::{CudaEvent, CudaFunction, CudaStream, DriverError, sys};
 #[cfg(feature = "runtime")]
@@ -131,36 +132,58 @@ pub(crate) fn host_destination<T, Buffer: HostBuffer<T> + ?Sized>(buffer: &Buffe
     }
 }
 
-pub(crate) use launch_config::stream_in_launch_config;
+pub(crate) use launch_config::read_launch_config;
 
 /// Bindings before CUDA 11.8 lack these two structs. Where they have them, the glob imports hide the
 /// substitutes declared here.
 #[allow(dead_code, unused_imports, non_camel_case_types, non_snake_case)]
 mod launch_config {
-    use super::{Handle, cast};
+    use super::{Handle, Shape, cast};
 
     struct CUlaunchConfig {
+        gridDimX: u32,
+        gridDimY: u32,
+        gridDimZ: u32,
+        blockDimX: u32,
+        blockDimY: u32,
+        blockDimZ: u32,
+        sharedMemBytes: u32,
         hStream: *mut (),
     }
 
+    struct dim3 {
+        x: u32,
+        y: u32,
+        z: u32,
+    }
+
     struct cudaLaunchConfig_t {
+        gridDim: dim3,
+        blockDim: dim3,
+        dynamicSmemBytes: usize,
         stream: *mut (),
     }
 
+    /// Gives the stream and the shape.
+    ///
     /// # Safety
     ///
     /// If `config` is a pointer to one of those structs, it is null or valid.
     #[inline]
-    pub(crate) unsafe fn stream_in_launch_config<T>(config: &T) -> Option<Handle> {
+    pub(crate) unsafe fn read_launch_config<T>(config: &T) -> Option<(Handle, Shape)> {
         use cudarc::driver::sys::*;
         #[cfg(feature = "runtime")]
         use cudarc::runtime::sys::*;
-        // SAFETY: the caller's promise.
-        unsafe {
-            if let Some(config) = cast::view::<T, *const CUlaunchConfig>(config) {
-                return Some(config.as_ref()?.hStream.addr());
-            }
-            Some(cast::view::<T, *const cudaLaunchConfig_t>(config)?.as_ref()?.stream.addr())
+        if let Some(config) = cast::view::<T, *const CUlaunchConfig>(config) {
+            // SAFETY: the caller's promise.
+            let config = unsafe { config.as_ref() }?;
+            let grid = [config.gridDimX, config.gridDimY, config.gridDimZ];
+            let block = [config.blockDimX, config.blockDimY, config.blockDimZ];
+            return Some((config.hStream.addr(), Shape::new(grid, block, config.sharedMemBytes as usize)));
         }
+        // SAFETY: the caller's promise.
+        let config = unsafe { cast::view::<T, *const cudaLaunchConfig_t>(config)?.as_ref() }?;
+        let [grid, block] = [&config.gridDim, &config.blockDim].map(|axes| [axes.x, axes.y, axes.z]);
+        Some((config.stream.addr(), Shape::new(grid, block, config.dynamicSmemBytes)))
     }
 }

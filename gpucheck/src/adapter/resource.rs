@@ -1,15 +1,16 @@
 //! What one of cudarc's objects says about where its work goes.
 
 use super::{debug_output, graphs};
-use crate::backend::Handle;
+use crate::backend::{Handle, stream};
 use crate::cast;
 use crate::track::{Kernel, Target};
-use cudarc::driver::{CudaContext, CudaEvent, CudaGraph, CudaSlice, CudaStream, LaunchArgs};
+use cudarc::driver::{CudaContext, CudaEvent, CudaGraph, CudaModule, CudaSlice, CudaStream, LaunchArgs};
 use std::sync::{Arc, Weak};
 
 /// For bounds in the layers that do not name cudarc.
 pub type Stream = CudaStream;
 pub type Event = CudaEvent;
+pub type Module = CudaModule;
 
 /// What a method's receiver shows.
 #[derive(Clone, Copy)]
@@ -65,6 +66,11 @@ pub trait Resource {
         None
     }
 
+    /// If it is a module in an `Arc`.
+    fn weak_module(&self) -> Option<Weak<CudaModule>> {
+        None
+    }
+
     /// If it is one.
     #[inline]
     fn builder(&self) -> Option<&LaunchArgs<'_>> {
@@ -104,7 +110,7 @@ impl Resource for CudaGraph {
     type Object = Self;
 
     fn look(&self) -> Seen {
-        Seen::on(graphs::target_of(self))
+        Seen { kernel: Some(Kernel::Graph(self.cu_graph_exec().addr())), ..Seen::on(graphs::target_of(self)) }
     }
 }
 
@@ -159,7 +165,7 @@ macro_rules! without_a_stream {
 // These keep their stream to themselves, or have none.
 without_a_stream! {
     cudarc::driver::CudaFunction,
-    cudarc::driver::CudaModule,
+    CudaModule,
     #[cfg(feature = "cublas")]
     cudarc::cublas::CudaBlas,
     #[cfg(feature = "curand")]
@@ -178,7 +184,7 @@ impl SharedStream for Arc<CudaStream> {}
 /// What `stream = ..` takes.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a stream",
-    label = "`stream =` takes cudarc's `CudaStream`, a `CUstream` or a `cudaStream_t`"
+    label = "this must be cudarc's `CudaStream`, a `CUstream` or a `cudaStream_t`"
 )]
 pub trait StreamOption {
     /// Nothing but the user's word says that its handle is live.
@@ -198,6 +204,18 @@ impl StreamOption for CudaStream {
     #[inline]
     fn target(&self) -> Target {
         stream_target(self)
+    }
+}
+
+/// For a `gpu_kernel!` that names none.
+pub struct NullStream;
+
+#[diagnostic::do_not_recommend]
+impl StreamOption for NullStream {
+    const IS_RAW: bool = false;
+
+    fn target(&self) -> Target {
+        Target::raw_stream(stream::NULL)
     }
 }
 
@@ -241,6 +259,10 @@ macro_rules! through_pointers {
 
             fn weak_stream(&self) -> Option<Weak<CudaStream>> {
                 cast::view::<Self, Arc<CudaStream>>(self).map(Arc::downgrade).or_else(|| T::weak_stream(self))
+            }
+
+            fn weak_module(&self) -> Option<Weak<CudaModule>> {
+                cast::view::<Self, Arc<CudaModule>>(self).map(Arc::downgrade).or_else(|| T::weak_module(self))
             }
 
             #[inline]

@@ -48,6 +48,25 @@ mod calls {
         let status = unsafe { sys::cudaGetFuncBySymbol(&raw mut function, symbol as *const _) };
         (status as i32 == 0).then_some(function as Handle)
     }
+
+    /// # Safety
+    ///
+    /// As for `backend::kernel::launch`, but the kernel may be a host symbol.
+    pub(crate) unsafe fn launch(
+        kernel: Handle,
+        sizes: [[u32; 3]; 2],
+        shared_bytes: u32,
+        stream: Handle,
+        arguments: &[usize],
+    ) -> i32 {
+        let [grid, block] = sizes.map(|[x, y, z]| sys::dim3 { x, y, z });
+        let arguments = arguments.as_ptr().cast_mut().cast();
+        // SAFETY: the caller's promise. The runtime only reads the list.
+        unsafe {
+            sys::cudaLaunchKernel(kernel as *const _, grid, block, arguments, shared_bytes as usize, stream as *mut _)
+                as i32
+        }
+    }
 }
 
 #[cfg(not(feature = "runtime"))]
@@ -60,6 +79,13 @@ mod calls {
 
     pub(super) fn function_behind(_: super::Handle) -> Option<super::Handle> {
         None
+    }
+
+    /// # Safety
+    ///
+    /// It does nothing.
+    pub(crate) unsafe fn launch(_: super::Handle, _: [[u32; 3]; 2], _: u32, _: super::Handle, _: &[usize]) -> i32 {
+        super::code::NOT_SUPPORTED
     }
 }
 
@@ -74,7 +100,8 @@ fn clear_if(code: i32) {
 }
 
 /// For a failure that gpucheck takes over from the code, so that it cannot fail a later check.
-pub(crate) fn clear_last_error(incident: &Incident) {
+pub(crate) fn clear_last_error(incident: &mut Incident) {
+    incident.has_cleared_slot = true;
     let (failure, is_launcher) = (&incident.failure, incident.origin.site.callee == Callee::Launcher);
     if failure.kind != ErrorKind::NotReady && (failure.library == Library::Runtime || is_launcher) {
         clear_if(failure.code);

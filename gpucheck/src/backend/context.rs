@@ -3,8 +3,9 @@
 use super::{DriverResult, Handle, device, ffi, output, stream};
 use crate::status::code;
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-fn has_primary(device: usize) -> bool {
+pub(crate) fn has_primary(device: usize) -> bool {
     let mut flags = 0;
     // SAFETY: both places are valid.
     output(|out| unsafe { ffi::cuDevicePrimaryCtxGetState(device as c_int, &raw mut flags, out) }) == Ok(1)
@@ -25,6 +26,26 @@ pub(crate) fn id(context: Handle) -> DriverResult<u64> {
 pub(crate) fn current_device() -> DriverResult<usize> {
     // SAFETY: `output` gives a valid place.
     Ok(output(|out| unsafe { ffi::cuCtxGetDevice(out) })? as usize)
+}
+
+/// Gives a thread that has no context the first device's, as the runtime's first call there would.
+pub(crate) fn ensure_current() -> DriverResult<()> {
+    static IS_INITIALIZED: AtomicBool = AtomicBool::new(false);
+    if !IS_INITIALIZED.load(Relaxed) {
+        super::initialize()?;
+        IS_INITIALIZED.store(true, Relaxed);
+    }
+    if current()? != 0 {
+        return Ok(());
+    }
+    // SAFETY: `output` gives a valid place. Like the runtime, this never releases the context.
+    bind(output(|out| unsafe { ffi::cuDevicePrimaryCtxRetain(out, 0) })?)
+}
+
+/// Makes it this thread's current context, and leaves it so.
+pub(crate) fn bind(context: Handle) -> DriverResult<()> {
+    // SAFETY: see the parent's note on handles.
+    if current()? == context { Ok(()) } else { unsafe { ffi::cuCtxSetCurrent(context) } }
 }
 
 /// The fault that the current context is stuck with.

@@ -71,23 +71,31 @@ impl fmt::Display for Device {
     }
 }
 
-/// The most that a device gives one block.
+/// The most that a device gives one launch, and one block of it.
 #[derive(Clone, Copy)]
-pub(crate) struct BlockLimits {
+pub(crate) struct LaunchLimits {
     pub threads: u32,
+    pub block: [u32; 3],
+    pub grid: [u32; 3],
     pub registers: u32,
     pub shared_bytes: u32,
     /// For a kernel that has asked for more.
     pub shared_bytes_on_request: u32,
 }
 
-impl BlockLimits {
+impl LaunchLimits {
     pub(crate) fn query(ordinal: usize) -> DriverResult<Self> {
         const MAX_THREADS_PER_BLOCK: u32 = 1;
+        const MAX_BLOCK_DIM_X: u32 = 2;
+        const MAX_GRID_DIM_X: u32 = 5;
         const MAX_SHARED_MEMORY_PER_BLOCK: u32 = 8;
         const MAX_REGISTERS_PER_BLOCK: u32 = 12;
         const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: u32 = 97;
+        let axes =
+            |x: u32| DriverResult::Ok([attribute(ordinal, x)?, attribute(ordinal, x + 1)?, attribute(ordinal, x + 2)?]);
         Ok(Self {
+            block: axes(MAX_BLOCK_DIM_X)?,
+            grid: axes(MAX_GRID_DIM_X)?,
             threads: attribute(ordinal, MAX_THREADS_PER_BLOCK)?,
             registers: attribute(ordinal, MAX_REGISTERS_PER_BLOCK)?,
             shared_bytes: attribute(ordinal, MAX_SHARED_MEMORY_PER_BLOCK)?,

@@ -40,7 +40,7 @@ fn as_programs_call<T>(call: impl FnOnce() -> T) -> T {
 
 macro_rules! entry_points {
     ($library:ident, $run:ident: $(fn $name:ident($($argument:ident: $type:ty),*);)*) => {$(
-        #[allow(non_snake_case)]
+        #[allow(non_snake_case, clippy::too_many_arguments)]
         pub(super) unsafe fn $name($($argument: $type),*) -> DriverResult<()> {
             type Function = unsafe extern "C" fn($($type),*) -> i32;
             static FUNCTION: OnceLock<Option<Function>> = OnceLock::new();
@@ -70,6 +70,10 @@ entry_points! {
     fn cuMemAllocManaged(pointer: *mut u64, bytes: usize, flags: c_uint);
     fn cuMemHostAlloc(pointer: *mut usize, bytes: usize, flags: c_uint);
     fn cuMemFree_v2(pointer: u64);
+    fn cuLaunchKernel(
+        kernel: Handle, gx: c_uint, gy: c_uint, gz: c_uint, bx: c_uint, by: c_uint, bz: c_uint, shared_bytes: c_uint,
+        stream: Handle, arguments: *const usize, extra: usize
+    );
     fn cuMemFreeHost(pointer: usize);
     fn cuMemsetD8Async(pointer: u64, value: u8, count: usize, stream: Handle);
     fn cuMemsetD16Async(pointer: u64, value: u16, count: usize, stream: Handle);
@@ -92,6 +96,7 @@ entry_points! {
     fn cuDevicePrimaryCtxRetain(context: *mut Handle, device: c_int);
     fn cuDevicePrimaryCtxRelease_v2(device: c_int);
     fn cuCtxGetCurrent(context: *mut Handle);
+    fn cuCtxSetCurrent(context: Handle);
     fn cuCtxGetDevice(device: *mut c_int);
     fn cuCtxPushCurrent_v2(context: Handle);
     fn cuCtxPopCurrent_v2(context: *mut Handle);
@@ -104,6 +109,16 @@ entry_points! {
     fn cuKernelGetParamCount(kernel: Handle, count: *mut usize);
     fn cuFuncGetParamInfo(function: Handle, index: usize, offset: *mut usize, size: *mut usize);
     fn cuKernelGetParamInfo(kernel: Handle, index: usize, offset: *mut usize, size: *mut usize);
+    fn cuKernelGetFunction(function: *mut Handle, kernel: Handle);
+    fn cuFuncGetAttribute(value: *mut c_int, attribute: c_uint, function: Handle);
+    fn cuModuleGetFunctionCount(count: *mut c_uint, module: Handle);
+    fn cuModuleEnumerateFunctions(functions: *mut Handle, count: c_uint, module: Handle);
+    fn cuLibraryGetKernelCount(count: *mut c_uint, library: Handle);
+    fn cuLibraryEnumerateKernels(kernels: *mut Handle, count: c_uint, library: Handle);
+    fn cuModuleLoadDataEx(module: *mut Handle, image: *const c_char, count: c_uint, options: *const c_uint, values: *mut usize);
+    fn cuModuleUnload(module: Handle);
+    fn cuMemGetAddressRange_v2(start: *mut u64, bytes: *mut usize, pointer: u64);
+    fn cuStreamGetCaptureInfo_v2(stream: Handle, status: *mut c_uint, id: *mut u64, graph: *mut Handle, dependencies: *mut usize, count: *mut usize);
     fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
     fn cuMemPoolGetAttribute(pool: Handle, attribute: c_uint, value: *mut u64);
     fn cuPointerGetAttributes(count: c_uint, attributes: *const c_uint, values: *mut *mut u64, pointer: u64);

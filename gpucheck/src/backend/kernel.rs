@@ -1,4 +1,4 @@
-//! What the driver knows about a kernel. None of it can be had after a fault.
+//! Kernels. Nothing about one can be had after a fault.
 
 use super::{DriverResult, Handle, ffi, output};
 use std::ffi::CStr;
@@ -10,7 +10,39 @@ pub(crate) enum KernelHandle {
     InLibrary(Handle),
 }
 
+/// What one kernel allows a launch.
+#[derive(Clone, Copy)]
+pub(crate) struct KernelLimits {
+    pub threads: u32,
+    pub registers_per_thread: u32,
+    pub static_shared_bytes: u32,
+    pub dynamic_shared_bytes: u32,
+}
+
 impl KernelHandle {
+    /// In the current context.
+    pub(crate) fn limits(self) -> DriverResult<KernelLimits> {
+        const MAX_THREADS_PER_BLOCK: u32 = 0;
+        const SHARED_SIZE_BYTES: u32 = 1;
+        const NUM_REGS: u32 = 4;
+        const MAX_DYNAMIC_SHARED_SIZE_BYTES: u32 = 8;
+        let function = match self {
+            Self::Function(function) => function,
+            // SAFETY: `output` gives a valid place; see the parent's note on handles.
+            Self::InLibrary(kernel) => output(|out| unsafe { ffi::cuKernelGetFunction(out, kernel) })?,
+        };
+        let ask = |attribute: u32| {
+            // SAFETY: as above.
+            output(|out| unsafe { ffi::cuFuncGetAttribute(out, attribute, function) }).map(i32::cast_unsigned)
+        };
+        Ok(KernelLimits {
+            threads: ask(MAX_THREADS_PER_BLOCK)?,
+            registers_per_thread: ask(NUM_REGS)?,
+            static_shared_bytes: ask(SHARED_SIZE_BYTES)?,
+            dynamic_shared_bytes: ask(MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
+        })
+    }
+
     pub(crate) fn name<T>(self, read: impl FnOnce(&str) -> T) -> Option<T> {
         let mut name = std::ptr::null();
         // SAFETY: a valid place; see the parent's note on handles. On success it holds a C string that
@@ -47,4 +79,19 @@ impl KernelHandle {
             }
         })
     }
+}
+
+/// # Safety
+///
+/// The handles are live, `arguments` has the place of a value for each parameter, and the kernel is sound with those.
+pub(crate) unsafe fn launch(
+    kernel: Handle,
+    [grid, block]: [[u32; 3]; 2],
+    shared_bytes: u32,
+    stream: Handle,
+    arguments: &[usize],
+) -> DriverResult<()> {
+    let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
+    // SAFETY: the caller's promise.
+    unsafe { ffi::cuLaunchKernel(kernel, gx, gy, gz, bx, by, bz, shared_bytes, stream, arguments.as_ptr(), 0) }
 }

@@ -37,6 +37,14 @@ pub(crate) fn buffer_id(pointer: u64) -> Option<u64> {
     pointer_attribute(pointer, BUFFER_ID).ok().filter(|&id| id != 0)
 }
 
+/// The start and size of the allocation around an address. For an unknown one it fails, which is logged.
+pub(crate) fn range_around(pointer: u64) -> DriverResult<(u64, usize)> {
+    let mut bytes = 0;
+    // SAFETY: both places are valid. Any address may be asked about.
+    let start = output(|out| unsafe { ffi::cuMemGetAddressRange_v2(out, &raw mut bytes, pointer) })?;
+    Ok((start, bytes))
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum MemoryType {
     Pageable,

@@ -1,5 +1,7 @@
 //! What gpucheck needs from the operating system.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 /// Has the function run when the process returns from `main` or calls `exit`, or its plugin is unloaded.
 pub(crate) fn at_exit(function: extern "C" fn()) {
     // SAFETY: this is the signature in stdlib.h, and any function may be given.
@@ -9,10 +11,27 @@ pub(crate) fn at_exit(function: extern "C" fn()) {
     atexit(function);
 }
 
+static LOADED_IN: AtomicU32 = AtomicU32::new(0);
+
+/// The process that this one is a fork of, if gpucheck's code was loaded there already.
+pub(crate) fn forked_from() -> Option<u32> {
+    Some(LOADED_IN.load(Relaxed)).filter(|&id| id != 0 && id != std::process::id())
+}
+
 #[cfg(target_os = "linux")]
 mod linux {
     use crate::backend::loader::RTLD_NOLOAD;
     use std::ffi::{c_char, c_int, c_void};
+
+    extern "C" fn note_process() {
+        super::LOADED_IN.store(std::process::id(), super::Relaxed);
+    }
+
+    // The parent of a fork need not have made any checked call, so this runs as the code is loaded.
+    // SAFETY: the section holds such functions, and this one needs nothing of Rust's runtime.
+    #[used]
+    #[unsafe(link_section = ".init_array")]
+    static ON_LOAD: extern "C" fn() = note_process;
 
     /// `Dl_info`
     #[repr(C)]

@@ -31,6 +31,17 @@ pub(crate) fn is_capturing(stream: Handle) -> DriverResult<bool> {
     Ok(output(|out| unsafe { ffi::cuStreamIsCapturing(stream, out) })? != 0)
 }
 
+/// For a stream that is capturing: the capture's id, which is never reused, and the graph that it will give.
+pub(crate) fn capture(stream: Handle) -> DriverResult<(u64, Handle)> {
+    const ACTIVE: u32 = 1;
+    let (mut status, mut graph, unwanted) = (0, 0, std::ptr::null_mut());
+    // SAFETY: the places are valid, and the last two may be null; see the parent's note on handles.
+    let id = output(|out| unsafe {
+        ffi::cuStreamGetCaptureInfo_v2(stream, &raw mut status, out, &raw mut graph, unwanted, unwanted)
+    })?;
+    if status == ACTIVE { Ok((id, graph)) } else { Err(code::CAPTURE_INVALIDATED) }
+}
+
 pub(crate) fn query(stream: Handle) -> DriverResult<()> {
     // SAFETY: see the parent's note on handles.
     unsafe { ffi::cuStreamQuery(stream) }

@@ -2,6 +2,7 @@
 
 use super::helper::{Helper, helper};
 use super::operand::Transfer;
+use crate::adapter::buffers::{self, NewBuffer};
 use crate::backend::memory::{self, Direction};
 use crate::report::{Request, Result};
 use crate::site::Role;
@@ -108,12 +109,9 @@ unsafe fn unset<T: DeviceRepr>(helper: Helper<'_>, len: usize) -> Result<CudaSli
     // SAFETY: the caller's promise.
     let buffer = unsafe { stream.alloc(len) }
         .map_err(|error| helper.failed(error, Some(Request::of::<T>(Memory::Device, len))))?;
-    if bytes != 0 {
-        let (pointer, read) = buffer.device_ptr(stream);
-        // Nothing was read, so there is nothing for the guard to record.
-        std::mem::forget(read);
+    if let Some(NewBuffer { address, .. }) = buffers::of_slice(&buffer).filter(|_| bytes != 0) {
         allocations::record(
-            pointer,
+            address,
             Allocation { origin: helper.origin, bytes, memory: Memory::Device, device: stream.context().ordinal() },
         );
     }

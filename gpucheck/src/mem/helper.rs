@@ -30,6 +30,12 @@ thread_local! {
 pub enum NoSync {}
 
 impl NoSync {
+    /// Whether the call that asks stands under it.
+    #[inline]
+    pub fn take() -> bool {
+        NO_SYNC.take()
+    }
+
     /// Around the last argument.
     #[inline]
     pub fn begin<T>(argument: T) -> T {
@@ -79,7 +85,7 @@ impl<'a> Helper<'a> {
     #[inline]
     #[track_caller]
     pub(super) fn start(site: &'static Site, stream: &'a Arc<CudaStream>) -> Result<Self> {
-        let helper = Self { origin: Origin::caller_of(site), stream, no_sync: NO_SYNC.take() };
+        let helper = Self { origin: Origin::caller_of(site), stream, no_sync: NoSync::take() };
         policy::start();
         log::listen();
         match stream.context().check_err() {

@@ -1,5 +1,7 @@
 //! `malloc` and `free` for ports: bytes and bare pointers, in the current context.
 //!
+//! As with `cudaMalloc`, a thread that has no context gets that of device 0.
+//!
 //! ```no_run
 //! use gpucheck::mem::raw;
 //!
@@ -10,29 +12,34 @@
 //! ```
 
 use super::helper::Code;
+use super::usage::{figures, require};
 use crate::backend::{context, log, memory};
 use crate::policy;
-use crate::report::{Error, Incident, Request, Result};
+use crate::report::subject::{Expected, Pointer, Subject};
+use crate::report::{Cause, Incident, Request, Result, Usage};
 use crate::site::{Origin, Role, Site};
 use crate::track::allocations::{self, Allocation, Memory};
+use crate::track::{Record, Target};
 use cudarc::driver::sys::CUdeviceptr;
 
 /// Allocates device memory. 0 bytes gives null, with no driver call.
 ///
 /// # Errors
 ///
-/// Out of memory, no current context, or whatever else the driver says.
+/// Out of memory, or whatever else the driver says.
 #[track_caller]
 pub fn malloc(bytes: usize) -> Result<CUdeviceptr> {
     const SITE: &Site = &Site::helper("mem::raw::malloc");
     if bytes == 0 {
         return Ok(0);
     }
-    let origin = Origin::caller_of(SITE);
-    policy::start();
-    log::listen();
-    let pointer =
-        memory::allocate(bytes).map_err(|code| failed(origin, code, Some(Request::bytes(Memory::Device, bytes))))?;
+    let origin = start(SITE)?;
+    let pointer = memory::allocate(bytes).map_err(|code| {
+        policy::gather(Box::new(Incident {
+            request: Some(Request::bytes(Memory::Device, bytes)),
+            ..*incident(origin, code)
+        }))
+    })?;
     if let Ok(device) = context::current_device() {
         allocations::record(pointer, Allocation { origin, bytes, memory: Memory::Device, device });
     }
@@ -54,14 +61,47 @@ pub unsafe fn free(pointer: CUdeviceptr) -> Result<()> {
     if pointer == 0 {
         return Ok(());
     }
-    let origin = Origin::caller_of(SITE);
+    let origin = start(SITE)?;
     // SAFETY: the caller's promise.
-    unsafe { memory::free(pointer) }.map_err(|code| failed(origin, code, None))
+    unsafe { memory::free(pointer) }.map(|()| allocations::record_free(pointer, origin)).map_err(|code| {
+        let mut incident = incident(origin, code);
+        let subject = Subject::Free(Pointer { address: pointer, expected: Expected::Device });
+        incident.cause = Cause::find(subject, &Record::new(origin, Role::Release, Target::UNKNOWN), &incident.failure);
+        policy::gather(incident)
+    })
+}
+
+/// [`mem::usage`](super::usage) for a program that has no `CudaStream`.
+///
+/// # Errors
+///
+/// The driver does not answer, as after a fatal fault.
+#[track_caller]
+pub fn usage() -> Result<Usage> {
+    const SITE: &Site = &Site::helper("mem::raw::usage");
+    Ok(figures(start(SITE)?, &Target::CURRENT_CONTEXT)?.in_full())
+}
+
+/// [`mem::ensure_available`](super::ensure_available) for a program that has no `CudaStream`.
+///
+/// # Errors
+///
+/// [`ErrorKind::OutOfMemory`](crate::ErrorKind::OutOfMemory), or as for [`usage`].
+#[track_caller]
+pub fn ensure_available(bytes: usize) -> Result<()> {
+    const SITE: &Site = &Site::helper("mem::raw::ensure_available");
+    require(start(SITE)?, &Target::CURRENT_CONTEXT, bytes)
+}
+
+#[track_caller]
+fn start(site: &'static Site) -> Result<Origin> {
+    let origin = Origin::caller_of(site);
+    policy::start();
+    log::listen();
+    context::ensure_current().map(|()| origin).map_err(|code| policy::gather(incident(origin, code)))
 }
 
 #[cold]
-fn failed(origin: Origin, code: i32, request: Option<Request>) -> Error {
-    let mut incident = Incident::new(origin, Code(code).failure());
-    incident.request = request;
-    policy::gather(incident)
+fn incident(origin: Origin, code: i32) -> Box<Incident> {
+    Incident::new(origin, Code(code).failure())
 }

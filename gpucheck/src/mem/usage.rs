@@ -1,10 +1,12 @@
 //! How much memory a device has left.
 
-use super::helper::{Helper, helper};
-use crate::backend::ContextGuard;
+use super::helper::{Code, helper};
+use crate::backend::{ContextGuard, context};
 use crate::policy;
-use crate::report::{Report, Request, Result, Usage};
+use crate::report::{Incident, Report, Request, Result, Usage};
+use crate::site::Origin;
 use crate::status::ErrorKind;
+use crate::track::Target;
 use crate::track::allocations::Memory;
 use cudarc::driver::CudaStream;
 use std::sync::Arc;
@@ -22,7 +24,8 @@ use std::sync::Arc;
 /// The driver does not answer, as after a fatal fault.
 #[track_caller]
 pub fn usage(stream: &Arc<CudaStream>) -> Result<Usage> {
-    picture(helper!("mem::usage", stream)?)
+    let helper = helper!("mem::usage", stream)?;
+    Ok(figures(helper.origin, &helper.target())?.in_full())
 }
 
 /// Fails now, with the out-of-memory report, unless [`Usage::available`] is at least `bytes`.
@@ -35,19 +38,24 @@ pub fn usage(stream: &Arc<CudaStream>) -> Result<Usage> {
 #[track_caller]
 pub fn ensure_available(stream: &Arc<CudaStream>, bytes: usize) -> Result<()> {
     let helper = helper!("mem::ensure_available", stream)?;
-    if picture(helper)?.available() >= bytes {
-        return Ok(());
-    }
-    let report = Report {
-        request: Some(Request::bytes(Memory::Device, bytes)),
-        ..Report::bare(helper.origin, ErrorKind::OutOfMemory)
-    };
-    Err(policy::refuse(report, &helper.target()))
+    require(helper.origin, &helper.target(), bytes)
 }
 
-fn picture(helper: Helper<'_>) -> Result<Usage> {
-    let device = helper.stream.context().ordinal();
-    ContextGuard::enter(helper.target().context)
-        .and_then(|guard| Usage::query(device, &guard))
-        .map_err(|code| helper.failed(code, None))
+pub(super) fn require(origin: Origin, target: &Target, bytes: usize) -> Result<()> {
+    if figures(origin, target)?.available() >= bytes {
+        return Ok(());
+    }
+    let report =
+        Report { request: Some(Request::bytes(Memory::Device, bytes)), ..Report::bare(origin, ErrorKind::OutOfMemory) };
+    Err(policy::refuse(report, target))
+}
+
+pub(super) fn figures(origin: Origin, target: &Target) -> Result<Usage> {
+    ContextGuard::enter(target.context).and_then(|guard| Usage::query(context::current_device()?, &guard)).map_err(
+        |code| {
+            let mut incident = Incident::new(origin, Code(code).failure());
+            incident.target = *target;
+            policy::gather(incident)
+        },
+    )
 }

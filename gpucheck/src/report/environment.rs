@@ -1,7 +1,7 @@
 //! The live values that advice may need.
 
-use crate::backend::device::{self, BlockLimits};
-use crate::backend::{self, context};
+use crate::backend::device::{self, LaunchLimits};
+use crate::backend::{self, context, process};
 use crate::status::code;
 
 #[derive(Clone, Default)]
@@ -14,7 +14,8 @@ pub(crate) struct Environment {
     /// Its name in backticks, or else its id.
     pub thread: String,
     pub is_in_host_callback: bool,
-    pub block_limits: Option<BlockLimits>,
+    pub forked_from: Option<u32>,
+    pub launch_limits: Option<LaunchLimits>,
 }
 
 impl Environment {
@@ -27,7 +28,8 @@ impl Environment {
             visible_devices: std::env::var("CUDA_VISIBLE_DEVICES").ok(),
             thread: thread.name().map_or_else(|| format!("{:?}", thread.id()), |name| format!("`{name}`")),
             is_in_host_callback: context::current() == Err(code::NOT_PERMITTED),
-            block_limits: device.and_then(|ordinal| BlockLimits::query(ordinal).ok()),
+            forked_from: process::forked_from(),
+            launch_limits: device.and_then(|ordinal| LaunchLimits::query(ordinal).ok()),
         }
     }
 }

@@ -3,13 +3,13 @@
 
 use super::environment::Environment;
 use super::process::Process;
-use super::{Error, Incident, Place, Report, Usage, history, passed_on, reason};
+use super::{Card, Error, Incident, Place, Report, Usage, history, left_in_slot, passed_on, reason};
 use crate::backend::device::Device;
 use crate::backend::log::{LoggedFailure, recent};
 use crate::backend::{self, ContextGuard, DriverResult, context, log};
 use crate::site::{Callee, Origin, Site};
 use crate::status::{ErrorKind, Failure, Library, code};
-use crate::track::allocations::{self, Memory};
+use crate::track::allocations::{self, Allocation, Memory};
 use crate::track::{Blame, Stall, Target, Timing, Verdict, demangled};
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::sync::Arc;
@@ -26,12 +26,13 @@ pub(crate) fn gather(incident: Box<Incident>) -> Error {
     let logged = backend::is_present().then(|| reason::find(&incident)).flatten();
     report.is_deferred = first.is_none() && is_deferred(&incident, logged.is_some());
     report.logged_until = (logged.is_some() || first.is_some()).then(log::position);
-    let Incident { mut failure, mut target, timing, kernel, request, cause, .. } = *incident;
+    let left_by = left_in_slot::follow(&incident);
+    let Incident { mut failure, mut target, timing, kernel, request, shape, cause, .. } = *incident;
     let (cuda_code, uses_context) = (failure.cuda_code(), failure.library != Library::Nvrtc);
     report.reason = std::mem::take(&mut failure.reason);
     report.reason.extend(logged.into_iter().flatten());
     report.request = request.filter(|_| !report.is_deferred);
-    (report.failure, report.cause) = (Some(failure), cause);
+    (report.failure, report.cause) = (Some(failure), cause.or(left_by).filter(|_| !report.is_deferred));
     if cuda_code == Some(code::CAPTURE_INVALIDATED) {
         report.capture_breakers = recent::capture_breakers();
     }
@@ -40,10 +41,15 @@ pub(crate) fn gather(incident: Box<Incident>) -> Error {
     let guard = ContextGuard::enter(target.context);
     let launch_was_refused =
         matches!(cuda_code, Some(code::INVALID_VALUE | code::INVALID_CONFIGURATION | code::LAUNCH_OUT_OF_RESOURCES));
-    report.kernel = match &timing {
-        Timing::During(launch) | Timing::Blocking(launch) => launch.kernel.clone(),
-        _ => kernel.filter(|_| launch_was_refused && guard.is_ok()).and_then(|kernel| kernel.name(demangled)),
-    };
+    if let Timing::During(launch) | Timing::Blocking(launch) = &timing {
+        report.kernel = launch.kernel.clone();
+    } else if launch_was_refused && !report.is_deferred {
+        let found = kernel
+            .filter(|_| guard.is_ok())
+            .and_then(|kernel| kernel.look_up(|handle, name| (handle, demangled(name))));
+        report.kernel_limits = found.as_ref().and_then(|(handle, _)| handle.limits().ok());
+        (report.kernel, report.shape) = (found.map(|(_, name)| name), shape);
+    }
     if let Some(first) = first {
         report.take_facts_from(first.report());
     }
@@ -63,7 +69,10 @@ pub(crate) fn gather(incident: Box<Incident>) -> Error {
         let device = report.place.device().map(Device::ordinal);
         history::record_fault(device, |earlier| {
             if earlier.is_none() {
-                (report.blame, report.ignored) = (Some(Blame::find(timing, context, device)), recent::ignored());
+                (report.blame, report.ignored) = (
+                    Some(Blame::find(report.underlying_fault.or(cuda_code), timing, context, device)),
+                    recent::ignored(),
+                );
             }
             report.follows = earlier;
             Error::new(report)
@@ -81,7 +90,7 @@ pub(super) fn unchecked_fault(logged: &'static LoggedFailure) -> Error {
     Error::new(Report {
         failure: logged.code.map(|code| Failure::new(Library::Driver, code)),
         process: Some(Process::current()),
-        blame: Some(Blame::find(Timing::Unknown, None, None)),
+        blame: Some(Blame::find(logged.code, Timing::Unknown, None, None)),
         ignored: recent::ignored(),
         ..Report::bare(Origin::from(site), ErrorKind::Fault)
     })
@@ -143,14 +152,21 @@ fn describe(report: &mut Report, target: &Target, guard: &DriverResult<ContextGu
     };
     report.process = Some(Process::current());
     if report.kind == ErrorKind::OutOfMemory {
-        match (report.request.as_ref().map(|request| request.memory), ordinal, guard) {
-            (Some(Memory::Host | Memory::Pinned), ..) => {
-                report.pinned = allocations::holders(|allocation| allocation.memory == Memory::Pinned);
-            }
-            (_, Some(ordinal), Ok(guard)) => report.usage = Usage::query(ordinal, guard).ok(),
-            _ => {}
-        }
+        describe_memory(report, ordinal, guard.as_ref().ok());
     }
     report.backtrace =
         Some(Backtrace::capture()).filter(|trace| trace.status() == BacktraceStatus::Captured).map(Arc::new);
+}
+
+fn describe_memory(report: &mut Report, ordinal: Option<usize>, guard: Option<&ContextGuard>) {
+    if let Some(Memory::Host | Memory::Pinned) = report.request.as_ref().map(|request| request.memory) {
+        let is_pinned = |allocation: &Allocation| allocation.memory == Memory::Pinned;
+        report.pinned = allocations::holders_unless_too_dear(is_pinned).unwrap_or_default();
+    } else if let Some((ordinal, guard)) = ordinal.filter(|&own| context::current_device() == Ok(own)).zip(guard) {
+        report.usage = Usage::query(ordinal, guard).ok().map(Usage::for_failure);
+    } else {
+        // Making a context has failed. The runtime does not say for which device.
+        let devices = ordinal.map_or(0..report.environment.device_count, |ordinal| ordinal..ordinal + 1);
+        report.cards = devices.filter_map(|device| Card::query(device, context::has_primary(device))).collect();
+    }
 }

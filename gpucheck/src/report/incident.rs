@@ -1,5 +1,6 @@
 //! A failure with what the call itself revealed, before anything is asked of the driver.
 
+use super::subject::Shape;
 use super::{Cause, Request};
 use crate::backend::log;
 use crate::site::{Origin, ResultUse};
@@ -13,6 +14,7 @@ pub struct Incident {
     pub(crate) timing: Timing,
     pub(crate) kernel: Option<Kernel>,
     pub(crate) request: Option<Request>,
+    pub(crate) shape: Option<Shape>,
     pub(crate) cause: Option<Cause>,
     pub(crate) logged: Logged,
     /// Where this thread's log stood as the call began, if it had a record.
@@ -21,6 +23,8 @@ pub struct Incident {
     pub(crate) deferred_error: Option<i32>,
     /// The call's value cannot carry the failure.
     pub(crate) has_no_status: bool,
+    /// gpucheck has taken it out of the runtime's last-error slot.
+    pub(crate) has_cleared_slot: bool,
 }
 
 /// Where the driver's reason is to be found.
@@ -39,11 +43,13 @@ impl Incident {
             timing: Timing::Unknown,
             kernel: None,
             request: None,
+            shape: None,
             cause: None,
             logged: Logged::Perhaps,
             log_start: None,
             deferred_error: None,
             has_no_status: false,
+            has_cleared_slot: false,
         })
     }
 

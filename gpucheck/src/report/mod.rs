@@ -7,14 +7,18 @@ mod gather;
 mod help;
 pub(crate) mod history;
 mod incident;
+mod left_in_slot;
+mod other_processes;
 mod passed_on;
 mod process;
 mod reason;
 mod render;
 mod request;
+pub(crate) mod subject;
 mod usage;
 
-use crate::backend::device::Device;
+use crate::backend::device::{Device, LaunchLimits};
+use crate::backend::kernel::KernelLimits;
 use crate::backend::log::{self, recent::RecentFailure};
 use crate::site::Origin;
 use crate::status::{ErrorKind, Failure};
@@ -25,11 +29,13 @@ use environment::Environment;
 pub use error::{Error, Result};
 pub(crate) use gather::{gather, refuse, stalled};
 pub(crate) use incident::{Incident, Logged};
+use other_processes::Card;
 use process::Process;
 pub(crate) use request::Request;
 use std::backtrace::Backtrace;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use subject::Shape;
 pub use usage::Usage;
 
 #[derive(Clone)]
@@ -45,10 +51,15 @@ pub(crate) struct Report {
     pub process: Option<Process>,
     pub environment: Environment,
     pub kernel: Option<String>,
+    /// These two are for a launch that was refused.
+    pub shape: Option<Shape>,
+    pub kernel_limits: Option<KernelLimits>,
     pub cause: Option<Cause>,
     pub reason: Vec<String>,
     pub request: Option<Request>,
     pub usage: Option<Usage>,
+    /// In place of that, where there is no context to ask.
+    pub cards: Vec<Card>,
     pub pinned: Vec<Holder>,
     /// Where its thread's log stood after it, if the driver logged it.
     pub logged_until: Option<log::Position>,
@@ -103,10 +114,13 @@ impl Report {
             process: None,
             environment: Environment::default(),
             kernel: None,
+            shape: None,
+            kernel_limits: None,
             cause: None,
             reason: Vec::new(),
             request: None,
             usage: None,
+            cards: Vec::new(),
             pinned: Vec::new(),
             logged_until: None,
             passed_on_from: None,
@@ -127,6 +141,7 @@ impl Report {
     fn take_facts_from(&mut self, first: &Self) {
         self.passed_on_from = first.passed_on_from.or(Some(first.origin).filter(|origin| !origin.site.call.is_empty()));
         (self.kernel, self.cause) = (first.kernel.clone(), first.cause.clone());
+        (self.shape, self.kernel_limits) = (first.shape, first.kernel_limits);
         (self.reason, self.request) = (first.reason.clone(), first.request.clone());
     }
 

@@ -1,7 +1,8 @@
 //! The picture of a device's memory.
 
+use super::Card;
 use crate::backend::{ContextGuard, DriverResult, memory};
-use crate::track::allocations::{self, Holder, Memory};
+use crate::track::allocations::{self, Allocation, Holder, Memory};
 
 /// Where a device's memory has gone, from [`usage`](crate::mem::usage). All sizes are bytes.
 #[derive(Clone, Debug)]
@@ -10,10 +11,14 @@ pub struct Usage {
     pub(super) free: usize,
     pub(super) total: usize,
     pub(super) idle_in_pool: usize,
-    pub(super) holders: Vec<Holder>,
+    /// `None` where they were left out.
+    pub(super) holders: Option<Vec<Holder>>,
+    /// Only where much is not accounted for.
+    pub(super) card: Option<Card>,
 }
 
 impl Usage {
+    /// The driver's figures alone.
     pub(crate) fn query(device: usize, _in_its_context: &ContextGuard) -> DriverResult<Self> {
         let (free, total) = memory::free_and_total()?;
         Ok(Self {
@@ -22,10 +27,31 @@ impl Usage {
             total,
             // Older cards have no pool.
             idle_in_pool: memory::idle_in_pool(device).unwrap_or(0),
-            holders: allocations::holders(|allocation| {
-                allocation.device == device && allocation.memory != Memory::Pinned
-            }),
+            holders: None,
+            card: None,
         })
+    }
+
+    pub(crate) fn in_full(self) -> Self {
+        let holders = allocations::holders(|allocation| self.counts(allocation));
+        self.with(Some(holders))
+    }
+
+    pub(super) fn for_failure(self) -> Self {
+        let holders = allocations::holders_unless_too_dear(|allocation| self.counts(allocation));
+        self.with(holders)
+    }
+
+    fn counts(&self, allocation: &Allocation) -> bool {
+        allocation.device == self.device && allocation.memory != Memory::Pinned
+    }
+
+    fn with(mut self, holders: Option<Vec<Holder>>) -> Self {
+        self.holders = holders;
+        if self.holders.is_some() && self.unaccounted() > self.total / 10 {
+            self.card = Card::query(self.device, true);
+        }
+        self
     }
 
     /// What the driver has not handed out.
@@ -52,15 +78,15 @@ impl Usage {
         self.free + self.idle_in_pool
     }
 
-    /// The lines whose device and managed buffers, made through the helpers, are live. Largest first.
+    /// The lines whose device and managed buffers, made by checked calls or the helpers, are live. Largest first.
     #[must_use]
     pub fn holders(&self) -> &[Holder] {
-        &self.holders
+        self.holders.as_deref().unwrap_or_default()
     }
 
-    /// What is in use beyond that: contexts, libraries, other allocations and other processes.
+    /// What is in use beyond that: contexts, libraries, unchecked allocations and other processes.
     #[must_use]
     pub fn unaccounted(&self) -> usize {
-        self.total.saturating_sub(self.available()).saturating_sub(self.holders.iter().map(Holder::bytes).sum())
+        self.total.saturating_sub(self.available()).saturating_sub(self.holders().iter().map(Holder::bytes).sum())
     }
 }

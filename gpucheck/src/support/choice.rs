@@ -7,6 +7,8 @@
 //! - For the chosen ones both do. The literal stays open, and in the end defaults to `i32`.
 
 use super::checkable::{AnyResult, Checkable, Never, Opaque, OrCodeOrNothing, Statuses};
+use crate::adapter::buffers::MayHoldBuffer;
+use crate::adapter::subjects::MayBeGemm;
 use crate::report::Error;
 use crate::site::Site;
 use crate::status::Status;
@@ -70,6 +72,10 @@ macro_rules! defaults {
         impl MayHoldError<i32> for $type {}
 
         impl MayHoldError<i32> for Option<$type> {}
+
+        impl MayHoldBuffer<i32> for $type {}
+
+        impl MayBeGemm<i32> for $type {}
     )*};
 }
 defaults!(i32, f64, (), Never);

@@ -82,6 +82,43 @@ macro_rules! gpu_launch {
     ($($input:tt)*) => { $crate::__private::explicit!($crate, gpu_launch, $($input)*) };
 }
 
+/// Launches a kernel as C++ writes it, and gives a `Result<(), Error>`.
+///
+/// ```no_run
+/// # use gpucheck::cudarc::driver::{CudaFunction, CudaStream};
+/// # fn step(saxpy: &CudaFunction, stream: &CudaStream, x: *const f32, y: *mut f32, n: usize) -> gpucheck::Result<()> {
+/// use gpucheck::gpu_kernel;
+///
+/// unsafe { gpu_kernel!(saxpy<<<n.div_ceil(256), 256>>>(2f32, x, y, n)) }?;
+/// unsafe { gpu_kernel!(saxpy<<<(4, 4), (16, 16), 0, stream>>>(2f32, x, y, n)) }?;
+/// # Ok(()) }
+/// ```
+///
+/// | Part | What it takes |
+/// |---|---|
+/// | The kernel, which is borrowed | A `CudaFunction`, `CUfunction`, `CUkernel`, `cudaFunction_t` or `cudaKernel_t`; or the `*const c_void` that `cudaLaunchKernel` takes |
+/// | Grid and block | An integer, a tuple of up to three, or a `dim3` |
+/// | Shared memory, if given | An integer: bytes |
+/// | The stream, if given; it is borrowed | A `CudaStream`, a raw handle, or `0` |
+/// | The arguments | `DeviceRepr` values and raw pointers. A reference does not compile |
+///
+/// The stream's context becomes current. With no stream and no context, that of device 0 does.
+///
+/// # Errors
+///
+/// Whatever the driver says. The launch is not made if a size is negative or needs more than 32 bits
+/// ([`SizeOverflow`](crate::ErrorKind::SizeOverflow)), or if the arguments differ from the kernel's parameters in
+/// number or size ([`KernelArguments`](crate::ErrorKind::KernelArguments)). Nothing is converted, but a
+/// wider integer passes while its value fits.
+///
+/// # Safety
+///
+/// Raw handles must be live, and the kernel must be sound with these arguments.
+#[macro_export]
+macro_rules! gpu_kernel {
+    ($($input:tt)*) => { $crate::__private::kernel!($crate, $($input)*) };
+}
+
 /// Hides an expression from [`macro@crate::gpu_checked`].
 ///
 /// ```no_run

@@ -223,7 +223,7 @@ fn find_incident<V: Checkable<Reader>, Reader>(
     }
 }
 
-fn action_for(incident: &Incident) -> Action {
+fn action_for(incident: &mut Incident) -> Action {
     let action = Action::for_incident(incident);
     if action.takes_over() {
         runtime::clear_last_error(incident);
@@ -232,15 +232,15 @@ fn action_for(incident: &Incident) -> Action {
 }
 
 #[cold]
-fn apply_policy(incident: Box<Incident>) -> Option<Error> {
-    action_for(&incident).carry_out(incident)
+fn apply_policy(mut incident: Box<Incident>) -> Option<Error> {
+    action_for(&mut incident).carry_out(incident)
 }
 
 /// `in_value` is what the call's value shows, which may only come near the incident's own failure.
 #[cold]
-fn offer_report(incident: Box<Incident>, in_value: Option<Failure>) -> Offer {
+fn offer_report(mut incident: Box<Incident>, in_value: Option<Failure>) -> Offer {
     let converted = in_value.unwrap_or_else(|| incident.failure.clone());
-    action_for(&incident).offer(incident, &converted)
+    action_for(&mut incident).offer(incident, &converted)
 }
 
 /// For a check that every failure leaves.

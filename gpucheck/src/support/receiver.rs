@@ -24,6 +24,7 @@ impl<T: Resource + ?Sized> Receiver<'_, T> {
     pub fn __note(&self, notes: &mut Notes) -> Cudarc {
         notes.record.is_certain = T::CAN_WAIT;
         notes.stream_owner = self.0.weak_stream().or(notes.stream_owner.take());
+        notes.module = self.0.weak_module();
         notes.take_in(self.0.look());
         notes.noted(Cudarc)
     }

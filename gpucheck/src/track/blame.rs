@@ -5,6 +5,7 @@ use super::{Candidate, Suspect, breadcrumbs, sync_check};
 use crate::backend::Handle;
 use crate::settings::{BlameMode, SETTINGS};
 use crate::site::Origin;
+use crate::status::code;
 
 /// When a fault came, relative to the launch that met it.
 pub(crate) enum Timing {
@@ -55,13 +56,20 @@ impl Blame {
     }
 
     /// It calls nothing in the driver.
-    pub(crate) fn find(timing: Timing, context: Option<Handle>, device: Option<usize>) -> Self {
+    pub(crate) fn find(fault: Option<i32>, timing: Timing, context: Option<Handle>, device: Option<usize>) -> Self {
         let mode = SETTINGS.blame_mode;
+        let could_be = |launch: &Suspect| !(launch.runs_no_kernel && fault == Some(code::ASSERT));
+        let timing = match timing {
+            Timing::During(launch) if !could_be(&launch) => Timing::Unknown,
+            timing => timing,
+        };
         breadcrumbs::clear_launches_ahead_of_marks();
         // In this order, since a launch is marked before it leaves the list.
-        let unfinished = PENDING.suspects(FaultPlace { context, device }, &timing);
+        let mut unfinished = PENDING.suspects(FaultPlace { context, device }, &timing);
+        unfinished.retain(could_be);
         // Under `sync-check`, marks serve only the watchdog, and their launches stay listed.
-        let candidates = if mode == BlameMode::Breadcrumbs { breadcrumbs::candidates(device) } else { Vec::new() };
+        let mut candidates = if mode == BlameMode::Breadcrumbs { breadcrumbs::candidates(device) } else { Vec::new() };
+        candidates.retain(|candidate| could_be(&candidate.launch));
         let verdict = match timing {
             Timing::During(launch) | Timing::Blocking(launch) => Verdict::ThisLaunch(launch),
             Timing::Unknown if !candidates.is_empty() => Verdict::Marked(candidates),

@@ -13,12 +13,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 const KNOWN_HANDLES: usize = 1024;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Kernel {
+pub enum Kernel {
     Function(Handle),
     /// A raw launch of the driver's takes a function or a library's kernel.
     OfDriver(Handle),
     /// One of the runtime's also takes a host symbol. With it goes the way to the driver's handle.
     OfRuntime(Handle, fn(Handle) -> Option<Handle>),
+    /// An executable graph, whose handle is only a label.
+    Graph(Handle),
 }
 
 /// Some of the handles that were found to be of one kind. A handle's kind shows only by the questions
@@ -55,6 +57,7 @@ impl Kernel {
     /// As `name`, with the handle that the driver knows it by.
     pub(crate) fn look_up<T>(self, read: impl Fn(KernelHandle, &str) -> T) -> Option<T> {
         match self {
+            Self::Graph(_) => None,
             // The sanitizer counts each refusal as an error of the program's.
             Self::Function(_) if SETTINGS.is_sanitized && context::current().unwrap_or(0) == 0 => None,
             Self::Function(handle) => look_up_as(KernelHandle::Function(handle), &read),

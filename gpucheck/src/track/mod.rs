@@ -7,6 +7,7 @@ pub(crate) mod allocations;
 pub(crate) mod arguments;
 mod blame;
 mod breadcrumbs;
+pub(crate) mod captures;
 pub(crate) mod events;
 mod holds;
 mod kernel;
@@ -22,7 +23,8 @@ mod watchdog;
 
 pub(crate) use blame::{Blame, Timing, Verdict};
 pub(crate) use breadcrumbs::Candidate;
-pub(crate) use kernel::{Kernel, demangled};
+pub use kernel::Kernel;
+pub(crate) use kernel::demangled;
 pub(crate) use launch::{FoundFault, is_fault};
 pub(crate) use queue::this_thread;
 pub(crate) use record::{CopyDestination, Record};

@@ -1,5 +1,6 @@
 //! Launches that may be to blame.
 
+use super::captures::Captured;
 use super::kernel::demangled;
 use crate::site::{Location, Origin};
 use std::collections::BTreeMap;
@@ -12,6 +13,16 @@ pub(super) struct LaunchKey {
     pub origin: Origin,
     /// As it stands in the module.
     pub kernel: Option<Arc<str>>,
+    /// For a graph's replay.
+    pub captured: Option<Arc<Captured>>,
+    /// It is known to be a copy, a fill or a wait.
+    pub runs_no_kernel: bool,
+}
+
+impl LaunchKey {
+    pub(super) fn at(origin: Origin) -> Self {
+        Self { origin, kernel: None, captured: None, runs_no_kernel: false }
+    }
 }
 
 /// The unfinished launches of one kernel from one line and caller, from
@@ -21,19 +32,35 @@ pub struct Suspect {
     pub(crate) origin: Origin,
     pub(crate) kernel: Option<String>,
     pub(crate) count: u64,
+    /// For a graph's replay, the checked launches that the graph holds.
+    pub(crate) captured: Vec<Suspect>,
+    pub(crate) runs_no_kernel: bool,
 }
 
 impl Suspect {
     pub(super) fn new(key: &LaunchKey, count: u64) -> Self {
-        Self { origin: key.origin, kernel: key.kernel.as_deref().map(demangled), count }
+        let captured = key.captured.as_deref().map(Captured::launches).unwrap_or_default();
+        Self {
+            origin: key.origin,
+            kernel: key.kernel.as_deref().map(demangled),
+            count,
+            captured,
+            runs_no_kernel: key.runs_no_kernel,
+        }
+    }
+
+    fn absorb(&mut self, other: &Self) {
+        self.count += other.count;
+        self.runs_no_kernel &= other.runs_no_kernel;
+        self.captured = Self::merged(self.captured.drain(..).chain(other.captured.iter().cloned()).collect::<Vec<_>>());
     }
 
     /// Adds up those that a reader could not tell apart, and puts them in source order.
     pub(super) fn merged(suspects: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let mut by_place = BTreeMap::new();
         for suspect in suspects {
-            let (place, count) = ((suspect.location(), suspect.caller(), suspect.kernel.clone()), suspect.count);
-            by_place.entry(place).and_modify(|known: &mut Self| known.count += count).or_insert(suspect);
+            let place = (suspect.location(), suspect.caller(), suspect.kernel.clone());
+            by_place.entry(place).and_modify(|known: &mut Self| known.absorb(&suspect)).or_insert(suspect);
         }
         by_place.into_values().collect()
     }

@@ -1,6 +1,6 @@
 //! Where a call's work goes, as far as the call shows it.
 
-use crate::backend::{Handle, stream};
+use crate::backend::{ContextGuard, Handle, context, stream};
 
 /// What a call acts on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +33,16 @@ impl Target {
             Scope::Stream(handle) => Some(handle),
             Scope::Unknown | Scope::WholeContext => None,
         }
+    }
+
+    /// Its own, or else its stream's, or else the current context's.
+    pub(crate) fn ask_device(mut self) -> Option<usize> {
+        self.device.or_else(|| {
+            self.locate();
+            let elsewhere = self.context.filter(|&own| context::current() != Ok(own));
+            let _guard = elsewhere.map(|own| ContextGuard::enter(Some(own))).transpose().ok()?;
+            context::current_device().ok()
+        })
     }
 
     /// Asks the driver whose stream this is. After a fault it no longer answers.

@@ -68,7 +68,7 @@ fn check(program: &Program) -> &'static str {
 /// How many launches of each line the report suspects. One that another thread is just marking stands both
 /// among the marked and the unmarked, so the larger of those two counts is taken.
 fn launches_listed_in(error: &Error) -> BTreeMap<u32, u64> {
-    let (report, mut counts) = (whole(error), BTreeMap::<u32, [u64; 2]>::new());
+    let (report, mut counts) = (without_graphs(error), BTreeMap::<u32, [u64; 2]>::new());
     if report.contains("this launch") {
         counts.insert(error.location().line(), [1, 0]);
     }

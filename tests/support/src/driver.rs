@@ -34,6 +34,7 @@ pub fn load(driver: Driver) {
         Driver::StandIn => {
             STAND_IN.get_or_init(|| open("libstand_in_driver.so"));
             std::mem::forget(open("libstand_in_runtime.so"));
+            std::mem::forget(open("libstand_in_nvml.so"));
         }
     }
 }
@@ -56,6 +57,11 @@ pub fn load_for_example() -> Driver {
 
 pub fn is_stand_in() -> bool {
     STAND_IN.get().is_some()
+}
+
+/// Has another process take all but this much of the stand-in's first device.
+pub fn crowd_stand_in(left: usize) {
+    unsafe { STAND_IN.get().expect("the stand-in").get::<extern "C" fn(usize)>("stand_in_crowd") }.unwrap()(left);
 }
 
 /// A file beside this program, as cargo or `scripts/bundle` lays them out.

@@ -1,9 +1,10 @@
 //! A launch as text.
 
+use crate::report::subject::Shape;
 use crate::site::{Origin, Role};
 use crate::track::Suspect;
 use gpucheck_syntax::shortened;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 /// How many launches fit in the one-line form.
 pub(super) const BRIEF: usize = 3;
@@ -16,6 +17,11 @@ pub(super) fn call(origin: Origin) -> String {
 
 pub(super) fn kernel(name: &str) -> String {
     format!("kernel `{}`", shortened(name, LONGEST_KERNEL))
+}
+
+pub(super) fn shape(shape: &Shape) -> String {
+    let [grid, block] = [shape.grid, shape.block].map(|[x, y, z]| format!("({x}, {y}, {z})"));
+    format!("grid {grid}, block {block}, {} bytes of dynamic shared memory", shape.shared_bytes)
 }
 
 fn called_from(origin: Origin) -> Option<String> {
@@ -42,7 +48,25 @@ pub(super) fn call_and_place(origin: Origin) -> String {
 
 /// Its place and kernel, and perhaps one more fact.
 pub(super) fn brief(launch: &Suspect, more: Option<String>) -> String {
-    with_details(launch.location(), [launch.kernel().map(kernel), more, called_from(launch.origin)])
+    with_details(
+        launch.location(),
+        [launch.kernel().map(kernel), kernels_in_graph(launch), more, called_from(launch.origin)],
+    )
+}
+
+fn kernels_in_graph(replay: &Suspect) -> Option<String> {
+    let names: BTreeSet<_> = replay.captured.iter().filter_map(Suspect::kernel).collect();
+    let shown: Vec<_> = names.iter().take(BRIEF).map(|name| format!("`{}`", shortened(name, LONGEST_KERNEL))).collect();
+    let more = if names.len() > BRIEF { format!(" and {} more", names.len() - BRIEF) } else { String::new() };
+    (!shown.is_empty()).then(|| format!("a graph with {}{more}", shown.join(", ")))
+}
+
+/// For each replay among these, the launches that its graph holds.
+pub(super) fn graph_rows(suspects: &[Suspect]) -> impl Iterator<Item = String> {
+    suspects.iter().filter(|suspect| !suspect.captured.is_empty()).flat_map(|replay| {
+        let heading = format!("the graph that is replayed at {} holds these checked launches:", place(replay.origin));
+        [heading].into_iter().chain(replay.captured.iter().map(row))
+    })
 }
 
 /// What `brief` leaves out.

@@ -1,7 +1,8 @@
 //! Sizes, requests and holders as text.
 
 use super::counted;
-use crate::report::{Request, Usage};
+use crate::report::{Card, Request, Usage};
+use crate::site::Location;
 use crate::track::allocations::{Holder, Memory};
 use std::fmt;
 
@@ -43,32 +44,86 @@ impl fmt::Display for Request {
     }
 }
 
+fn line(place: Location) -> String {
+    format!("{}:{}", place.file, place.line)
+}
+
+fn called_from(holder: &Holder, separator: &str) -> String {
+    holder.caller().map(|caller| format!("{separator}called from {}", line(caller))).unwrap_or_default()
+}
+
 pub(super) fn holder_rows(holders: &[Holder]) -> Vec<String> {
     let (shown, rest) = holders.split_at(holders.len().min(HOLDERS_SHOWN));
     let row = |holder: &Holder| {
         let (size, place, count) = (Size::of(holder.bytes()), holder.location(), holder.count());
-        format!("{size:>11}  {}:{} ({})", place.file, place.line, counted(count, "buffer"))
+        format!("{size:>11}  {} ({}{})", line(place), counted(count, "buffer"), called_from(holder, ", "))
     };
     let others = (!rest.is_empty())
         .then(|| format!("{:>11}  {} more lines", Size::of(rest.iter().map(Holder::bytes).sum()), rest.len()));
     shown.iter().map(row).chain(others).collect()
 }
 
-/// The line that holds the most, if that is a tenth of the card or more.
-pub(super) fn main_holder(usage: &Usage) -> Option<String> {
-    let holder = usage.holders.first().filter(|holder| holder.bytes() >= usage.total / 10)?;
-    Some(format!("{} held by {}:{}", Size::of(holder.bytes()), holder.location().file, holder.location().line))
+fn free_of(free: u64, total: u64) -> String {
+    format!("{} free of {}", Size(free.into()), Size(total.into()))
+}
+
+/// What is free, and who holds a tenth of the card or more.
+pub(super) fn brief(usage: &Usage) -> String {
+    let holder = usage.holders().first().filter(|holder| holder.bytes() >= usage.total / 10).map(|holder| {
+        format!("{} held by {}{}", Size::of(holder.bytes()), line(holder.location()), called_from(holder, " "))
+    });
+    let others = usage.card.as_ref().and_then(main_others);
+    [free_of(usage.free as u64, usage.total as u64)]
+        .into_iter()
+        .chain(holder)
+        .chain(others)
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+pub(super) fn brief_card(card: &Card) -> String {
+    [free_of(card.memory.free, card.memory.total)].into_iter().chain(main_others(card)).collect::<Vec<_>>().join(", ")
+}
+
+fn main_others(card: &Card) -> Option<String> {
+    let processes = &card.memory.processes;
+    let others: u64 = processes.iter().map(|process| process.bytes).sum();
+    match card.may_list_this_process {
+        true => (processes.len() > 1).then(|| format!("the card is shared by {} processes", processes.len())),
+        false => (others >= card.memory.total / 10).then(|| format!("{} held by other processes", Size(others.into()))),
+    }
+}
+
+fn process_rows(card: &Card) -> Vec<String> {
+    let processes = &card.memory.processes;
+    let heading = match (processes.len(), card.may_list_this_process) {
+        (0, _) | (1, true) => return vec!["NVML shows no other process on the card".into()],
+        (_, true) => "NVML shows these on the card, and this process may be one of them under another id:",
+        (_, false) => "NVML shows other processes on the card:",
+    };
+    let rows = processes.iter().map(|process| format!("{:>11}  process {}", Size(process.bytes.into()), process.id));
+    let more =
+        processes.len().checked_sub(HOLDERS_SHOWN).filter(|&more| more > 0).map(|more| format!("and {more} more"));
+    [heading.into()].into_iter().chain(rows.take(HOLDERS_SHOWN)).chain(more).collect()
+}
+
+impl fmt::Display for Card {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} on device {}", free_of(self.memory.free, self.memory.total), self.device)?;
+        process_rows(self).iter().try_for_each(|row| write!(f, "\n{row}"))
+    }
 }
 
 impl fmt::Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{} free of {} on device {}", Size::of(self.free), Size::of(self.total), self.device)?;
-        holder_rows(&self.holders).iter().try_for_each(|row| writeln!(f, "{row}"))?;
+        writeln!(f, "{} on device {}", free_of(self.free as u64, self.total as u64), self.device)?;
+        holder_rows(self.holders()).iter().try_for_each(|row| writeln!(f, "{row}"))?;
         writeln!(f, "{:>11}  reserved by the pool, not in use", Size::of(self.idle_in_pool))?;
-        write!(
-            f,
-            "{:>11}  not accounted for (contexts, libraries, other code or processes)",
-            Size::of(self.unaccounted())
-        )
+        let rest = match self.holders {
+            Some(_) => "not accounted for (contexts, libraries, other code or processes)",
+            None => "in use; its lines are left out while failures repeat quickly, and `mem::usage` lists them",
+        };
+        write!(f, "{:>11}  {rest}", Size::of(self.unaccounted()))?;
+        self.card.iter().flat_map(process_rows).try_for_each(|row| write!(f, "\n{row}"))
     }
 }

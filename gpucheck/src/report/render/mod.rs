@@ -1,6 +1,7 @@
 //! A report as text. Nothing here calls the driver.
 
 mod arguments;
+mod cause;
 mod earlier;
 mod fault;
 mod launch;
@@ -58,12 +59,14 @@ pub(super) fn whole(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     row(f, "on", report.process.iter().map(|process| format!("{}, {process}", place(report))))?;
     row(f, "while", report.messages.iter().rev())?;
     row(f, "kernel", &report.kernel)?;
+    row(f, "shape", report.shape.as_ref().map(launch::shape))?;
     row(f, "cause", report.is_deferred.then_some(DEFERRED))?;
     row(f, "cause", earlier::broken_capture(&report.capture_breakers))?;
-    row(f, "cause", cause(report))?;
+    row(f, "cause", report.cause.iter().flat_map(cause::lines))?;
     row(f, "reason", report.reason.iter().cloned().chain(underlying(report)))?;
     row(f, "asked", &report.request)?;
     row(f, "memory", &report.usage)?;
+    row(f, "memory", &report.cards)?;
     row(f, "pinned", memory::holder_rows(&report.pinned))?;
     let (blame, next_steps) = match (&report.stall, &report.blame) {
         (Some(stall), Some(blame)) => (stall::details(stall, blame), stall::next_steps(stall, blame)),
@@ -71,6 +74,7 @@ pub(super) fn whole(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
         (_, None) => Default::default(),
     };
     row(f, "cause", blame)?;
+    row(f, "graph", report.blame.iter().flat_map(|blame| launch::graph_rows(&blame.suspects)))?;
     row(f, "earlier", report.ignored.iter().map(earlier::ignored))?;
     row(f, "help", help::advise(report).into_iter().chain(next_steps.into_iter().map(str::to_owned)))?;
     row(f, "trace", &report.backtrace)
@@ -89,14 +93,6 @@ fn row(f: &mut Formatter<'_>, mut label: &str, items: impl IntoIterator<Item = i
 /// `1 buffer`, `2 buffers`
 pub(super) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// The first line stands alone.
-fn cause(report: &Report) -> Vec<String> {
-    match &report.cause {
-        None => Vec::new(),
-        Some(Cause::Arguments { mismatch, was_launched }) => arguments::lines(mismatch, *was_launched),
-    }
 }
 
 fn headline(report: &Report) -> String {
@@ -156,20 +152,35 @@ fn key_fact(report: &Report) -> Option<String> {
         let ignored = ignored.map(|failure| format!("; earlier: {}", earlier::ignored(failure))).unwrap_or_default();
         return Some(fault::summary(blame, report.kernel.as_deref()) + &ignored);
     }
-    if let Some(cause) = earlier::broken_capture(&report.capture_breakers).or(cause(report).into_iter().next()) {
+    if let Some(cause) = earlier::broken_capture(&report.capture_breakers) {
         return Some(cause);
+    }
+    if let Some(found) = &report.cause {
+        let line =
+            if let Cause::BadPtx(log) = found { telling_line(log) } else { cause::lines(found).into_iter().next() }?;
+        let advice = help::for_matrices(report).map(|advice| format!("; {advice}")).unwrap_or_default();
+        return Some(line + &advice);
+    }
+    if let Some(exceeded) = help::exceeded_limits(report).into_iter().next() {
+        return Some(telling_line(&report.reason).into_iter().chain([exceeded]).collect::<Vec<_>>().join("; "));
     }
     if report.is_deferred {
         return Some(DEFERRED.into());
     }
     let asked = report.request.as_ref().map(|request| format!("asked for {request}"));
-    let free =
-        report.usage.as_ref().map(|usage| format!("{} free of {}", Size::of(usage.free()), Size::of(usage.total())));
+    let free = match (&report.usage, &report.cards[..]) {
+        (Some(usage), _) => Some(memory::brief(usage)),
+        (None, [card]) => Some(memory::brief_card(card)),
+        (None, _) => None,
+    };
     if report.kind == ErrorKind::OutOfMemory && (asked.is_some() || free.is_some()) {
-        let holder = report.usage.as_ref().and_then(memory::main_holder);
-        return Some(asked.into_iter().chain(free).chain(holder).collect::<Vec<_>>().join(", "));
+        return Some(asked.into_iter().chain(free).collect::<Vec<_>>().join(", "));
     }
-    // A compiler's log may open with warnings.
-    let reason = report.reason.iter().find(|line| line.contains("error")).or(report.reason.first());
-    reason.cloned().or_else(|| help::advise(report).into_iter().next()).or(asked)
+    let advice = || help::advise(report).into_iter().next();
+    help::fork(report).or_else(|| telling_line(&report.reason)).or_else(advice).or(asked)
+}
+
+/// A compiler's log may open with warnings.
+fn telling_line(lines: &[String]) -> Option<String> {
+    lines.iter().find(|line| line.contains("error")).or(lines.first()).cloned()
 }

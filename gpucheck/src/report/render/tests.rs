@@ -1,12 +1,23 @@
 //! Reports made by hand, so that no driver is asked.
 
-use crate::backend::device::{BlockLimits, Device};
+use crate::backend::device::{Device, LaunchLimits};
+use crate::backend::kernel::KernelLimits;
+use crate::report::subject::Shape;
 use crate::report::{Error, Place, Report, Request, Usage};
 use crate::settings::BlameMode;
 use crate::site::{Origin, Role, Site};
 use crate::status::{Failure, Library, code};
 use crate::track::allocations::Memory;
 use crate::track::{Blame, Suspect, Verdict};
+
+const CARD: LaunchLimits = LaunchLimits {
+    threads: 1024,
+    block: [1024, 1024, 64],
+    grid: [i32::MAX as u32, 65535, 65535],
+    registers: 65536,
+    shared_bytes: 49152,
+    shared_bytes_on_request: 232_448,
+};
 
 fn origin(call: &'static str, line: u32, role: Role) -> Origin {
     Origin::from(&*Box::leak(Box::new(Site { call, file: "main.rs", line, column: 5, role, ..Site::BLANK })))
@@ -28,8 +39,7 @@ fn rendered(report: Report) -> [String; 2] {
 #[test]
 fn a_refused_launch_gets_advice_from_the_gathered_limits() {
     let mut report = report(code::INVALID_VALUE, origin("b.launch(c)", 7, Role::Launch));
-    report.environment.block_limits =
-        Some(BlockLimits { threads: 512, registers: 1, shared_bytes: 2, shared_bytes_on_request: 3 });
+    report.environment.launch_limits = Some(CARD);
     (report.kernel, report.reason) = (Some("saxpy".into()), vec!["Too many threads".into()]);
     report.messages = vec!["inner".into(), "outer\nstep".into()];
     let line = "CUDA_ERROR_INVALID_VALUE (1) in `b.launch(c)` at main.rs:7:5 on device 1: \
@@ -41,23 +51,51 @@ fn a_refused_launch_gets_advice_from_the_gathered_limits() {
           inner
   kernel  saxpy
   reason  Too many threads
-  help    use at most 512 threads in a block";
+  help    use at most 1024 threads in a block, and fewer for a kernel with `__launch_bounds__` or many registers";
     assert_eq!(rendered(report), [line, whole]);
+}
+
+#[test]
+fn a_kernels_few_threads_are_put_down_to_its_registers_or_its_bounds() {
+    for (threads, registers_per_thread, why) in [
+        (384, 168, "each takes 168 registers of the block's 65536"),
+        (896, 65, "each takes 65 registers"),
+        (256, 255, "each takes 255 registers"),
+        (256, 168, "the kernel's `__launch_bounds__` says so"),
+        (896, 64, "the kernel's `__launch_bounds__` says so"),
+    ] {
+        let mut report = report(code::LAUNCH_OUT_OF_RESOURCES, origin("b.launch(c)", 7, Role::Launch));
+        (report.environment.launch_limits, report.shape) = (Some(CARD), Some(Shape::new([1; 3], [32, 32, 1], 0)));
+        report.kernel_limits =
+            Some(KernelLimits { threads, registers_per_thread, static_shared_bytes: 0, dynamic_shared_bytes: 0 });
+        let [line, _] = rendered(report);
+        assert!(line.contains(&format!("at most {threads} threads in a block, and not 1024: {why}")), "{line}");
+    }
 }
 
 #[test]
 fn out_of_memory_shows_the_request_beside_what_is_left() {
     let mut report = report(code::OUT_OF_MEMORY, origin("alloc(n)", 3, Role::Allocate));
     report.request = Some(Request::of::<f32>(Memory::Device, 1 << 29));
-    report.usage = Some(Usage { device: 1, free: 1 << 29, total: 1 << 30, idle_in_pool: 1536, holders: Vec::new() });
+    report.usage = Some(Usage {
+        device: 1,
+        free: 1 << 29,
+        total: 1 << 30,
+        idle_in_pool: 1536,
+        holders: Some(Vec::new()),
+        card: None,
+    });
     let [line, whole] = rendered(report);
     assert!(line.ends_with(": asked for 2.00 GiB (536870912 × f32), 512.00 MiB free of 1.00 GiB"), "{line}");
     assert!(whole.contains("   1.50 KiB  reserved by the pool") && whole.contains("multiplied twice"), "{whole}");
 }
 
+fn suspect(line: u32) -> Suspect {
+    let origin = origin("launch()", line, Role::Launch);
+    Suspect { origin, kernel: None, count: line.into(), captured: Vec::new(), runs_no_kernel: false }
+}
+
 fn fault(mode: BlameMode, verdict: Verdict, suspects: u32) -> [String; 2] {
-    let suspect =
-        |line: u32| Suspect { origin: origin("launch()", line, Role::Launch), kernel: None, count: line.into() };
     let blame = Some(Blame::new(mode, verdict, (1..=suspects).map(suspect).collect()));
     rendered(Report { blame, ..report(code::ILLEGAL_ADDRESS, origin("sync()", 9, Role::Wait)) })
 }
@@ -71,7 +109,7 @@ fn the_line_counts_the_suspects_that_only_the_whole_report_lists() {
 
 #[test]
 fn a_launch_is_called_the_cause_only_without_a_rival() {
-    let this = Verdict::ThisLaunch(Suspect { origin: origin("launch()", 9, Role::Launch), kernel: None, count: 1 });
+    let this = Verdict::ThisLaunch(Suspect { count: 1, ..suspect(9) });
     let [certain, _] = fault(BlameMode::SyncCheck, this.clone(), 0);
     assert!(certain.ends_with(": caused by this launch, unless by unchecked work on another stream"), "{certain}");
     let [line, whole] = fault(BlameMode::SyncCheck, this, 1);

@@ -24,6 +24,16 @@ impl Mismatch {
         (given != parameters.count || misfit.is_some()).then_some(Self { parameters, given, misfit })
     }
 
+    /// For a launch whose arguments are all in sight.
+    pub(crate) fn find(kernel: Kernel, arguments: impl ExactSizeIterator<Item = Argument> + Clone) -> Option<Self> {
+        let against = |parameters: Parameters| {
+            let misfit =
+                arguments.clone().enumerate().find(|(position, argument)| is_misfit(&parameters, *position, argument));
+            Self::found(parameters, arguments.len(), misfit)
+        };
+        against(Parameters::of(kernel, None)?).and_then(|_| against(Parameters::ask_again(kernel, None)?))
+    }
+
     /// The driver would read past the end of the list.
     pub(crate) fn is_short(&self) -> bool {
         self.given < self.parameters.count

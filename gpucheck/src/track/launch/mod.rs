@@ -6,8 +6,9 @@ use super::breadcrumbs::{self, PreparedMark};
 use super::holds;
 use super::pending::{PENDING, Tick};
 use super::queue::{self, QueueId};
+use super::suspect::LaunchKey;
 use super::sync_check::Waited;
-use super::{Kernel, Suspect, Target, Timing, stall, watchdog};
+use super::{Kernel, Suspect, Target, Timing, captures, stall, watchdog};
 use crate::backend::{context, log};
 use crate::settings::{BlameMode, SETTINGS};
 use crate::site::{Callee, Origin, Role};
@@ -96,7 +97,10 @@ impl Launch {
     /// The driver has accepted it.
     pub(super) fn end(self, origin: Origin, target: &Target, kernel: Option<Kernel>) -> Option<FoundFault> {
         self.stop_timing();
-        let queue = self.relist(origin, target, kernel)?;
+        let Some(queue) = self.relist(origin, target, kernel) else {
+            captures::add(target.stream()?, key_of(origin, target), kernel);
+            return None;
+        };
         let is_unfinished = match self.watch {
             Watch::Wait(before) => return waits::after(origin, queue, target, before),
             // The runtime may have made its context only in this launch.
@@ -167,9 +171,20 @@ fn list(origin: Origin, target: &Target, kernel: Option<Kernel>) -> (Option<Queu
         Err(code) => Err(code),
     };
     let id = queue.unwrap_or_else(|_| QueueId::without_stream(target));
-    let begin_call = |name: Option<&str>| PENDING.begin_call(id, origin, name, || id.info(target));
+    let captured = if let Some(Kernel::Graph(executable)) = kernel { captures::held_by(executable) } else { None };
+    let key = LaunchKey { captured, ..key_of(origin, target) };
+    let begin_call = |name: Option<&str>| PENDING.begin_call(id, key.clone(), name, || id.info(target));
     kernel.and_then(|kernel| kernel.name(|name| begin_call(Some(name)))).unwrap_or_else(|| begin_call(None));
     (Some(id), queue.is_err_and(code::is_stuck))
+}
+
+fn key_of(origin: Origin, target: &Target) -> LaunchKey {
+    let site = origin.site;
+    // A wrapper of the user's may have the name of one of the safe layer's copies, but it shows no stream.
+    let is_cudas_own = matches!(site.callee, Callee::CFunction | Callee::CudarcFunction | Callee::CudarcMethod)
+        && site.library.is_driver_or_runtime()
+        && target.stream().is_some();
+    LaunchKey { runs_no_kernel: is_cudas_own && site.role != Role::Launch, ..LaunchKey::at(origin) }
 }
 
 fn this_launch(queue: QueueId, origin: Origin) -> Suspect {

@@ -26,9 +26,9 @@ pub(super) struct Launches {
 }
 
 impl Launches {
-    pub(super) fn begin_call(&mut self, origin: Origin, kernel: Option<&str>) {
+    pub(super) fn begin_call(&mut self, key: LaunchKey, kernel: Option<&str>) {
         let kernel = kernel.map(|name| self.intern(name));
-        self.calls.push((LaunchKey { origin, kernel }, this_thread()));
+        self.calls.push((LaunchKey { kernel, ..key }, this_thread()));
     }
 
     fn intern(&mut self, name: &str) -> Arc<str> {
@@ -58,7 +58,7 @@ impl Launches {
     }
 
     pub(super) fn end_call(&mut self, origin: Origin) -> LaunchKey {
-        self.index_of_call(origin).map_or(LaunchKey { origin, kernel: None }, |index| self.calls.remove(index).0)
+        self.index_of_call(origin).map_or(LaunchKey::at(origin), |index| self.calls.remove(index).0)
     }
 
     pub(super) fn add(&mut self, key: LaunchKey, tick: Tick, count: u64) {
@@ -80,7 +80,7 @@ impl Launches {
             self.merge_older_half(|key| key);
         }
         if self.returned.len() > MOST_EXACT_COUNTS + MOST_NAMES {
-            self.merge_older_half(|key| LaunchKey { kernel: None, ..key });
+            self.merge_older_half(|key| LaunchKey::at(key.origin));
         }
         self.len_after_compacting = self.returned.len();
         // Or one burst would make every later sweep slow.

@@ -93,25 +93,25 @@ impl PendingLaunches {
     pub(super) fn begin_call(
         &self,
         id: QueueId,
-        origin: Origin,
+        key: LaunchKey,
         kernel: Option<&str>,
         ask_info: impl FnOnce() -> QueueInfo,
     ) {
         if let Some(queue) = lock(self.shard(id)).get_mut(&id) {
-            return queue.launches.begin_call(origin, kernel);
+            return queue.launches.begin_call(key, kernel);
         }
         let info = ask_info();
         let mut queues = lock(self.shard(id));
         if queues.len() >= QUEUES_PER_SHARD {
             self.sweep(&mut queues);
         }
-        queues.entry(id).or_insert_with(|| Queue::new(info)).launches.begin_call(origin, kernel);
+        queues.entry(id).or_insert_with(|| Queue::new(info)).launches.begin_call(key, kernel);
     }
 
     /// The launch that this thread has begun there, with the kernel that it was listed with.
     pub(super) fn own_call(&self, id: QueueId, origin: Origin) -> LaunchKey {
         let listed = lock(self.shard(id)).get(&id).and_then(|queue| queue.launches.own_call(origin).cloned());
-        listed.unwrap_or(LaunchKey { origin, kernel: None })
+        listed.unwrap_or(LaunchKey::at(origin))
     }
 
     /// The call has returned. The launch stays listed if it `is_unfinished`.

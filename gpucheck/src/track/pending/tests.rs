@@ -15,7 +15,7 @@ fn line(line: u32) -> Origin {
 
 impl PendingLaunches {
     fn launch(&self, queue: QueueId, info: QueueInfo, origin: Origin) {
-        self.begin_call(queue, origin, None, || info);
+        self.begin_call(queue, LaunchKey::at(origin), None, || info);
         self.end_call(queue, origin, true);
     }
 
@@ -54,7 +54,7 @@ fn an_older_wait_that_ends_later_undoes_nothing() {
 #[test]
 fn no_wait_clears_a_launch_whose_call_it_overlapped() {
     let (pending, site) = (PendingLaunches::new(), line(1));
-    pending.begin_call(FIRST, site, None, || NON_BLOCKING);
+    pending.begin_call(FIRST, LaunchKey::at(site), None, || NON_BLOCKING);
     pending.finish_stream(FIRST, pending.tick());
     pending.finish_context(CONTEXT, pending.tick());
     assert_eq!(pending.listed(FAULT), [(1, 1)]);
@@ -73,8 +73,10 @@ fn no_wait_clears_a_launch_whose_call_it_overlapped() {
 #[test]
 fn only_another_threads_call_is_a_rival_to_a_launch_that_met_its_own_fault() {
     let (pending, [wrapper, inner, other]) = (PendingLaunches::new(), [1, 2, 3].map(line));
-    [wrapper, inner].into_iter().for_each(|site| pending.begin_call(FIRST, site, None, || NON_BLOCKING));
-    std::thread::scope(|scope| drop(scope.spawn(|| pending.begin_call(FIRST, other, None, || NON_BLOCKING))));
+    [wrapper, inner].into_iter().for_each(|site| pending.begin_call(FIRST, LaunchKey::at(site), None, || NON_BLOCKING));
+    std::thread::scope(|scope| {
+        drop(scope.spawn(|| pending.begin_call(FIRST, LaunchKey::at(other), None, || NON_BLOCKING)))
+    });
     let rivals: Vec<_> = pending
         .suspects(FAULT, &Timing::During(Suspect::new(&pending.own_call(FIRST, inner), 1)))
         .iter()
@@ -86,7 +88,7 @@ fn only_another_threads_call_is_a_rival_to_a_launch_that_met_its_own_fault() {
 #[test]
 fn a_refused_launch_leaves() {
     let (pending, site) = (PendingLaunches::new(), line(1));
-    pending.begin_call(FIRST, site, None, || NON_BLOCKING);
+    pending.begin_call(FIRST, LaunchKey::at(site), None, || NON_BLOCKING);
     pending.end_call(FIRST, site, false);
     assert_eq!(pending.listed(FAULT), []);
 }
@@ -145,7 +147,7 @@ fn counts_stay_whole_in_bounded_room_while_other_streams_are_synced() {
 fn kernels_without_end_keep_their_count_in_bounded_room() {
     let (pending, site) = (PendingLaunches::new(), line(1));
     for number in 0..50_000 {
-        pending.begin_call(FIRST, site, Some(&format!("fused_{number}")), || NON_BLOCKING);
+        pending.begin_call(FIRST, LaunchKey::at(site), Some(&format!("fused_{number}")), || NON_BLOCKING);
         pending.end_call(FIRST, site, true);
     }
     let suspects = pending.suspects(FAULT, &Timing::Unknown);

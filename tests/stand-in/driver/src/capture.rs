@@ -119,6 +119,10 @@ entry_points! {
         if gpu.captures.under_way.iter().any(|capture| capture.blocks(stream)) { return Err(CAPTURE_IMPLICIT.into()) }
         *status = gpu.captures.of(stream).map_or(0, |capture| 1 + u32::from(capture.is_broken));
     }
+    fn cuStreamGetCaptureInfo_v2(gpu, stream: Handle, status: *mut u32, id: *mut usize, graph: *mut Handle, _dependencies: usize, _count: usize) {
+        let stream = gpu.look_up_stream(stream)?;
+        (*status, *id, *graph) = gpu.captures.of(stream).map_or((0, 0, 0), |capture| (1 + u32::from(capture.is_broken), capture.graph, capture.graph));
+    }
     fn cuStreamEndCapture(gpu, stream: Handle, graph: *mut Handle) {
         let stream = gpu.stream(stream)?;
         let place = gpu.captures.under_way.iter().position(|capture| capture.stream == stream).ok_or(ILLEGAL_STATE)?;

@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 
 const INVALID_CONTEXT: i32 = 201;
 const CONTEXT_IS_DESTROYED: i32 = 709;
+/// A real one takes about 500 MiB, and could not be made in this much.
+const ROOM_FOR_A_CONTEXT: usize = 65 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Context {
@@ -88,6 +90,7 @@ impl Gpu {
 entry_points! {
     fn cuDevicePrimaryCtxRetain(gpu, context: *mut Handle, device: usize) {
         let device = device::valid(device)?;
+        if gpu.contexts.primary_users[device] == 0 && gpu.memory.free_on(device) < ROOM_FOR_A_CONTEXT { return Err(2.into()) }
         gpu.contexts.primary_users[device] += 1;
         *context = Context::primary(device).handle;
     }

@@ -1,7 +1,8 @@
 //! Devices, and their faults.
 
-use crate::{Gpu, Outcome, has_option, memory, refuse};
+use crate::{Gpu, IS_FORK, Outcome, has_option, memory, refuse};
 use std::ffi::{CString, c_char};
+use std::sync::atomic::Ordering::Relaxed;
 
 #[derive(Default)]
 pub struct Device {
@@ -38,6 +39,14 @@ impl Gpu {
     }
 }
 
+unsafe extern "C" {
+    fn pthread_atfork(before: usize, in_parent: usize, in_child: extern "C" fn()) -> i32;
+}
+
+extern "C" fn note_fork() {
+    IS_FORK.store(true, Relaxed);
+}
+
 unsafe fn put(text: String, out: *mut c_char) {
     let text = CString::new(text).unwrap();
     out.copy_from(text.as_ptr(), text.count_bytes() + 1);
@@ -46,7 +55,8 @@ unsafe fn put(text: String, out: *mut c_char) {
 entry_points! {
     fn cuInit(gpu, _flags: u32) {
         if has_option("no-device") { return Err(100.into()) }
-        gpu.is_initialized = true;
+        if IS_FORK.load(Relaxed) { return Err(3.into()) }
+        if !std::mem::replace(&mut gpu.is_initialized, true) { pthread_atfork(0, 0, note_fork); }
     }
     fn cuDriverGetVersion(_, version: *mut i32) { *version = if has_option("no-log") { 12040 } else { 13000 } }
     fn cuDeviceGetCount(_, count: *mut i32) { *count = 2 }
@@ -56,7 +66,10 @@ entry_points! {
     fn cuDeviceTotalMem_v2(_, bytes: *mut usize, _device: i32) { *bytes = memory::CAPACITY }
     fn cuDeviceGetAttribute(_, value: *mut i32, attribute: u32, _device: i32) {
         *value = match attribute {
-            1 => 1024,
+            1..=3 => 1024,
+            4 => 64,
+            5 => i32::MAX,
+            6 | 7 => 65535,
             8 => 49152,
             12 => 65536,
             75 => 9,

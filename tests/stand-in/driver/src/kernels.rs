@@ -1,6 +1,7 @@
 //! Launches. A kernel is found by name, and does on the host what its PTX does.
 
 use crate::memory::Memory;
+use crate::modules::Kernel;
 use crate::queue::Step;
 use crate::{Gpu, Handle, INVALID_VALUE, Outcome, refuse};
 use std::ffi::CStr;
@@ -39,7 +40,8 @@ fn touching<T>(memory: &Memory, buffers: &[usize], len: usize, work: impl Fn() +
 
 unsafe fn body(name: &CStr, memory: &Memory, arguments: &Arguments, threads: usize) -> Body {
     match name.to_bytes() {
-        b"nop" | b"idle" => Box::new(|| Step::Done),
+        b"asserts" => Box::new(|| Step::Fault(710)),
+        b"nop" | b"idle" | b"bounded" | b"tile" => Box::new(|| Step::Done),
         b"trap" | b"_ZN6solver4trapIfEEvv" => Box::new(|| Step::Fault(719)),
         b"store" => {
             let (target, value): (usize, u32) = (arguments.get(0), arguments.get(1));
@@ -108,7 +110,8 @@ impl Gpu {
     ) -> Outcome {
         let LaunchConfig { grid, block: [x, y, z], shared, stream } = *config;
         let stream = self.stream(stream)?;
-        let name = self.modules.kernel(function)?.name;
+        let &Kernel { name, most_threads, most_dynamic_shared_bytes: most_shared, .. } =
+            self.modules.kernel(function)?;
         if grid.contains(&0) || x * y * z == 0 {
             return refuse(
                 INVALID_VALUE,
@@ -123,9 +126,12 @@ impl Gpu {
                 ),
             );
         }
-        if shared > 49152 {
+        if x * y * z > most_threads || z > 64 || grid[1].max(grid[2]) > 65535 {
+            return Err(INVALID_VALUE.into());
+        }
+        if shared > most_shared {
             let reason = format!(
-                "Requested dynamic shared memory size of {shared} bytes exceeds maximum dynamic shared memory size of 49152 bytes"
+                "Requested dynamic shared memory size of {shared} bytes exceeds maximum dynamic shared memory size of {most_shared} bytes"
             );
             return refuse(INVALID_VALUE, reason);
         }

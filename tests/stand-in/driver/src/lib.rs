@@ -30,7 +30,7 @@ mod record;
 mod stream;
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
@@ -92,6 +92,9 @@ fn has_option(name: &str) -> bool {
     OPTIONS.split(',').any(|option| option == name)
 }
 
+/// A fork of a process that has called `cuInit` cannot use the driver.
+static IS_FORK: AtomicBool = AtomicBool::new(false);
+
 thread_local! {
     static IN_HOST_CALLBACK: Cell<bool> = const { Cell::new(false) };
 }
@@ -131,7 +134,7 @@ fn enter(name: &'static str, body: &mut dyn FnMut(&mut Gpu) -> Outcome) -> i32 {
     let needs_nothing =
         ["cuInit", "cuGetError", "cuDriverGetVersion", "cuLogs"].iter().any(|start| name.starts_with(start));
     let mut outcome = with_gpu(|gpu| {
-        if !gpu.is_initialized && !needs_nothing {
+        if (!gpu.is_initialized || IS_FORK.load(Relaxed)) && !needs_nothing {
             Err(3.into())
         } else if IN_HOST_CALLBACK.get() && !needs_nothing && !ALLOWED_IN_HOST_CALLBACK.contains(&name) {
             refuse(800, "CUDA driver does not allow certain callbacks to invoke its APIs")

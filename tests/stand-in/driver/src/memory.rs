@@ -32,6 +32,8 @@ pub struct Memory {
     used: [usize; 3],
     /// Freed into the pool, which gives it back at the next sync.
     pub idle: [usize; 3],
+    /// What another process holds on each device.
+    pub of_other_process: [usize; 3],
     live: BTreeMap<usize, Allocation>,
     last_id: u64,
 }
@@ -45,7 +47,7 @@ impl Default for Memory {
         const PRIVATE_ANONYMOUS_UNRESERVED: i32 = 0x4022;
         // Not from the allocator, whose every byte valgrind would write.
         let heaps = [(); 3].map(|()| unsafe { mmap(0, CAPACITY, READ_WRITE, PRIVATE_ANONYMOUS_UNRESERVED, -1, 0) });
-        Self { heaps, used: [0; 3], idle: [0; 3], live: BTreeMap::new(), last_id: 0 }
+        Self { heaps, used: [0; 3], idle: [0; 3], of_other_process: [0; 3], live: BTreeMap::new(), last_id: 0 }
     }
 }
 
@@ -73,7 +75,7 @@ impl Memory {
                 refuse(INVALID_VALUE, "Requested 0 byte allocation")
             };
         }
-        let (mut address, end) = (self.heaps[heap], self.heaps[heap] + CAPACITY);
+        let (mut address, end) = (self.heaps[heap], self.heaps[heap] + CAPACITY - self.of_other_process[heap]);
         for (&start, taken) in self.live.range(address..end) {
             if start - address >= bytes {
                 break;
@@ -92,8 +94,12 @@ impl Memory {
         Ok(())
     }
 
-    fn free(&mut self, address: usize) -> Outcome {
+    /// Each kind of free takes only its own kind of memory.
+    fn free(&mut self, address: usize, is_pinned: bool) -> Outcome {
         if address != 0 {
+            if (self.kind_at(address) == Kind::Pinned) != is_pinned {
+                return Err(INVALID_VALUE.into());
+            }
             let Some(Allocation { bytes, heap: Some(heap), is_pooled, .. }) = self.live.remove(&address) else {
                 return Err(INVALID_VALUE.into());
             };
@@ -101,6 +107,10 @@ impl Memory {
             self.idle[heap] += if is_pooled { bytes } else { 0 };
         }
         Ok(())
+    }
+
+    pub fn free_on(&self, device: usize) -> usize {
+        CAPACITY - self.used[device] - self.idle[device] - self.of_other_process[device]
     }
 
     fn around(&self, address: usize, bytes: usize) -> Option<&Allocation> {
@@ -160,10 +170,10 @@ entry_points! {
     }
     fn cuMemFree_v2(gpu, address: usize) {
         if let Some(allocation) = gpu.memory.live.get(&address) { gpu.healthy(allocation.context.device)?; }
-        gpu.memory.free(address)?;
+        gpu.memory.free(address, false)?;
     }
-    fn cuMemFreeHost(gpu, address: usize) { gpu.healthy_context()?; gpu.memory.free(address)? }
-    fn cuMemFreeAsync(gpu, address: usize, stream: Handle) { require_pools()?; gpu.stream(stream)?; gpu.memory.free(address)? }
+    fn cuMemFreeHost(gpu, address: usize) { gpu.healthy_context()?; gpu.memory.free(address, true)? }
+    fn cuMemFreeAsync(gpu, address: usize, stream: Handle) { require_pools()?; gpu.stream(stream)?; gpu.memory.free(address, false)? }
     fn cuMemHostRegister_v2(gpu, address: usize, bytes: usize, _flags: u32) {
         let context = gpu.outside_capture()?;
         gpu.memory.insert(address, Allocation { bytes, id: 0, heap: None, kind: Kind::Pinned, context, is_pooled: false });
@@ -172,9 +182,18 @@ entry_points! {
         if !gpu.memory.holds(address, 1) { return Err(INVALID_VALUE.into()) }
         *out = address;
     }
+    fn cuMemGetAddressRange_v2(gpu, start: *mut usize, bytes: *mut usize, address: usize) {
+        let (&found, allocation) = gpu.memory.live.range(..=address).next_back().filter(|_| gpu.memory.holds(address, 1)).ok_or(500)?;
+        (*start, *bytes) = (found, allocation.bytes);
+    }
+    fn cuMemAllocPitch_v2(gpu, out: *mut usize, pitch: *mut usize, width: usize, height: usize, _element: u32) {
+        *pitch = width.next_multiple_of(512);
+        let context = gpu.outside_capture()?;
+        gpu.memory.allocate(out, *pitch * height, Kind::Device, context, false)?;
+    }
     fn cuMemGetInfo_v2(gpu, free: *mut usize, total: *mut usize) {
         let device = gpu.healthy_context()?.device;
-        (*free, *total) = (CAPACITY - gpu.memory.used[device] - gpu.memory.idle[device], CAPACITY);
+        (*free, *total) = (gpu.memory.free_on(device), CAPACITY);
     }
     fn cuDeviceGetMemPool(_, pool: *mut Handle, device: i32) { require_pools()?; *pool = device as Handle }
     fn cuMemPoolGetAttribute(gpu, pool: Handle, attribute: u32, value: *mut usize) {
@@ -186,4 +205,18 @@ entry_points! {
     fn cuPointerGetAttributes(gpu, count: u32, attributes: *const u32, values: *const *mut u32, address: usize) {
         for index in 0..count as usize { gpu.memory.describe(address, *attributes.add(index), *values.add(index))? }
     }
+}
+
+/// For tests: another process takes all but this much of the first device.
+#[unsafe(no_mangle)]
+pub extern "C" fn stand_in_crowd(left: usize) {
+    crate::with_gpu(|gpu| gpu.memory.of_other_process[0] += gpu.memory.free_on(0) - left);
+}
+
+/// For the stand-in NVML: what is free, what there is, and what this process and the other one hold.
+#[unsafe(no_mangle)]
+pub extern "C" fn stand_in_card(device: usize, out: &mut [usize; 4]) {
+    *out = crate::with_gpu(|Gpu { memory, .. }| {
+        [memory.free_on(device), CAPACITY, memory.used[device] + memory.idle[device], memory.of_other_process[device]]
+    });
 }

@@ -7,6 +7,10 @@ pub struct Kernel {
     pub name: &'static CStr,
     module: Handle,
     parameter_sizes: Vec<usize>,
+    /// Its `__launch_bounds__`, or the card's limit.
+    pub most_threads: u32,
+    static_shared_bytes: u32,
+    pub most_dynamic_shared_bytes: u32,
 }
 
 impl Kernel {
@@ -15,7 +19,22 @@ impl Kernel {
         let (name, rest) = entry.split_once('(')?;
         let parameters = rest.split_once(')')?.0.split(',').filter(|parameter| !parameter.trim().is_empty());
         let parameter_sizes = parameters.map(size_of_parameter).collect::<Option<_>>()?;
-        Some(Self { name: Box::leak(CString::new(name).ok()?.into_boxed_c_str()), module, parameter_sizes })
+        let number_after = |start: &str| {
+            let digits = rest.split_once(start)?.1;
+            digits[..digits.find(|next: char| !next.is_ascii_digit())?].parse().ok()
+        };
+        let shared = rest
+            .split_once(".shared .align")
+            .and_then(|(_, declaration)| size_of_parameter(declaration.split_once(';')?.0));
+        let static_shared_bytes = shared.unwrap_or(0) as u32;
+        Some(Self {
+            name: Box::leak(CString::new(name).ok()?.into_boxed_c_str()),
+            module,
+            parameter_sizes,
+            most_threads: number_after(".maxntid ").unwrap_or(1024),
+            static_shared_bytes,
+            most_dynamic_shared_bytes: 49152 - static_shared_bytes,
+        })
     }
 }
 
@@ -48,6 +67,7 @@ impl Modules {
         match source.split_once(".version ") {
             None => return refuse_image(200, "Error handling fatbinary"),
             Some((_, version)) if version.starts_with("99.") => return refuse_image(222, "JIT compilation failed"),
+            Some(_) if compiler_error(source).is_some() => return refuse_image(218, "JIT compilation failed"),
             Some(_) => self.loaded += 1,
         }
         for kernel in source.split(".entry ").skip(1).map(|entry| Kernel::parse(entry, self.loaded)) {
@@ -60,6 +80,14 @@ impl Modules {
     }
 }
 
+/// The one mistake that the stand-in's compiler knows, in the words of ptxas.
+fn compiler_error(source: &str) -> Option<String> {
+    let line = source.lines().position(|line| line.contains("add.u32 nowhere"))? + 1;
+    Some(format!(
+        "ptxas application ptx input, line {line}; error   : Unknown symbol 'nowhere'\nptxas fatal   : Ptx assembly aborted due to errors"
+    ))
+}
+
 fn refuse_image<T>(code: i32, what: &str) -> Outcome<T> {
     const ADVICE: &str = "to get more information when using CUDA Driver APIs use the CU_JIT_ERROR_LOG_BUFFER and \
                           CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES parameters";
@@ -70,6 +98,33 @@ entry_points! {
     fn cuModuleLoadData(gpu, module: *mut Handle, image: *const c_char) {
         gpu.healthy_context()?;
         *module = gpu.modules.load(&CStr::from_ptr(image).to_string_lossy())?;
+    }
+    fn cuModuleLoad(gpu, module: *mut Handle, path: *const c_char) {
+        gpu.healthy_context()?;
+        *module = gpu.modules.load(&std::fs::read_to_string(&*CStr::from_ptr(path).to_string_lossy()).map_err(|_| 301)?)?;
+    }
+    fn cuModuleLoadDataEx(gpu, module: *mut Handle, image: *const c_char, count: u32, options: *const u32, values: *const *mut u8) {
+        const ERROR_LOG_BUFFER: u32 = 5;
+        gpu.healthy_context()?;
+        let source = CStr::from_ptr(image).to_string_lossy();
+        let log = (0..count as usize).find(|&index| *options.add(index) == ERROR_LOG_BUFFER);
+        if let Some((index, error)) = log.zip(compiler_error(&source)) { (*values.add(index)).copy_from(error.as_ptr(), error.len()) }
+        *module = gpu.modules.load(&source)?;
+    }
+    fn cuModuleGetFunctionCount(gpu, count: *mut u32, module: Handle) { *count = gpu.modules.kernels_in(module).count() as u32 }
+    fn cuModuleEnumerateFunctions(gpu, functions: *mut Handle, count: u32, module: Handle) {
+        for (index, (function, _)) in gpu.modules.kernels_in(module).take(count as usize).enumerate() { *functions.add(index) = function }
+    }
+    fn cuFuncGetAttribute(gpu, value: *mut u32, attribute: u32, function: Handle) {
+        let kernel = gpu.modules.kernel(function)?;
+        *value = match attribute {
+            0 => kernel.most_threads,
+            1 => kernel.static_shared_bytes,
+            // It has no compiler to count registers.
+            4 => 8,
+            8 => kernel.most_dynamic_shared_bytes,
+            _ => return refuse(NOT_SUPPORTED, format!("The stand-in has no function attribute {attribute}")),
+        }
     }
     fn cuModuleUnload(gpu, module: Handle) {
         gpu.healthy_context()?;

@@ -69,6 +69,8 @@ entry_points! {
         if bytes == 0 { Ok(()) } else { driver!(cuMemAlloc_v2(out => *mut usize, bytes => usize)) }
     }
     fn cudaFree(address: usize) { driver!(cuMemFree_v2(address => usize)) }
+    fn cudaMallocHost(out: *mut usize, bytes: usize) { driver!(cuMemHostAlloc(out => *mut usize, bytes => usize, 0 => u32)) }
+    fn cudaFreeHost(address: usize) { driver!(cuMemFreeHost(address => usize)) }
     fn cudaMemcpy(to: usize, from: usize, bytes: usize, kind: u32) {
         match kind {
             // The driver is not asked, so this succeeds even after a fault.

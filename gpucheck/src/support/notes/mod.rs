@@ -3,19 +3,21 @@
 //! Each public method is an identity function around one argument. None is inlined, which keeps the
 //! user's function small.
 
-use super::launcher;
-use crate::adapter::resource::{Seen, Stream, StreamOption};
-use crate::adapter::{self, bindings, operands, runtime};
+mod ending;
+mod subjects;
+
+use crate::adapter::buffers::{MayHoldBuffer, NewBuffer};
+use crate::adapter::resource::{Module, Seen, Stream, StreamOption};
+use crate::adapter::{bindings, operands, runtime};
 use crate::backend::{Handle, log, stream};
 use crate::cast;
-use crate::report::{Cause, Incident, Logged, Request};
+use crate::report::subject::{Shape, Subject};
 use crate::settings::{BlameMode, SETTINGS};
 use crate::site::{Callee, ImpliedTarget, Origin, Role, Site};
-use crate::status::{ErrorKind, Failure, Library};
-use crate::track::allocations::Memory;
+use crate::status::Library;
 use crate::track::arguments::Mismatch;
 use crate::track::{CopyDestination, Kernel, Record, Scope, Target};
-use std::sync::{Arc, Weak};
+use std::sync::Weak;
 
 /// The type of a call's value, as far as it matters here.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,8 +51,15 @@ pub struct Notes {
     pub(super) stream_owner: Option<Weak<Stream>>,
     has_ended: bool,
     elements: Option<usize>,
-    /// Where the call writes the event that it makes.
-    place_for_event: Option<usize>,
+    /// Where the call writes the event, the address or the executable graph that it makes.
+    place: Option<usize>,
+    graph: Option<Handle>,
+    shape: Shape,
+    subject: Subject,
+    pub(super) module: Option<Weak<Module>>,
+    device_for_context: Option<u16>,
+    /// The driver must not be asked about the kernel once the call is over.
+    may_drop_kernel: bool,
     deferred_error: Option<i32>,
     /// For a launcher on a driver with no log.
     last_error_before: Option<i32>,
@@ -81,7 +90,13 @@ impl Notes {
             stream_owner: None,
             has_ended: false,
             elements: None,
-            place_for_event: None,
+            place: None,
+            graph: None,
+            shape: Shape::default(),
+            subject: Subject::Nothing,
+            module: None,
+            device_for_context: None,
+            may_drop_kernel: false,
             deferred_error: None,
             last_error_before: None,
             refusal: None,
@@ -155,8 +170,10 @@ impl Notes {
     #[inline(never)]
     pub fn __launch_config<T>(&mut self, argument: T) -> T {
         // SAFETY: the pointer is on its way into a launch that the user answers for, which reads it too.
-        let stream = self.site().is_unsafe.then(|| unsafe { operands::stream_in_launch_config(&argument) });
-        self.record.target = stream.flatten().map_or(self.record.target, Target::raw_stream);
+        let config = self.site().is_unsafe.then(|| unsafe { operands::read_launch_config(&argument) });
+        if let Some((stream, shape)) = config.flatten() {
+            (self.record.target, self.shape) = (Target::raw_stream(stream), shape);
+        }
         self.noted(argument)
     }
 
@@ -182,9 +199,47 @@ impl Notes {
 
     #[inline(never)]
     pub fn __new_event<T>(&mut self, argument: T) -> T {
-        self.place_for_event =
-            operands::place_for_event(&argument).filter(|&place| place != 0 && self.site().is_unsafe);
+        self.place = operands::place_for_event(&argument).filter(|&place| place != 0 && self.site().is_unsafe);
         self.noted(argument)
+    }
+
+    #[inline(never)]
+    pub fn __place<T>(&mut self, argument: T) -> T {
+        let is_for_address = cast::is::<T, *mut u64>() || cast::is::<T, *mut usize>();
+        let name = std::any::type_name::<T>();
+        // A `cudaPitchedPtr` starts with its address.
+        let is_for_pointer = name.starts_with("*mut *") || name.ends_with("::cudaPitchedPtr");
+        let is_readable = (is_for_address || is_for_pointer) && self.site().is_unsafe;
+        self.place = cast::pointer(&argument).filter(|&place| place != 0 && is_readable);
+        self.noted(argument)
+    }
+
+    /// Takes the value of one of the safe or `result` layer's allocations on its way to its check. See `choice`
+    /// for the tag.
+    #[inline(never)]
+    pub fn buffer<V: MayHoldBuffer<Tag>, Tag>(value: V, _: Tag, notes: &mut Self) -> V {
+        let is_buffer = |buffer: &NewBuffer| buffer.bytes.is_some() || notes.site().callee == Callee::CudarcFunction;
+        if let Some(NewBuffer { address, bytes, device }) = V::buffer(&value).filter(is_buffer) {
+            notes.hold(address, bytes, device);
+        }
+        value
+    }
+
+    #[inline(never)]
+    pub fn __graph<T>(&mut self, argument: T) -> T {
+        self.graph = cast::pointer(&argument);
+        self.noted(argument)
+    }
+
+    #[inline(never)]
+    pub fn __executable<T>(&mut self, argument: T) -> T {
+        self.record.kernel = cast::pointer(&argument).map(Kernel::Graph);
+        self.noted(argument)
+    }
+
+    #[inline]
+    pub fn __may_drop_kernel(&mut self) {
+        self.may_drop_kernel = true;
     }
 
     /// Null means the current one.
@@ -208,16 +263,6 @@ impl Notes {
         self.noted(argument)
     }
 
-    #[inline(never)]
-    pub fn __destination<T>(&mut self, argument: T) -> T {
-        let address =
-            cast::pointer(&argument).map(|address| address as u64).or(cast::view::<T, u64>(&argument).copied());
-        if let Some(address) = address.filter(|_| self.site().is_unsafe) {
-            self.record.destination = CopyDestination::Address(address);
-        }
-        self.noted(argument)
-    }
-
     #[inline]
     pub(super) fn take_in(&mut self, seen: Seen) {
         // `CudaEvent::is_complete` gives no status.
@@ -226,76 +271,6 @@ impl Notes {
             self.record.target = seen.target;
         }
         (self.record.event, self.record.kernel, self.deferred_error) = (seen.event, seen.kernel, seen.deferred_error);
-    }
-
-    /// Gives what keeps the stream alive while the driver is asked about it.
-    fn end(&mut self) -> Option<Arc<Stream>> {
-        self.has_ended = true;
-        let stream = self.stream_owner.take()?.upgrade();
-        if stream.is_none() {
-            self.record.target = Target { device: self.record.target.device, ..Target::UNKNOWN };
-        }
-        stream
-    }
-
-    /// The call's value shows a failure. `value_type` is the name of that value's type.
-    #[cold]
-    pub(super) fn end_failed(&mut self, failure: Failure, value_type: &str) -> Box<Incident> {
-        let _stream = self.end();
-        // A status that would pass in silence must not hide a refused launch.
-        let is_harmless = |failure: &Failure| self.site().allows(failure) || failure.kind == ErrorKind::NotReady;
-        if is_harmless(&failure)
-            && self.site().result_use.is_ignored()
-            && let Some((refusal, reasons)) = self.hidden_failure(true).filter(|(hidden, _)| !is_harmless(hidden))
-        {
-            return self.hidden_incident(refusal, reasons);
-        }
-        if let Some(mismatch) = self.refusal.take() {
-            let mut incident =
-                self.hidden_incident(Failure { kind: ErrorKind::KernelArguments, ..failure }, Vec::new());
-            incident.cause = Some(Cause::Arguments { mismatch: *mismatch, was_launched: false });
-            return incident;
-        }
-        let mut incident = Incident::of_failed_call(&self.record, failure);
-        let memory = if self.record.role == Role::AllocatePinned { Memory::Pinned } else { Memory::Device };
-        let in_bytes =
-            self.record.bytes.filter(|_| self.record.role.allocates()).map(|bytes| Request::bytes(memory, bytes));
-        incident.request = in_bytes.or(self.elements.map(|count| Request::for_buffer(memory, count, value_type)));
-        incident.deferred_error = self.deferred_error;
-        incident
-    }
-
-    /// The call's value shows none, or it `has_status` not at all.
-    pub(super) fn end_good(&mut self, has_status: bool, returned_event: Option<Handle>) -> Option<Box<Incident>> {
-        if !self.counts {
-            return None;
-        }
-        let _stream = self.end();
-        // SAFETY: the user answers for the pointer, and the call has just written a handle there.
-        let written_event =
-            self.place_for_event.map(|place| unsafe { std::ptr::with_exposed_provenance::<Handle>(place).read() });
-        self.record.event = returned_event.or(written_event).or(self.record.event);
-        let mut incident = match self.hidden_failure(has_status) {
-            Some((failure, reasons)) => self.hidden_incident(failure, reasons),
-            None => {
-                launcher::claim_survived_failures(self.record.origin, self.record.log_position);
-                adapter::end_good_call(&mut self.record)?
-            }
-        };
-        incident.has_no_status = !has_status;
-        Some(incident)
-    }
-
-    fn hidden_failure(&self, has_status: bool) -> Option<(Failure, Vec<String>)> {
-        let site = Some(self.site()).filter(|site| site.callee == Callee::Launcher)?;
-        launcher::hidden_failure(site, self.record.log_position, self.last_error_before, has_status)
-    }
-
-    #[cold]
-    fn hidden_incident(&self, failure: Failure, reasons: Vec<String>) -> Box<Incident> {
-        let mut incident = Incident::of_failed_call(&self.record, failure);
-        incident.logged = Logged::Known(reasons);
-        incident
     }
 }
 

@@ -1,19 +1,26 @@
 //! Advice, from a report's facts alone. A new hint is one function and one entry in `HINTS`.
 
+mod cause;
+mod launch;
+
 use super::render::Size;
 use super::{Cause, Place, Report};
-use crate::site::{Callee, Role};
+use crate::site::Role;
 use crate::status::{ErrorKind, Library, code};
 use crate::track::allocations::Memory;
+pub(super) use cause::for_matrices;
+pub(super) use launch::exceeded_limits;
 
 const HINTS: &[fn(&Report) -> Option<String>] = &[
     no_driver,
     devices,
+    fork,
     context,
     module,
     zero_size,
-    arguments,
-    launch_shape,
+    cause::advise,
+    for_matrices,
+    launch::advise,
     capture,
     host_callback,
     out_of_memory,
@@ -26,10 +33,6 @@ pub(super) fn advise(report: &Report) -> Vec<String> {
         return Vec::new();
     }
     HINTS.iter().filter_map(|hint| hint(report)).collect()
-}
-
-fn reason_mentions(report: &Report, words: &[&str]) -> bool {
-    report.reason.iter().any(|line| words.iter().any(|word| line.to_lowercase().contains(word)))
 }
 
 fn no_driver(report: &Report) -> Option<String> {
@@ -66,11 +69,17 @@ fn devices(report: &Report) -> Option<String> {
     Some(format!("this process sees {count}; CUDA_VISIBLE_DEVICES {visible}"))
 }
 
+pub(super) fn fork(report: &Report) -> Option<String> {
+    let parent = report.environment.forked_from.filter(|_| report.cuda_code() == Some(code::NOT_INITIALIZED))?;
+    Some(format!(
+        "this process is a fork of process {parent}, and cannot use CUDA if that one had started it, if only to count devices: fork before the first CUDA call, or start the worker with exec. If it had not, call `CudaContext::new` or `cuInit` here"
+    ))
+}
+
 fn context(report: &Report) -> Option<String> {
     Some(match (report.cuda_code()?, &report.place) {
-        (code::NOT_INITIALIZED, Place::NoContext) => {
-            "call `CudaContext::new`, `cudaSetDevice` or `cuInit` first; a forked child cannot use its parent's CUDA"
-                .into()
+        (code::NOT_INITIALIZED, Place::NoContext) if report.environment.forked_from.is_none() => {
+            "call `CudaContext::new`, `cudaSetDevice` or `cuInit` first".into()
         }
         (code::INVALID_CONTEXT, Place::NoContext) => {
             let name = &report.environment.thread;
@@ -97,6 +106,12 @@ fn module(report: &Report) -> Option<String> {
                 "the module has no code for this card's compute capability {major}.{minor}: build with `-arch=sm_{major}{minor}`"
             )
         }
+        code::INVALID_PTX if report.cause.is_some() => {
+            let (major, minor) = report.place.device()?.compute_capability();
+            format!(
+                "that is what the driver's compiler says of the PTX, for this card's compute capability {major}.{minor}"
+            )
+        }
         code::INVALID_PTX => {
             let (major, minor) = report.place.device()?.compute_capability();
             format!(
@@ -104,7 +119,6 @@ fn module(report: &Report) -> Option<String> {
             )
         }
         code::INVALID_IMAGE => "this is not PTX, a cubin or a fatbin; PTX text must end with a NUL byte".into(),
-        code::NOT_FOUND => "C++ mangles names: declare the kernel or global `extern \"C\"`".into(),
         _ => return None,
     })
 }
@@ -113,50 +127,6 @@ fn zero_size(report: &Report) -> Option<String> {
     (report.cuda_code()? == code::INVALID_VALUE && report.request.as_ref()?.bytes == Some(0)).then(|| {
         "this call rejects 0 bytes; `gpucheck::mem::raw::malloc` and the other `gpucheck::mem` helpers accept them"
             .into()
-    })
-}
-
-fn arguments(report: &Report) -> Option<String> {
-    let Cause::Arguments { mismatch, .. } = report.cause.as_ref()?;
-    let advice = match mismatch.misfit {
-        Some(_) if mismatch.given == mismatch.parameters.count => {
-            "give the argument its parameter's type: a bare `1.0` is an `f64`, and a bare `1` an `i32`"
-        }
-        _ => "hold the arguments against the kernel's declaration, in the build of it that was loaded",
-    };
-    Some(advice.into())
-}
-
-fn launch_shape(report: &Report) -> Option<String> {
-    if report.kind == ErrorKind::KernelArguments {
-        return None;
-    }
-    let (code, limits, site) = (report.cuda_code()?, report.environment.block_limits?, report.origin.site);
-    let (threads, shared) = (limits.threads, limits.shared_bytes);
-    if code == code::LAUNCH_OUT_OF_RESOURCES {
-        let registers = limits.registers;
-        return Some(format!(
-            "a block has {registers} registers for all its threads: use fewer threads, and check the argument count"
-        ));
-    }
-    if !matches!(code, code::INVALID_VALUE | code::INVALID_CONFIGURATION) {
-        return None;
-    }
-    Some(if reason_mentions(report, &["shared memory"]) {
-        let most = limits.shared_bytes_on_request;
-        format!(
-            "a block gets {shared} bytes of shared memory, or up to {most} once the kernel's MAX_DYNAMIC_SHARED_SIZE_BYTES is raised"
-        )
-    } else if reason_mentions(report, &["nonzero"]) {
-        "a grid or block of 0 is an error: `gpucheck::launch::config_for` gives `None` for no work, and does not wrap at 2^32 elements".into()
-    } else if reason_mentions(report, &["block dim", "block size", "threads"]) {
-        format!("use at most {threads} threads in a block")
-    } else if report.reason.is_empty() && site.role == Role::Launch && site.callee != Callee::Launcher {
-        format!(
-            "a launch needs a grid and block above 0, at most {threads} threads in a block, and at most {shared} bytes of shared memory"
-        )
-    } else {
-        return None;
     })
 }
 
@@ -187,6 +157,9 @@ fn host_callback(report: &Report) -> Option<String> {
 fn out_of_memory(report: &Report) -> Option<String> {
     if report.kind != ErrorKind::OutOfMemory {
         return None;
+    }
+    if !report.cards.is_empty() {
+        return Some("a context itself takes some hundred MiB of its card: free some there, or choose another".into());
     }
     let request = report.request.as_ref()?;
     if request.memory == Memory::Pinned {
@@ -230,7 +203,7 @@ fn fault(report: &Report) -> Option<String> {
             "a kernel jumped to a bad address: look for a host function pointer or an overwritten stack"
         }
         code::LAUNCH_FAILED => {
-            "a kernel trapped, or reached outside its shared memory. `compute-sanitizer` finds the line"
+            "a kernel trapped (`__trap`, an abort or a panic), used a bad pointer, or reached outside its shared or local memory. `compute-sanitizer` finds the line"
         }
         code::TENSOR_MEMORY_LEAK => "a kernel ended without freeing all its tensor memory",
         code::CONTAINED => {
@@ -249,6 +222,11 @@ fn fault(report: &Report) -> Option<String> {
 fn last_error(report: &Report) -> Option<String> {
     let is_runtime = report.failure.as_ref()?.library == Library::Runtime;
     let only_reads = matches!(report.origin.site.role, Role::GetLastError | Role::PeekAtLastError);
-    (is_runtime && only_reads && report.kind != ErrorKind::Fault)
-        .then(|| "this only reads the error of an earlier runtime call or launch on this thread".into())
+    let advice = match report.cause {
+        Some(Cause::LeftBy(_)) => {
+            "code that deals with a runtime call's failure must also clear it, with `cudaGetLastError();`"
+        }
+        _ => "this only reads the error of an earlier runtime call or launch on this thread",
+    };
+    (is_runtime && only_reads && report.kind != ErrorKind::Fault).then(|| advice.into())
 }

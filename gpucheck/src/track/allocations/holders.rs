@@ -1,0 +1,84 @@
+//! Which lines hold memory.
+
+use super::{Allocation, SHARDS};
+use crate::lock::lock;
+use crate::site::{Location, Origin};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+/// The live allocations that one line has made, for one caller.
+#[derive(Clone, Debug)]
+pub struct Holder {
+    location: Location,
+    caller: Option<Location>,
+    bytes: usize,
+    count: usize,
+}
+
+impl Holder {
+    /// The line. If it has several calls, the column is one of theirs.
+    #[must_use]
+    pub fn location(&self) -> Location {
+        self.location
+    }
+
+    /// The caller, if the line is in a `#[track_caller]` function. For a helper,
+    /// [`location`](Self::location) is that caller already.
+    #[must_use]
+    pub fn caller(&self) -> Option<Location> {
+        self.caller
+    }
+
+    /// The bytes that they asked for together.
+    #[must_use]
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// How many they are.
+    #[must_use]
+    pub fn count(&self) -> usize {
+        self.count
+    }
+}
+
+/// Largest first. It asks the driver about every buffer.
+pub(crate) fn holders(is_wanted: impl Fn(&Allocation) -> bool) -> Vec<Holder> {
+    let mut by_origin = FxHashMap::<Origin, (usize, usize)>::default();
+    for shard in &SHARDS {
+        lock(shard).sweep(|allocation| {
+            if is_wanted(allocation) {
+                let (bytes, count) = by_origin.entry(allocation.origin).or_default();
+                (*bytes, *count) = (*bytes + allocation.bytes, *count + 1);
+            }
+        });
+    }
+    let mut by_line = BTreeMap::new();
+    for (origin, (bytes, count)) in by_origin {
+        let (location, caller) = (origin.location(), origin.caller());
+        let lines = (location.file, location.line, caller.map(|caller| (caller.file, caller.line)));
+        let holder = by_line.entry(lines).or_insert(Holder { location, caller, bytes: 0, count: 0 });
+        (holder.bytes, holder.count) = (holder.bytes + bytes, holder.count + count);
+    }
+    let mut holders: Vec<_> = by_line.into_values().collect();
+    holders.sort_by_key(|holder| std::cmp::Reverse(holder.bytes));
+    holders
+}
+
+/// For a failure. In a retry loop with many buffers, only some of the failures get the list.
+pub(crate) fn holders_unless_too_dear(is_wanted: impl Fn(&Allocation) -> bool) -> Option<Vec<Holder>> {
+    /// How many buffers each failure pays for. The driver takes up to a microsecond for each.
+    const BUFFERS_PER_FAILURE: usize = 500;
+    const END_OF_A_LOOP: Duration = Duration::from_secs(1);
+    /// When the latest failure was, and how many buffers have been paid for since the latest list.
+    static LOOP: Mutex<Option<(Instant, usize)>> = Mutex::new(None);
+
+    let buffers: usize = SHARDS.iter().map(|shard| lock(shard).by_address.len()).sum();
+    let in_a_loop = lock(&LOOP).filter(|(latest, _)| latest.elapsed() < END_OF_A_LOOP);
+    let too_little = in_a_loop.map(|(_, paid)| paid + BUFFERS_PER_FAILURE).filter(|&paid| paid < buffers);
+    let listed = too_little.is_none().then(|| holders(is_wanted));
+    *lock(&LOOP) = Some((Instant::now(), too_little.unwrap_or(0)));
+    listed
+}
