@@ -1,9 +1,11 @@
 use crate::timing::{Way, compare};
 use anyhow::Context;
 use gpucheck::cudarc::driver::sys::{self, CUfunction, CUstream};
-use gpucheck::cudarc::driver::{CudaStream, DriverError};
-use gpucheck::{Result, gpu_checked, mem};
+use gpucheck::cudarc::driver::{CudaFunction, CudaStream, DriverError, PushKernelArg};
+use gpucheck::{Result, gpu_checked, gpu_kernel, mem};
 use std::ptr::null_mut;
+use std::sync::Arc;
+use std::time::Instant;
 use support::{Gpu, ONE_THREAD};
 
 /// Defines the same call in each style.
@@ -43,6 +45,35 @@ fn checked_builder(gpu: &Gpu) {
     let mut builder = gpu.stream.launch_builder(&gpu.nop);
     unsafe { builder.launch(ONE_THREAD) }.unwrap();
 }
+
+/// Defines a function, and its twin under the attribute.
+macro_rules! twins {
+    ($plain:ident, $checked:ident ($($argument:ident: $type:ty),*) $body:block) => {
+        fn $plain($($argument: $type),*) $body
+        #[gpu_checked]
+        fn $checked($($argument: $type),*) $body
+    };
+}
+
+twins!(bare_arguments, checked_arguments(stream: &CudaStream, saxpy: &CudaFunction, buffer: &u64) {
+    let mut builder = stream.launch_builder(saxpy);
+    builder.arg(&2f32).arg(buffer).arg(buffer).arg(&0usize);
+    unsafe { builder.launch(ONE_THREAD) }.unwrap();
+});
+
+twins!(bare_pool, checked_pool(stream: CUstream) {
+    let mut pointer = 0;
+    unsafe { sys::cuMemAllocAsync(&mut pointer, 1 << 20, stream) };
+    unsafe { sys::cuMemFreeAsync(pointer, stream) };
+});
+
+twins!(bare_slice, checked_slice(stream: &Arc<CudaStream>) {
+    unsafe { stream.alloc::<f32>(1 << 18) }.unwrap();
+});
+
+twins!(bare_retry, checked_retry() {
+    assert!(unsafe { sys::cuMemAlloc_v2(&mut 0, 1 << 42) } != sys::CUresult::CUDA_SUCCESS);
+});
 
 /// The macro cannot see where this builder was made.
 fn unseen_builder(gpu: &Gpu) {
@@ -90,6 +121,14 @@ pub fn launches(gpu: &Gpu) {
     ]);
     compare("cuLaunchKernel", gpu, 1000, 1, &raw);
     compare("launch_builder", gpu, 1000, 1, &built);
+
+    let (stream, saxpy, buffer) = (&gpu.stream, &gpu.kernel("saxpy"), gpu.good_address);
+    let with_arguments: [Way<'_>; 3] = [
+        ("unchecked", &|| bare_arguments(stream, saxpy, &buffer)),
+        ("gpucheck", &|| checked_arguments(stream, saxpy, &buffer)),
+        ("gpu_kernel!", &|| unsafe { gpu_kernel!(saxpy<<<1, 1, 0, stream>>>(2f32, buffer, buffer, 0usize)) }.unwrap()),
+    ];
+    compare("launch_builder with 4 arguments", gpu, 1000, 1, &with_arguments);
 }
 
 pub fn others(gpu: &Gpu) {
@@ -102,8 +141,12 @@ pub fn others(gpu: &Gpu) {
     compare("cuCtxGetDevice", gpu, 200_000, 1, &ways);
 
     let stream = &gpu.stream;
-    let unset: [Way<'_>; 2] = [
-        ("stream.alloc", &|| drop(unsafe { stream.alloc::<f32>(1 << 18) }.unwrap())),
+    let raw: [Way<'_>; 2] =
+        [("unchecked", &|| bare_pool(stream.cu_stream())), ("gpucheck", &|| checked_pool(stream.cu_stream()))];
+    compare("cuMemAllocAsync and cuMemFreeAsync of 1 MiB", gpu, 1000, 1, &raw);
+    let unset: [Way<'_>; 3] = [
+        ("stream.alloc", &|| bare_slice(stream)),
+        ("the same under the attribute", &|| checked_slice(stream)),
         ("mem::alloc", &|| drop(unsafe { mem::alloc::<f32>(stream, 1 << 18) }.unwrap())),
     ];
     compare("allocate and free 1 MiB", gpu, 1000, 1, &unset);
@@ -124,4 +167,16 @@ pub fn others(gpu: &Gpu) {
         ("gpucheck", &|| on_threads(&|stream| launch::checked(gpu.nop.cu_function(), stream.cu_stream()).unwrap())),
     ];
     compare("cuLaunchKernel from 8 threads", gpu, 1, 8 * 500, &real);
+}
+
+/// A mean and no median, since a few of the failures pay for listing the holders.
+pub fn retries(gpu: &Gpu, live: usize) {
+    const FAILURES: u32 = 1000;
+    let _live: Vec<_> = (0..live).map(|_| unsafe { mem::alloc::<u8>(&gpu.stream, 256) }.unwrap()).collect();
+    println!("a loop that runs out of memory {FAILURES} times, with {live} live buffers");
+    for (name, retry) in [("unchecked", bare_retry as fn()), ("gpucheck", checked_retry)] {
+        let start = Instant::now();
+        (0..FAILURES).for_each(|_| retry());
+        println!("  {name:<34}{:>10.1?} a failure", start.elapsed() / FAILURES);
+    }
 }

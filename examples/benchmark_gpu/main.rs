@@ -20,14 +20,16 @@ fn main() {
         (_, true) => "breadcrumbs",
         _ => "default",
     };
-    println!("Build: {build}");
+    println!("Build: {build}, with GPUCHECK={}", std::env::var("GPUCHECK").unwrap_or_default());
     match argument.as_deref() {
         Some("launches") => costs::launches(&support::Gpu::open()),
         Some("others") => costs::others(&support::Gpu::open()),
+        // The stand-in's allocator is linear.
+        Some("retries") => costs::retries(&support::Gpu::open(), if driver == Driver::Real { 100_000 } else { 10_000 }),
         Some("tracking") => tracking::run(&support::Gpu::open()),
         Some("blame") => blame::count_right_answers(driver),
         _ => {
-            eprintln!("usage: benchmark_gpu launches | others | tracking | blame");
+            eprintln!("usage: benchmark_gpu launches | others | retries | tracking | blame");
             std::process::exit(2);
         }
     }
