@@ -12,6 +12,7 @@ pages! {
     readme: "../README.md",
     start: "start.md",
     library: "library.md",
+    causes: "causes.md",
     faults: "faults.md",
     memory: "memory.md",
     porting: "porting.md",
