@@ -56,15 +56,15 @@ const MIX: [&str; 10] = [
     "cuMemFree_v2(p)",
 ];
 
-/// None of these launches, waits, allocates or frees, so none has a record.
+/// None of these launches, waits, copies, allocates, frees, or loads or looks up code, so none has a record.
 const ORDINARY: [&str; 10] = [
     "cuCtxGetDevice(&mut device)",
-    "cuMemcpyHtoD_v2(p, host, N)",
-    "cuModuleGetFunction(&mut f, module, host.cast())",
+    "cuMemHostRegister_v2(host, N, 0)",
+    "cuFuncGetModule(host.cast(), f)",
     "cuStreamWaitEvent(stream, event, N)",
     "cuMemGetInfo_v2(host.cast(), host.cast())",
     "cuDeviceGet(&mut device, N)",
-    "cuModuleGetGlobal_v2(&mut p, host.cast(), module, host.cast())",
+    "cuModuleGetSurfRef(host.cast(), module, host.cast())",
     "cuStreamGetPriority(stream, &mut device)",
     "cuMemHostGetDevicePointer_v2(&mut p, host, N)",
     "cuInit(N)",
@@ -178,7 +178,7 @@ fn main() {
     let counts = table("instructions for a good ordinary call", 1, |style| instructions(style, "cuCtxGetDevice(p)"));
     assert!(counts[OURS].iter().all(|&ours| ours <= counts[0]), "more instructions than `.result()?`");
     table("instructions for a good allocation", 1, |style| instructions(style, "cuMemAlloc_v2(p, n)"));
-    for (title, mix, limit) in [("ordinary calls", ORDINARY, 1.6), ("mixed calls", MIX, 2.7)] {
+    for (title, mix, limit) in [("ordinary calls", ORDINARY, 1.6), ("mixed calls", MIX, 3.9)] {
         let sizes = table(&format!("bytes of .text for 1,000 {title}"), 1, |style| text_bytes(style, mix));
         assert!(
             sizes[OURS].iter().all(|&ours| ours < sizes[WITH_CONTEXT] && ours <= limit * sizes[0]),
