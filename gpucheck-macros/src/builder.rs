@@ -17,7 +17,7 @@ use quote::{format_ident, quote_spanned, ToTokens};
 use syn::{Expr, Lifetime};
 
 pub fn variable_beside(users_variable: &Ident) -> Ident {
-    format_ident!("__builder_{users_variable}", span = crate::tokens::generated_at(users_variable.span()))
+    format_ident!("__builder_{}", users_variable, span = crate::tokens::generated_at(users_variable.span()))
 }
 
 /// Has `stream.launch_builder(function)` note both in `variable`, and gives the statement that declares it.
@@ -87,7 +87,7 @@ fn as_written(argument: &Expr, position: usize, launch_text: &str) -> Option<Str
 /// Lets the launch be left out once its receiver has been noted, and gives the label for a block around it.
 /// Unlike a `match` around the call, this keeps all temporaries alive.
 pub fn allow_refusal(launch: &mut Expr, support: &TokenStream, span: Span) -> Option<Lifetime> {
-    // These need a label of their own inside a labelled block.
+    // These need a label of their own inside a labelled block, and a macro may hide one.
     let has_jump = ["break", "continue"].iter().any(|jump| expr::has_ident(launch.to_token_stream(), jump));
     let may_wrap = !has_jump && !argument::must_stay_bare(launch, 0);
     let Expr::MethodCall(call) = launch else { return None };

@@ -51,6 +51,9 @@ impl<'a> Recorder<'a> {
         if receiver_kind != ReceiverKind::Other {
             let builder = builder::of_launch(call, followed, text, self.support, span, &mut self.ahead);
             let label = builder.as_ref().and_then(|_| builder::allow_refusal(call, self.support, span));
+            if builder.is_some() && label.is_none() {
+                self.ahead.extend(quote_spanned!(span=> __call.__cannot_refuse();));
+            }
             let note = match builder {
                 Some(builder) => quote_spanned!(span=> __note_launch(&mut __call, &#builder)),
                 None if info.role == Role::CopyToHost => quote_spanned!(span=> __note_download(&mut __call)),
@@ -121,7 +124,7 @@ impl<'a> Recorder<'a> {
                 (true, ReceiverKind::Other) => quote_spanned!(span=> __call.__last_argument(#argument)),
                 (true, _) => quote_spanned!(span=> __receiver.#note(#argument, &mut __call)),
                 // See `choice` for the tag.
-                _ if matches!(operand, Some(Parameter::Image | Parameter::Matrices)) => {
+                _ if matches!(operand, Some(Parameter::Image | Parameter::Matrices | Parameter::HostSlice)) => {
                     quote_spanned!(span=> __call.#note(#argument, 0))
                 }
                 (false, _) if operand.is_some() || is_last => quote_spanned!(span=> __call.#note(#argument)),
@@ -177,6 +180,9 @@ fn note_of(parameter: Parameter) -> &'static str {
         Parameter::Kernel => "__kernel",
         Parameter::LaunchConfig => "__launch_config",
         Parameter::Bytes => "__bytes",
+        Parameter::HalfWords => "__half_words",
+        Parameter::Words => "__words",
+        Parameter::HostSlice => "__host_slice",
         Parameter::Elements => "__elements",
         Parameter::Destination => "__destination",
         Parameter::Source => "__source",

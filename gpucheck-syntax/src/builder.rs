@@ -73,15 +73,34 @@ pub(crate) fn variable_of(local: &Local) -> Option<&Ident> {
 
 /// Whether the variable still holds the same builder wherever the later statements name it.
 pub(crate) fn stays_the_same(variable: &Ident, later: &[Stmt]) -> bool {
-    let is_rebinding =
-        |next: &Stmt| matches!(next, Stmt::Local(next) if next.attrs.is_empty() && variable_of(next) == Some(variable));
-    later.iter().take_while(|next| !is_rebinding(next)).all(|next| only_builds(next.to_token_stream(), variable))
+    later
+        .iter()
+        .map_while(|next| match next {
+            Stmt::Local(next) if next.attrs.is_empty() && variable_of(next) == Some(variable) => {
+                next.init.as_ref().filter(|_| is_rebound_to_itself(next)).map(|init| init.expr.to_token_stream())
+            }
+            _ => Some(next.to_token_stream()),
+        })
+        .all(|tokens| only_builds(tokens, variable))
+}
+
+/// Whether it is `let b = b.arg(x);`.
+pub(crate) fn is_rebound_to_itself(local: &Local) -> bool {
+    let Some((variable, init)) = variable_of(local).zip(local.init.as_ref()) else { return false };
+    let steps = std::iter::successors(Some(&*init.expr), |step| match step {
+        Expr::MethodCall(call) if CHAINING.iter().any(|name| call.method == name) => Some(&*call.receiver),
+        _ => None,
+    });
+    matches!(steps.skip(1).last(), Some(Expr::Path(source)) if source.path.is_ident(variable))
 }
 
 /// Whether each mention of the variable is a call of one of a builder's methods.
 fn only_builds(tokens: TokenStream, variable: &Ident) -> bool {
     let tokens: Vec<_> = tokens.into_iter().collect();
+    let is_dot = |token: &TokenTree| matches!(token, TokenTree::Punct(punct) if punct.as_char() == '.');
+    let is_field = |index: usize| tokens[..index].iter().rev().take_while(|token| is_dot(token)).count() == 1;
     tokens.iter().enumerate().all(|(index, token)| match (token, &tokens[index + 1..]) {
+        (TokenTree::Ident(_), _) if is_field(index) => true,
         (TokenTree::Group(group), _) => only_builds(group.stream(), variable),
         (TokenTree::Ident(name), [TokenTree::Punct(dot), TokenTree::Ident(method), ..]) if name == variable => {
             dot.as_char() == '.' && CHAINING.iter().chain(&LAUNCHING).any(|known| method == known)

@@ -88,6 +88,12 @@ spelt_enums! {
         LaunchConfig,
         /// A size in bytes.
         Bytes,
+        /// A size in units of 2 bytes.
+        HalfWords,
+        /// A size in units of 4 bytes.
+        Words,
+        /// The host's end of a copy, which has the copy's size.
+        HostSlice,
         /// A size in elements.
         Elements,
         /// Where a copy writes.
@@ -140,11 +146,18 @@ impl Parameter {
         matches!(self, Self::Grid | Self::Block | Self::SharedBytes | Self::Shape)
     }
 
+    /// Whether it gives a size whose unit is known.
+    #[must_use]
+    pub fn is_exact_size(self) -> bool {
+        matches!(self, Self::Bytes | Self::HalfWords | Self::Words | Self::HostSlice)
+    }
+
     /// Whether it only serves to explain a failure, so that a call can be tracked without it.
     #[must_use]
     pub fn only_explains(self) -> bool {
         use Parameter::{CopyKind, Device, Freed, FreedPinned, Image, ImageFile, Library, Matrices, Module, Name};
         self.is_shape()
+            || self == Self::HostSlice
             || matches!(
                 self,
                 CopyKind | Freed | FreedPinned | Device | Module | Library | Name | Image | ImageFile | Matrices

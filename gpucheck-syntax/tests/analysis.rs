@@ -25,10 +25,14 @@ fn assert_described(cases: &[(&str, &str)]) {
 #[test]
 fn a_c_function_is_known_by_its_exact_name_and_arity() {
     assert_described(&[
-        ("cuLaunchKernel(f, 1, 1, 1, 1, 1, 1, 0, s, a, b)", "CFunction Launch Unknown [(0, Kernel), (8, Stream)]"),
-        ("cudaMemset(p, 0, n)", "CFunction Enqueue NullStream []"),
-        ("cuMemAlloc(&mut p, n)", "CFunction Allocate Unknown [(1, Bytes)]"),
-        ("cuMemcpyDtoH_v2(h, d, n)", "CFunction CopyToHost NullStream [(2, Bytes)]"),
+        (
+            "cuLaunchKernel(f, 1, 1, 1, 1, 1, 1, 0, s, a, b)",
+            "CFunction Launch Unknown [(0, Kernel), (1, Grid), (2, Grid), (3, Grid), (4, Block), (5, Block), (6, Block), (7, SharedBytes), (8, Stream)]",
+        ),
+        ("cudaMemset(p, 0, n)", "CFunction Enqueue NullStream [(0, Destination), (2, Bytes)]"),
+        ("cuMemsetD32(p, 0, n)", "CFunction Enqueue NullStream [(0, Destination), (2, Words)]"),
+        ("cuMemAlloc(&mut p, n)", "CFunction Allocate Unknown [(0, NewPointer), (1, Bytes)]"),
+        ("cuMemcpyDtoH_v2(h, d, n)", "CFunction CopyToHost NullStream [(0, Destination), (1, Source), (2, Bytes)]"),
         ("cudaEventElapsedTime(&mut t, a, b)", "CFunction Wait Unknown [(2, Event)]"),
         ("api.cuCtxSynchronize()", "CFunction Wait CurrentContext []"),
         ("cuGraphAddMemFreeNode(a, b, c, d, e)", "CFunction Plain Unknown []"),

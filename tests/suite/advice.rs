@@ -67,6 +67,32 @@ fn ptx_that_does_not_compile_gets_the_compilers_log() {
     });
 }
 
+#[test]
+fn a_refused_binary_image_is_not_loaded_again() {
+    #[allow(non_snake_case)]
+    unsafe fn cuModuleLoadData(_: *mut sys::CUmodule, _: *const std::ffi::c_void) -> CUresult {
+        CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION
+    }
+    on_stand_in("", || {
+        let _gpu = Gpu::open();
+        let is_loaded_again = |image: &[u8]| {
+            let load = || drop(gpu_check!(unsafe { cuModuleLoadData(null_mut(), image.as_ptr().cast()) }));
+            support::driver::calls(load).contains(&"cuModuleLoadDataEx".into())
+        };
+        assert!(!is_loaded_again(b"\x50\xed\x55\xba\x01\0\x10\0.version 99.0\0"));
+        assert!(is_loaded_again(b".version 99.0\0"));
+    });
+}
+
+#[test]
+fn a_missing_file_is_named_with_its_whole_path() {
+    isolated(|| {
+        let error = gpu_check!(Gpu::open().context.load_module(Ptx::from_file("absent.ptx"))).unwrap_err();
+        let path = std::env::current_dir().unwrap().join("absent.ptx");
+        assert_has(error.to_string(), &[&format!("cannot open {}", path.display())]);
+    });
+}
+
 fn refusal(gpu: &Gpu, name: &str, config: LaunchConfig) -> String {
     let (kernel, null) = (demanding(gpu).load_function(name).unwrap(), 0u64);
     let mut builder = gpu.stream.launch_builder(&kernel);

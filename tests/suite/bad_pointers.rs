@@ -1,6 +1,7 @@
 //! A free or a copy that fails says why.
 
 use crate::common::*;
+use gpucheck::cudarc::driver::result;
 use rt::cudaMemcpyKind::*;
 use std::ffi::c_void;
 
@@ -28,7 +29,10 @@ fn buffer_of(bytes: usize) -> String {
 }
 
 fn freed_there() -> String {
-    format!("was already freed by `rt::cudaFree(pointer)` at {}", place!("bad_pointers.rs", "release"))
+    format!(
+        "was already freed: its latest checked free is `rt::cudaFree(pointer)` at {}",
+        place!("bad_pointers.rs", "release")
+    )
 }
 
 #[test]
@@ -39,7 +43,7 @@ fn a_second_free_names_the_first_in_each_api() {
         let frees = [
             gpu_check!(unsafe { rt::cudaFree(pointer) }),
             gpu_check!(unsafe { sys::cuMemFree_v2(pointer as u64) }),
-            gpu_check!(unsafe { gpucheck::cudarc::driver::result::free_sync(pointer as u64) }),
+            gpu_check!(unsafe { result::free_sync(pointer as u64) }),
             unsafe { mem::raw::free(pointer as u64) },
         ];
         frees.into_iter().for_each(|outcome| assert_has(cause(outcome), &[&freed_there()]));
@@ -75,7 +79,7 @@ fn a_free_of_what_was_never_allocated_so_says_what_it_is() {
 #[test]
 fn a_copy_or_fill_past_the_end_gives_both_sizes_and_the_buffers_line() {
     isolated(|| {
-        let (gpu, mut host) = (Gpu::open(), [0u8; 4000]);
+        let (gpu, mut host, mut floats) = (Gpu::open(), [0u8; 4000], vec![0f32; 254]);
         let (small, large, stream) = (allocate(3000).wrapping_byte_add(2000), allocate(4000), gpu.stream.cu_stream());
         let (at, to, host) = (small as u64, large as u64, host.as_mut_ptr().cast());
         let copies = [
@@ -88,6 +92,10 @@ fn a_copy_or_fill_past_the_end_gives_both_sizes_and_the_buffers_line() {
             ("destination", gpu_check!(unsafe { sys::cuMemcpyHtoD_v2(at, host, 1016) })),
             ("destination", gpu_check!(unsafe { rt::cudaMemcpy(small, host, 1016, cudaMemcpyDefault) })),
             ("destination", gpu_check!(unsafe { rt::cudaMemset(small, 0, 1016) })),
+            ("destination", gpu_check!(unsafe { sys::cuMemsetD16Async(at, 0, 508, stream) })),
+            ("destination", gpu_check!(unsafe { sys::cuMemsetD32Async(at, 0, 254, stream) })),
+            ("destination", gpu_check!(unsafe { result::memcpy_htod_sync(at, &floats) })),
+            ("source", gpu_check!(unsafe { result::memcpy_dtoh_async(&mut floats, at, stream) })),
         ];
         for (end, outcome) in copies {
             let start = format!("the {end} {at:#x} is 2000 bytes into {}", buffer_of(3000));

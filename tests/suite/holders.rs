@@ -154,7 +154,7 @@ fn the_raw_helpers_keep_the_device_that_the_thread_has_chosen() {
 #[test]
 fn a_retry_loop_asks_about_few_buffers_for_each_failure_and_lists_no_freed_one() {
     const LIVE: usize = 4000;
-    const FAILURES: usize = 80;
+    const FAILURES: usize = 200;
     on_stand_in("", || {
         let live: Vec<_> = (0..LIVE).map(|_| mem::raw::malloc(256).unwrap()).collect();
         let mut reports = Vec::new();
@@ -165,7 +165,7 @@ fn a_retry_loop_asks_about_few_buffers_for_each_failure_and_lists_no_freed_one()
             }
         });
         assert!(asked.iter().filter(|name| name.starts_with("cuPointer")).count() < FAILURES * 700);
-        assert_has(&reports[0], &["buffers)"]);
+        reports[..5].iter().for_each(|early| assert_has(early, &["buffers)"]));
         for (freed, report) in (1..).zip(&reports) {
             assert!(report.contains(&format!("({} buffers)", LIVE - freed)) != report.contains("left out"), "{report}");
         }

@@ -51,7 +51,7 @@ fn a_launch_with_too_few_arguments_is_not_made_however_it_is_written() {
             assert_eq!((error.kind(), error.is_fatal()), (ErrorKind::KernelArguments, false), "way {way}");
             assert_has(
                 error.to_string(),
-                &["kernel `store`", "takes 2 arguments, and the launch gives 1: argument 2 is missing"],
+                &["kernel `store`", "takes 2 arguments, and the launch gives 1: nothing is given as argument 2"],
             );
             assert_has(whole(&error), &["sizes in bytes: 8, 4", "the launch was not made"]);
             assert_lacks(whole(&error), &["paramIndex", "threads in a block", "an earlier error"]);
@@ -114,9 +114,50 @@ fn a_misfit_is_reported_once_with_its_position_expression_and_sizes_and_the_laun
             assert_eq!((report.kind(), report.code()), (ErrorKind::KernelArguments, None));
             assert_has(whole(&report), &[cause, "kernel  s", "went on all the same"]);
             assert!(value.is_none_or(|value| stored(&gpu) == value), "way {way}");
+            assert_eq!(whole(&report).contains("too large for its parameter"), way == 0);
             assert!(way > 0 || whole(&report).contains(&place!("kernel_arguments.rs", "wide")));
         }
     });
+}
+
+#[test]
+fn a_builder_is_followed_under_a_raw_name_beside_a_field_and_through_rebinding() {
+    struct Job {
+        r#gen: f64,
+    }
+    #[gpu_checked]
+    fn launch(gpu: &Gpu, job: &Job) -> Result<()> {
+        let mut r#gen = gpu.stream.launch_builder(&gpu.store);
+        let r#gen = r#gen.arg(&gpu.good_address);
+        let r#gen = r#gen.arg(&job.r#gen);
+        unsafe { r#gen.launch(ONE_THREAD) }?;
+        Ok(())
+    }
+    isolated(|| {
+        let reports = Reports::collect();
+        launch(&Gpu::open(), &Job { r#gen: 1.0 }).unwrap();
+        assert_has(whole(&reports.take_one()), &["argument 2, `&job.r#gen`, is a float", "a bare `1.0`"]);
+    });
+}
+
+#[test]
+fn too_few_arguments_are_reported_ahead_of_a_launch_that_cannot_be_left_out() {
+    macro_rules! config {
+        () => {
+            ONE_THREAD
+        };
+    }
+    #[gpu_checked]
+    fn launch(gpu: &Gpu) -> Result<()> {
+        unsafe { gpu.stream.launch_builder(&gpu.store).launch(config!()) }?;
+        Ok(())
+    }
+    let output = Isolated::default().run_to_its_death(|| {
+        // The launch itself would crash.
+        gpucheck::set_reporter(|error| std::process::exit(if error.to_string().contains("takes 2") { 7 } else { 8 }));
+        launch(&Gpu::open()).unwrap();
+    });
+    assert_eq!(output.status.code(), Some(7));
 }
 
 #[test]

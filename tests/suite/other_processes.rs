@@ -82,11 +82,18 @@ fn nvml_is_not_asked_while_little_is_unaccounted_for() {
 
 #[test]
 fn this_process_is_never_called_another() {
+    fn picture() -> String {
+        let gpu = Gpu::open();
+        let _unchecked = gpu.stream.alloc_zeros::<u8>(512 * MIB).unwrap();
+        mem::usage(&gpu.stream).unwrap().to_string()
+    }
     for options in ["", "container"] {
         on_stand_in(options, || {
-            let gpu = Gpu::open();
-            let _unchecked = gpu.stream.alloc_zeros::<u8>(512 * MIB).unwrap();
-            assert_has(mem::usage(&gpu.stream).unwrap().to_string(), &["NVML shows no other process"]);
+            let is_contained = std::env::var("GPUCHECK_STAND_IN").unwrap() == "container";
+            assert_has(
+                picture(),
+                &[if is_contained { "may be this one under another id" } else { "no other compute process" }],
+            );
         });
     }
 }

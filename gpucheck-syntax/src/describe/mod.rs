@@ -186,7 +186,7 @@ pub(crate) use standard::may_never_return;
 fn operands_of(signature: &Signature) -> Vec<(usize, Parameter)> {
     let Signature { role, parameters, .. } = signature;
     let may_wait = matches!(role, Role::Copy | Role::CopyToHost);
-    let is_sized_copy = parameters.contains(&Parameter::Bytes)
+    let is_sized_copy = parameters.iter().any(|parameter| parameter.is_exact_size())
         && (parameters.contains(&Parameter::Destination) || parameters.contains(&Parameter::Source));
     let matters = |&(position, parameter): &(usize, Parameter)| match parameter {
         Parameter::Value | Parameter::Pointer => false,
@@ -194,7 +194,9 @@ fn operands_of(signature: &Signature) -> Vec<(usize, Parameter)> {
         // Of the two events that a timing takes, the second is the later.
         Parameter::Event => role.is_recorded() && !parameters[position + 1..].contains(&Parameter::Event),
         Parameter::Context => *role == Role::Wait,
-        Parameter::Bytes | Parameter::Elements => is_sized_copy || role.allocates(),
+        Parameter::Bytes | Parameter::HalfWords | Parameter::Words | Parameter::Elements => {
+            is_sized_copy || role.allocates()
+        }
         Parameter::Destination | Parameter::Source | Parameter::CopyKind => is_sized_copy || may_wait,
         Parameter::NewPointer | Parameter::Graph | Parameter::Executable | Parameter::NewExecutable => true,
         other => other.only_explains(),

@@ -148,7 +148,9 @@ impl<'a> Walk<'a> {
     /// Gives the visitor's statement to put before it.
     fn local(&mut self, local: &mut Local, later: &[Stmt]) -> Option<Stmt> {
         let variable = builder::variable_of(local).cloned();
-        self.builders.retain(|builder| Some(builder) != variable.as_ref());
+        if !builder::is_rebound_to_itself(local) {
+            self.builders.retain(|builder| Some(builder) != variable.as_ref());
+        }
         let init = local.init.as_mut()?;
         let position = Position::bound_to(&local.pat, &init.expr);
         self.expression(&mut init.expr, position);

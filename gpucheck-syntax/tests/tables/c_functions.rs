@@ -98,6 +98,8 @@ fn special_parameter(action: &str, position: usize, (name, ty): &(String, String
         ("MemFreeHost" | "FreeHost", 0, ..) => Parameter::FreedPinned,
         ("Memset" | "MemsetAsync", 0, ..) => Parameter::Destination,
         ("MemsetD8" | "MemsetD8Async", 2, ..) => Parameter::Bytes,
+        ("MemsetD16" | "MemsetD16Async", 2, ..) => Parameter::HalfWords,
+        ("MemsetD32" | "MemsetD32Async", 2, ..) => Parameter::Words,
         (.., "cudaMemcpyKind") if action.starts_with("Memcpy") => Parameter::CopyKind,
         ("DevicePrimaryCtxRetain" | "CtxCreate" | "CtxCreate_v4", .., "CUdevice") => Parameter::Device,
         ("ModuleGetFunction", 1, ..) => Parameter::Module,

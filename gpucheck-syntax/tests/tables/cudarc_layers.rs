@@ -60,7 +60,8 @@ fn parameter_of(role: Role, owner: &str, function: &Signature, (name, ty): &(Str
     let is = |types: &[&str]| !ty.starts_with('*') && types.iter().any(|known| ty.ends_with(known));
     let takes_destination = source::parameters(function).iter().any(|(name, _)| name == "dst");
     let called = function.ident.to_string();
-    let is_raw_copy = called.starts_with("memcpy_dtod_") || called.starts_with("memset_d8_");
+    let is_raw_copy =
+        ["memcpy_dtod_", "memcpy_htod_", "memcpy_dtoh_", "memset_d8_"].iter().any(|start| called.starts_with(start));
     match &**name {
         _ if is(&["CUstream", "cudaStream_t"]) => Parameter::Stream,
         _ if is(&["CUevent", "cudaEvent_t"]) => Parameter::Event,
@@ -80,6 +81,7 @@ fn parameter_of(role: Role, owner: &str, function: &Signature, (name, ty): &(Str
         "dptr" if matches!(&*called, "free_sync" | "free_async") => Parameter::Freed,
         "device_ptr" if called == "memory_free" => Parameter::Freed,
         "host_ptr" if called == "free_host" => Parameter::FreedPinned,
+        "dst" | "src" if is_raw_copy && is(&["[T]"]) => Parameter::HostSlice,
         "dst" | "dptr" if is_raw_copy => Parameter::Destination,
         "src" if is_raw_copy => Parameter::Source,
         "graph_exec" if called == "launch" => Parameter::Executable,

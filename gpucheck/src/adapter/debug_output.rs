@@ -3,6 +3,7 @@
 //! Should that output change, each function here gives nothing, and the suite's tests of it fail:
 //! `an_unseen_builder_shows_its_stream_context_and_kernel` first of all.
 
+use crate::report::subject::Image;
 use crate::track::{Kernel, Target};
 use cudarc::driver::{CudaModule, LaunchArgs};
 use std::fmt::{self, Write};
@@ -72,16 +73,16 @@ pub(crate) fn module_handle(module: &CudaModule) -> Option<usize> {
     scan(module, &[("cu_module", 16)])[0]
 }
 
-/// The text in a `Ptx`, whose type has a name only under one of cudarc's features.
-pub(super) fn ptx_text(ptx: &dyn fmt::Debug) -> Option<Vec<u8>> {
+/// What is in a `Ptx`, whose type has a name only under one of cudarc's features.
+pub(super) fn ptx_image(ptx: &dyn fmt::Debug) -> Option<Image> {
     let text = format!("{ptx:?}");
     let (kind, content) = text.strip_prefix("Ptx(")?.strip_suffix("))")?.split_once('(')?;
     let inside = content.get(1..content.len().checked_sub(1)?)?;
-    match kind {
-        "Src" => Some(unescaped(inside)?.into_bytes()),
-        "File" => std::fs::read(unescaped(inside)?).ok(),
-        _ => inside.split(", ").map(|byte| Some(byte.parse::<i16>().ok()? as u8)).collect(),
-    }
+    Some(match kind {
+        "Src" => Image::Bytes(unescaped(inside)?.into_bytes()),
+        "File" => Image::File(unescaped(inside)?.into()),
+        _ => Image::Bytes(inside.split(", ").map(|byte| Some(byte.parse::<i16>().ok()? as u8)).collect::<Option<_>>()?),
+    })
 }
 
 /// Undoes a string's `Debug`.
@@ -106,14 +107,15 @@ fn unescaped(mut text: &str) -> Option<String> {
 
 #[cfg(all(test, feature = "nvrtc"))]
 mod tests {
+    use super::{Image, ptx_image};
     use cudarc::nvrtc::Ptx;
 
     #[test]
     fn a_ptx_gives_back_its_very_text() {
         let text = "// \"café\" \\n 'x' \u{1b}\r\n\tret;))";
         for ptx in [Ptx::from_src(text), Ptx::from_binary(text.into())] {
-            assert_eq!(super::ptx_text(&ptx).unwrap(), text.as_bytes());
+            assert_eq!(ptx_image(&ptx), Some(Image::Bytes(text.into())));
         }
-        assert_eq!(super::ptx_text(&Ptx::from_file("Cargo.toml")).unwrap(), include_bytes!("../../Cargo.toml"));
+        assert_eq!(ptx_image(&Ptx::from_file("a b.ptx")), Some(Image::File("a b.ptx".into())));
     }
 }

@@ -6,7 +6,6 @@ use crate::report::subject::{Expected, Matrices, Shape, Subject};
 use cudarc::driver::LaunchConfig;
 #[cfg(feature = "runtime")]
 use cudarc::runtime::sys as runtime;
-use std::ffi::CString;
 use std::fmt::Debug;
 
 /// A grid or a block, as the runtime and the `result` layer take it.
@@ -40,9 +39,26 @@ pub(crate) fn direction<T>(kind: &T) -> [Expected; 2] {
     }
 }
 
-/// Up to its first NUL, as the driver reads it.
-pub(crate) fn image(bytes: impl FnOnce() -> Option<Vec<u8>> + Send + Sync + 'static) -> Subject {
-    Subject::Image(Box::new(|| CString::new(bytes()?.split(|&byte| byte == 0).next()?).ok()))
+/// See `support::choice` for the tag.
+pub trait MayBeSlice<Tag> {
+    #[inline]
+    fn bytes(_value: &Self) -> Option<usize> {
+        None
+    }
+}
+
+impl<T> MayBeSlice<u8> for T {}
+
+impl<T> MayBeSlice<i32> for &[T] {
+    fn bytes(slice: &Self) -> Option<usize> {
+        Some(size_of_val(*slice))
+    }
+}
+
+impl<T> MayBeSlice<i32> for &mut [T] {
+    fn bytes(slice: &Self) -> Option<usize> {
+        Some(size_of_val(*slice))
+    }
 }
 
 /// See `support::choice` for the tag.
@@ -56,7 +72,7 @@ pub struct KeptPtx(Box<dyn Debug + Send + Sync>);
 
 impl KeptPtx {
     pub(crate) fn into_subject(self) -> Subject {
-        image(move || debug_output::ptx_text(&self.0))
+        Subject::Image(Box::new(move || debug_output::ptx_image(&self.0)))
     }
 }
 

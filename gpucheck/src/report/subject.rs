@@ -2,6 +2,7 @@
 
 use crate::backend::module::Container;
 use std::ffi::CString;
+use std::path::PathBuf;
 
 #[derive(Default)]
 pub(crate) enum Subject {
@@ -10,9 +11,28 @@ pub(crate) enum Subject {
     Free(Pointer),
     Copy(Transfer),
     Lookup(Option<Container>, Option<String>),
-    /// It gives the text that was to be loaded.
-    Image(Box<dyn FnOnce() -> Option<CString> + Send + Sync>),
+    /// It gives what was to be loaded.
+    Image(Box<dyn FnOnce() -> Option<Image> + Send + Sync>),
     Matrices(Matrices),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Image {
+    Bytes(Vec<u8>),
+    File(PathBuf),
+}
+
+impl Image {
+    /// Up to its first NUL, as the driver reads it. A binary image has one in its header, and the driver
+    /// would read past so short a copy.
+    pub(super) fn into_ptx(self) -> Option<CString> {
+        let bytes = match self {
+            Self::Bytes(bytes) => bytes,
+            Self::File(path) => std::fs::read(path).ok()?,
+        };
+        let text = CString::new(bytes.split(|&byte| byte == 0).next()?).ok()?;
+        text.to_string_lossy().contains(".version").then_some(text)
+    }
 }
 
 /// The kind of memory that a call takes an address for.

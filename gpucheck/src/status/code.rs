@@ -20,6 +20,7 @@ pub(crate) const NVLINK_UNCORRECTABLE: i32 = 220;
 pub(crate) const UNSUPPORTED_PTX_VERSION: i32 = 222;
 pub(crate) const CONTAINED: i32 = 226;
 pub(crate) const INVALID_HANDLE: i32 = 400;
+pub(crate) const FILE_NOT_FOUND: i32 = 301;
 pub(crate) const NOT_FOUND: i32 = 500;
 pub(crate) const NOT_READY: i32 = 600;
 pub(crate) const ILLEGAL_ADDRESS: i32 = 700;

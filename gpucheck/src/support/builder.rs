@@ -51,7 +51,7 @@ impl Builder {
         notes.take_in(seen);
         let pushed = || debug_output::pushed_arguments(receiver.builder()?);
         match comparison.as_ref().and_then(|comparison| comparison.conclude(notes.record.origin, pushed)) {
-            Some(mismatch) if mismatch.is_short() => notes.refusal = Some(Box::new(mismatch)),
+            Some(mismatch) if mismatch.is_short() && notes.may_refuse => notes.refusal = Some(Box::new(mismatch)),
             Some(mismatch) => policy::report(&policy::wrong_arguments(&notes.record, mismatch, true)),
             None => {}
         }

@@ -19,8 +19,10 @@
 /// error here, so that nobody reads unfinished data.
 ///
 /// Two things may follow the call, in either order: a message, formatted only on failure, and
-/// `stream = s` for a launch that does not show its stream. That is a cudarc stream, or a raw handle,
-/// which counts only where the call has its `unsafe` inside the macro or under the attribute.
+/// `stream = s` for a launch that does not show its stream. That is a cudarc stream, or a raw handle.
+///
+/// Write `unsafe` inside the macro, unless the function has the attribute. Only then does gpucheck
+/// look at raw handles and pointers, to know a stream, list a buffer or find a cause.
 #[macro_export]
 macro_rules! gpu_try {
     ($($input:tt)*) => { $crate::__private::explicit!($crate, gpu_try, $($input)*) };

@@ -2,7 +2,7 @@
 
 pub(super) mod pointers;
 
-use super::subject::{Matrices, Subject};
+use super::subject::{Image, Matrices, Subject};
 use crate::backend::ContextGuard;
 use crate::backend::module::{self, Container};
 use crate::settings::SETTINGS;
@@ -11,6 +11,7 @@ use crate::status::{ErrorKind, Failure, code};
 use crate::track::arguments::Mismatch;
 use crate::track::{Record, demangled};
 use pointers::BadPointer;
+use std::path::PathBuf;
 
 const NEAREST_NAMES: usize = 4;
 
@@ -29,6 +30,7 @@ pub(crate) enum Cause {
         name: String,
         kernels: Option<Kernels>,
     },
+    NoFile(PathBuf),
     /// The compiler's log.
     BadPtx(Vec<String>),
     Matrices(Matrices),
@@ -57,16 +59,20 @@ impl Cause {
             (
                 Subject::Copy(transfer),
                 Some(code::INVALID_VALUE | code::INVALID_DEVICE_POINTER | code::INVALID_COPY_DIRECTION),
-            ) => guard().and_then(|_guard| pointers::of_copy(transfer, call.bytes?)),
+            ) => guard().and_then(|_guard| pointers::of_copy(transfer, call.bytes.unwrap_or(0))),
             (Subject::Lookup(container, Some(name)), Some(code::NOT_FOUND)) => {
                 let names = guard().and_then(|_guard| container.and_then(Container::kernel_names));
                 Some(Self::NotFound { kernels: names.map(|names| Kernels::near(&name, names)), name })
             }
+            (Subject::Image(image), Some(code::FILE_NOT_FOUND)) => match image()? {
+                Image::File(path) => std::path::absolute(path).ok().map(Self::NoFile),
+                Image::Bytes(_) => None,
+            },
             // The sanitizer would count the second refusal as an error of the program's.
-            (Subject::Image(text), Some(code::INVALID_PTX | code::UNSUPPORTED_PTX_VERSION))
+            (Subject::Image(image), Some(code::INVALID_PTX | code::UNSUPPORTED_PTX_VERSION))
                 if !SETTINGS.is_sanitized =>
             {
-                let log = guard().and_then(|_guard| module::compiler_log(&text()?))?;
+                let log = guard().and_then(|_guard| module::compiler_log(&image()?.into_ptx()?))?;
                 let lines: Vec<_> = log.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect();
                 (!lines.is_empty()).then_some(Self::BadPtx(lines))
             }

@@ -3,12 +3,11 @@
 use crate::report::cause::pointers::{Operand, Problem};
 use crate::report::subject::Matrices;
 use crate::report::{Cause, Report};
+use crate::track::arguments::{Mismatch, Value};
 
 pub(super) fn advise(report: &Report) -> Option<String> {
     let advice = match report.cause.as_ref()? {
-        Cause::Arguments { mismatch, .. } if mismatch.given == mismatch.parameters.count => {
-            "give the argument its parameter's type: a bare `1.0` is an `f64`, and a bare `1` an `i32`"
-        }
+        Cause::Arguments { mismatch, .. } if mismatch.given == mismatch.parameters.count => for_misfit(mismatch)?,
         Cause::Arguments { .. } => {
             "hold the arguments against the kernel's declaration, in the build of it that was loaded"
         }
@@ -22,7 +21,7 @@ pub(super) fn advise(report: &Report) -> Option<String> {
             }
             (Problem::NotTheStart(_), _) => "free the very pointer that the allocation gave",
             (Problem::WrongKind(..), Operand::Freed) => {
-                "pinned memory goes to `cudaFreeHost` or `cuMemFreeHost`, and no other does"
+                "only allocated pinned memory goes to `cudaFreeHost` or `cuMemFreeHost`; registered memory is unregistered"
             }
             _ => return None,
         },
@@ -30,11 +29,24 @@ pub(super) fn advise(report: &Report) -> Option<String> {
             "C++ mangles names: declare the kernel `extern \"C\"`, or ask for the mangled name"
         }
         Cause::NotFound { .. } => {
-            "if the source has it, look for an `#if` around it, such as on `__CUDA_ARCH__`, or an older build of the module"
+            "check the spelling; if the source has that name, look for an `#if` around it, such as on `__CUDA_ARCH__`, or an older build of the module"
         }
-        Cause::BadPtx(_) | Cause::Matrices(_) | Cause::LeftBy(_) => return None,
+        Cause::NoFile(_) | Cause::BadPtx(_) | Cause::Matrices(_) | Cause::LeftBy(_) => return None,
     };
     Some(advice.into())
+}
+
+fn for_misfit(mismatch: &Mismatch) -> Option<&'static str> {
+    let (position, argument) = mismatch.misfit?;
+    let is_wider = argument.size > usize::from(*mismatch.parameters.sizes().get(position)?);
+    Some(match argument.value {
+        Value::Integer(_) if is_wider => "the value is too large for its parameter: widen that, or split the work",
+        Value::Integer(_) | Value::Float => {
+            "give the argument its parameter's type: a bare `1.0` is an `f64`, and a bare `1` an `i32`"
+        }
+        Value::Address => "hold the arguments' order against the kernel's declaration",
+        Value::Other => "give the type `#[repr(C)]`, and the fields that it has in the kernel",
+    })
 }
 
 /// By cuBLAS's rules for a GEMM.

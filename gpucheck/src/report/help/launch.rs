@@ -50,7 +50,9 @@ fn why_so_few(card: &LaunchLimits, kernel: Option<&KernelLimits>) -> String {
     if kernel.threads < all / each.max(1).next_multiple_of(8) / THREADS_AT_A_TIME * THREADS_AT_A_TIME {
         ": the kernel's `__launch_bounds__` says so".into()
     } else {
-        format!(": each takes {each} registers of the block's {all}. `__launch_bounds__` makes the compiler use fewer")
+        format!(
+            ": each takes {each} registers of the block's {all}. `__launch_bounds__` with more threads makes the compiler use fewer"
+        )
     }
 }
 

@@ -6,7 +6,8 @@ use crate::track::arguments::{Argument, Mismatch, Value};
 pub(super) fn lines(mismatch: &Mismatch, was_launched: bool) -> Vec<String> {
     let Mismatch { parameters, given, misfit } = mismatch;
     let count = (*given != parameters.count).then(|| {
-        let missing = if mismatch.is_short() { format!(": argument {} is missing", given + 1) } else { String::new() };
+        let missing =
+            if mismatch.is_short() { format!(": nothing is given as argument {}", given + 1) } else { String::new() };
         format!("the kernel takes {}, and the launch gives {given}{missing}", counted(parameters.count, "argument"))
     });
     let misfit = misfit.map(|(position, argument)| self::misfit(position, &argument, parameters.sizes().get(position)));

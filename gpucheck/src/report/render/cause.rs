@@ -18,6 +18,7 @@ pub(super) fn lines(cause: &Cause) -> Vec<String> {
             vec![format!("the direction is reversed: the source is {from} memory, and the destination is {to} memory")]
         }
         Cause::NotFound { name, kernels } => vec![not_found(name, kernels.as_ref())],
+        Cause::NoFile(path) => vec![format!("the driver cannot open {}", path.display())],
         Cause::BadPtx(log) => log.clone(),
         Cause::Matrices(matrices) => vec![product(matrices)],
         Cause::LeftBy(origin) => {
@@ -41,9 +42,12 @@ fn pointer(&BadPointer { operand, address, problem }: &BadPointer) -> String {
                 if address == found.start { "the start of".into() } else { format!("{} into", offset_in(found)) };
             format!("is {start} {}, so {} run {excess} past its end", buffer(found), exact(bytes))
         }
-        Problem::Freed(Freed::At(origin)) => format!("was already freed by {}", launch::call_and_place(origin)),
+        Problem::Freed(Freed::At(origin)) => {
+            format!("was already freed: its latest checked free is {}", launch::call_and_place(origin))
+        }
         Problem::Freed(Freed::Unseen { allocated_at }) => {
-            format!("is from {}, and was already freed by a drop or by unchecked code", launch::place(allocated_at))
+            let place = launch::place(allocated_at);
+            format!("was already freed by a drop or by unchecked code: the latest checked buffer there is from {place}")
         }
         Problem::NotTheStart(found) => {
             format!("is not the start of an allocation, but {} into {}", offset_in(found), buffer(found))
@@ -51,7 +55,9 @@ fn pointer(&BadPointer { operand, address, problem }: &BadPointer) -> String {
         Problem::Unknown(Expected::Pinned) => {
             "is no pinned memory: it is an ordinary host pointer, or was freed unseen".into()
         }
-        Problem::Unknown(_) => "is no device memory: it is a host pointer, or was freed unseen".into(),
+        Problem::Unknown(_) => {
+            "is no device memory: it is a host pointer, lies outside its buffer, or was freed unseen".into()
+        }
         Problem::WrongKind(found, in_buffer) => {
             let (is, wanted) = if found == MemoryType::Pinned { ("pinned host", "device") } else { ("device", "host") };
             let which = in_buffer.map(|found| format!(", in {}", buffer(found))).unwrap_or_default();

@@ -97,7 +97,10 @@ fn main_others(card: &Card) -> Option<String> {
 fn process_rows(card: &Card) -> Vec<String> {
     let processes = &card.memory.processes;
     let heading = match (processes.len(), card.may_list_this_process) {
-        (0, _) | (1, true) => return vec!["NVML shows no other process on the card".into()],
+        (0, _) => {
+            return vec!["NVML lists no other compute process; it may leave out those of other containers".into()];
+        }
+        (1, true) => "NVML shows one process on the card, which may be this one under another id:",
         (_, true) => "NVML shows these on the card, and this process may be one of them under another id:",
         (_, false) => "NVML shows other processes on the card:",
     };

@@ -63,6 +63,8 @@ pub struct Notes {
     deferred_error: Option<i32>,
     /// For a launcher on a driver with no log.
     last_error_before: Option<i32>,
+    /// The expansion has a way around the launch.
+    pub(super) may_refuse: bool,
     /// Why the launch must not be made.
     pub(super) refusal: Option<Box<Mismatch>>,
 }
@@ -99,6 +101,7 @@ impl Notes {
             may_drop_kernel: false,
             deferred_error: None,
             last_error_before: None,
+            may_refuse: true,
             refusal: None,
         }
     }
@@ -240,6 +243,11 @@ impl Notes {
     #[inline]
     pub fn __may_drop_kernel(&mut self) {
         self.may_drop_kernel = true;
+    }
+
+    #[inline]
+    pub fn __cannot_refuse(&mut self) {
+        self.may_refuse = false;
     }
 
     /// Null means the current one.

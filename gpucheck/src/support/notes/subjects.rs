@@ -1,10 +1,10 @@
 //! Notes the arguments that may explain a failure.
 
 use super::{Notes, size_in};
-use crate::adapter::subjects::{self, MayBeGemm, MayBePtx};
+use crate::adapter::subjects::{self, MayBeGemm, MayBePtx, MayBeSlice};
 use crate::backend::module::Container;
 use crate::cast;
-use crate::report::subject::{Expected, Pointer, Subject, Transfer};
+use crate::report::subject::{Expected, Image, Pointer, Subject, Transfer};
 use crate::site::Role;
 use crate::status::Library;
 use crate::track::CopyDestination;
@@ -87,6 +87,25 @@ impl Notes {
     }
 
     #[inline(never)]
+    pub fn __half_words<T>(&mut self, argument: T) -> T {
+        self.record.bytes = size_in(&argument).map(|count| count.saturating_mul(size_of::<u16>()));
+        self.noted(argument)
+    }
+
+    #[inline(never)]
+    pub fn __words<T>(&mut self, argument: T) -> T {
+        self.record.bytes = size_in(&argument).map(|count| count.saturating_mul(size_of::<u32>()));
+        self.noted(argument)
+    }
+
+    /// See `choice` for the tag.
+    #[inline(never)]
+    pub fn __host_slice<T: MayBeSlice<Tag>, Tag>(&mut self, argument: T, _: Tag) -> T {
+        self.record.bytes = T::bytes(&argument);
+        self.noted(argument)
+    }
+
+    #[inline(never)]
     pub fn __copy_kind<T>(&mut self, argument: T) -> T {
         if let Subject::Copy(Transfer { to, from }) = &mut self.subject {
             for (end, expected) in [from, to].into_iter().zip(subjects::direction(&argument)) {
@@ -161,7 +180,8 @@ impl Notes {
     /// See `choice` for the tag.
     #[inline(never)]
     pub fn __image<T: MayBePtx<Tag>, Tag>(&mut self, argument: T, _: Tag) -> T {
-        let raw = || self.text(&argument).map(|text| subjects::image(|| Some(text.into_bytes())));
+        let raw =
+            || self.text(&argument).map(|text| Subject::Image(Box::new(|| Some(Image::Bytes(text.into_bytes())))));
         self.subject = T::kept(&argument).map(subjects::KeptPtx::into_subject).or_else(raw).unwrap_or_default();
         self.noted(argument)
     }
@@ -169,7 +189,7 @@ impl Notes {
     #[inline(never)]
     pub fn __image_file<T>(&mut self, argument: T) -> T {
         if let Some(path) = self.text(&argument) {
-            self.subject = subjects::image(move || std::fs::read(path.to_str().ok()?).ok());
+            self.subject = Subject::Image(Box::new(|| Some(Image::File(path.into_string().ok()?.into()))));
         }
         self.noted(argument)
     }

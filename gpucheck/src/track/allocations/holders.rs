@@ -71,14 +71,17 @@ pub(crate) fn holders(is_wanted: impl Fn(&Allocation) -> bool) -> Vec<Holder> {
 pub(crate) fn holders_unless_too_dear(is_wanted: impl Fn(&Allocation) -> bool) -> Option<Vec<Holder>> {
     /// How many buffers each failure pays for. The driver takes up to a microsecond for each.
     const BUFFERS_PER_FAILURE: usize = 500;
+    /// What a loop starts with, so that a few retries all get the list.
+    const BUFFERS_PER_LOOP: usize = 20_000;
     const END_OF_A_LOOP: Duration = Duration::from_secs(1);
-    /// When the latest failure was, and how many buffers have been paid for since the latest list.
+    /// When the latest failure was, and how many buffers have been paid for and not yet listed.
     static LOOP: Mutex<Option<(Instant, usize)>> = Mutex::new(None);
 
     let buffers: usize = SHARDS.iter().map(|shard| lock(shard).by_address.len()).sum();
     let in_a_loop = lock(&LOOP).filter(|(latest, _)| latest.elapsed() < END_OF_A_LOOP);
-    let too_little = in_a_loop.map(|(_, paid)| paid + BUFFERS_PER_FAILURE).filter(|&paid| paid < buffers);
-    let listed = too_little.is_none().then(|| holders(is_wanted));
-    *lock(&LOOP) = Some((Instant::now(), too_little.unwrap_or(0)));
+    let paid = in_a_loop.map_or(buffers + BUFFERS_PER_LOOP, |(_, paid)| paid + BUFFERS_PER_FAILURE);
+    let left = paid.checked_sub(buffers);
+    let listed = left.map(|_| holders(is_wanted));
+    *lock(&LOOP) = Some((Instant::now(), left.map_or(paid, |left| left.min(BUFFERS_PER_LOOP))));
     listed
 }
