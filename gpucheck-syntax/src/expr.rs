@@ -124,7 +124,8 @@ pub fn callee_name(call: &Expr) -> Option<&Ident> {
 }
 
 /// The path of a function that is called by its name.
-pub(crate) fn callee_path(call: &Expr) -> Option<&Path> {
+#[must_use]
+pub fn callee_path(call: &Expr) -> Option<&Path> {
     let Expr::Call(call) = call else { return None };
     let Expr::Path(callee) = &*call.func else { return None };
     Some(&callee.path)

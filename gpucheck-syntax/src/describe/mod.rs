@@ -57,7 +57,8 @@ impl CallInfo {
     }
 
     /// For a call that has a GPU library's prefix or one of cudarc's names.
-    pub(crate) fn listed(call: &Expr, name: &str, safety: Safety) -> Option<Self> {
+    #[must_use]
+    pub fn listed(call: &Expr, name: &str, safety: Safety) -> Option<Self> {
         Some(c::describe(call, name, safety).or_else(|| cudarc::describe(call, name))?.without_unseen_operands(call))
     }
 

@@ -108,6 +108,12 @@ fn options_inside(attributes: &mut Vec<Attribute>, outer: &Options, visitor: &mu
     }
 }
 
+/// Whether one of them is `#[gpu_checked]`, also behind `cfg_attr`.
+#[must_use]
+pub fn is_annotated(attributes: &[Attribute]) -> bool {
+    attributes.iter().any(|attribute| options_in(&attribute.meta).is_some())
+}
+
 /// Those of a `#[gpu_checked]`, also behind `cfg_attr`.
 fn options_in(meta: &Meta) -> Option<TokenStream> {
     match meta {

@@ -20,7 +20,13 @@ const LISTS: &str = "\
 const LOGGING: [&str; 8] = ["anyhow", "bail", "ensure", "error", "warn", "info", "debug", "trace"];
 const LOGGING_CRATES: [&str; 4] = ["anyhow", "eyre", "log", "tracing"];
 
-/// Each function here parses the arguments, walks them, and gives them back as tokens.
+/// Whether the attribute looks into the ordinary uses of a macro with this name.
+#[must_use]
+pub fn is_known_macro(name: &str) -> bool {
+    name == "matches" || LISTS.split_whitespace().chain(LOGGING).chain(EXPLICIT_CHECKS).any(|known| known == name)
+}
+
+/// Each function here parses the arguments, walks them, and gives them back as tokens. `None` leaves them unseen.
 pub(super) fn walk(walk: &mut Walk<'_>, invocation: &mut Macro) {
     let Some(name) = expr::last_name(&invocation.path).map(ToString::to_string) else { return };
     let (tokens, findings_before) = (invocation.tokens.clone(), walk.findings);
@@ -35,8 +41,10 @@ pub(super) fn walk(walk: &mut Walk<'_>, invocation: &mut Macro) {
     } else {
         None
     };
-    if let Some(walked) = walked.filter(|_| walk.findings > findings_before) {
-        invocation.tokens = walked;
+    match walked {
+        Some(walked) if walk.findings > findings_before => invocation.tokens = walked,
+        Some(_) => {}
+        None => walk.visitor.unseen_macro(invocation),
     }
 }
 
@@ -48,7 +56,8 @@ fn first_expression(tokens: TokenStream) -> Option<(Expr, TokenStream)> {
 
 /// The macro checks its own call. Calls nested in that one are the attribute's.
 fn walk_explicit_check(walk: &mut Walk<'_>, name: &str, tokens: TokenStream) -> Option<TokenStream> {
-    let (mut value, rest) = first_expression(tokens)?;
+    let (mut value, rest) = first_expression(tokens.clone())?;
+    walk.visitor.explicitly_checked(name, &value);
     let (as_written, findings_before) = (value.clone(), walk.findings);
     let depends_on_unsafe = || {
         let has_stream_option = expr::has_ident(rest.clone(), "stream");
@@ -60,7 +69,7 @@ fn walk_explicit_check(walk: &mut Walk<'_>, name: &str, tokens: TokenStream) -> 
     // The macro may be the user's own of that name, so its tokens stay unless there is something to tell.
     let (no_sync, is_unsafe) = (walk.options.no_sync, walk.is_unsafe);
     if walk.findings == findings_before && !no_sync && builder.is_none() && !(is_unsafe && depends_on_unsafe()) {
-        return None;
+        return Some(tokens);
     }
     let text = text::of(expr::call_in(&as_written));
     walk.findings += 1;

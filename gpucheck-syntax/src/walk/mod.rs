@@ -13,8 +13,10 @@ mod position;
 
 use crate::{CallInfo, OnError, Options, ResultUse};
 pub use body::Body;
+pub use items::is_annotated;
+pub use known_macros::is_known_macro;
 use proc_macro2::Span;
-use syn::{Attribute, Block, Expr, ExprLet, Ident, Item, Stmt};
+use syn::{Attribute, Block, Expr, ExprLet, Ident, Item, Macro, Stmt};
 
 /// The names of the macros that check one call.
 pub const EXPLICIT_CHECKS: [&str; 4] = ["gpu_try", "gpu_check", "gpu_expect", "gpu_launch"];
@@ -38,6 +40,8 @@ pub struct FoundCall {
     pub is_converted: bool,
     /// Its function may be `#[track_caller]`.
     pub may_track_caller: bool,
+    /// What its function does with a dropped failure.
+    pub on_error: OnError,
     /// A failure should leave the [`Body`] around it, whose type may be able to carry one.
     pub may_return: bool,
     /// Its first token, if the expression around it starts there too.
@@ -75,6 +79,12 @@ pub trait Visitor {
 
     /// The first argument of `gpu_try!` or its kin, where the surroundings matter to it.
     fn explicit_check(&mut self, _value: &mut Expr, _surroundings: &Surroundings) {}
+
+    /// The first argument of every such macro, which has this name, before anything inside is visited.
+    fn explicitly_checked(&mut self, _name: &str, _value: &Expr) {}
+
+    /// A macro in a function or a constant whose arguments are left alone.
+    fn unseen_macro(&mut self, _invocation: &Macro) {}
 
     /// A call such as `mem::fill(..)` under `no_sync`.
     fn helper_without_sync(&mut self, _call: &mut Expr) {}

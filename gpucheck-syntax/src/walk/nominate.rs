@@ -141,6 +141,7 @@ impl Walk<'_> {
             is_used_as_result: position.is_used_as_result,
             is_unsafe: self.is_unsafe,
             may_track_caller: self.may_track_caller,
+            on_error: self.on_error,
             may_return: should_leave && self.body.leave_by(&info, position.result_use),
             start_of_parent: starts_parent.then(|| expr::first_span(value)),
             builder,
