@@ -1,21 +1,8 @@
 //! Puts the attribute on every function of crates from the registry, then builds and tests them.
 //! `.ci/run` runs these; they need the network and a minute or two.
 
-use std::path::Path;
 use support::outside::{self, annotate};
-use support::scratch::{self, succeed};
-
-/// The compiler's messages, each as its lint and text.
-fn warnings(folder: &Path, arguments: &[&str]) -> Vec<String> {
-    let output = succeed(scratch::cargo(folder).args(["check", "--message-format=json"]).args(arguments));
-    let messages =
-        output.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()["message"].clone());
-    let mut warnings: Vec<_> =
-        messages.filter(|message| message["code"].is_object()).map(|message| message["message"].to_string()).collect();
-    warnings.sort();
-    warnings.dedup();
-    warnings
-}
+use support::scratch::{self, succeed, warnings};
 
 fn own_tests_still_pass(name: &str, version: &str, arguments: &[&str]) {
     let folder = outside::library(name, version);

@@ -7,7 +7,7 @@ use std::process::Command;
 use syn::visit_mut::{self, VisitMut};
 
 /// A fresh copy of the crate's source, outside the checkout's tracked files.
-fn fetch(name: &str, version: &str) -> PathBuf {
+pub fn fetch(name: &str, version: &str) -> PathBuf {
     let fetcher =
         scratch::package(&format!("fetch-{name}"), "2024", &format!("{name} = \"={version}\""), &[("lib.rs", "")]);
     let metadata = succeed(scratch::cargo(&fetcher).args(["metadata", "--format-version=1"]));

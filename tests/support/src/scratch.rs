@@ -43,3 +43,15 @@ pub fn package(name: &str, edition: &str, dependencies: &str, files: &[(&str, &s
     files.iter().for_each(|(file, source)| std::fs::write(folder.join("src").join(file), source).unwrap());
     folder
 }
+
+/// The compiler's messages, each as its lint and text.
+pub fn warnings(folder: &Path, arguments: &[&str]) -> Vec<String> {
+    let output = succeed(cargo(folder).args(["check", "--message-format=json"]).args(arguments));
+    let messages =
+        output.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()["message"].clone());
+    let mut warnings: Vec<_> =
+        messages.filter(|message| message["code"].is_object()).map(|message| message["message"].to_string()).collect();
+    warnings.sort();
+    warnings.dedup();
+    warnings
+}

@@ -1,0 +1,82 @@
+//! The command line.
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use std::path::PathBuf;
+
+#[derive(Parser)]
+#[command(name = "cargo", bin_name = "cargo")]
+pub enum Cargo {
+    /// Find the GPU calls that nothing checks, and put them under gpucheck
+    #[command(subcommand, version)]
+    Gpucheck(Command),
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the GPU calls that nothing checks. Exits 0 if there are none, 1 on findings, 2 if it could not run
+    Audit(Audit),
+    /// Add the fewest `#[gpu_checked]` attributes that cover those calls
+    Fix(Fix),
+}
+
+#[derive(Args)]
+pub struct Audit {
+    /// How to print the findings
+    #[arg(long, value_name = "FORMAT", default_value = "human")]
+    pub message_format: Format,
+    #[command(flatten)]
+    pub selection: Selection,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    /// As rustc does
+    Human,
+    /// One line for each
+    Short,
+    /// One object on each line
+    Json,
+}
+
+#[derive(Args)]
+pub struct Fix {
+    /// Write the attributes under `cfg_attr(feature = "NAME", ..)`, so that a library's users can choose
+    #[arg(long, value_name = "NAME", value_parser = feature_name)]
+    pub feature: Option<String>,
+    /// Edit files although the tree has uncommitted changes, or is not under git
+    #[arg(long)]
+    pub allow_dirty: bool,
+    /// Edit files although the tree is not under git
+    #[arg(long)]
+    pub allow_no_vcs: bool,
+    #[command(flatten)]
+    pub selection: Selection,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "As for cargo")]
+pub struct Selection {
+    /// A package to look at, by name or by a pattern with `*`
+    #[arg(short, long, value_name = "NAME")]
+    pub package: Vec<String>,
+    /// Look at every package in the workspace
+    #[arg(long, alias = "all")]
+    pub workspace: bool,
+    /// Leave out a package
+    #[arg(long, value_name = "NAME", requires = "workspace")]
+    pub exclude: Vec<String>,
+    /// The path of Cargo.toml
+    #[arg(long, value_name = "PATH")]
+    pub manifest_path: Option<PathBuf>,
+    /// Leave Cargo.lock as it is
+    #[arg(long)]
+    pub locked: bool,
+    /// Do not use the network
+    #[arg(long)]
+    pub offline: bool,
+}
+
+fn feature_name(name: &str) -> Result<String, &'static str> {
+    let is_valid = !name.is_empty() && name.chars().all(|one| one.is_alphanumeric() || "_-+.".contains(one));
+    is_valid.then(|| name.to_owned()).ok_or("a feature's name has only letters, digits, `_`, `-`, `+` and `.`")
+}

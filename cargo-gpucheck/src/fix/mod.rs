@@ -1,0 +1,99 @@
+//! `cargo gpucheck fix`
+
+mod edit;
+mod git;
+mod manifest;
+mod panics;
+mod placement;
+
+use crate::Outcome;
+use crate::audit;
+use crate::cli::{Fix, Format};
+use crate::finding::{self, counted};
+use crate::project::{Project, dependency};
+use crate::survey::files::File;
+use crate::survey::{Coverage, GpuCall, Survey, SurveyedPackage};
+use std::fmt::Write as _;
+use std::io::Write;
+
+/// What one file gains.
+struct Change<'a> {
+    package: &'a SurveyedPackage<'a>,
+    file: &'a File,
+    /// The attribute goes above each of these.
+    lines: Vec<usize>,
+    calls: Vec<GpuCall<'a>>,
+}
+
+pub fn run(options: &Fix) -> anyhow::Result<Outcome> {
+    let project = Project::load(&options.selection)?;
+    let survey = Survey::of(&project);
+    let (mut changes, mut left) = (Vec::new(), Vec::new());
+    for (package, file) in
+        survey.packages.iter().flat_map(|package| package.files.iter().map(move |file| (package, file)))
+    {
+        let unchecked = package.calls_in(file).filter(|call| call.coverage == Coverage::Unchecked);
+        let (calls, unfixable): (Vec<_>, Vec<_>) = unchecked.partition(GpuCall::is_fixable);
+        left.extend(unfixable.iter().map(audit::unchecked));
+        if !calls.is_empty() {
+            let lines = placement::lines(&file.scan.items, calls.iter().filter_map(|call| call.item));
+            changes.push(Change { package, file, lines, calls });
+        }
+    }
+    if !changes.is_empty() && !options.allow_dirty {
+        git::ensure_clean(&project.root, options.allow_no_vcs)?;
+    }
+
+    // Nothing is printed before all is written, so that a closed pipe cannot stop the work halfway.
+    let planned = changes.len();
+    changes.retain(|change| change.write(options.feature.as_deref()).inspect_err(finding::print_error).is_ok());
+    let mut text = String::new();
+    for finding in left.iter().chain(&survey.errors) {
+        writeln!(text, "{}", finding.render(Format::Human))?;
+    }
+    describe(&mut text, &changes, options.feature.as_deref())?;
+    if !left.is_empty() {
+        writeln!(text, "left to do by hand: {}, shown above", counted(left.len(), "GPU call"))?;
+    }
+    anstream::stdout().write_all(text.as_bytes())?;
+    Ok(if survey.errors.is_empty() && changes.len() == planned { Outcome::Clean } else { Outcome::CouldNotRun })
+}
+
+impl Change<'_> {
+    fn write(&self, feature: Option<&str>) -> anyhow::Result<()> {
+        let attribute = match &*dependency::crate_name(self.package.package, self.file.dependency_kind) {
+            "gpucheck" => "gpucheck::gpu_checked".into(),
+            renamed => format!("{renamed}::gpu_checked(crate = ::{renamed})"),
+        };
+        let attribute = match feature {
+            Some(feature) => format!("#[cfg_attr(feature = \"{feature}\", {attribute})]"),
+            None => format!("#[{attribute}]"),
+        };
+        edit::add_above(&self.file.source, &self.lines, &attribute)
+    }
+
+    /// Where a line of the old text is now.
+    fn moved(&self, line: usize) -> usize {
+        line + self.lines.partition_point(|&added| added <= line)
+    }
+}
+
+fn describe(text: &mut String, changes: &[Change<'_>], feature: Option<&str>) -> std::fmt::Result {
+    for change in changes {
+        writeln!(text, "{}: {}", change.file.source.name, counted(change.lines.len(), "attribute"))?;
+    }
+    let panics: Vec<_> = changes.iter().flat_map(panics::functions).collect();
+    if !panics.is_empty() {
+        writeln!(text, "\nA dropped failure will now panic in these functions:")?;
+        panics.iter().try_for_each(|function| writeln!(text, "  {function}"))?;
+        writeln!(text, "To return it, give the function a `gpucheck::Result`. To go on, add `on_error = report`.")?;
+    }
+    for of_package in changes.chunk_by(|left, right| std::ptr::eq(left.package, right.package)) {
+        manifest::advice(of_package, feature).iter().try_for_each(|advice| writeln!(text, "\n{advice}"))?;
+    }
+    let attributes = counted(changes.iter().map(|change| change.lines.len()).sum(), "attribute");
+    match changes.iter().map(|change| change.calls.len()).sum() {
+        0 => writeln!(text, "no attribute added"),
+        calls => writeln!(text, "\nadded {attributes}, for {}", counted(calls, "GPU call")),
+    }
+}

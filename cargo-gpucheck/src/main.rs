@@ -1,0 +1,52 @@
+//! `cargo gpucheck`. The manual's page "Check a whole crate" describes it.
+
+mod audit;
+mod cli;
+mod finding;
+mod fix;
+mod project;
+mod scan;
+mod source;
+mod survey;
+
+use clap::Parser;
+use cli::{Cargo, Command};
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+/// syn recurses once for each level of nesting, and for each link in a chain of `else if`.
+const STACK_BYTES: usize = 512 << 20;
+
+/// The exit status.
+#[derive(Clone, Copy)]
+enum Outcome {
+    Clean = 0,
+    Findings = 1,
+    CouldNotRun = 2,
+}
+
+fn run(command: Command) -> anyhow::Result<Outcome> {
+    match command {
+        Command::Audit(options) => audit::run(&options),
+        Command::Fix(options) => fix::run(&options),
+    }
+}
+
+fn main() -> ExitCode {
+    let Cargo::Gpucheck(command) = Cargo::parse();
+    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(command));
+    let outcome = match worker.map(std::thread::JoinHandle::join) {
+        Ok(Ok(outcome)) => outcome,
+        // The panic has been printed.
+        Ok(Err(_)) => Ok(Outcome::CouldNotRun),
+        Err(error) => Err(error.into()),
+    };
+    let outcome = outcome.unwrap_or_else(|error| {
+        // As under `| head`.
+        if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
+            finding::print_error(&error);
+        }
+        Outcome::CouldNotRun
+    });
+    ExitCode::from(outcome as u8)
+}

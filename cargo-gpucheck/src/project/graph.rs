@@ -1,0 +1,68 @@
+//! What the resolved dependencies keep gpucheck from reading.
+
+use super::dependency::feature_for;
+use crate::cli::Selection;
+use cargo_metadata::semver::Version;
+use cargo_metadata::{Metadata, Node, Package, PackageId};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+/// The releases of cudarc whose types gpucheck knows.
+pub const CUDARC_SERIES: (u64, u64) = (0, 19);
+
+/// With every feature on, since GPU code often stands behind one.
+pub struct Graph(Metadata);
+
+/// One package's part of the graph.
+#[derive(Default)]
+pub struct Reach {
+    /// Each cudarc that gpucheck does not use, and the packages that ask for it.
+    pub other_cudarcs: BTreeMap<Version, BTreeSet<String>>,
+    /// The features that cudarc has on, and gpucheck has off.
+    missing_features: BTreeSet<String>,
+}
+
+impl Graph {
+    pub fn resolve(selection: &Selection) -> anyhow::Result<Self> {
+        super::ask_cargo(selection, "--all-features").map(Self)
+    }
+
+    pub fn reach_of(&self, package: &Package) -> Reach {
+        let nodes = self.0.resolve.iter().flat_map(|resolve| &resolve.nodes);
+        let nodes: HashMap<_, _> = nodes.map(|node| (&node.id, node)).collect();
+        let packages: HashMap<_, _> = self.0.packages.iter().map(|package| (&package.id, package)).collect();
+        let (mut reached, mut waiting) = (BTreeSet::<&PackageId>::new(), vec![&package.id]);
+        while let Some(id) = waiting.pop() {
+            if let Some(node) = nodes.get(id).filter(|_| reached.insert(id)) {
+                waiting.extend(&node.dependencies);
+            }
+        }
+        let cudarcs_of = |node: &Node| -> Vec<&Package> {
+            node.dependencies.iter().map(|id| packages[id]).filter(|package| package.name == "cudarc").collect()
+        };
+        let gpucheck = reached.iter().find(|&id| packages[id].name == "gpucheck").map(|id| nodes[id]);
+        let own = gpucheck.and_then(|node| cudarcs_of(node).pop());
+        let is_known = |cudarc: &Package| {
+            own.map_or((cudarc.version.major, cudarc.version.minor) == CUDARC_SERIES, |own| own.id == cudarc.id)
+        };
+
+        let mut reach = Reach::default();
+        for user in &reached {
+            for cudarc in cudarcs_of(nodes[user]).into_iter().filter(|cudarc| !is_known(cudarc)) {
+                reach.other_cudarcs.entry(cudarc.version.clone()).or_default().insert(packages[user].name.to_string());
+            }
+        }
+        if let Some((gpucheck, cudarc)) = gpucheck.zip(own) {
+            let missing = nodes[&cudarc.id].features.iter().filter(|feature| !gpucheck.features.contains(feature));
+            reach.missing_features = missing.map(ToString::to_string).collect();
+        }
+        reach
+    }
+}
+
+impl Reach {
+    /// The feature without which a call's status cannot be read, whichever of these libraries it is from.
+    pub fn missing_feature(&self, libraries: &[&str]) -> Option<String> {
+        let missing = |library: &&str| feature_for(library).filter(|feature| self.missing_features.contains(feature));
+        libraries.iter().map(missing).collect::<Option<Vec<_>>>()?.pop()
+    }
+}

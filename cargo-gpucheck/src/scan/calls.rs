@@ -1,0 +1,188 @@
+//! The calls that may be a GPU library's, as the attribute's own analysis finds them.
+
+use super::names::{self, Names};
+use super::tokens;
+use crate::source::{Extent, extent_of};
+use gpucheck_syntax::walk::{self, Body, FoundCall};
+use gpucheck_syntax::{CallInfo, OnError, Options, ResultUse, Role, Safety, expr};
+use proc_macro2::Ident;
+use syn::visit::Visit;
+use syn::{Block, Expr, GenericArgument, Macro, PathArguments, Type};
+
+#[derive(Clone)]
+pub struct Candidate {
+    pub info: CallInfo,
+    /// Of its name, with the path before that.
+    pub extent: Extent,
+    pub form: Form,
+    pub arity: usize,
+    pub starts_with_reference: bool,
+    pub result_use: ResultUse,
+    pub is_used_as_result: bool,
+    pub safety: Safety,
+    pub place: Place,
+    /// The macro that has it as its first argument, and may check it.
+    pub given_to: Option<String>,
+    pub on_failure: OnFailure,
+}
+
+#[derive(Clone)]
+pub enum Form {
+    /// With the path before its name.
+    Function(Vec<String>),
+    /// With the variable, field or accessor that it is called on.
+    Method(Option<String>),
+    /// `unknown(..).result()`
+    Restated,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Place {
+    /// An attribute around it sees it.
+    InSight,
+    /// In the input of this macro.
+    Invocation(String),
+    /// In this `macro_rules!`.
+    Definition(String),
+    /// In a macro, but under an attribute that stands there too.
+    UnderOwnAttribute,
+    /// In `unchecked!`.
+    Exempt,
+}
+
+/// What a failure would do under the attribute, apart from what the source does with it.
+#[derive(Clone)]
+pub enum OnFailure {
+    GoesOn,
+    Panics,
+    /// It is returned if this is a `Result` whose error it converts to, and otherwise panics.
+    Leaves {
+        /// That of the body's type.
+        path: Vec<String>,
+        /// The names in its second argument.
+        error: Option<Vec<String>>,
+    },
+}
+
+impl OnFailure {
+    fn in_body(body: &Body) -> Self {
+        let Some(Type::Path(returned)) = &body.returns else { return Self::Panics };
+        let error = returned.path.segments.last().and_then(|last| match &last.arguments {
+            PathArguments::AngleBracketed(generics) => generics.args.get(1),
+            _ => None,
+        });
+        Self::Leaves {
+            path: returned.path.segments.iter().map(|step| step.ident.to_string()).collect(),
+            error: error
+                .and_then(|error| if let GenericArgument::Type(ty) = error { Some(names::in_type(ty)) } else { None }),
+        }
+    }
+}
+
+impl Candidate {
+    /// For a call whose surroundings are not known.
+    pub fn new(call: &Expr, info: CallInfo, safety: Safety) -> Self {
+        let (start, arguments) = (expr::callee_span(call), expr::arguments(call));
+        let form = match (call, expr::callee_path(call)) {
+            (Expr::MethodCall(call), _) => Form::Method(name_of_receiver(&call.receiver).map(ToString::to_string)),
+            (_, Some(path)) => {
+                Form::Function(path.segments.iter().rev().skip(1).rev().map(|step| step.ident.to_string()).collect())
+            }
+            (_, None) => Form::Function(Vec::new()),
+        };
+        Self {
+            info,
+            extent: start.start()..expr::callee_name(call).map_or(start, Ident::span).end(),
+            form,
+            arity: arguments.map_or(0, |arguments| arguments.len()),
+            starts_with_reference: matches!(arguments.and_then(|all| all.first()), Some(Expr::Reference(_))),
+            result_use: ResultUse::Handled,
+            is_used_as_result: false,
+            safety,
+            place: Place::InSight,
+            given_to: None,
+            on_failure: OnFailure::GoesOn,
+        }
+    }
+}
+
+fn name_of_receiver(receiver: &Expr) -> Option<&Ident> {
+    const PASSING_ON: [&str; 9] = ["as_mut", "as_ref", "borrow", "clone", "expect", "get", "lock", "unwrap", "arg"];
+    match receiver {
+        Expr::Path(variable) => expr::last_name(&variable.path),
+        Expr::Field(syn::ExprField { member: syn::Member::Named(name), .. }) => Some(name),
+        Expr::MethodCall(call) if PASSING_ON.iter().any(|name| call.method == name) => name_of_receiver(&call.receiver),
+        Expr::Index(syn::ExprIndex { expr, .. })
+        | Expr::Paren(syn::ExprParen { expr, .. })
+        | Expr::Reference(syn::ExprReference { expr, .. })
+        | Expr::Try(syn::ExprTry { expr, .. })
+        | Expr::Unary(syn::ExprUnary { expr, .. }) => name_of_receiver(expr),
+        other => expr::callee_name(other),
+    }
+}
+
+pub fn of(mut file: syn::File, names: &Names) -> Vec<Candidate> {
+    let mut finder = Finder { names, candidates: Vec::new(), leaving: Vec::new() };
+    finder.visit_file(&file);
+    file.items.iter_mut().for_each(|item| walk::item(item, &Options::default(), &mut finder));
+    finder.candidates
+}
+
+struct Finder<'a> {
+    names: &'a Names,
+    candidates: Vec<Candidate>,
+    /// Those that wait to hear the type of the body that they would leave.
+    leaving: Vec<usize>,
+}
+
+impl walk::Visitor for Finder<'_> {
+    fn call(&mut self, value: &mut Expr, found: FoundCall) {
+        let (call, safety) = (expr::call_in(value), if found.is_unsafe { Safety::Unsafe } else { Safety::Safe });
+        let only_cleans_up = matches!(found.info.role, Role::Release | Role::GetLastError);
+        let stops = found.result_use == ResultUse::Dropped && found.on_error != OnError::Report && !only_cleans_up;
+        let is_restated =
+            !std::ptr::eq(call, value) && !found.info.callee.has_c_name() && matches!(call, Expr::Call(_));
+        let plain = Candidate::new(call, found.info, safety);
+        self.leaving.extend((stops && found.may_return).then_some(self.candidates.len()));
+        self.candidates.push(Candidate {
+            form: if is_restated && !plain.info.name.is_empty() { Form::Restated } else { plain.form },
+            result_use: found.result_use,
+            is_used_as_result: found.is_used_as_result,
+            on_failure: if stops { OnFailure::Panics } else { OnFailure::GoesOn },
+            ..plain
+        });
+    }
+
+    fn body(&mut self, block: &mut Block, body: &Body) {
+        let (on_failure, extent) = (OnFailure::in_body(body), extent_of(block.brace_token.span.join()));
+        while let Some(index) = self.leaving.pop_if(|&mut index| extent.contains(&self.candidates[index].extent.start))
+        {
+            self.candidates[index].on_failure = on_failure.clone();
+        }
+    }
+
+    fn explicitly_checked(&mut self, name: &str, value: &Expr) {
+        let info = CallInfo::explicit(value, Safety::Unknown, false, false);
+        let plain = Candidate::new(expr::call_in(value), info, Safety::Unknown);
+        self.candidates.push(Candidate { place: Place::Invocation(name.into()), given_to: Some(name.into()), ..plain });
+    }
+
+    fn unseen_macro(&mut self, invocation: &Macro) {
+        self.candidates.extend(tokens::calls_in(invocation, None, self.names));
+    }
+}
+
+/// The macros that stand where items do, which the attribute's walk passes over.
+impl Visit<'_> for Finder<'_> {
+    fn visit_item_macro(&mut self, item: &syn::ItemMacro) {
+        self.candidates.extend(tokens::calls_in(&item.mac, item.ident.as_ref(), self.names));
+    }
+
+    fn visit_impl_item_macro(&mut self, item: &syn::ImplItemMacro) {
+        walk::Visitor::unseen_macro(self, &item.mac);
+    }
+
+    fn visit_trait_item_macro(&mut self, item: &syn::TraitItemMacro) {
+        walk::Visitor::unseen_macro(self, &item.mac);
+    }
+}

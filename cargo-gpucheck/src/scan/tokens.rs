@@ -1,0 +1,225 @@
+//! Finds calls in a macro's input or definition, which need not parse as Rust.
+
+use super::calls::{Candidate, Place};
+use super::names::Names;
+use gpucheck_syntax::{CallInfo, ResultUse, Safety, expr, walk};
+use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
+use quote::quote;
+use syn::punctuated::Punctuated;
+use syn::{Expr, Macro, Token, parse::Parser};
+
+/// Their input is never run here.
+const QUOTING: [&str; 5] = ["quote", "quote_spanned", "parse_quote", "parse_quote_spanned", "stringify"];
+
+/// `defined` is the name behind a `macro_rules!`.
+pub fn calls_in(invocation: &Macro, defined: Option<&Ident>, names: &Names) -> Vec<Candidate> {
+    let mut scanner = Scanner { names, candidates: Vec::new() };
+    match (defined, expr::last_name(&invocation.path)) {
+        (Some(name), _) => scanner.definition(name, invocation.tokens.clone()),
+        (None, Some(name)) => scanner.invocation(name, invocation.tokens.clone(), &Place::InSight),
+        (None, None) => {}
+    }
+    scanner.candidates
+}
+
+/// The macros in a definition whose first argument is no more than what the definition's caller gave.
+pub fn given_an_argument(definition: TokenStream) -> Vec<String> {
+    let tokens: Vec<_> = definition.into_iter().collect();
+    let mut macros = Vec::new();
+    for (at, token) in tokens.iter().enumerate() {
+        let TokenTree::Group(group) = token else { continue };
+        macros.extend(given_an_argument(group.stream()));
+        if let Some(name) = macro_name(&tokens[..at]).filter(|_| is_callers(group.stream())) {
+            macros.push(name.to_string());
+        }
+    }
+    macros
+}
+
+/// Whether the tokens begin with `$call`, perhaps inside `unsafe { .. }`.
+fn is_callers(tokens: TokenStream) -> bool {
+    match &tokens.into_iter().collect::<Vec<_>>()[..] {
+        [TokenTree::Ident(keyword), TokenTree::Group(block), ..] if keyword == "unsafe" => is_callers(block.stream()),
+        [dollar, _, dot, method, ..] if is_punct(dot, '.') => is_punct(dollar, '$') && is_word(method, "result"),
+        [dollar, ..] => is_punct(dollar, '$'),
+        [] => false,
+    }
+}
+
+struct Scanner<'a> {
+    names: &'a Names,
+    candidates: Vec<Candidate>,
+}
+
+impl Scanner<'_> {
+    fn definition(&mut self, name: &Ident, rules: TokenStream) {
+        let rules: Vec<_> = rules.into_iter().collect();
+        for pair in rules.windows(2) {
+            match pair {
+                [arrow, TokenTree::Group(expansion)] if is_punct(arrow, '>') => {
+                    self.scan(expansion.stream(), &Place::Definition(name.to_string()), None);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn invocation(&mut self, name: &Ident, input: TokenStream, outside: &Place) {
+        let (span, name) = (name.span(), name.to_string());
+        let is = |original: &str| name == original || self.names.renames_of(original).any(|rename| rename == name);
+        let place = match outside {
+            _ if QUOTING.contains(&&*name) => return,
+            _ if is("unchecked") => Place::Exempt,
+            Place::InSight => Place::Invocation(name.clone()),
+            Place::UnderOwnAttribute if !walk::is_known_macro(&name) => Place::Invocation(name.clone()),
+            other => other.clone(),
+        };
+        if is("gpu_kernel") {
+            let kernel = Ident::new("gpu_kernel", span);
+            let launch = Candidate::new(&syn::parse_quote!(#kernel()), CallInfo::kernel_launch(), Safety::Unsafe);
+            self.candidates.push(Candidate { place: Place::UnderOwnAttribute, ..launch });
+            return self.scan(input, &place, None);
+        }
+        self.scan(input, &place, Some(&name));
+    }
+
+    /// `given_to` is the macro whose first argument the tokens begin with.
+    fn scan(&mut self, tokens: TokenStream, place: &Place, given_to: Option<&str>) {
+        let tokens: Vec<_> = tokens.into_iter().collect();
+        let subject = given_to.and_then(|_| last_group_of_first_argument(&tokens));
+        let mut is_annotated = false;
+        for (at, token) in tokens.iter().enumerate() {
+            is_annotated &= !is_punct(token, ';');
+            let TokenTree::Group(group) = token else { continue };
+            let (before, given_to) = (&tokens[..at], given_to.filter(|_| subject == Some(at)));
+            let place = if is_annotated { &Place::UnderOwnAttribute } else { place };
+            match before {
+                [.., pound] if is_punct(pound, '#') && group.delimiter() == Delimiter::Bracket => {
+                    is_annotated |= expr::has_ident(group.stream(), "gpu_checked");
+                }
+                [.., keyword, _, TokenTree::Ident(name)] if is_word(keyword, "macro_rules") => {
+                    self.definition(name, group.stream());
+                }
+                _ => match (macro_name(before), call_ending_in(before, group)) {
+                    (Some(name), _) => self.invocation(name, group.stream(), place),
+                    (None, Some(call)) => {
+                        self.call(&call, result_use(before, &tokens[at + 1..]), place, given_to);
+                        self.scan(group.stream(), place, None);
+                    }
+                    (None, None) => self.scan(group.stream(), place, given_to),
+                },
+            }
+            is_annotated &= group.delimiter() != Delimiter::Brace;
+        }
+    }
+
+    fn call(&mut self, call: &Expr, result_use: ResultUse, place: &Place, given_to: Option<&str>) {
+        let name = expr::callee_name(call).map(ToString::to_string).unwrap_or_default();
+        // The call that gave the status is the one that counts.
+        let listed = CallInfo::listed(call, &name, Safety::Unknown).filter(|_| name != "result");
+        let info = listed.or_else(|| given_to.map(|_| CallInfo::explicit(call, Safety::Unknown, false, false)));
+        self.candidates.extend(info.map(|info| Candidate {
+            result_use,
+            is_used_as_result: matches!(result_use, ResultUse::Tried | ResultUse::Escalated),
+            place: place.clone(),
+            given_to: given_to.map(Into::into),
+            ..Candidate::new(call, info, Safety::Unknown)
+        }));
+    }
+}
+
+fn is_punct(token: &TokenTree, sign: char) -> bool {
+    matches!(token, TokenTree::Punct(punct) if punct.as_char() == sign)
+}
+
+fn is_word(token: &TokenTree, word: &str) -> bool {
+    matches!(token, TokenTree::Ident(name) if name == word)
+}
+
+/// For the tokens before a macro's input.
+fn macro_name(before: &[TokenTree]) -> Option<&Ident> {
+    match before {
+        // As in `if !(..)`, a keyword is no name.
+        [.., name @ TokenTree::Ident(ident), bang] if is_punct(bang, '!') => {
+            syn::parse2::<Ident>(name.clone().into()).ok().map(|_| ident)
+        }
+        _ => None,
+    }
+}
+
+/// Where the call that gives the first argument its value has its parentheses, or the block that holds it.
+fn last_group_of_first_argument(tokens: &[TokenTree]) -> Option<usize> {
+    let mut in_generics = 0;
+    let is_end = |token: &TokenTree| {
+        in_generics = (in_generics + i32::from(is_punct(token, '<')) - i32::from(is_punct(token, '>'))).max(0);
+        in_generics == 0 && is_punct(token, ',')
+    };
+    let mut argument = &tokens[..tokens.iter().position(is_end).unwrap_or(tokens.len())];
+    while let [call @ .., dot, method, _] = argument
+        && is_punct(dot, '.')
+        && is_word(method, "result")
+    {
+        argument = call;
+    }
+    argument.len().checked_sub(1)
+}
+
+/// A call with the same name, receiver or module, and number of arguments.
+fn call_ending_in(before: &[TokenTree], arguments: &Group) -> Option<Expr> {
+    let (TokenTree::Ident(name), before) = without_turbofish(before)?.split_last()? else { return None };
+    let is_other = before.last().is_some_and(|token| is_word(token, "fn") || is_punct(token, '$'));
+    if is_other || arguments.delimiter() != Delimiter::Parenthesis {
+        return None;
+    }
+    let arguments = placeholders(arguments.stream());
+    let call = match before {
+        [.., first, second] if is_punct(first, '.') && is_punct(second, '.') => quote!(#name(#arguments)),
+        [receiver @ .., dot] if is_punct(dot, '.') => {
+            let named = receiver.iter().rev().take(3).find(|token| matches!(token, TokenTree::Ident(_)));
+            quote!((#named).#name(#arguments))
+        }
+        [.., module @ TokenTree::Ident(_), first, second] if is_punct(first, ':') && is_punct(second, ':') => {
+            quote!(#module::#name(#arguments))
+        }
+        _ => quote!(#name(#arguments)),
+    };
+    syn::parse2(call).ok().filter(|call| matches!(call, Expr::Call(_) | Expr::MethodCall(_)))
+}
+
+fn without_turbofish(tokens: &[TokenTree]) -> Option<&[TokenTree]> {
+    let mut depth = 0;
+    let is_balanced = |token: &TokenTree| {
+        depth += i32::from(is_punct(token, '>')) - i32::from(is_punct(token, '<'));
+        depth == 0
+    };
+    match tokens.split_at(tokens.iter().rposition(is_balanced)?) {
+        (_, [_]) => Some(tokens),
+        ([path @ .., first, second], _) if is_punct(first, ':') && is_punct(second, ':') => Some(path),
+        _ => None,
+    }
+}
+
+/// One for each argument. A reference stays one.
+fn placeholders(arguments: TokenStream) -> TokenStream {
+    let tokens: Vec<_> = arguments.into_iter().filter(|token| !is_punct(token, '$')).collect();
+    let parsed = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(tokens.iter().cloned().collect());
+    let by_commas = || tokens.split(|token| is_punct(token, ',')).filter(|argument| !argument.is_empty()).count();
+    let arguments = (0..parsed.map_or_else(|_| by_commas(), |parsed| parsed.len())).map(|_| quote!(argument));
+    let reference = tokens.first().filter(|first| is_punct(first, '&'));
+    quote!(#reference #(#arguments),*)
+}
+
+fn result_use(before: &[TokenTree], after: &[TokenTree]) -> ResultUse {
+    const ESCALATING: [&str; 7] = ["context", "expect", "map", "map_err", "result", "unwrap", "with_context"];
+    let mut statement = before.iter().rev().take_while(|token| !is_punct(token, ';'));
+    match after {
+        [next, ..] if is_punct(next, '?') => ResultUse::Tried,
+        [_, method, ..] if ESCALATING.iter().any(|name| is_word(method, name)) => ResultUse::Escalated,
+        [next, ..]
+            if is_punct(next, ';') && !statement.any(|token| is_punct(token, '=') || is_word(token, "return")) =>
+        {
+            ResultUse::Dropped
+        }
+        _ => ResultUse::Handled,
+    }
+}

@@ -1,0 +1,120 @@
+//! Reads every file of every target, as rustc would find them under any `cfg`.
+
+use crate::finding::{Finding, Kind};
+use crate::project::{Project, dependency};
+use crate::scan::links::{Linked, Piece, Step};
+use crate::scan::{self, Content, Scan};
+use crate::source::Source;
+use cargo_metadata::{DependencyKind, Package};
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+pub struct File {
+    pub source: Source,
+    pub scan: Scan,
+    /// That of the first target that has it.
+    pub dependency_kind: DependencyKind,
+}
+
+/// A file as it was reached. Its own links start from this path, also where that is a symbolic link.
+struct Reached {
+    path: PathBuf,
+    /// Its modules are beside it, as those of `mod.rs` are, and not in a folder of its name.
+    owns_folder: bool,
+    content: Content,
+}
+
+pub struct Reader<'a> {
+    root: &'a Path,
+    seen: HashSet<PathBuf>,
+    /// The files that are missing or do not parse.
+    pub errors: Vec<Finding>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(project: &'a Project) -> Self {
+        Self { root: &project.root, seen: HashSet::new(), errors: Vec::new() }
+    }
+
+    /// Less those that an earlier package had.
+    pub fn files_of(&mut self, package: &Package) -> Vec<File> {
+        let folder = package.manifest_path.with_file_name("");
+        let mut files = Vec::new();
+        for target in &package.targets {
+            let mut waiting =
+                vec![Reached { path: target.src_path.clone().into(), owns_folder: true, content: Content::Items }];
+            while let Some(reached) = waiting.pop() {
+                let Some((source, scan)) = self.read(&reached) else { continue };
+                for link in &scan.links {
+                    let (found, missing): (Vec<_>, Vec<_>) =
+                        reached.follow(&link.to, folder.as_str()).into_iter().partition(|next| next.path.is_file());
+                    if found.is_empty() && !link.is_conditional {
+                        let message = format!("cannot find {}", self.names_of(&missing));
+                        self.errors.push(Finding::new(Kind::UnreadFile, message).at(&source, &link.extent));
+                    }
+                    waiting.extend(found);
+                }
+                files.push(File { source, scan, dependency_kind: dependency::kind_for(target) });
+            }
+        }
+        files.sort_by(|left, right| left.source.name.cmp(&right.source.name));
+        files
+    }
+
+    fn names_of(&self, files: &[Reached]) -> String {
+        let name = |file: &Reached| file.path.strip_prefix(self.root).unwrap_or(&file.path).display().to_string();
+        files.iter().map(name).collect::<Vec<_>>().join(" or ")
+    }
+
+    fn read(&mut self, reached: &Reached) -> Option<(Source, Scan)> {
+        let path = reached.path.canonicalize().unwrap_or_else(|_| reached.path.clone());
+        if !self.seen.insert(path.clone()) {
+            return None;
+        }
+        let error = match Source::read(path, self.root) {
+            Ok(source) => match scan::scan(&source, reached.content) {
+                Ok(scan) => return Some((source, scan)),
+                Err(error) => {
+                    let message = format!("{} does not parse: {}", source.name, error.message);
+                    Finding::new(Kind::UnreadFile, message).at(&source, &error.extent)
+                }
+            },
+            Err(error) => Finding::new(Kind::UnreadFile, format!("{error:#}")),
+        };
+        self.errors.push(error);
+        None
+    }
+}
+
+impl Reached {
+    /// Each file that the link may lead to.
+    fn follow(&self, link: &Linked, package_folder: &str) -> Vec<Self> {
+        let beside = self.path.parent().unwrap_or(Path::new(""));
+        match link {
+            Linked::Included(pieces, content) => {
+                let piece =
+                    |piece: &'_ Piece| if let Piece::Text(text) = piece { text } else { package_folder }.to_owned();
+                let path = beside.join(pieces.iter().map(piece).collect::<String>());
+                vec![Self { path, owns_folder: true, content: *content }]
+            }
+            Linked::Module(steps) => {
+                let below = if self.owns_folder { beside.to_owned() } else { self.path.with_extension("") };
+                modules(steps, beside, &below)
+            }
+        }
+    }
+}
+
+/// A `#[path]` starts from `beside`, and a name from `below`. Inside an inline module the two are the same.
+fn modules(steps: &[Step], beside: &Path, below: &Path) -> Vec<Reached> {
+    let Some((step, inner)) = steps.split_first() else { return Vec::new() };
+    let by_path = step.paths.iter().map(|path| beside.join(path));
+    let by_name = step.may_go_by_name.then(|| below.join(&step.name));
+    if !inner.is_empty() {
+        return by_path.chain(by_name).flat_map(|folder| modules(inner, &folder, &folder)).collect();
+    }
+    let by_name =
+        by_name.into_iter().flat_map(|stem| [(stem.with_extension("rs"), false), (stem.join("mod.rs"), true)]);
+    let files = by_path.map(|path| (path, true)).chain(by_name);
+    files.map(|(path, owns_folder)| Reached { path, owns_folder, content: Content::Items }).collect()
+}

@@ -1,0 +1,44 @@
+//! What the dependencies keep gpucheck from reading.
+
+use crate::project::{BOTH, Project, assert_has, manifest};
+
+#[test]
+fn a_second_cudarc_is_named_with_who_asks_for_it() {
+    let project = Project::new(&format!("{BOTH}\nkernels = {{ path = \"stubs/kernels\", optional = true }}"));
+    project.stub("old", &manifest("cudarc", "0.17.3", ""));
+    project.stub("kernels", &manifest("kernels", "1.0.0", "[dependencies]\ncudarc = { path = \"../old\" }"));
+    let output = project.run("audit");
+    assert_eq!(output.status, 1);
+    assert_has(&output.stdout, &["cudarc 0.17.3 is not the cudarc that gpucheck uses", "move kernels to cudarc 0.19"]);
+}
+
+#[test]
+fn an_old_cudarc_is_named_before_gpucheck_is_added() {
+    let project = Project::new("cudarc = { path = \"stubs/old\" }");
+    project.stub("old", &manifest("cudarc", "0.17.3", ""));
+    assert_eq!(project.found("kind", ""), ["other-cudarc"]);
+    project.stub("old", &manifest("cudarc", "0.19.8", ""));
+    assert_eq!(project.run("audit").status, 0);
+}
+
+#[test]
+fn a_call_is_not_checked_while_its_librarys_feature_is_off() {
+    let audit = |features: &str| {
+        let project = Project::new(&format!(
+            "cudarc = {{ path = \"stubs/cudarc\", features = [\"cublas\"] }}
+             gpucheck = {{ path = \"stubs/gpucheck\", features = [{features}] }}"
+        ));
+        project.write("src/lib.rs", "#[gpu_checked] unsafe fn f() { cuInit(0); cublasCreate_v2(handle); }");
+        project.run("audit").stdout
+    };
+    assert_has(&audit(""), &["status of `cublasCreate_v2`", "turn on gpucheck's `cublas` feature", "1 of 2 GPU"]);
+    assert_eq!(audit("\"cublas\""), "2 of 2 GPU calls are checked\n");
+}
+
+#[test]
+fn the_calls_are_audited_even_if_the_dependencies_cannot_be_had() {
+    let project = Project::new("there-is-no-such-crate = \"1\"");
+    let output = project.write("src/lib.rs", "fn f() { cuInit(0); }").run("audit");
+    assert_eq!(output.status, 1);
+    assert_has(&output.stderr, &["cudarc's version and features are not looked at", "there-is-no-such-crate"]);
+}

@@ -1,0 +1,122 @@
+//! Which names are taken for GPU calls.
+
+use crate::project::Project;
+
+const COMMON_NAMES: &str = "
+fn f(clock: &Clock, stream: &TcpStream) -> Result<()> {
+    clock.synchronize()?;
+    rocket.launch(now)?;
+    unsafe { arena.alloc(layout) };
+    plugins.load_module(path)?;
+    stream.try_clone()?;
+    log.record_event(event)?;
+    task.result()?;
+    stream::create(kind)?;
+    unsafe { libc::free(p); own_function(); cut(a); cuddle(); }
+    timed!(clock.synchronize());
+}";
+
+#[test]
+fn common_names_are_nothing_in_a_file_with_no_gpu_in_it() {
+    let project = Project::of("mod other; use cudarc::driver::CudaStream; struct Gpu { stream: CudaStream }");
+    project.write("src/other.rs", COMMON_NAMES);
+    assert_eq!(project.found("call", ""), [""; 0]);
+}
+
+#[test]
+fn only_c_names_count_in_a_package_with_no_cudarc() {
+    let project = Project::new("");
+    project.write("src/lib.rs", format!("{COMMON_NAMES}\nfn g(s: &CudaStream) {{ s.alloc_zeros(1)?; cuInit(0); }}"));
+    assert_eq!(project.found("call", ""), ["cuInit"]);
+}
+
+#[test]
+fn a_field_with_one_of_cudarcs_types_counts_in_any_file() {
+    let project = Project::of(
+        "mod other; type Queue = Arc<cudarc::driver::CudaStream>;
+         struct Gpu { queue: Queue, blas: CudaBlas } impl Gpu { fn main_queue(&self) -> &Queue {} }",
+    );
+    let other = "
+impl Model { fn step(&self) -> Result<()> {
+    self.gpu.queue.synchronize()?; // !
+    self.gpu.main_queue().wait(done)?; // !
+    unsafe { self.gpu.blas.gemm(config, a, b, c) }?; // !
+    self.clock.synchronize()?;
+} }";
+    project.write("src/other.rs", other).assert_finds_the_marked("src/other.rs");
+}
+
+#[test]
+fn in_a_gpu_file_the_standard_librarys_names_are_still_not_cudarcs() {
+    Project::of(
+        "
+use cudarc::driver::{result::{self as cu, malloc_sync, stream}, CudaContext, CudaStream};
+use cudarc::nvrtc::compile_ptx;
+fn f() -> Result<()> {
+    let context = CudaContext::new(0)?; // !
+    let s = context.new_stream()?; // !
+    let (name, ptx) = (context.name()?, compile_ptx(source)?); // !!
+    cudarc::nvrtc::compile_ptx(source)?; // !
+    unsafe { s.launch_builder(f).arg(x).launch(config) }?; // !
+    s.wait(&done)?; // !
+    s.synchronize()?; // !
+    CudaStream::synchronize(&s)?; // !
+    cu::init()?; // !
+    stream::create(kind)?; // !
+    unsafe { malloc_sync(4) }?; // !
+
+    let text = fs::read(folder.join(&name))?;
+    let guard = condition.wait(guard).unwrap();
+    let (file, all) = (File::create(path)?, words.join(\", \"));
+    let first = values.iter().reduce(max).unwrap();
+    socket.send(a, b)?;
+    rocket.launch(now)?;
+    logger::init()?;
+    Regex::new(text)?.as_slice()?;
+    gpucheck::mem::alloc_zeros(&s, 4)?;
+    unsafe { gpucheck::mem::raw::free(p) }?;
+}
+",
+    )
+    .assert_finds_the_marked("src/lib.rs");
+}
+
+#[test]
+fn a_wrapper_of_the_packages_own_is_found_inside_and_not_at_each_use() {
+    Project::of(
+        "
+use cudarc::driver::CudaStream;
+struct Device { stream: CudaStream }
+impl Device {
+    fn alloc_zeros(&self, len: usize) -> Result<Buffer> {
+        self.stream.alloc_zeros(len).w() // !
+    }
+    fn ones(&self) { self.alloc_zeros(1)?; }
+}
+fn f(device: &Device) { device.alloc_zeros(1)?; }
+",
+    )
+    .assert_finds_the_marked("src/lib.rs");
+}
+
+#[test]
+fn other_names_count_where_the_package_declares_a_status() {
+    Project::of(
+        "
+use cudarc::driver::sys::{cuMemFree_v2 as give_back, CUresult};
+extern \"C\" { fn step(n: i32) -> cudaError_t; fn puts(text: *const u8) -> i32; }
+struct Api { copy: unsafe extern \"C\" fn() -> CUresult }
+unsafe fn f(api: &Api) {
+    give_back(p); // !
+    step(1); // !
+    (api.copy)(); // !
+    generated::stencil(p).result()?; // !
+    hipMalloc(&mut p, 4); // !
+    puts(text);
+    cudaGetErrorString(status);
+    nvtxRangePop();
+}
+",
+    )
+    .assert_finds_the_marked("src/lib.rs");
+}
