@@ -102,7 +102,7 @@ pub fn unchecked(call: &GpuCall<'_>) -> Finding {
     let (place, help) = match (&call.call.place, call.item()) {
         (Place::Invocation(outer), _) => (
             format!(", inside `{outer}!`"),
-            format!("the attribute cannot see into `{outer}!`: {EXPLICIT}, or move it out of the macro"),
+            format!("the attribute cannot see into `{outer}!`: {EXPLICIT}, or annotate a function inside the macro"),
         ),
         (Place::Definition(outer), _) => (
             format!(", in the definition of `{outer}!`"),

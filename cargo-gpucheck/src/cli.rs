@@ -46,7 +46,7 @@ pub struct Fix {
     /// Edit files although the tree has uncommitted changes, or is not under git
     #[arg(long)]
     pub allow_dirty: bool,
-    /// Edit files although the tree is not under git
+    /// Edit files although git does not track them
     #[arg(long)]
     pub allow_no_vcs: bool,
     #[command(flatten)]

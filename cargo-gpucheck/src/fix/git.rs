@@ -1,5 +1,6 @@
 //! Makes sure that the edits can be told from the user's own, and undone.
 
+use crate::source::Source;
 use anyhow::{bail, ensure};
 use std::path::Path;
 use std::process::Command;
@@ -23,6 +24,15 @@ pub fn ensure_clean(root: &Path, allows_no_git: bool) -> anyhow::Result<()> {
         "the tree has uncommitted changes: commit them, or pass `--allow-dirty`\n{}",
         changes.join("\n")
     );
+    Ok(())
+}
+
+/// A clean tree says nothing of a file that git ignores, or that lies outside it.
+pub fn ensure_tracked(source: &Source) -> anyhow::Result<()> {
+    let mut git = Command::new("git");
+    git.args(["--literal-pathspecs", "ls-files", "--error-unmatch", "--"]).args(source.path.file_name());
+    let is_tracked = git.current_dir(source.path.with_file_name("")).output()?.status.success();
+    ensure!(is_tracked, no_git(&format!("git does not track {}", source.name)));
     Ok(())
 }
 

@@ -42,6 +42,9 @@ pub fn run(options: &Fix) -> anyhow::Result<Outcome> {
     }
     if !changes.is_empty() && !options.allow_dirty {
         git::ensure_clean(&project.root, options.allow_no_vcs)?;
+        if !options.allow_no_vcs {
+            changes.iter().try_for_each(|change| git::ensure_tracked(&change.file.source))?;
+        }
     }
 
     // Nothing is printed before all is written, so that a closed pipe cannot stop the work halfway.

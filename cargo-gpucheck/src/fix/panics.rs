@@ -2,13 +2,15 @@
 
 use super::Change;
 use crate::scan::calls::OnFailure;
-use crate::survey::GpuCall;
+use crate::scan::returned::{BOXED, Returned};
+use crate::survey::{GpuCall, PackageNames};
 use std::collections::BTreeMap;
 
 /// The crates whose errors convert from gpucheck's.
 const TAKING_ANY_ERROR: [&str; 4] = ["anyhow", "color_eyre", "eyre", "gpucheck"];
 /// No `From` can be written for these.
-const PLAIN_ERRORS: [&str; 8] = ["CUresult", "String", "cudaError_t", "i32", "static", "str", "sys", "u32"];
+const PLAIN_ERRORS: [&str; 6] = ["Arc", "CUresult", "String", "cudaError_t", "i32", "u32"];
+const ALIASES_FOLLOWED: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Panics {
@@ -34,21 +36,43 @@ pub fn functions(change: &Change<'_>) -> Vec<String> {
 }
 
 fn panics(call: &GpuCall<'_>, change: &Change<'_>) -> Option<Panics> {
-    let (path, error) = match &call.call.on_failure {
-        OnFailure::GoesOn => return None,
-        OnFailure::Panics => return Some(Panics::Surely),
-        OnFailure::Leaves { path, error } => (path, error.as_ref()),
-    };
-    let (package, imports) = (&change.package.names, &change.file.scan.names.imports);
-    let is_plain = |error: &Vec<String>| error.iter().all(|name| PLAIN_ERRORS.contains(&&**name));
-    if !package.spelt_out(path).any(|name| name.ends_with("Result")) || error.is_some_and(is_plain) {
-        return Some(Panics::Surely);
+    match &call.call.on_failure {
+        OnFailure::GoesOn => None,
+        OnFailure::Panics => Some(Panics::Surely),
+        OnFailure::Leaves(returned) => {
+            Types { call, package: &change.package.names }.judge(returned, false, ALIASES_FOLLOWED)
+        }
     }
-    let written = error.unwrap_or(path);
-    let imported = imports.get(&written[0]).into_iter().flatten();
-    let names: Vec<_> = package.spelt_out(written).chain(imported.map(String::as_str)).collect();
-    let has = |name: &str| names.contains(&name);
-    let is_librarys_error = |library: &&str| has(&format!("{}Error", library.trim_end_matches("Lt")));
-    let takes_any = (has("Box") && has("Error")) || (TAKING_ANY_ERROR.into_iter().any(has) && !has("cudarc"));
-    (!takes_any && !call.call.info.libraries.iter().any(is_librarys_error)).then_some(Panics::UnlessConverted)
+}
+
+struct Types<'a> {
+    call: &'a GpuCall<'a>,
+    package: &'a PackageNames,
+}
+
+impl Types<'_> {
+    /// `ty` is a function's result, or with `is_error` the error in that.
+    fn judge(&self, ty: &Returned, is_error: bool, steps: usize) -> Option<Panics> {
+        let (Some(first), Some(name)) = (ty.path.first(), ty.path.last()) else { return Some(Panics::Surely) };
+        if let Some(error) = ty.error.as_ref().filter(|_| !is_error && name.ends_with("Result")) {
+            return self.judge(error, true, steps);
+        }
+        let file = &self.call.file.scan.names;
+        let qualifiers: Vec<_> =
+            ty.path.iter().rev().skip(1).chain(file.imports.get(first).into_iter().flatten()).collect();
+        let is_under = |modules: &[&str]| qualifiers.iter().any(|step| modules.contains(&step.as_str()));
+        if name == BOXED || (is_under(&TAKING_ANY_ERROR) && !is_under(&["cudarc"])) {
+            return None;
+        }
+        if is_under(&["core", "fmt", "io", "std"]) || PLAIN_ERRORS.contains(&&**name) {
+            return Some(Panics::Surely);
+        }
+        // Where several modules have one of that name, the worst counts.
+        if let Some(meanings) = file.results.get(name).or(self.package.results.get(name)).filter(|_| steps > 0) {
+            return meanings.iter().map(|meant| self.judge(meant, is_error, steps - 1)).max().flatten();
+        }
+        let is_librarys = |library: &&str| *name == format!("{}Error", library.trim_end_matches("Lt"));
+        let otherwise = if is_error || name.ends_with("Result") { Panics::UnlessConverted } else { Panics::Surely };
+        (!is_error || !self.call.call.info.libraries.iter().any(is_librarys)).then_some(otherwise)
+    }
 }

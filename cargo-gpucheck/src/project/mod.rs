@@ -4,7 +4,10 @@ pub mod dependency;
 pub mod graph;
 
 use crate::cli::Selection;
+use crate::finding;
+use annotate_snippets::Level;
 use anyhow::{Context, anyhow, ensure};
+use cargo_metadata::semver::VersionReq;
 use cargo_metadata::{Metadata, MetadataCommand, Package};
 use std::path::PathBuf;
 
@@ -19,11 +22,11 @@ impl Project {
     pub fn load(selection: &Selection) -> anyhow::Result<Self> {
         let metadata = ask_cargo(selection, "--no-deps")?;
         let members = metadata.workspace_packages();
-        let named = |patterns: &[String]| -> anyhow::Result<Vec<&Package>> {
-            let each: anyhow::Result<Vec<_>> = patterns.iter().map(|pattern| matching(&members, pattern)).collect();
-            Ok(each?.concat())
-        };
-        let (mut chosen, excluded) = (named(&selection.package)?, named(&selection.exclude)?);
+        let named = |pattern: &String| matching(&members, pattern);
+        let mut chosen = selection.package.iter().map(named).collect::<anyhow::Result<Vec<_>>>()?.concat();
+        let warn = |error: &anyhow::Error| finding::print_aside(Level::WARNING, &error.to_string());
+        let excluded: Vec<_> =
+            selection.exclude.iter().flat_map(|one| named(one).inspect_err(warn)).flatten().collect();
         if selection.workspace {
             chosen.clone_from(&members);
         } else if chosen.is_empty() {
@@ -37,9 +40,14 @@ impl Project {
 }
 
 fn matching<'a>(members: &[&'a Package], pattern: &str) -> anyhow::Result<Vec<&'a Package>> {
-    let glob = glob::Pattern::new(pattern).with_context(|| format!("`{pattern}` is no package name"))?;
-    let matches =
-        |package: &&Package| glob.matches(&package.name) || pattern == format!("{}@{}", package.name, package.version);
+    let (name, version) =
+        pattern.split_once('@').map_or((pattern, "*".into()), |(name, version)| (name, format!("={version}")));
+    let version = VersionReq::parse(&version).with_context(|| format!("`{pattern}` has no version behind its `@`"))?;
+    let glob = glob::Pattern::new(name).with_context(|| format!("`{pattern}` is no package name"))?;
+    let matches = |package: &&Package| {
+        let has_version = version == VersionReq::STAR || version.matches(&package.version);
+        (glob.matches(&package.name) && has_version) || package.id.repr == pattern
+    };
     let found: Vec<_> = members.iter().copied().filter(matches).collect();
     let names = || members.iter().map(|package| package.name.as_str()).collect::<Vec<_>>().join(", ");
     ensure!(!found.is_empty(), "the workspace has no package `{pattern}`; it has {}", names());

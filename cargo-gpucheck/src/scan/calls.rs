@@ -1,13 +1,17 @@
 //! The calls that may be a GPU library's, as the attribute's own analysis finds them.
 
-use super::names::{self, Names};
-use super::tokens;
+use super::in_macros;
+use super::items::type_name;
+use super::names::Names;
+use super::returned::Returned;
+use super::variables::Origin;
+use super::wrappers::Argument;
 use crate::source::{Extent, extent_of};
 use gpucheck_syntax::walk::{self, Body, FoundCall};
 use gpucheck_syntax::{CallInfo, OnError, Options, ResultUse, Role, Safety, expr};
 use proc_macro2::Ident;
 use syn::visit::Visit;
-use syn::{Block, Expr, GenericArgument, Macro, PathArguments, Type};
+use syn::{Block, Expr, Macro};
 
 #[derive(Clone)]
 pub struct Candidate {
@@ -21,8 +25,8 @@ pub struct Candidate {
     pub is_used_as_result: bool,
     pub safety: Safety,
     pub place: Place,
-    /// The macro that has it as its first argument, and may check it.
-    pub given_to: Option<String>,
+    /// Where it is the whole of a macro's argument, which that may check.
+    pub given_to: Option<Argument>,
     pub on_failure: OnFailure,
 }
 
@@ -30,8 +34,8 @@ pub struct Candidate {
 pub enum Form {
     /// With the path before its name.
     Function(Vec<String>),
-    /// With the variable, field or accessor that it is called on.
-    Method(Option<String>),
+    /// With what it is called on.
+    Method(Origin),
     /// `unknown(..).result()`
     Restated,
 }
@@ -46,7 +50,7 @@ pub enum Place {
     Definition(String),
     /// In a macro, but under an attribute that stands there too.
     UnderOwnAttribute,
-    /// In `unchecked!`.
+    /// In an `unchecked!` that is surely gpucheck's.
     Exempt,
 }
 
@@ -56,39 +60,17 @@ pub enum OnFailure {
     GoesOn,
     Panics,
     /// It is returned if this is a `Result` whose error it converts to, and otherwise panics.
-    Leaves {
-        /// That of the body's type.
-        path: Vec<String>,
-        /// The names in its second argument.
-        error: Option<Vec<String>>,
-    },
-}
-
-impl OnFailure {
-    fn in_body(body: &Body) -> Self {
-        let Some(Type::Path(returned)) = &body.returns else { return Self::Panics };
-        let error = returned.path.segments.last().and_then(|last| match &last.arguments {
-            PathArguments::AngleBracketed(generics) => generics.args.get(1),
-            _ => None,
-        });
-        Self::Leaves {
-            path: returned.path.segments.iter().map(|step| step.ident.to_string()).collect(),
-            error: error
-                .and_then(|error| if let GenericArgument::Type(ty) = error { Some(names::in_type(ty)) } else { None }),
-        }
-    }
+    Leaves(Returned),
 }
 
 impl Candidate {
     /// For a call whose surroundings are not known.
     pub fn new(call: &Expr, info: CallInfo, safety: Safety) -> Self {
         let (start, arguments) = (expr::callee_span(call), expr::arguments(call));
-        let form = match (call, expr::callee_path(call)) {
-            (Expr::MethodCall(call), _) => Form::Method(name_of_receiver(&call.receiver).map(ToString::to_string)),
-            (_, Some(path)) => {
-                Form::Function(path.segments.iter().rev().skip(1).rev().map(|step| step.ident.to_string()).collect())
-            }
-            (_, None) => Form::Function(Vec::new()),
+        let form = match call {
+            Expr::MethodCall(call) => Form::Method(Origin::of(&call.receiver)),
+            Expr::Call(call) => Form::Function(qualifiers_of(&call.func)),
+            _ => Form::Function(Vec::new()),
         };
         Self {
             info,
@@ -106,19 +88,10 @@ impl Candidate {
     }
 }
 
-fn name_of_receiver(receiver: &Expr) -> Option<&Ident> {
-    const PASSING_ON: [&str; 9] = ["as_mut", "as_ref", "borrow", "clone", "expect", "get", "lock", "unwrap", "arg"];
-    match receiver {
-        Expr::Path(variable) => expr::last_name(&variable.path),
-        Expr::Field(syn::ExprField { member: syn::Member::Named(name), .. }) => Some(name),
-        Expr::MethodCall(call) if PASSING_ON.iter().any(|name| call.method == name) => name_of_receiver(&call.receiver),
-        Expr::Index(syn::ExprIndex { expr, .. })
-        | Expr::Paren(syn::ExprParen { expr, .. })
-        | Expr::Reference(syn::ExprReference { expr, .. })
-        | Expr::Try(syn::ExprTry { expr, .. })
-        | Expr::Unary(syn::ExprUnary { expr, .. }) => name_of_receiver(expr),
-        other => expr::callee_name(other),
-    }
+fn qualifiers_of(callee: &Expr) -> Vec<String> {
+    let Expr::Path(syn::ExprPath { qself, path, .. }) = callee else { return Vec::new() };
+    let steps = path.segments.iter().rev().skip(1).rev().map(|step| step.ident.to_string());
+    qself.iter().map(|owner| type_name(&owner.ty)).chain(steps).collect()
 }
 
 pub fn of(mut file: syn::File, names: &Names) -> Vec<Candidate> {
@@ -154,7 +127,8 @@ impl walk::Visitor for Finder<'_> {
     }
 
     fn body(&mut self, block: &mut Block, body: &Body) {
-        let (on_failure, extent) = (OnFailure::in_body(body), extent_of(block.brace_token.span.join()));
+        let on_failure = body.returns.as_ref().map_or(OnFailure::Panics, |ty| OnFailure::Leaves(Returned::of(ty)));
+        let extent = extent_of(block.brace_token.span.join());
         while let Some(index) = self.leaving.pop_if(|&mut index| extent.contains(&self.candidates[index].extent.start))
         {
             self.candidates[index].on_failure = on_failure.clone();
@@ -164,18 +138,19 @@ impl walk::Visitor for Finder<'_> {
     fn explicitly_checked(&mut self, name: &str, value: &Expr) {
         let info = CallInfo::explicit(value, Safety::Unknown, false, false);
         let plain = Candidate::new(expr::call_in(value), info, Safety::Unknown);
-        self.candidates.push(Candidate { place: Place::Invocation(name.into()), given_to: Some(name.into()), ..plain });
+        let given_to = Some(Argument { of: name.into(), position: 0, count: 1 });
+        self.candidates.push(Candidate { place: Place::Invocation(name.into()), given_to, ..plain });
     }
 
     fn unseen_macro(&mut self, invocation: &Macro) {
-        self.candidates.extend(tokens::calls_in(invocation, None, self.names));
+        self.candidates.extend(in_macros::calls_in(invocation, None, self.names));
     }
 }
 
 /// The macros that stand where items do, which the attribute's walk passes over.
 impl Visit<'_> for Finder<'_> {
     fn visit_item_macro(&mut self, item: &syn::ItemMacro) {
-        self.candidates.extend(tokens::calls_in(&item.mac, item.ident.as_ref(), self.names));
+        self.candidates.extend(in_macros::calls_in(&item.mac, item.ident.as_ref(), self.names));
     }
 
     fn visit_impl_item_macro(&mut self, item: &syn::ImplItemMacro) {

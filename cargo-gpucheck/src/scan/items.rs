@@ -167,7 +167,7 @@ impl Visit<'_> for Finder<'_> {
 
     fn visit_item_macro(&mut self, item: &syn::ItemMacro) {
         // Once an attribute has emitted it, its own crate cannot name it by a path.
-        if item.attrs.iter().any(|attribute| attribute.path().is_ident("macro_export")) {
+        if item.attrs.iter().any(|attribute| expr::has_ident(attribute.to_token_stream(), "macro_export")) {
             self.forbid_attribute_around();
         }
     }

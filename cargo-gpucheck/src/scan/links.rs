@@ -110,12 +110,16 @@ impl Visit<'_> for Finder {
         self.inline_modules.pop();
     }
 
+    fn visit_block(&mut self, block: &syn::Block) {
+        // The attributes of the function or the statement around a link are out of sight here.
+        self.under(true, |finder| visit::visit_block(finder, block));
+    }
+
     fn visit_item_macro(&mut self, item: &syn::ItemMacro) {
         self.invocation(&item.mac, &item.attrs, Content::Items);
     }
 
     fn visit_macro(&mut self, invocation: &Macro) {
-        // The attributes of the function or the statement around it are out of sight here.
         self.under(true, |finder| finder.invocation(invocation, &[], Content::Expression));
     }
 }

@@ -1,17 +1,22 @@
 //! Turns one file into plain data. Whether a call is a GPU's is decided later, from all of a package's files.
 
 pub mod calls;
+mod in_macros;
 pub mod items;
 pub mod links;
 pub mod names;
-mod tokens;
+pub mod returned;
+mod token;
+pub mod variables;
+pub mod wrappers;
 
 use crate::source::{Extent, Source, extent_of};
 use calls::Candidate;
 use items::Items;
 use links::Link;
 use names::Names;
-use proc_macro2::TokenStream;
+use proc_macro2::{LineColumn, TokenStream};
+use variables::Variables;
 
 #[derive(Default)]
 pub struct Scan {
@@ -20,6 +25,7 @@ pub struct Scan {
     pub items: Items,
     pub links: Vec<Link>,
     pub names: Names,
+    pub variables: Variables,
 }
 
 /// What a file holds, by the way that it is reached.
@@ -35,12 +41,27 @@ pub struct SyntaxError {
     pub extent: Extent,
 }
 
+impl SyntaxError {
+    fn new(error: &syn::Error, source: &Source) -> Self {
+        let extent = extent_of(error.span());
+        if source.code().parse::<TokenStream>().is_err() && !source.code().starts_with("#!/") {
+            let message = "a bracket, quote or comment has no partner, or a character is not Rust's".into();
+            return Self { message, extent };
+        }
+        // syn has no place for the end of the text.
+        let (line, last) =
+            source.code().trim_end().lines().zip(1..).last().map_or((1, ""), |(text, line)| (line, text));
+        let end = LineColumn { line, column: last.chars().count() };
+        Self { message: error.to_string(), extent: if extent.is_empty() { end..end } else { extent } }
+    }
+}
+
 pub fn scan(source: &Source, content: Content) -> Result<Scan, SyntaxError> {
     let scan = match content {
         Content::Items => syn::parse_file(source.code()).map(|file| of_items(file, source)),
         Content::Expression => syn::parse_str(source.code()).map(of_expression),
     };
-    let scan = scan.map_err(|error| SyntaxError { message: error.to_string(), extent: extent_of(error.span()) });
+    let scan = scan.map_err(|error| SyntaxError::new(&error, source));
     // proc-macro2 would otherwise keep every file's text. No span is left by now.
     proc_macro2::extra::invalidate_current_thread_spans();
     scan
@@ -48,14 +69,14 @@ pub fn scan(source: &Source, content: Content) -> Result<Scan, SyntaxError> {
 
 fn of_items(file: syn::File, source: &Source) -> Scan {
     let names = Names::of(&file);
-    let (items, links) = (Items::of(&file, source, &names), links::of(&file));
+    let (items, links, variables) = (Items::of(&file, source, &names), links::of(&file), Variables::of(&file));
     let mut candidates = calls::of(file, &names);
     candidates.sort_by_key(|candidate| candidate.extent.start);
-    Scan { candidates, items, links, names }
+    Scan { candidates, items, links, names, variables }
 }
 
 fn of_expression(tokens: TokenStream) -> Scan {
     let invocation: syn::Macro = syn::parse_quote!(include!(#tokens));
     let names = Names::of(&syn::parse_quote!(#invocation;));
-    Scan { candidates: tokens::calls_in(&invocation, None, &names), names, ..Scan::default() }
+    Scan { candidates: in_macros::calls_in(&invocation, None, &names), names, ..Scan::default() }
 }

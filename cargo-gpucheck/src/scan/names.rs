@@ -1,25 +1,23 @@
 //! What a file declares and mentions. It stands in for the types, which only a build would know.
 
 use super::items::type_name;
-use super::tokens;
+use super::returned::Returned;
+use super::wrappers::{self, Rule};
 use proc_macro2::{TokenStream, TokenTree};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use syn::visit::{self, Visit};
-use syn::{Ident, Pat, ReturnType, Type, UseTree};
+use syn::{Ident, ReturnType, Type, UseTree};
 
 /// For each name, all the names in the types that it is declared with. Scopes are not told apart.
 pub type Declarations = HashMap<String, BTreeSet<String>>;
-
-/// The type of a variable that is declared with none.
-pub const UNTYPED: &str = "_";
 
 #[derive(Default)]
 pub struct Names {
     /// Every identifier.
     pub mentioned: HashSet<String>,
-    /// Parameters and variables.
-    pub locals: Declarations,
-    /// Fields and statics, and functions by what they return. Other files use these too.
+    /// Its structs and enums.
+    pub types: HashSet<String>,
+    /// Fields and statics, and functions by what they return. A tuple struct's field is under `Name.0`.
     pub members: Declarations,
     /// What `type` and `use .. as` stand for.
     pub aliases: Declarations,
@@ -27,8 +25,10 @@ pub struct Names {
     pub imports: Declarations,
     /// The types that have a method of this name.
     pub methods: Declarations,
-    /// For each `macro_rules!`, the macros that it hands its argument to as their first.
-    pub macros: Declarations,
+    /// What each `type` would be as a function's result.
+    pub results: HashMap<String, Vec<Returned>>,
+    /// The rules of each `macro_rules!`.
+    pub macros: HashMap<String, Vec<Rule>>,
 }
 
 impl Names {
@@ -69,7 +69,7 @@ impl Names {
     }
 }
 
-fn declare(declarations: &mut Declarations, name: &Ident, ty: Option<&Type>) {
+fn declare(declarations: &mut Declarations, name: &impl ToString, ty: Option<&Type>) {
     declarations.entry(name.to_string()).or_default().extend(ty.into_iter().flat_map(in_type));
 }
 
@@ -97,7 +97,7 @@ impl Visit<'_> for Names {
 
     fn visit_item_macro(&mut self, item: &syn::ItemMacro) {
         if let Some(name) = &item.ident {
-            self.macros.entry(name.to_string()).or_default().extend(tokens::given_an_argument(item.mac.tokens.clone()));
+            self.macros.entry(name.to_string()).or_default().extend(wrappers::rules_of(item.mac.tokens.clone()));
         }
         visit::visit_item_macro(self, item);
     }
@@ -109,7 +109,21 @@ impl Visit<'_> for Names {
 
     fn visit_item_type(&mut self, item: &syn::ItemType) {
         declare(&mut self.aliases, &item.ident, Some(&item.ty));
+        self.results.entry(item.ident.to_string()).or_default().push(Returned::of(&item.ty));
         visit::visit_item_type(self, item);
+    }
+
+    fn visit_item_struct(&mut self, item: &syn::ItemStruct) {
+        self.types.insert(item.ident.to_string());
+        for (position, field) in item.fields.iter().enumerate().filter(|(_, field)| field.ident.is_none()) {
+            declare(&mut self.members, &format!("{}.{position}", item.ident), Some(&field.ty));
+        }
+        visit::visit_item_struct(self, item);
+    }
+
+    fn visit_item_enum(&mut self, item: &syn::ItemEnum) {
+        self.types.insert(item.ident.to_string());
+        visit::visit_item_enum(self, item);
     }
 
     fn visit_item_static(&mut self, item: &syn::ItemStatic) {
@@ -128,22 +142,7 @@ impl Visit<'_> for Names {
         visit::visit_signature(self, signature);
     }
 
-    fn visit_pat_type(&mut self, typed: &syn::PatType) {
-        if let Pat::Ident(binding) = &*typed.pat {
-            declare(&mut self.locals, &binding.ident, Some(&typed.ty));
-        }
-        visit::visit_pat_type(self, typed);
-    }
-
-    fn visit_local(&mut self, local: &syn::Local) {
-        if let Pat::Ident(binding) = &local.pat {
-            self.locals.entry(binding.ident.to_string()).or_default().insert(UNTYPED.into());
-        }
-        visit::visit_local(self, local);
-    }
-
     fn visit_item_impl(&mut self, block: &syn::ItemImpl) {
-        declare(&mut self.locals, &Ident::new("self", block.impl_token.span), Some(&block.self_ty));
         for item in &block.items {
             if let syn::ImplItem::Fn(method) = item {
                 self.methods.entry(method.sig.ident.to_string()).or_default().insert(type_name(&block.self_ty));

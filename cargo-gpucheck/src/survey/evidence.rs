@@ -2,12 +2,15 @@
 //!
 //! The attribute asks the types. Here the commoner the name is, the more of its surroundings must agree.
 
-use super::package_names::PackageNames;
+use super::package_names::{PackageNames, is_cudarcs_type};
+use crate::scan::Scan;
 use crate::scan::calls::{Candidate, Form};
-use crate::scan::names::{Names, UNTYPED};
+use crate::scan::names::Names;
+use crate::scan::variables::{Origin, Scope, Variables};
 use gpucheck_syntax::tables::c::{self, Listing};
 use gpucheck_syntax::tables::cudarc::{self, Rarity, Row};
-use gpucheck_syntax::{Callee, Safety, words};
+use gpucheck_syntax::{Callee, ResultUse, Safety, words};
+use std::collections::HashSet;
 
 /// What programs call their values of cudarc's types.
 const USUAL_NAMES: [(&str, &[&str]); 10] = [
@@ -27,44 +30,75 @@ const USUAL_NAMES: [(&str, &[&str]); 10] = [
 pub struct Evidence<'a> {
     package: &'a PackageNames,
     file: &'a Names,
+    variables: &'a Variables,
     is_gpu_file: bool,
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(package: &'a PackageNames, file: &'a Names) -> Self {
+    pub fn new(package: &'a PackageNames, scan: &'a Scan) -> Self {
+        let (file, variables) = (&scan.names, &scan.variables);
         let is_telling = |name: &str| package.gpu_crates.contains(name) || is_gpu_word(name);
         let is_gpu_file = package.uses_gpu_crates() && package.spelt_out(&file.mentioned).any(is_telling);
-        Self { package, file, is_gpu_file }
+        Self { package, file, variables, is_gpu_file }
     }
 
     pub fn is_gpu_call(&self, call: &Candidate) -> bool {
         let name = &*call.info.name;
         match (call.info.callee, &call.form) {
             (Callee::CFunction | Callee::Launcher, _) => true,
-            (Callee::CName, _) => call.safety != Safety::Safe || self.gives_status(name),
-            (_, Form::Restated) => (self.is_gpu_file && call.safety == Safety::Unsafe) || self.gives_status(name),
-            (Callee::Unlisted, _) => self.gives_status(name),
+            (Callee::CName, _) => {
+                (call.safety != Safety::Safe && !self.gives_no_status(name)) || self.gives_status(call)
+            }
+            (_, Form::Restated) => (self.is_gpu_file && call.safety == Safety::Unsafe) || self.gives_status(call),
+            (Callee::Unlisted, _) => self.gives_status(call),
             _ if !self.package.uses_gpu_crates() => false,
             (_, Form::Function(path)) => self.is_cudarcs_function(call, path),
             (_, Form::Method(receiver)) => {
                 let rows = cudarc::rows(name, true, call.arity);
-                rows.iter().any(|row| self.is_cudarcs_method(call, receiver.as_deref().unwrap_or_default(), row))
+                rows.iter().any(|row| self.is_cudarcs_method(call, receiver, row))
             }
         }
     }
 
     /// For the package's own functions, externs and function pointers, and for renamed imports.
-    fn gives_status(&self, name: &str) -> bool {
-        let is_c_function = |name: &String| {
+    fn gives_status(&self, call: &Candidate) -> bool {
+        let is_c_function = |name: &str| {
             matches!(c::library_of(name).and_then(|(library, _)| library.listing(name)), Some(Listing::Status(_)))
         };
-        self.types_of(name).any(is_status)
-            || self.package.aliases.get(name).is_some_and(|meant| meant.iter().any(is_c_function))
+        let (name, scope) = (&call.info.name, self.variables.at(call.extent.start));
+        let mut held = scope.and_then(|scope| scope.get(name)).into_iter().flatten().map(Origin::name);
+        self.types_of(&Origin::Name(name.clone()), scope).into_iter().any(is_status)
+            || self.package.spelt_out([name]).any(is_c_function)
+            || held.any(is_c_function)
     }
 
-    fn types_of(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.package
-            .spelt_out([self.file.locals.get(name), self.package.members.get(name)].into_iter().flatten().flatten())
+    /// As for a `hipAngle` of the package's own.
+    fn gives_no_status(&self, name: &str) -> bool {
+        const NO_STATUS: [&str; 9] = ["String", "bool", "c_char", "c_void", "f32", "f64", "str", "u8", "usize"];
+        self.package.members.get(name).is_some_and(|types| types.iter().all(|ty| NO_STATUS.contains(&&**ty)))
+    }
+
+    /// All the names in the types that the value may have.
+    fn types_of<'b>(&'b self, value: &'b Origin, scope: Option<&'b Scope>) -> Vec<&'b str> {
+        let of_member = |name: &str| self.package.spelt_out(self.package.members.get(name).into_iter().flatten());
+        let (mut types, mut waiting, mut followed) = (Vec::new(), vec![value], HashSet::new());
+        while let Some(origin) = waiting.pop() {
+            match (origin, scope.and_then(|scope| scope.get(origin.name()))) {
+                (Origin::Name(name), Some(origins)) => {
+                    waiting.extend(followed.insert(name).then_some(origins).into_iter().flatten())
+                }
+                (Origin::Name(name) | Origin::Member(name), _) => types.extend(of_member(name)),
+                (Origin::Type(names), _) => types.extend(self.package.spelt_out(names)),
+                (Origin::Element(whole, position), _) => {
+                    // One step, since `let x = x.0` has no end.
+                    let declared = scope.and_then(|scope| scope.get(whole.name())).into_iter().flatten();
+                    let owners = declared.chain([&**whole]).flat_map(|origin| self.types_of(origin, None));
+                    types.extend(owners.flat_map(|owner| of_member(&format!("{owner}.{position}"))));
+                }
+                (Origin::Unknown, _) => {}
+            }
+        }
+        types
     }
 
     fn mentions_library_of(&self, row: &Row) -> bool {
@@ -98,25 +132,29 @@ impl<'a> Evidence<'a> {
         (!is_own || is_under_cudarc) && rows.iter().chain(&as_method).any(|row| is_owner(row) || is_passed_on(row))
     }
 
-    fn is_cudarcs_method(&self, call: &Candidate, receiver: &str, row: &Row) -> bool {
-        let name = &*call.info.name;
-        let may_be = |wanted: &str| self.types_of(receiver).any(|ty| ty == wanted);
+    fn is_cudarcs_method(&self, call: &Candidate, receiver: &Origin, row: &Row) -> bool {
+        let (name, scope) = (&*call.info.name, self.variables.at(call.extent.start));
+        let types = self.types_of(receiver, scope);
+        let may_be = |wanted: &str| types.contains(&wanted);
         if may_be(type_with(row)) || may_be(row.owner) {
             return true;
         }
-        let has_usual_name = is_usual_name(receiver, type_with(row));
+        let has_usual_name = is_usual_name(receiver.name(), type_with(row));
         let is_wrapper = self.package.methods.get(name).is_some_and(|types| types.iter().any(|ty| may_be(ty)));
-        // Another function may have another `stream`.
-        if is_wrapper && !(has_usual_name && may_be(UNTYPED)) {
+        // Another block may have another `stream`.
+        let namesakes =
+            scope.and_then(|scope| scope.get(receiver.name())).filter(|_| matches!(receiver, Origin::Name(_)));
+        if is_wrapper && !namesakes.into_iter().flatten().any(|origin| self.types_of(origin, scope).is_empty()) {
             return false;
         }
+        let is_result = call.is_used_as_result || call.result_use == ResultUse::Discarded;
         let is_plausible = match (row.rarity, name) {
             (Rarity::Distinctive, _) | (_, "synchronize" | "gemm" | "gemv") => true,
-            (Rarity::Everywhere, _) => has_usual_name && call.is_used_as_result,
+            (Rarity::Everywhere, _) => has_usual_name && is_result,
             // Paths, strings and condition variables have these too.
-            (_, "join" | "wait") => has_usual_name || (call.is_used_as_result && call.starts_with_reference),
+            (_, "join" | "wait") => has_usual_name || (is_result && call.starts_with_reference),
             (_, "launch" | "alloc") if call.arity > 0 => call.safety != Safety::Safe,
-            _ => has_usual_name || call.is_used_as_result,
+            _ => has_usual_name || is_result,
         };
         is_plausible && self.mentions_library_of(row)
     }
@@ -156,7 +194,5 @@ fn is_gpu_word(name: &str) -> bool {
         "memset_zeros",
     ];
     const DIRECTIONS: [&str; 5] = ["_dtod", "_dtoh", "_dtov", "_htod", "_stod"];
-    NAMES.contains(&name)
-        || (name.starts_with("Cud") && cudarc::is_type(name))
-        || DIRECTIONS.iter().any(|direction| name.contains(direction))
+    NAMES.contains(&name) || is_cudarcs_type(name) || DIRECTIONS.iter().any(|direction| name.contains(direction))
 }

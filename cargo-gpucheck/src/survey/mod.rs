@@ -11,7 +11,7 @@ use crate::scan::items::Item;
 use cargo_metadata::Package;
 use evidence::Evidence;
 use files::{File, Reader};
-use package_names::PackageNames;
+pub use package_names::PackageNames;
 
 pub struct Survey<'a> {
     pub packages: Vec<SurveyedPackage<'a>>,
@@ -57,15 +57,16 @@ impl SurveyedPackage<'_> {
     }
 
     pub fn calls_in<'a>(&'a self, file: &'a File) -> impl Iterator<Item = GpuCall<'a>> {
-        let (evidence, items) = (Evidence::new(&self.names, &file.scan.names), &file.scan.items);
+        let (evidence, items) = (Evidence::new(&self.names, &file.scan), &file.scan.items);
         file.scan.candidates.iter().filter_map(move |call| {
             let item = items.around(call.extent.start);
-            let has_own_check = call.given_to.as_ref().is_some_and(|name| self.names.is_check(name));
-            let coverage = match call.place {
+            let has_own_check = call.given_to.as_ref().is_some_and(|argument| self.names.is_checked(argument));
+            let coverage = match &call.place {
                 _ if has_own_check => Coverage::Checked,
                 Place::InSight if item.is_some_and(|item| items.0[item].is_covered) => Coverage::Checked,
                 Place::UnderOwnAttribute => Coverage::Checked,
                 Place::Exempt => Coverage::Exempt,
+                Place::Invocation(name) if name == "unchecked" && !self.names.has_macro(name) => Coverage::Exempt,
                 Place::InSight | Place::Invocation(_) | Place::Definition(_) => Coverage::Unchecked,
             };
             (has_own_check || evidence.is_gpu_call(call)).then_some(GpuCall { file, call, item, coverage })

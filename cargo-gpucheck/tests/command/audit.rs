@@ -111,6 +111,7 @@ fn packages_are_chosen_as_cargo_does() {
         ("", &[a][..]),
         ("-p gpu-b", &[b]),
         ("-p gpu-b@0.1.0 --package gpu-a", &[a, b]),
+        ("-p gpu-b@0.1", &[b]),
         ("-p gpu-*", &[a, b]),
         ("--workspace", &[a, b]),
         ("--workspace --exclude gpu-a", &[b]),
@@ -119,6 +120,22 @@ fn packages_are_chosen_as_cargo_does() {
         assert_eq!(project.found("file", arguments), expected, "{arguments}");
     }
     assert_has(&run_in(&project.path().join("gpu-b/src"), "audit").stdout, &[b]);
+    let output = project.run("audit --workspace --exclude gone");
+    assert_eq!(output.status, 1);
+    assert_has(&output.stderr, &["warning: the workspace has no package `gone`"]);
+}
+
+#[test]
+fn a_file_that_ends_too_soon_is_named_with_the_place() {
+    for (source, message) in [
+        ("fn f() {}\n\nfn g()\n", "src/lib.rs:3:7: error: src/lib.rs does not parse: unexpected end of input"),
+        (
+            "\nfn f() {\n",
+            "src/lib.rs:2:8: error: src/lib.rs does not parse: a bracket, quote or comment has no partner",
+        ),
+    ] {
+        assert_has(&Project::of(source).run("audit --message-format short").stdout, &[message]);
+    }
 }
 
 #[test]

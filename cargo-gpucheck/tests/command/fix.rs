@@ -85,7 +85,7 @@ mod outer {
 }
 
 mod exporting {
-    #[macro_export]
+    #[cfg_attr(all(), macro_export)]
     macro_rules! shared { () => {} }
     @
     fn first() { cuInit(0); }
@@ -148,6 +148,21 @@ fn it_says_how_to_add_the_dependency_only_if_that_is_missing() {
 }
 
 #[test]
+fn it_says_what_else_the_manifest_needs() {
+    let advice = |manifest: &str, arguments: &str| {
+        Project::new(manifest).write("src/lib.rs", "fn f() { cudaFree(p); }").run(&format!("{FIX} {arguments}")).stdout
+    };
+    let optional = "gpucheck = { path = \"stubs/gpucheck\", optional = true }\n[features]\nchecks = [\"dep:gpucheck\"]";
+    assert_has(&advice(&format!("{optional}\ncuda = []"), "--feature cuda"), &["add to its list:\n  \"dep:gpucheck\""]);
+    assert_has(&advice("[features]\ncuda = []", "--feature cuda"), &["add to its list:\n  \"dep:gpucheck\""]);
+    assert!(!advice(&format!("{optional}\ncuda = [\"checks\"]"), "--feature cuda").contains("[features]"));
+    assert!(!advice(CUDARC, "--feature gpucheck").contains("[features]"));
+    assert_has(&advice("cudarc = \"0.17\"", ""), &["asks for cudarc ^0.17"]);
+    assert_has(&advice("cudarc = { version = \"=0.19.8\", optional = true }", ""), &["cudarc is optional in app"]);
+    assert_has(&advice("gpucheck = { version = \"0.1\", default-features = false }", ""), &["features `runtime`"]);
+}
+
+#[test]
 fn it_lists_the_functions_in_which_a_dropped_failure_will_panic() {
     let project = Project::of(
         "use anyhow::Result;
@@ -163,6 +178,14 @@ unsafe fn driver() -> Result<(), DriverError> { cuInit(0); }
 unsafe fn discards() { let _ = cuInit(0); }
 unsafe fn frees() { cuMemFree_v2(p); cudaGetLastError(); }
 impl Drop for X { fn drop(&mut self) { unsafe { cuInit(0); } } }
+unsafe fn input() -> std::io::Result<()> { cuInit(0); }
+unsafe fn shown() -> fmt::Result { cuInit(0); }
+unsafe fn own_boxed() -> Result<(), Box<Error>> { cuInit(0); }
+unsafe fn pair() -> Result<(), (anyhow::Error, u8)> { cuInit(0); }
+unsafe fn shared() -> Result<(), Arc<anyhow::Error>> { cuInit(0); }
+type Fallible<T> = Result<T, Any>; type Any = Box<dyn Error>; type OwnResult = Result<(), Own>;
+unsafe fn aliased() -> Fallible<()> { cuInit(0); }
+unsafe fn own_aliased() -> crate::OwnResult { cuInit(0); }
 ",
     );
     let stdout = project.run(FIX).stdout;
@@ -176,7 +199,13 @@ impl Drop for X { fn drop(&mut self) { unsafe { cuInit(0); } } }
             "7: text",
             "9: closure",
             &format!("11: own{doubt}"),
-            &format!("13: other_library{doubt}")
+            &format!("13: other_library{doubt}"),
+            "27: input",
+            "29: shown",
+            &format!("31: own_boxed{doubt}"),
+            "33: pair",
+            "35: shared",
+            &format!("40: own_aliased{doubt}"),
         ]
     );
 }
@@ -211,6 +240,11 @@ fn it_refuses_a_tree_whose_edits_could_not_be_undone() {
     assert_eq!(project.run("fix --allow-dirty").status, 0);
 
     git("reset --hard");
+    project.write(".gitignore", "lib.rs");
+    ["rm --cached src/lib.rs", "add .", "commit -m ignored"].map(git).into_iter().for_each(drop);
+    assert_refused("git does not track src/lib.rs");
+
+    git("reset --hard HEAD~");
     // That leaves a new lock file.
     project.run("audit");
     assert_eq!((project.run("fix").status, &*git("diff --numstat")), (0, "1\t0\tsrc/lib.rs\n"));

@@ -75,7 +75,26 @@ macro_rules! twice_removed { ($($call:tt)*) => { $crate::safe_call!($($call)*) }
 macro_rules! gpu_try { ($call:expr) => { gpucheck::gpu_try!($call) }; }
 macro_rules! gpu_check { ($call:expr) => { assert_eq!($call, OK) }; }
 macro_rules! endless { ($call:expr) => { endless!($call) }; }
+macro_rules! labelled { ($label:expr, $call:expr) => { gpucheck::gpu_try!($call, \"{}\", $label) }; }
+macro_rules! second { ($first:expr, $call:expr) => { $first; gpucheck::gpu_try!($call) }; }
+macro_rules! optional {
+    ($call:expr) => { optional!(\"\", $call) };
+    ($label:expr, $call:expr $(,)?) => { labelled!($label, $call) };
+}
+macro_rules! sometimes { ($call:expr) => { safe_call!($call) }; ($call:tt) => { $call }; }
+macro_rules! growing { ($($all:tt)*) => { growing!(more, $($all)*) }; }
+macro_rules! unchecked { ($call:expr) => { $call }; }
 fn f() {
+    labelled!(\"start\", cuInit(0));
+    labelled!(cuInit(0), cuInit(0)); // !
+    second!(cuInit(0), other()); // !
+    optional!(cuInit(0));
+    optional!(\"start\", unsafe { cuInit(0) });
+    twice_removed!(cuInit(0), cuInit(0)); // !!
+    sometimes!(cuInit(0)); // !
+    growing!(cuInit(0)); // !
+    unchecked!(cuInit(0)); // !
+    gpucheck::unchecked!(cuInit(0));
     safe_call!(cuInit(0));
     twice_removed!(cuInit(0));
     gpu_try!(cuInit(0));
@@ -89,7 +108,8 @@ fn f() {
 
 #[test]
 fn each_has_its_cure() {
-    let output = Project::of("macro_rules! start { () => { cuInit(0); } }\nfn f() { timed!(cuInit(0)); }").run("audit");
+    let output =
+        Project::of("macro_rules! start { () => { let _ = cuInit(0); } }\nfn f() { timed!(cuInit(0)); }").run("audit");
     assert_has(
         &output.stdout,
         &[

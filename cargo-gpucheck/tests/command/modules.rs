@@ -35,6 +35,7 @@ mod inline { mod deep; #[path = "x.rs"] mod y; }
 #[cfg_attr(unix, path = "unix.rs")] #[cfg_attr(windows, path = "windows.rs")] mod system;
 cfg_if! { if #[cfg(unix)] { mod in_macro; } else { mod not_shipped; } }
 fn f() { #[path = "in_function.rs"] mod inner; }
+#[cfg(windows)] fn g() { #[path = "not_shipped.rs"] mod inner; }
 "#,
     );
     project.write("src/flat.rs", r#"mod below; #[path = "beside.rs"] mod b; mod inline { #[path = "p.rs"] mod p; }"#);

@@ -26,8 +26,36 @@ fn common_names_are_nothing_in_a_file_with_no_gpu_in_it() {
 #[test]
 fn only_c_names_count_in_a_package_with_no_cudarc() {
     let project = Project::new("");
-    project.write("src/lib.rs", format!("{COMMON_NAMES}\nfn g(s: &CudaStream) {{ s.alloc_zeros(1)?; cuInit(0); }}"));
+    project.write(
+        "src/lib.rs",
+        format!("{COMMON_NAMES}\nstruct CudaStream; fn g(s: &CudaStream) {{ s.alloc_zeros(1)?; cuInit(0); }}"),
+    );
     assert_eq!(project.found("call", ""), ["cuInit"]);
+}
+
+#[test]
+fn cudarcs_types_count_where_another_crate_passes_them_on() {
+    let project = Project::new("");
+    project.write("src/lib.rs", "use backend::CudaStream; fn f(s: &CudaStream) { s.synchronize()?; }");
+    assert_eq!(project.found("call", ""), ["synchronize"]);
+}
+
+#[test]
+fn a_variable_has_the_type_that_its_own_function_gives_it() {
+    let project = Project::of(
+        "mod other; use cudarc::driver::*;
+         struct Gpu { stream: CudaStream, event: CudaEvent, queues: Vec<CudaStream> } struct Queue(CudaStream);",
+    );
+    let other = "
+struct Folder(PathBuf);
+fn paths(stream: &Path, folder: Folder) { stream.join(&name)?; folder.0.join(&name)?; }
+fn log() { let event = Span::new(); event.record(&field)?; }
+fn alias(gpu: &Gpu) { let s = gpu.stream.clone(); let s = s; s.synchronize()?; } // !
+fn each(gpu: &Gpu) { for one in gpu.queues.iter() { one.synchronize()?; } } // !
+fn parts(Gpu { stream: s, .. }: Gpu) { s.synchronize()?; } // !
+impl Queue { fn after(&self) { self.0.wait(done)?; } } // !
+";
+    project.write("src/other.rs", other).assert_finds_the_marked("src/other.rs");
 }
 
 #[test]
@@ -61,6 +89,8 @@ fn f() -> Result<()> {
     s.wait(&done)?; // !
     s.synchronize()?; // !
     CudaStream::synchronize(&s)?; // !
+    <CudaStream>::synchronize(&s)?; // !
+    let _ = s.join(&other); // !
     cu::init()?; // !
     stream::create(kind)?; // !
     unsafe { malloc_sync(4) }?; // !
@@ -94,6 +124,9 @@ impl Device {
     fn ones(&self) { self.alloc_zeros(1)?; }
 }
 fn f(device: &Device) { device.alloc_zeros(1)?; }
+fn made() { let device = Device::new()?; device.alloc_zeros(1)?; }
+fn namesake(context: &Context) { let device = context.default_stream(); device.alloc_zeros(1)?; } // !
+fn closure(device: &Device) { all.map(|device| device.alloc_zeros(1)); } // !
 ",
     )
     .assert_finds_the_marked("src/lib.rs");
@@ -105,6 +138,7 @@ fn other_names_count_where_the_package_declares_a_status() {
         "
 use cudarc::driver::sys::{cuMemFree_v2 as give_back, CUresult};
 extern \"C\" { fn step(n: i32) -> cudaError_t; fn puts(text: *const u8) -> i32; }
+fn hipAngle(leg: &Leg) -> f32 {}
 struct Api { copy: unsafe extern \"C\" fn() -> CUresult }
 unsafe fn f(api: &Api) {
     give_back(p); // !
@@ -112,6 +146,9 @@ unsafe fn f(api: &Api) {
     (api.copy)(); // !
     generated::stencil(p).result()?; // !
     hipMalloc(&mut p, 4); // !
+    let start = cuInit;
+    start(0); // !
+    hipAngle(leg);
     puts(text);
     cudaGetErrorString(status);
     nvtxRangePop();

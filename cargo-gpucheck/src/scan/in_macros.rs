@@ -2,9 +2,13 @@
 
 use super::calls::{Candidate, Place};
 use super::names::Names;
+use super::token::{self, is_punct, is_word, macro_name};
+use super::wrappers::Argument;
 use gpucheck_syntax::{CallInfo, ResultUse, Safety, expr, walk};
 use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
 use quote::quote;
+use std::collections::HashMap;
+use std::ops::Range;
 use syn::punctuated::Punctuated;
 use syn::{Expr, Macro, Token, parse::Parser};
 
@@ -16,34 +20,12 @@ pub fn calls_in(invocation: &Macro, defined: Option<&Ident>, names: &Names) -> V
     let mut scanner = Scanner { names, candidates: Vec::new() };
     match (defined, expr::last_name(&invocation.path)) {
         (Some(name), _) => scanner.definition(name, invocation.tokens.clone()),
-        (None, Some(name)) => scanner.invocation(name, invocation.tokens.clone(), &Place::InSight),
+        (None, Some(name)) => {
+            scanner.invocation(name, invocation.path.segments.len() > 1, invocation.tokens.clone(), &Place::InSight);
+        }
         (None, None) => {}
     }
     scanner.candidates
-}
-
-/// The macros in a definition whose first argument is no more than what the definition's caller gave.
-pub fn given_an_argument(definition: TokenStream) -> Vec<String> {
-    let tokens: Vec<_> = definition.into_iter().collect();
-    let mut macros = Vec::new();
-    for (at, token) in tokens.iter().enumerate() {
-        let TokenTree::Group(group) = token else { continue };
-        macros.extend(given_an_argument(group.stream()));
-        if let Some(name) = macro_name(&tokens[..at]).filter(|_| is_callers(group.stream())) {
-            macros.push(name.to_string());
-        }
-    }
-    macros
-}
-
-/// Whether the tokens begin with `$call`, perhaps inside `unsafe { .. }`.
-fn is_callers(tokens: TokenStream) -> bool {
-    match &tokens.into_iter().collect::<Vec<_>>()[..] {
-        [TokenTree::Ident(keyword), TokenTree::Group(block), ..] if keyword == "unsafe" => is_callers(block.stream()),
-        [dollar, _, dot, method, ..] if is_punct(dot, '.') => is_punct(dollar, '$') && is_word(method, "result"),
-        [dollar, ..] => is_punct(dollar, '$'),
-        [] => false,
-    }
 }
 
 struct Scanner<'a> {
@@ -53,23 +35,18 @@ struct Scanner<'a> {
 
 impl Scanner<'_> {
     fn definition(&mut self, name: &Ident, rules: TokenStream) {
-        let rules: Vec<_> = rules.into_iter().collect();
-        for pair in rules.windows(2) {
-            match pair {
-                [arrow, TokenTree::Group(expansion)] if is_punct(arrow, '>') => {
-                    self.scan(expansion.stream(), &Place::Definition(name.to_string()), None);
-                }
-                _ => {}
-            }
+        for (_, expansion) in token::rules(rules) {
+            self.scan(expansion, &Place::Definition(name.to_string()), &|_, _| None);
         }
     }
 
-    fn invocation(&mut self, name: &Ident, input: TokenStream, outside: &Place) {
+    fn invocation(&mut self, name: &Ident, has_path: bool, input: TokenStream, outside: &Place) {
         let (span, name) = (name.span(), name.to_string());
         let is = |original: &str| name == original || self.names.renames_of(original).any(|rename| rename == name);
         let place = match outside {
             _ if QUOTING.contains(&&*name) => return,
-            _ if is("unchecked") => Place::Exempt,
+            _ if is("unchecked") && (has_path || name != "unchecked") => Place::Exempt,
+            _ if is("unchecked") => Place::Invocation(name.clone()),
             Place::InSight => Place::Invocation(name.clone()),
             Place::UnderOwnAttribute if !walk::is_known_macro(&name) => Place::Invocation(name.clone()),
             other => other.clone(),
@@ -78,20 +55,24 @@ impl Scanner<'_> {
             let kernel = Ident::new("gpu_kernel", span);
             let launch = Candidate::new(&syn::parse_quote!(#kernel()), CallInfo::kernel_launch(), Safety::Unsafe);
             self.candidates.push(Candidate { place: Place::UnderOwnAttribute, ..launch });
-            return self.scan(input, &place, None);
+            return self.scan(input, &place, &|_, _| None);
         }
-        self.scan(input, &place, Some(&name));
+        self.scan(input, &place, &|position, count| Some(Argument { of: name.clone(), position, count }));
     }
 
-    /// `given_to` is the macro whose first argument the tokens begin with.
-    fn scan(&mut self, tokens: TokenStream, place: &Place, given_to: Option<&str>) {
+    /// `as_argument` says what it means to be the value at a position, among a number of them.
+    fn scan(&mut self, tokens: TokenStream, place: &Place, as_argument: &dyn Fn(usize, usize) -> Option<Argument>) {
         let tokens: Vec<_> = tokens.into_iter().collect();
-        let subject = given_to.and_then(|_| last_group_of_first_argument(&tokens));
+        let values = token::arguments(&tokens);
+        let given = |(position, value): (usize, &Range<usize>)| {
+            last_group(&tokens, value.clone()).zip(as_argument(position, values.len()))
+        };
+        let mut given: HashMap<_, _> = values.iter().enumerate().filter_map(given).collect();
         let mut is_annotated = false;
         for (at, token) in tokens.iter().enumerate() {
             is_annotated &= !is_punct(token, ';');
             let TokenTree::Group(group) = token else { continue };
-            let (before, given_to) = (&tokens[..at], given_to.filter(|_| subject == Some(at)));
+            let (before, given_to) = (&tokens[..at], given.remove(&at));
             let place = if is_annotated { &Place::UnderOwnAttribute } else { place };
             match before {
                 [.., pound] if is_punct(pound, '#') && group.delimiter() == Delimiter::Bracket => {
@@ -101,67 +82,49 @@ impl Scanner<'_> {
                     self.definition(name, group.stream());
                 }
                 _ => match (macro_name(before), call_ending_in(before, group)) {
-                    (Some(name), _) => self.invocation(name, group.stream(), place),
+                    (Some(name), _) => {
+                        let has_path = matches!(before, [.., colon, _, _] if is_punct(colon, ':'));
+                        self.invocation(name, has_path, group.stream(), place);
+                    }
                     (None, Some(call)) => {
                         self.call(&call, result_use(before, &tokens[at + 1..]), place, given_to);
-                        self.scan(group.stream(), place, None);
+                        self.scan(group.stream(), place, &|_, _| None);
                     }
-                    (None, None) => self.scan(group.stream(), place, given_to),
+                    (None, None) => {
+                        self.scan(group.stream(), place, &|_, count| given_to.clone().filter(|_| count == 1))
+                    }
                 },
             }
             is_annotated &= group.delimiter() != Delimiter::Brace;
         }
     }
 
-    fn call(&mut self, call: &Expr, result_use: ResultUse, place: &Place, given_to: Option<&str>) {
+    fn call(&mut self, call: &Expr, result_use: ResultUse, place: &Place, given_to: Option<Argument>) {
         let name = expr::callee_name(call).map(ToString::to_string).unwrap_or_default();
         // The call that gave the status is the one that counts.
         let listed = CallInfo::listed(call, &name, Safety::Unknown).filter(|_| name != "result");
-        let info = listed.or_else(|| given_to.map(|_| CallInfo::explicit(call, Safety::Unknown, false, false)));
+        let info =
+            listed.or_else(|| given_to.as_ref().map(|_| CallInfo::explicit(call, Safety::Unknown, false, false)));
         self.candidates.extend(info.map(|info| Candidate {
             result_use,
             is_used_as_result: matches!(result_use, ResultUse::Tried | ResultUse::Escalated),
             place: place.clone(),
-            given_to: given_to.map(Into::into),
+            given_to,
             ..Candidate::new(call, info, Safety::Unknown)
         }));
     }
 }
 
-fn is_punct(token: &TokenTree, sign: char) -> bool {
-    matches!(token, TokenTree::Punct(punct) if punct.as_char() == sign)
-}
-
-fn is_word(token: &TokenTree, word: &str) -> bool {
-    matches!(token, TokenTree::Ident(name) if name == word)
-}
-
-/// For the tokens before a macro's input.
-fn macro_name(before: &[TokenTree]) -> Option<&Ident> {
-    match before {
-        // As in `if !(..)`, a keyword is no name.
-        [.., name @ TokenTree::Ident(ident), bang] if is_punct(bang, '!') => {
-            syn::parse2::<Ident>(name.clone().into()).ok().map(|_| ident)
-        }
-        _ => None,
-    }
-}
-
-/// Where the call that gives the first argument its value has its parentheses, or the block that holds it.
-fn last_group_of_first_argument(tokens: &[TokenTree]) -> Option<usize> {
-    let mut in_generics = 0;
-    let is_end = |token: &TokenTree| {
-        in_generics = (in_generics + i32::from(is_punct(token, '<')) - i32::from(is_punct(token, '>'))).max(0);
-        in_generics == 0 && is_punct(token, ',')
-    };
-    let mut argument = &tokens[..tokens.iter().position(is_end).unwrap_or(tokens.len())];
-    while let [call @ .., dot, method, _] = argument
+/// Where the call that gives an argument its value has its parentheses, or the block that holds it.
+fn last_group(tokens: &[TokenTree], argument: Range<usize>) -> Option<usize> {
+    let mut value = &tokens[argument.clone()];
+    while let [call @ .., dot, method, _] = value
         && is_punct(dot, '.')
         && is_word(method, "result")
     {
-        argument = call;
+        value = call;
     }
-    argument.len().checked_sub(1)
+    Some(argument.start + value.len().checked_sub(1)?)
 }
 
 /// A call with the same name, receiver or module, and number of arguments.
@@ -176,7 +139,10 @@ fn call_ending_in(before: &[TokenTree], arguments: &Group) -> Option<Expr> {
         [.., first, second] if is_punct(first, '.') && is_punct(second, '.') => quote!(#name(#arguments)),
         [receiver @ .., dot] if is_punct(dot, '.') => {
             let named = receiver.iter().rev().take(3).find(|token| matches!(token, TokenTree::Ident(_)));
-            quote!((#named).#name(#arguments))
+            match receiver {
+                [.., dot, TokenTree::Ident(_)] if is_punct(dot, '.') => quote!(value.#named.#name(#arguments)),
+                _ => quote!((#named).#name(#arguments)),
+            }
         }
         [.., module @ TokenTree::Ident(_), first, second] if is_punct(first, ':') && is_punct(second, ':') => {
             quote!(#module::#name(#arguments))
@@ -211,15 +177,14 @@ fn placeholders(arguments: TokenStream) -> TokenStream {
 
 fn result_use(before: &[TokenTree], after: &[TokenTree]) -> ResultUse {
     const ESCALATING: [&str; 7] = ["context", "expect", "map", "map_err", "result", "unwrap", "with_context"];
-    let mut statement = before.iter().rev().take_while(|token| !is_punct(token, ';'));
+    let statement = before.rsplit(|token| is_punct(token, ';')).next().unwrap_or_default();
+    let is_kept = |token: &TokenTree| is_punct(token, '=') || is_word(token, "return");
+    let is_discarded = |pair: &[TokenTree]| is_word(&pair[0], "_") && is_punct(&pair[1], '=');
     match after {
         [next, ..] if is_punct(next, '?') => ResultUse::Tried,
         [_, method, ..] if ESCALATING.iter().any(|name| is_word(method, name)) => ResultUse::Escalated,
-        [next, ..]
-            if is_punct(next, ';') && !statement.any(|token| is_punct(token, '=') || is_word(token, "return")) =>
-        {
-            ResultUse::Dropped
-        }
+        [next, ..] if is_punct(next, ';') && !statement.iter().any(is_kept) => ResultUse::Dropped,
+        [next, ..] if is_punct(next, ';') && statement.windows(2).any(is_discarded) => ResultUse::Discarded,
         _ => ResultUse::Handled,
     }
 }
