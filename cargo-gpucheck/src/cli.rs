@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 #[derive(Parser)]
 #[command(name = "cargo", bin_name = "cargo")]
-pub enum Cargo {
-    /// Find the GPU calls that nothing checks, and put them under gpucheck
+enum Cargo {
+    /// Find the GPU calls that nothing checks, and the line at which a kernel faults
     #[command(subcommand, version)]
     Gpucheck(Command),
 }
@@ -17,6 +17,37 @@ pub enum Command {
     Audit(Audit),
     /// Add the fewest `#[gpu_checked]` attributes that cover those calls
     Fix(Fix),
+    /// Run a CUDA program, and show the kernel and the line if it faults. Exits as the program does
+    #[cfg(target_os = "linux")]
+    Run(Run),
+    /// Show the kernel and the line of the fault in a GPU core dump. Needs no GPU
+    Explain(Explain),
+}
+
+/// Cargo puts `gpucheck` first. On a machine with no cargo, nobody does.
+pub fn parse() -> Command {
+    let mut arguments = std::env::args_os().skip(1).peekable();
+    arguments.next_if_eq("gpucheck");
+    let Cargo::Gpucheck(command) = Cargo::parse_from(["cargo".into(), "gpucheck".into()].into_iter().chain(arguments));
+    command
+}
+
+#[cfg(target_os = "linux")]
+#[derive(Args)]
+pub struct Run {
+    /// Keep the dumps, which are in a new folder under TMPDIR
+    #[arg(long)]
+    pub keep: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    pub command: Vec<std::ffi::OsString>,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// A dump, or a folder that `run --keep` has left
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
 }
 
 #[derive(Args)]

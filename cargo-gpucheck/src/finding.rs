@@ -5,6 +5,7 @@ use crate::source::{Extent, Source};
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use proc_macro2::LineColumn;
 use serde_json::json;
+use std::io::Write;
 use std::ops::Range;
 
 /// In the order that they are printed.
@@ -98,7 +99,8 @@ pub fn print_error(error: &anyhow::Error) {
 
 /// For what is about the run, and no finding.
 pub fn print_aside(level: Level<'_>, message: &str) {
-    anstream::eprintln!("{}", Renderer::styled().render(&[Group::with_title(level.primary_title(message))]));
+    let text = Renderer::styled().render(&[Group::with_title(level.primary_title(message))]);
+    _ = writeln!(anstream::stderr(), "{text}");
 }
 
 pub fn counted(count: usize, noun: &str) -> String {

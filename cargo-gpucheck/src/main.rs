@@ -1,16 +1,18 @@
-//! `cargo gpucheck`. The manual's page "Check a whole crate" describes it.
+//! `cargo gpucheck`. The manual's pages "Check a whole crate" and "Find the line" describe it.
 
 mod audit;
 mod cli;
+mod explain;
 mod finding;
 mod fix;
 mod project;
+#[cfg(target_os = "linux")]
+mod run;
 mod scan;
 mod source;
 mod survey;
 
-use clap::Parser;
-use cli::{Cargo, Command};
+use cli::Command;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
@@ -29,11 +31,14 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
     match command {
         Command::Audit(options) => audit::run(&options),
         Command::Fix(options) => fix::run(&options),
+        #[cfg(target_os = "linux")]
+        Command::Run(options) => run::run(&options),
+        Command::Explain(options) => explain::run(&options),
     }
 }
 
 fn main() -> ExitCode {
-    let Cargo::Gpucheck(command) = Cargo::parse();
+    let command = cli::parse();
     let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(command));
     let outcome = match worker.map(std::thread::JoinHandle::join) {
         Ok(Ok(outcome)) => outcome,

@@ -1,0 +1,83 @@
+//! Groups a device's faults by their instruction, and finds each in the source.
+
+use super::code::{Code, Line, Located};
+use super::dump::{Device, Fault, Grid};
+use std::collections::BTreeMap;
+
+/// The warps that have the same exception at the same instruction.
+pub struct Incident<'a> {
+    /// The first by block and thread.
+    pub fault: &'a Fault,
+    pub others: usize,
+    pub grid: Option<&'a Grid>,
+    /// As it stands in the module.
+    pub kernel: Option<String>,
+    /// The innermost first.
+    pub frames: Vec<Frame>,
+}
+
+pub struct Frame {
+    pub function: Option<String>,
+    pub place: Place,
+    /// The frame before it was inlined here, and not called.
+    pub inlines: bool,
+}
+
+pub enum Place {
+    Line(Line),
+    /// From the function's start.
+    Offset(u64),
+}
+
+/// Those with a warp and an exact instruction come first. Beyond `most` they are only counted.
+pub fn of<'a>(device: &'a Device<'_>, code: &Code<'_>, most: usize) -> (Vec<Incident<'a>>, usize) {
+    let mut groups = BTreeMap::<_, Vec<&Fault>>::new();
+    for fault in &device.faults {
+        let pc = fault.error_pc.or(fault.warp.as_ref().map(|warp| warp.pc));
+        groups.entry((fault.error_pc.is_none(), fault.exception, pc)).or_default().push(fault);
+    }
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.iter_mut().for_each(|faults| faults.sort_by_key(|fault| order_of(fault)));
+    groups.sort_by_key(|faults| faults[0].warp.is_none());
+    let incidents = groups.iter().take(most).map(|faults| Incident::new(faults[0], faults.len() - 1, device, code));
+    (incidents.collect(), groups.len().saturating_sub(most))
+}
+
+fn order_of(fault: &Fault) -> impl Ord + use<> {
+    let slowest_first = |[x, y, z]: [u32; 3]| [z, y, x];
+    let place = fault.warp.as_ref().map(|warp| (warp.grid, slowest_first(warp.block), slowest_first(warp.threads[0])));
+    (place.is_none(), place)
+}
+
+impl<'a> Incident<'a> {
+    fn new(fault: &'a Fault, others: usize, device: &'a Device<'_>, code: &Code<'_>) -> Self {
+        let own = fault.warp.as_ref().and_then(|warp| device.grids.iter().find(|grid| grid.id == warp.grid));
+        let locate = |address: u64| code.locate(address, own.map(|grid| grid.module));
+        let (stopped, exact) = (fault.warp.as_ref().and_then(|warp| locate(warp.pc)), fault.error_pc.and_then(locate));
+        let entry = own.map(|grid| grid.entry).or(exact.as_ref().map(|exact| exact.entry));
+        let mut namesakes = device.grids.iter().filter(|grid| Some(grid.entry) == entry);
+        let grid = own.or(namesakes.next().filter(|_| namesakes.next().is_none()));
+
+        // A warp runs on for a while. Once it is in another function, its callers are not the fault's.
+        let has_left = |exact: &Located| stopped.as_ref().is_some_and(|stopped| stopped.function != exact.function);
+        let has_left = exact.as_ref().is_some_and(|exact| !exact.lines.is_empty() && has_left(exact));
+        let returns = fault.warp.iter().filter(|_| !has_left).flat_map(|warp| &warp.return_addresses);
+        // A call stands just before where it returns to.
+        let callers = returns.filter_map(|address| locate(address.saturating_sub(1)));
+        let innermost = if fault.error_pc.is_some() { exact } else { stopped };
+        let frames = innermost.into_iter().chain(callers).flat_map(frames_of).collect();
+        Self { fault, others, grid, kernel: entry.and_then(locate).map(|kernel| kernel.function), frames }
+    }
+}
+
+fn frames_of(Located { function, offset, lines, .. }: Located) -> Vec<Frame> {
+    if lines.is_empty() {
+        return vec![Frame { function: Some(function), place: Place::Offset(offset), inlines: false }];
+    }
+    let frame = |(depth, line): (usize, Line)| Frame {
+        function: if line.is_inlined { line.function.clone() } else { Some(function.clone()) },
+        place: Place::Line(line),
+        inlines: depth > 0,
+    };
+    lines.into_iter().enumerate().map(frame).collect()
+}
