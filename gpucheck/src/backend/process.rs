@@ -11,6 +11,10 @@ pub(crate) fn at_exit(function: extern "C" fn()) {
     atexit(function);
 }
 
+pub(crate) fn host() -> Option<String> {
+    Some(std::fs::read_to_string("/proc/sys/kernel/hostname").ok()?.trim().into())
+}
+
 static LOADED_IN: AtomicU32 = AtomicU32::new(0);
 
 /// The process that this one is a fork of, if gpucheck's code was loaded there already.

@@ -20,7 +20,7 @@ impl Process {
         let torchruns = std::env::var_os("TORCHELASTIC_RUN_ID").map(|_| "RANK");
         let mut variables = torchruns.into_iter().chain(RANK_VARIABLES);
         Self {
-            host: std::fs::read_to_string("/proc/sys/kernel/hostname").ok(),
+            host: crate::backend::process::host(),
             id: std::process::id(),
             rank: variables.find_map(|name| std::env::var(name).ok()?.trim().parse().ok()),
         }
@@ -30,7 +30,7 @@ impl Process {
 impl fmt::Display for Process {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(host) = &self.host {
-            write!(f, "host {}, ", host.trim())?;
+            write!(f, "host {host}, ")?;
         }
         write!(f, "process {}", self.id)?;
         self.rank.map_or(Ok(()), |rank| write!(f, ", rank {rank}"))

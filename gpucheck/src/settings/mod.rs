@@ -4,6 +4,7 @@ mod options;
 
 use options::Options;
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -30,6 +31,8 @@ pub(crate) struct Settings {
     pub launches_block: bool,
     /// Under compute-sanitizer, which counts each refused call as an error of the program's.
     pub is_sanitized: bool,
+    /// Under `cargo gpucheck run`, where the driver writes its dumps.
+    pub dump_folder: Option<PathBuf>,
 }
 
 pub(crate) static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
@@ -49,5 +52,6 @@ pub(crate) static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         launches_block: std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"),
         is_sanitized: std::env::vars_os()
             .any(|(name, _)| name.as_encoded_bytes().starts_with(b"NV_SANITIZER_INJECTION_")),
+        dump_folder: std::env::var_os("GPUCHECK_DUMP_FOLDER").map(Into::into),
     }
 });

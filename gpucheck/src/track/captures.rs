@@ -1,7 +1,7 @@
 //! Which checked launches each graph holds.
 
-use super::Kernel;
 use super::suspect::{LaunchKey, Suspect};
+use super::{Kernel, journal};
 use crate::backend::{Handle, stream};
 use crate::lock::lock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -54,6 +54,7 @@ fn make_room<T>(graphs: &mut FxHashMap<Handle, T>, id_of: impl Fn(&T) -> u64) {
 pub(super) fn add(capturing: Handle, key: LaunchKey, kernel: Option<Kernel>) {
     let Ok((id, graph)) = stream::capture(capturing) else { return };
     let key = LaunchKey { kernel: kernel.and_then(|kernel| kernel.name(|name| name.into())), ..key };
+    journal::note(&key, key.kernel.as_deref());
     let mut graphs = lock(&BY_GRAPH);
     make_room(&mut graphs, |captured| captured.id);
     let captured = graphs.entry(graph).or_insert(Captured { id, counts: FxHashMap::default() });

@@ -25,6 +25,7 @@ const HINTS: &[fn(&Report) -> Option<String>] = &[
     host_callback,
     out_of_memory,
     fault,
+    line_in_kernel,
     last_error,
 ];
 
@@ -180,11 +181,13 @@ fn out_of_memory(report: &Report) -> Option<String> {
     })
 }
 
+fn fault_code(report: &Report) -> Option<i32> {
+    report.underlying_fault.or(report.cuda_code()).filter(|_| report.kind == ErrorKind::Fault)
+}
+
 fn fault(report: &Report) -> Option<String> {
-    let advice = match report.underlying_fault.or(report.cuda_code()).filter(|_| report.kind == ErrorKind::Fault)? {
-        code::ILLEGAL_ADDRESS => {
-            "a kernel used a bad pointer: out of bounds, freed, or the host's. `compute-sanitizer` finds the line"
-        }
+    let advice = match fault_code(report)? {
+        code::ILLEGAL_ADDRESS => "a kernel used a bad pointer: out of bounds, freed, or the host's",
         code::MISALIGNED_ADDRESS => {
             "a kernel's load or store was not aligned to its size: look for pointer casts and byte offsets"
         }
@@ -203,7 +206,7 @@ fn fault(report: &Report) -> Option<String> {
             "a kernel jumped to a bad address: look for a host function pointer or an overwritten stack"
         }
         code::LAUNCH_FAILED => {
-            "a kernel trapped (`__trap`, an abort or a panic), used a bad pointer, or reached outside its shared or local memory. `compute-sanitizer` finds the line"
+            "a kernel trapped (`__trap`, an abort or a panic), used a bad pointer, or reached outside its shared or local memory"
         }
         code::TENSOR_MEMORY_LEAK => "a kernel ended without freeing all its tensor memory",
         code::CONTAINED => {
@@ -217,6 +220,21 @@ fn fault(report: &Report) -> Option<String> {
         _ => return None,
     };
     Some(advice.into())
+}
+
+fn line_in_kernel(report: &Report) -> Option<String> {
+    const AT_AN_INSTRUCTION: [i32; 7] = [
+        code::HARDWARE_STACK_ERROR,
+        code::ILLEGAL_ADDRESS,
+        code::ILLEGAL_INSTRUCTION,
+        code::INVALID_ADDRESS_SPACE,
+        code::INVALID_PC,
+        code::LAUNCH_FAILED,
+        code::MISALIGNED_ADDRESS,
+    ];
+    AT_AN_INSTRUCTION
+        .contains(&fault_code(report)?)
+        .then(|| "for the line inside the kernel, run again under `cargo gpucheck run -- PROGRAM`".into())
 }
 
 fn last_error(report: &Report) -> Option<String> {

@@ -8,7 +8,7 @@ use super::pending::{PENDING, Tick};
 use super::queue::{self, QueueId};
 use super::suspect::LaunchKey;
 use super::sync_check::Waited;
-use super::{Kernel, Suspect, Target, Timing, captures, stall, watchdog};
+use super::{Kernel, Suspect, Target, Timing, captures, journal, stall, watchdog};
 use crate::backend::{context, log};
 use crate::settings::{BlameMode, SETTINGS};
 use crate::site::{Callee, Origin, Role};
@@ -173,7 +173,10 @@ fn list(origin: Origin, target: &Target, kernel: Option<Kernel>) -> (Option<Queu
     let id = queue.unwrap_or_else(|_| QueueId::without_stream(target));
     let captured = if let Some(Kernel::Graph(executable)) = kernel { captures::held_by(executable) } else { None };
     let key = LaunchKey { captured, ..key_of(origin, target) };
-    let begin_call = |name: Option<&str>| PENDING.begin_call(id, key.clone(), name, || id.info(target));
+    let begin_call = |name: Option<&str>| {
+        journal::note(&key, name);
+        PENDING.begin_call(id, key.clone(), name, || id.info(target));
+    };
     kernel.and_then(|kernel| kernel.name(|name| begin_call(Some(name)))).unwrap_or_else(|| begin_call(None));
     (Some(id), queue.is_err_and(code::is_stuck))
 }
