@@ -1,5 +1,10 @@
-//! Times the command on generated crates: `cargo bench -p cargo-gpucheck`.
+//! Times the command on generated crates and on a large dump: `cargo bench -p cargo-gpucheck`.
 
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../tests/command/assembled.rs"]
+mod assembled;
+
+use assembled::{Dump, GATHER, WITH_LINES};
 use std::fmt::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -47,7 +52,25 @@ fn time(arguments: &[&str], status: i32, lines: usize, lines_per_file: usize) ->
     (0..ROUNDS).map(round).fold(f64::INFINITY, f64::min)
 }
 
+/// A dump of the size that a full card gives, with every warp faulted.
+fn time_explain() {
+    const WARPS: usize = 10_600;
+    let bytes = (0..WARPS).fold(Dump::of(WITH_LINES, GATHER), |dump, _| dump.faulted_at(0xe0)).bytes();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, &bytes).unwrap();
+    let round = |_: usize| {
+        let start = Instant::now();
+        let output =
+            Command::new(env!("CARGO_BIN_EXE_cargo-gpucheck")).arg("explain").arg(file.path()).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stdout).contains(&format!("{} other warps", WARPS - 1)));
+        start.elapsed().as_secs_f64()
+    };
+    let best = (0..ROUNDS).map(round).fold(f64::INFINITY, f64::min);
+    println!("`explain`, {} MB: {best:.2} s\n", bytes.len() / 1_000_000);
+}
+
 fn main() {
+    time_explain();
     println!("| Command | Files | 100,000 lines | 1,000,000 lines | Ratio |\n|---|---|---|---|---|");
     for (arguments, status) in [(&["audit"][..], 1), (&["fix", "--allow-no-vcs"], 0)] {
         for (files, most_lines) in [("500 lines each", 500), ("One", usize::MAX)] {

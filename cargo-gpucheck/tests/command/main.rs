@@ -1,6 +1,8 @@
 //! Runs the command as a user does.
 
+mod assembled;
 mod audit;
+mod explain;
 mod fix;
 mod graph;
 mod macros;
@@ -8,3 +10,4 @@ mod modules;
 mod names;
 mod project;
 mod registry;
+mod run;

@@ -1,0 +1,188 @@
+//! `run`, around programs that leave a dump where the driver would.
+
+use crate::assembled::{Dump, WITH_LINES};
+use crate::project::{assert_has, gpucheck, output_of};
+use gpucheck::cudarc::driver::{PushKernelArg, sys};
+use rustix::process::{Pid, Signal, kill_process};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use support::{BAD_ADDRESS, Gpu, ONE_THREAD, driver};
+use tempfile::TempDir;
+
+const LEAVE_DUMP: &str = r#"cp made "$(echo "$CUDA_COREDUMP_FILE" | sed "s/%h/node/; s/%p/$$/")""#;
+
+/// The current folder, with a dump called `made`, and TMPDIR inside it.
+struct Place(TempDir);
+
+impl Place {
+    fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        std::fs::write(folder.path().join("made"), Dump::of(WITH_LINES, "store").faulted_at(0).bytes()).unwrap();
+        std::fs::create_dir(folder.path().join("tmp")).unwrap();
+        Self(folder)
+    }
+
+    fn run(&self, arguments: &[&str]) -> Command {
+        let mut command = gpucheck(self.0.path());
+        command.arg("run").args(arguments).env("TMPDIR", self.0.path().join("tmp"));
+        command
+    }
+
+    fn shell(&self, script: &str) -> Command {
+        self.run(&["--", "sh", "-c", script])
+    }
+
+    fn left(&self) -> Vec<PathBuf> {
+        self.0.path().join("tmp").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect()
+    }
+}
+
+#[test]
+fn arguments_input_output_and_the_status_pass_through() {
+    let place = Place::new();
+    let mut command =
+        place.run(&["sh", "-c", r#"cat; printf '[%s]' "$@"; echo aside >&2"#, "sh", "--keep", "--", "a b", ""]);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(b"\xff in").unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(
+        (output.status.code(), &*output.stdout, &*output.stderr),
+        (Some(0), &b"\xff in[--keep][--][a b][]"[..], &b"aside\n"[..])
+    );
+
+    let output = output_of(&mut place.shell("exit 42"));
+    assert_eq!(output.status, 42);
+    assert_has(&output.stderr, &["the driver wrote no dump"]);
+    let output = output_of(&mut place.run(&["./absent"]));
+    assert_eq!(output.status, 127);
+    assert_has(&output.stderr, &["cannot run ./absent"]);
+    assert_eq!(output_of(&mut place.run(&["./made"])).status, 126);
+    assert_eq!(place.left(), [Path::new(""); 0]);
+}
+
+#[test]
+fn the_driver_is_never_told_to_skip_its_abort() {
+    let place = Place::new();
+    let mut command = place.shell("env");
+    command.env("CUDA_COREDUMP_GENERATION_FLAGS", "skip_abort").env("CUDA_ENABLE_CPU_COREDUMP_ON_EXCEPTION", "0");
+    let environment = output_of(&mut command).stdout;
+    assert_has(&environment, &["CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1\n", "skip_constbank_memory", "/%h.%p.nvcudmp\n"]);
+    assert!(!environment.contains("skip_abort") && !environment.contains("CPU_COREDUMP"));
+}
+
+#[test]
+fn each_ranks_dump_is_explained_and_then_removed() {
+    let place = Place::new();
+    let output =
+        place.shell(&format!("sh -c \"$1\"; {LEAVE_DUMP}; kill -ABRT $$")).args(["sh", LEAVE_DUMP]).output().unwrap();
+    assert_eq!((output.status.signal(), output.status.core_dumped(), &*output.stdout), (Some(6), false, &b""[..]));
+    assert_eq!(String::from_utf8_lossy(&output.stderr).matches("an illegal address in kernel `store`").count(), 2);
+    assert_eq!(place.left(), [Path::new(""); 0]);
+}
+
+#[test]
+fn kept_dumps_are_private_and_can_be_explained_later() {
+    let place = Place::new();
+    assert_eq!((output_of(&mut place.run(&["--keep", "true"])).status, place.left().len()), (0, 0));
+    let (during, kept) = (output_of(&mut place.run(&["--keep", "sh", "-c", LEAVE_DUMP])), place.left().remove(0));
+    assert_eq!(kept.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    // As on a machine with no cargo.
+    let later = output_of(Command::new(env!("CARGO_BIN_EXE_cargo-gpucheck")).arg("explain").arg(&kept));
+    assert_has(&later.stdout, &["in kernel `store`"]);
+    assert_has(&during.stderr, &[&later.stdout, &format!("kept in {}", kept.display())]);
+}
+
+#[test]
+fn a_dump_that_is_cut_short_or_never_begun_leaves_the_programs_status() {
+    let place = Place::new();
+    let output = output_of(&mut place.shell(&format!("truncate -s 500 made; {LEAVE_DUMP}; exit 3")));
+    assert_eq!(output.status, 3);
+    assert_has(&output.stderr, &["cut short"]);
+    let output = place.shell("kill -SEGV $$").output().unwrap();
+    assert_eq!(output.status.signal(), Some(11));
+    assert_has(&String::from_utf8_lossy(&output.stderr), &["wait a second before it exits"]);
+}
+
+/// Once the program has printed a line, and the command catches SIGTERM.
+fn started(mut command: Command) -> Child {
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    let catches_last = |status: String| {
+        let mask = status.lines().find_map(|line| line.strip_prefix("SigCgt:\t")).unwrap();
+        u64::from_str_radix(mask, 16).unwrap() >> (Signal::TERM.as_raw() - 1) & 1 == 1
+    };
+    while !catches_last(std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap()) {
+        std::thread::yield_now();
+    }
+    child
+}
+
+#[test]
+fn signals_reach_the_program() {
+    let place = Place::new();
+    for signal in [Signal::TERM, Signal::USR1] {
+        let mut child =
+            started(place.shell(&format!("trap 'exit 7' {}; echo; while :; do sleep 0.01; done", signal.as_raw())));
+        kill_process(Pid::from_child(&child), signal).unwrap();
+        assert_eq!(child.wait().unwrap().code(), Some(7));
+    }
+    assert_eq!(place.left(), [Path::new(""); 0]);
+
+    let mut child = started(place.shell("echo; exec sleep 1000"));
+    child.kill().unwrap();
+    // The pipe closes only when the program is gone too.
+    assert_eq!(child.stdout.take().unwrap().read(&mut [0]).unwrap(), 0);
+    assert_eq!(child.wait().unwrap().signal(), Some(9));
+}
+
+#[test]
+fn an_ignored_signal_stays_ignored() {
+    let mut command = Command::new("nohup");
+    command.arg(env!("CARGO_BIN_EXE_cargo-gpucheck")).args(["run", "sh", "-c", "kill -HUP $$; echo alive"]);
+    assert_eq!(output_of(&mut command).stdout, "alive\n");
+}
+
+#[gpucheck::gpu_checked]
+fn launch_and_fault(gpu: &Gpu) -> gpucheck::Result<()> {
+    gpu.stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
+    unsafe { gpu.stream.launch_builder(&gpu.store).arg(&gpu.good_address).arg(&1u32).launch(ONE_THREAD) }?; // listed
+    gpu.stream.end_capture(sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)?;
+    unsafe { gpu.stream.launch_builder(&gpu.nop).launch(ONE_THREAD) }?;
+    for target in [gpu.good_address, BAD_ADDRESS] {
+        unsafe { gpu.stream.launch_builder(&gpu.store).arg(&target).arg(&1u32).launch(ONE_THREAD) }?; // listed
+    }
+    Ok(gpu.stream.synchronize()?)
+}
+
+#[test]
+fn a_program_with_gpucheck_has_its_launches_listed_and_waits_for_a_late_dump() {
+    if let Ok(pattern) = std::env::var("CUDA_COREDUMP_FILE") {
+        driver::load(driver::Driver::StandIn);
+        let report = format!("{:?}", launch_and_fault(&Gpu::open()).unwrap_err());
+        assert_has(&report, &["`cargo gpucheck run -- PROGRAM`"]);
+        std::thread::spawn(move || {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+            std::fs::copy("made", pattern.replace("%h", host.trim()).replace("%p", &std::process::id().to_string()))
+                .unwrap();
+            std::process::abort();
+        });
+        std::process::exit(1);
+    }
+    let (place, test) = (Place::new(), std::thread::current());
+    let output = place
+        .run(&["--"])
+        .arg(std::env::current_exe().unwrap())
+        .args(["--exact", test.name().unwrap()])
+        .output()
+        .unwrap();
+    let report = String::from_utf8_lossy(&output.stderr);
+    let listed: Vec<usize> =
+        report.split("run.rs:").skip(1).map(|rest| rest.split(':').next().unwrap().parse().unwrap()).collect();
+    let marked = include_str!("run.rs").lines().zip(1..).filter(|(line, _)| line.ends_with("// listed"));
+    assert_eq!((output.status.signal(), listed), (Some(6), marked.map(|(_, number)| number).collect()), "{report}");
+    assert_has(&report, &[", in command::run::launch_and_fault"]);
+}

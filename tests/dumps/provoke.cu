@@ -1,0 +1,78 @@
+// Faults in the way that its argument names, for `gpu-bundle/run dumps`. It stands beside faults.cu.
+#include <cublas_v2.h>
+#include <cuda.h>
+#include <nvrtc.h>
+#include <unistd.h>
+#include <cassert>
+#include <chrono>
+#include <cstdio>
+#include <fstream>
+#include <string>
+#include <vector>
+#include "faults.cu"
+
+const size_t FAR = size_t(1) << 38;
+
+void launch_from_nvrtc(float* values) {
+  std::ifstream file("faults.cu");
+  std::string source(std::istreambuf_iterator<char>(file), {});
+  nvrtcProgram program;
+  const char* lines = "-lineinfo";
+  size_t size = 0;
+  nvrtcCreateProgram(&program, source.c_str(), "faults.cu", 0, nullptr, nullptr);
+  nvrtcCompileProgram(program, 1, &lines);
+  nvrtcGetPTXSize(program, &size);
+  std::vector<char> ptx(size);
+  nvrtcGetPTX(program, ptx.data());
+  CUmodule module;
+  CUfunction kernel;
+  float* far = values + FAR;
+  void* arguments[] = {&values, &far};
+  cuModuleLoadData(&module, ptx.data());
+  cuModuleGetFunction(&kernel, module, "calls");
+  cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, nullptr, arguments, nullptr);
+}
+
+void replay(float* values) {
+  cudaGraph_t graph;
+  cudaGraphExec_t executable;
+  cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal);
+  calls<<<1, 32, 0, cudaStreamPerThread>>>(values, values);
+  solver::gather<<<16, 256, 0, cudaStreamPerThread>>>(values, values, FAR);
+  cudaStreamEndCapture(cudaStreamPerThread, &graph);
+  cudaGraphInstantiate(&executable, graph);
+  cudaGraphLaunch(executable, cudaStreamPerThread);
+}
+
+void multiply(float* values) {
+  cublasHandle_t blas;
+  float one = 1;
+  cublasCreate(&blas);
+  cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, 32, 32, 32, &one, values + FAR, 32, values, 32, &one, values, 32);
+}
+
+void work_without_fault(float* values, int blocks) {
+  auto start = std::chrono::steady_clock::now();
+  for (int step = 0; step < 500; step++) solver::gather<<<blocks, 256>>>(values, values, 0);
+  cudaDeviceSynchronize();
+  printf("%.3f s\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+}
+
+int main(int, char** arguments) {
+  const int BLOCKS = 1 << 16;
+  std::string way = arguments[1];
+  float* values;
+  cudaMalloc(&values, BLOCKS * 256 * sizeof(float));
+  if (way == "address") solver::gather<<<16, 256>>>(values, values, FAR);
+  if (way == "call") calls<<<1, 32>>>(values + FAR, values);
+  if (way == "everywhere") calls<<<BLOCKS, 1024>>>(values + FAR, values);
+  if (way == "misaligned") store<<<1, 1>>>((char*)values, values);
+  if (way == "assert") asserts<<<1, 32>>>(31);
+  if (way == "graph") replay(values);
+  if (way == "nvrtc") launch_from_nvrtc(values);
+  if (way == "cublas") multiply(values);
+  if (way == "none") work_without_fault(values, BLOCKS);
+  if (cudaDeviceSynchronize() == cudaSuccess) return 0;
+  sleep(20);  // The dump may only be beginning.
+  return 1;
+}
