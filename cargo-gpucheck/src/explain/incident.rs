@@ -4,7 +4,7 @@ use super::code::{Code, Line, Located};
 use super::dump::{Device, Fault, Grid};
 use std::collections::BTreeMap;
 
-/// The warps that have the same exception at the same instruction.
+/// The warps that have the same exception at the same instruction, or on the same line.
 pub struct Incident<'a> {
     /// The first by block and thread.
     pub fault: &'a Fault,
@@ -16,6 +16,7 @@ pub struct Incident<'a> {
     pub frames: Vec<Frame>,
 }
 
+#[derive(PartialEq)]
 pub struct Frame {
     pub function: Option<String>,
     pub place: Place,
@@ -23,6 +24,7 @@ pub struct Frame {
     pub inlines: bool,
 }
 
+#[derive(PartialEq)]
 pub enum Place {
     Line(Line),
     /// From the function's start.
@@ -39,8 +41,18 @@ pub fn of<'a>(device: &'a Device<'_>, code: &Code<'_>, most: usize) -> (Vec<Inci
     let mut groups: Vec<_> = groups.into_values().collect();
     groups.iter_mut().for_each(|faults| faults.sort_by_key(|fault| order_of(fault)));
     groups.sort_by_key(|faults| faults[0].warp.is_none());
-    let incidents = groups.iter().take(most).map(|faults| Incident::new(faults[0], faults.len() - 1, device, code));
-    (incidents.collect(), groups.len().saturating_sub(most))
+    let mut incidents = Vec::<Incident<'a>>::new();
+    for (done, faults) in groups.iter().enumerate() {
+        let new = Incident::new(faults[0], faults.len() - 1, device, code);
+        if let Some(same) = incidents.iter_mut().find(|incident| incident.has_place_of(&new)) {
+            same.others += faults.len();
+        } else if incidents.len() < most {
+            incidents.push(new);
+        } else {
+            return (incidents, groups.len() - done);
+        }
+    }
+    (incidents, 0)
 }
 
 fn order_of(fault: &Fault) -> impl Ord + use<> {
@@ -67,6 +79,15 @@ impl<'a> Incident<'a> {
         let innermost = if fault.error_pc.is_some() { exact } else { stopped };
         let frames = innermost.into_iter().chain(callers).flat_map(frames_of).collect();
         Self { fault, others, grid, kernel: entry.and_then(locate).map(|kernel| kernel.function), frames }
+    }
+
+    /// One line is often several instructions.
+    fn has_place_of(&self, other: &Self) -> bool {
+        let kind = |incident: &Self| (incident.fault.exception, incident.fault.error_pc.is_some());
+        kind(self) == kind(other)
+            && self.kernel == other.kernel
+            && !self.frames.is_empty()
+            && self.frames == other.frames
     }
 }
 

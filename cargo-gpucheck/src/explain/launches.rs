@@ -2,22 +2,29 @@
 //!
 //! The file lies beside the dump. Each line has a kernel's name, which may be empty, a tab, and text for a reader.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 pub struct Launches(String);
 
 impl Launches {
-    pub fn beside(dump: &Path) -> Self {
-        Self(std::fs::read_to_string(dump.with_extension("launches")).unwrap_or_default())
+    pub fn path(dump: &Path) -> PathBuf {
+        dump.with_extension("launches")
     }
 
-    pub fn of(&self, kernel: &str) -> BTreeSet<&str> {
-        self.0.lines().filter_map(|line| line.strip_prefix(kernel)?.strip_prefix('\t')).collect()
+    pub fn beside(dump: &Path) -> Self {
+        Self(String::from_utf8_lossy(&std::fs::read(Self::path(dump)).unwrap_or_default()).into())
+    }
+
+    /// In the order in which each first launched it.
+    pub fn of(&self, kernel: &str) -> Vec<&str> {
+        let mut seen = HashSet::new();
+        let texts = self.0.lines().filter_map(|line| line.strip_prefix(kernel)?.strip_prefix('\t'));
+        texts.filter(|&text| seen.insert(text)).collect()
     }
 
     /// Launchers, libraries' routines and graphs.
-    pub fn of_unknown_kernels(&self) -> BTreeSet<&str> {
+    pub fn of_unknown_kernels(&self) -> Vec<&str> {
         self.of("")
     }
 }

@@ -25,18 +25,26 @@ pub fn run(options: &Explain) -> anyhow::Result<Outcome> {
     let mut dumps = Vec::new();
     for path in &options.files {
         let found = if path.is_dir() { dumps_in(path)? } else { vec![path.clone()] };
-        ensure!(!found.is_empty(), "{} has no file whose name ends in `.{EXTENSION}`", path.display());
+        let place = path.display();
+        ensure!(!found.is_empty(), "{place} has no file whose name ends in `.{EXTENSION}`; unpack any that is packed");
         dumps.extend(found);
     }
+    // `explain FOLDER/*` names them too.
+    let companions: Vec<_> = dumps.iter().filter(|path| is_named_dump(path)).map(|dump| Launches::path(dump)).collect();
+    dumps.retain(|path| !companions.contains(path));
     Ok(print(&dumps, &mut anstream::stdout())?)
 }
 
 pub fn dumps_in(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let entries = folder.read_dir().with_context(|| format!("cannot read {}", folder.display()))?;
     let mut dumps: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
-    dumps.retain(|path| path.extension().is_some_and(|extension| extension == EXTENSION));
+    dumps.retain(|path| is_named_dump(path));
     dumps.sort();
     Ok(dumps)
+}
+
+fn is_named_dump(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == EXTENSION)
 }
 
 /// Each in one write, so that those of several ranks do not mix.

@@ -143,9 +143,25 @@ fn warps_at_one_instruction_are_counted_and_idle_ones_are_not() {
     assert_has(&report, &["warp 1 of block (1, 0, 0)", "and 2 other warps", "host node.1, process 4242"]);
     assert_eq!(report.matches("gpucheck:").count(), 1);
 
-    let report = explain(&(0..5).fold(gather(), |dump, instruction| dump.faulted_at(instruction * 16)));
+    let dump = Dump::of(WITHOUT_LINES, GATHER);
+    let report = explain(&(0..6).fold(dump, |dump, instruction| dump.faulted_at(instruction * 16)));
     assert_eq!(report.matches("in kernel").count(), 3);
     assert_has(&report, &["and faults at 3 more instructions"]);
+}
+
+#[test]
+fn instructions_of_one_line_share_a_report() {
+    let report = explain(&gather().faulted_at(0x10).faulted_at(0x20));
+    assert_eq!(report.matches("in kernel").count(), 2, "{report}");
+    assert_has(&report, &["and 1 other warp\n", "faults.cu:3"]);
+}
+
+#[test]
+fn launches_are_listed_once_and_in_their_order_also_when_their_file_is_named() {
+    let files = [("a.nvcudmp", &*gather().bytes()), ("a.launches", b"\ta.rs:9\n\t\xff\n\ta.rs:10\n\ta.rs:9\n")];
+    let output = explain_among(&files, &["a.launches", "a.nvcudmp"]);
+    let listed: Vec<_> = output.stdout.lines().map(str::trim).filter(|line| line.starts_with("a.rs")).collect();
+    assert_eq!((output.status, listed), (0, vec!["a.rs:9", "a.rs:10"]));
 }
 
 #[test]

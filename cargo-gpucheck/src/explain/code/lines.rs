@@ -14,6 +14,7 @@ const FUNCTION_NAME: DwLne = DwLne(0x91);
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
+#[derive(PartialEq)]
 pub struct Line {
     pub file: PathBuf,
     /// As it was when it was compiled, or 0.

@@ -97,7 +97,10 @@ fn header_of(data: Data<'_>) -> anyhow::Result<&FileHeader64<LittleEndian>> {
     match start {
         [] => bail!("it is empty: the process ended, or the disk was full, before the driver wrote anything"),
         [0x1f, 0x8b, ..] => bail!("it is compressed: unpack it with `gunzip` first"),
-        _ => ensure!(elf::ELFMAG.starts_with(start), "it is no GPU core dump, which would be an ELF file"),
+        _ => ensure!(
+            elf::ELFMAG.starts_with(start),
+            "it is no GPU core dump, which would be an ELF file. If it is packed, unpack it"
+        ),
     }
     ensure!(data.len() >= Ok(size_of::<FileHeader64<LittleEndian>>() as u64), CUT_SHORT);
     let header = FileHeader64::<LittleEndian>::parse(data).context("it is no GPU core dump")?;
