@@ -7,11 +7,12 @@ use rustix::process::{Pid, Signal, kill_process};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use support::{BAD_ADDRESS, Gpu, ONE_THREAD, driver};
 use tempfile::TempDir;
 
+const COMMAND: &str = env!("CARGO_BIN_EXE_cargo-gpucheck");
 const LEAVE_DUMP: &str = r#"cp made "$(echo "$CUDA_COREDUMP_FILE" | sed "s/%h/node/; s/%p/$$/")""#;
 
 /// The current folder, with a dump called `made`, and TMPDIR inside it.
@@ -59,8 +60,9 @@ fn arguments_input_output_and_the_status_pass_through() {
     let output = output_of(&mut place.run(&["./absent"]));
     assert_eq!(output.status, 127);
     assert_has(&output.stderr, &["cannot run ./absent"]);
+    assert_has(&output_of(&mut place.run(&["made"])).stderr, &["needs a `./`"]);
     assert_eq!(output_of(&mut place.run(&["./made"])).status, 126);
-    assert_eq!(place.left(), [Path::new(""); 0]);
+    assert_eq!(place.left(), Vec::<PathBuf>::new());
 }
 
 #[test]
@@ -80,7 +82,7 @@ fn each_ranks_dump_is_explained_and_then_removed() {
         place.shell(&format!("sh -c \"$1\"; {LEAVE_DUMP}; kill -ABRT $$")).args(["sh", LEAVE_DUMP]).output().unwrap();
     assert_eq!((output.status.signal(), output.status.core_dumped(), &*output.stdout), (Some(6), false, &b""[..]));
     assert_eq!(String::from_utf8_lossy(&output.stderr).matches("an illegal address in kernel `store`").count(), 2);
-    assert_eq!(place.left(), [Path::new(""); 0]);
+    assert_eq!(place.left(), Vec::<PathBuf>::new());
 }
 
 #[test]
@@ -90,7 +92,7 @@ fn kept_dumps_are_private_and_can_be_explained_later() {
     let (during, kept) = (output_of(&mut place.run(&["--keep", "sh", "-c", LEAVE_DUMP])), place.left().remove(0));
     assert_eq!(kept.metadata().unwrap().permissions().mode() & 0o777, 0o700);
     // As on a machine with no cargo.
-    let later = output_of(Command::new(env!("CARGO_BIN_EXE_cargo-gpucheck")).arg("explain").arg(&kept));
+    let later = output_of(Command::new(COMMAND).arg("explain").arg(&kept));
     assert_has(&later.stdout, &["in kernel `store`"]);
     assert_has(&during.stderr, &[&later.stdout, &format!("kept in {}", kept.display())]);
 }
@@ -100,36 +102,49 @@ fn a_dump_that_is_cut_short_or_never_begun_leaves_the_programs_status() {
     let place = Place::new();
     let output = output_of(&mut place.shell(&format!("truncate -s 500 made; {LEAVE_DUMP}; exit 3")));
     assert_eq!(output.status, 3);
-    assert_has(&output.stderr, &["cut short"]);
+    assert_has(&output.stderr, &["cut short", "`run --keep`"]);
     let output = place.shell("kill -SEGV $$").output().unwrap();
     assert_eq!(output.status.signal(), Some(11));
     assert_has(&String::from_utf8_lossy(&output.stderr), &["wait a second before it exits"]);
 }
 
-/// Once the program has printed a line, and the command catches SIGTERM.
+#[test]
+fn an_outer_run_reports_and_keeps_for_an_inner_one() {
+    let place = Place::new();
+    let script = format!("{LEAVE_DUMP}; exit 3");
+    let output = output_of(&mut place.run(&["--keep", COMMAND, "run", "sh", "-c", &script]));
+    assert_eq!((output.status, output.stderr.matches("in kernel `store`").count(), place.left().len()), (3, 1, 1));
+    assert!(!output.stderr.contains("no dump"));
+}
+
+#[test]
+fn a_folder_that_cannot_take_dumps_is_refused_before_the_program_starts() {
+    let place = Place::new();
+    std::fs::create_dir(place.0.path().join("a%h")).unwrap();
+    for (folder, cause) in [("a%h", "`%`"), ("absent", "No such file")] {
+        let output = output_of(place.shell("echo started").env("TMPDIR", folder));
+        assert_eq!((output.status, &*output.stdout), (2, ""));
+        assert_has(&output.stderr, &["TMPDIR", cause]);
+    }
+}
+
+/// Once the program has printed a line.
 fn started(mut command: Command) -> Child {
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
-    let catches_last = |status: String| {
-        let mask = status.lines().find_map(|line| line.strip_prefix("SigCgt:\t")).unwrap();
-        u64::from_str_radix(mask, 16).unwrap() >> (Signal::TERM.as_raw() - 1) & 1 == 1
-    };
-    while !catches_last(std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap()) {
-        std::thread::yield_now();
-    }
     child
 }
 
 #[test]
 fn signals_reach_the_program() {
     let place = Place::new();
-    for signal in [Signal::TERM, Signal::USR1] {
+    for signal in [Signal::TERM, Signal::USR1, Signal::XCPU] {
         let mut child =
             started(place.shell(&format!("trap 'exit 7' {}; echo; while :; do sleep 0.01; done", signal.as_raw())));
         kill_process(Pid::from_child(&child), signal).unwrap();
         assert_eq!(child.wait().unwrap().code(), Some(7));
     }
-    assert_eq!(place.left(), [Path::new(""); 0]);
+    assert_eq!(place.left(), Vec::<PathBuf>::new());
 
     let mut child = started(place.shell("echo; exec sleep 1000"));
     child.kill().unwrap();
@@ -140,18 +155,35 @@ fn signals_reach_the_program() {
 
 #[test]
 fn an_ignored_signal_stays_ignored() {
-    let mut command = Command::new("nohup");
-    command.arg(env!("CARGO_BIN_EXE_cargo-gpucheck")).args(["run", "sh", "-c", "kill -HUP $$; echo alive"]);
-    assert_eq!(output_of(&mut command).stdout, "alive\n");
+    let mut command = Command::new("env");
+    command.args(["--ignore-signal=HUP,CHLD", COMMAND, "run", "sh", "-c", "kill -HUP $$; exit 7"]);
+    assert_eq!(output_of(&mut command).status, 7);
+}
+
+#[test]
+fn a_key_reaches_a_program_that_has_left_the_group() {
+    let place = Place::new();
+    // `script` gives it a terminal.
+    let line = format!("exec '{COMMAND}' run timeout 100 sh -c 'echo; exec sleep 1000'");
+    let mut command = Command::new("env");
+    command.args(["--default-signal=INT", "script", "-qec", &line, "/dev/null"]).env("TMPDIR", place.0.path());
+    command.stdin(Stdio::piped());
+    let mut child = started(command);
+    let mut keyboard = child.stdin.take().unwrap();
+    keyboard.write_all(b"\x03").unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(128 + Signal::INT.as_raw()));
 }
 
 #[gpucheck::gpu_checked]
 fn launch_and_fault(gpu: &Gpu) -> gpucheck::Result<()> {
     gpu.stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
+    // SAFETY: these are the arguments of `store`, and the stand-in only imitates a bad address.
     unsafe { gpu.stream.launch_builder(&gpu.store).arg(&gpu.good_address).arg(&1u32).launch(ONE_THREAD) }?; // listed
     gpu.stream.end_capture(sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)?;
+    // SAFETY: `nop` takes no argument.
     unsafe { gpu.stream.launch_builder(&gpu.nop).launch(ONE_THREAD) }?;
     for target in [gpu.good_address, BAD_ADDRESS] {
+        // SAFETY: these are the arguments of `store`, and the stand-in only imitates a bad address.
         unsafe { gpu.stream.launch_builder(&gpu.store).arg(&target).arg(&1u32).launch(ONE_THREAD) }?; // listed
     }
     Ok(gpu.stream.synchronize()?)
