@@ -175,7 +175,6 @@ fn note_of(parameter: Parameter) -> &'static str {
     match parameter {
         Parameter::Stream => "__stream",
         Parameter::Event => "__event",
-        Parameter::NewEvent => "__new_event",
         Parameter::Context => "__context",
         Parameter::Kernel => "__kernel",
         Parameter::LaunchConfig => "__launch_config",
@@ -187,7 +186,7 @@ fn note_of(parameter: Parameter) -> &'static str {
         Parameter::Destination => "__destination",
         Parameter::Source => "__source",
         Parameter::CopyKind => "__copy_kind",
-        Parameter::NewPointer | Parameter::NewExecutable => "__place",
+        Parameter::NewEvent | Parameter::NewPointer | Parameter::NewExecutable => "__place",
         Parameter::Freed => "__freed",
         Parameter::FreedPinned => "__freed_pinned",
         Parameter::Grid => "grid",

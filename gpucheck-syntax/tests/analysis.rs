@@ -40,7 +40,7 @@ fn a_c_function_is_known_by_its_exact_name_and_arity() {
         ("cuStreamSynchronize(s, extra)", "CName Plain Unknown []"),
         ("cuStreamSynchronizeAll(s)", "CName Plain Unknown []"),
         ("cudaMemcpyMineAsync(a, s)", "CName Plain Unknown []"),
-        ("hipFree(p)", "CName Release Unknown []"),
+        ("hipblasDestroy(h)", "CName Release Unknown []"),
         ("cudaGetErrorString(e)", ""),
         ("nvtxRangePop()", ""),
     ]);

@@ -1,6 +1,6 @@
 //! Where a call stands, and what its source says about it.
 
-use crate::status::{Failure, Library};
+use crate::status::{Failure, Library, Platform};
 pub use gpucheck_syntax::{Callee, ImpliedTarget, ResultUse, Role};
 use std::hash::{Hash, Hasher};
 use std::{fmt, panic, ptr};
@@ -69,6 +69,17 @@ impl Site {
         // Line 0 is from a build that leaves locations out.
         let is_elsewhere = caller.line() != 0 && (caller.line() != self.line || caller.file() != self.file);
         Origin { site: self, caller: if is_elsewhere { Some(caller) } else { None } }
+    }
+
+    /// The one that its name shows.
+    #[inline]
+    pub(crate) fn platform(&self) -> Option<Platform> {
+        match (self.callee, self.library) {
+            (Callee::CudarcFunction | Callee::CudarcMethod, _) => Some(Platform::Cuda),
+            // That library is only what a launcher's integer is read as by default.
+            (Callee::Launcher, Library::Runtime) => None,
+            (_, library) => library.platform(),
+        }
     }
 
     pub(crate) fn allows(&self, failure: &Failure) -> bool {

@@ -28,7 +28,7 @@ pub fn is_cudarc_or_gpucheck(dependency: &Dependency) -> bool {
     dependency.name == "cudarc" || dependency.name == "gpucheck"
 }
 
-/// gpucheck's feature for a variant of `gpucheck::Library`. The driver needs none.
+/// gpucheck's feature for a variant of `gpucheck::Library`. The driver and HIP need none.
 pub fn feature_for(library: &str) -> Option<String> {
-    (library != "Driver").then(|| library.to_lowercase())
+    (!matches!(library, "Driver" | "Hip")).then(|| library.to_lowercase())
 }

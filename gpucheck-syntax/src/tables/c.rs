@@ -7,7 +7,7 @@ use super::{Signature, Table};
 pub struct CLibrary {
     /// A capital letter follows it in each name.
     pub prefix: &'static str,
-    /// Its variant of `gpucheck::Library`, if it has its own. In lower case, that is cudarc's module.
+    /// Its variant of `gpucheck::Library`, if it has its own. For CUDA's, that is cudarc's module in lower case.
     pub variant: Option<&'static str>,
     table: Option<&'static Table>,
 }
@@ -51,7 +51,7 @@ pub static LIBRARIES: [&CLibrary; 22] = [
     &library!("cutensor", None, "cutensor.txt"),
     &library!("cupti"),
     &library!("nvtx"),
-    &library!("hip"),
+    &library!("hip", Some("Hip"), "hip.txt"),
     &library!("hipblas"),
     &library!("hipfft"),
     &library!("hiprand"),
@@ -92,5 +92,5 @@ impl CLibrary {
 /// The entry points for per-thread default streams take the same arguments under a longer name.
 #[must_use]
 pub fn without_per_thread_suffix(name: &str) -> &str {
-    name.strip_suffix("_ptsz").or(name.strip_suffix("_ptds")).unwrap_or(name)
+    ["_ptsz", "_ptds", "_spt"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name)
 }

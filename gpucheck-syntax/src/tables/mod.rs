@@ -1,7 +1,7 @@
 //! Exact names, and what each does.
 //!
-//! The `.txt` files are generated from cudarc's source by `tests/tables`, which also holds them against
-//! it. Each has one row for each signature, sorted by name.
+//! The `.txt` files are generated from cudarc's and HIP's bindings by `tests/tables`, which also holds them
+//! against those. Each has one row for each signature, sorted by name.
 
 pub mod c;
 #[cfg(feature = "analysis")]

@@ -51,7 +51,8 @@ impl Body {
             Callee::Unlisted => c::LIBRARIES.iter().filter_map(|library| library.variant).collect(),
             _ => call.libraries.clone(),
         };
-        for library in libraries {
+        // cudarc has no error for HIP.
+        for library in libraries.into_iter().filter(|&library| library != "Hip") {
             if !self.libraries.contains(&library) {
                 self.libraries.push(library);
             }

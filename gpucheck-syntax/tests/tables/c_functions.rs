@@ -1,5 +1,6 @@
 //! The tables of C functions.
 
+use crate::hip;
 use crate::source::{self, LIBRARIES};
 use gpucheck_syntax::tables::c::{self, Listing};
 use gpucheck_syntax::{ImpliedTarget, Parameter, Role, words};
@@ -10,7 +11,7 @@ fn starts_with_any(action: &str, starts: &[&str]) -> bool {
     starts.iter().any(|start| action.starts_with(start))
 }
 
-/// For the driver and the runtime. `action` is the name without its prefix and version.
+/// For the driver, the runtime and HIP. `action` is the name without its prefix and version.
 fn core_role(action: &str) -> Role {
     match action {
         "LaunchHostFunc" | "StreamAddCallback" | "StreamWaitValue32" | "StreamWaitValue64" | "StreamBatchMemOp" => {
@@ -25,6 +26,8 @@ fn core_role(action: &str) -> Role {
         "Malloc" | "MallocAsync" | "MallocFromPoolAsync" | "MallocManaged" => Role::Allocate,
         "MemAllocPitch" | "MallocPitch" | "Malloc3D" => Role::Allocate,
         "MemAllocHost" | "MemHostAlloc" | "MallocHost" | "HostAlloc" => Role::AllocatePinned,
+        "MallocWithFlags" => Role::Allocate,
+        "HostMalloc" => Role::AllocatePinned,
         "GetLastError" => Role::GetLastError,
         "PeekAtLastError" => Role::PeekAtLastError,
         "MemcpyDtoH" | "MemcpyDtoHAsync" | "MemcpyAtoH" | "MemcpyAtoHAsync" => Role::CopyToHost,
@@ -32,7 +35,7 @@ fn core_role(action: &str) -> Role {
         // The driver checks both ranges, and has read the host's before it returns.
         "MemcpyHtoD" | "MemcpyHtoA" => Role::Plain,
         "StreamWriteValue32" | "StreamWriteValue64" => Role::Enqueue,
-        _ if starts_with_any(action, &["Launch", "GraphLaunch"]) => Role::Launch,
+        _ if starts_with_any(action, &["Launch", "GraphLaunch", "ModuleLaunch"]) => Role::Launch,
         _ if starts_with_any(action, &["Memcpy", "Memset", "MemPrefetch", "MemDiscard", "MemBatch"]) => Role::Enqueue,
         _ => Role::Plain,
     }
@@ -81,7 +84,7 @@ fn math_role(action: &str) -> Role {
 fn role_of(module: &str, action: &str, has_stream: bool) -> Role {
     match module {
         _ if words::name_a_release(&words::words_of(action)) => Role::Release,
-        "driver" | "runtime" => core_role(action),
+        "driver" | "runtime" | "hip" => core_role(action),
         "nccl" if has_stream || action == "GroupEnd" => Role::BlockStream,
         "nccl" if action == "MemAlloc" => Role::Allocate,
         "cublaslt" if matches!(action, "Matmul" | "MatrixTransform") => Role::Enqueue,
@@ -95,16 +98,16 @@ fn special_parameter(action: &str, position: usize, (name, ty): &(String, String
     let is_instantiation = action.starts_with("GraphInstantiate");
     Some(match (action, position, &**name, &**ty) {
         ("MemFree" | "MemFreeAsync" | "Free" | "FreeAsync", 0, ..) => Parameter::Freed,
-        ("MemFreeHost" | "FreeHost", 0, ..) => Parameter::FreedPinned,
+        ("MemFreeHost" | "FreeHost" | "HostFree", 0, ..) => Parameter::FreedPinned,
         ("Memset" | "MemsetAsync", 0, ..) => Parameter::Destination,
         ("MemsetD8" | "MemsetD8Async", 2, ..) => Parameter::Bytes,
         ("MemsetD16" | "MemsetD16Async", 2, ..) => Parameter::HalfWords,
         ("MemsetD32" | "MemsetD32Async", 2, ..) => Parameter::Words,
-        (.., "cudaMemcpyKind") if action.starts_with("Memcpy") => Parameter::CopyKind,
+        (.., "cudaMemcpyKind" | "hipMemcpyKind") if action.starts_with("Memcpy") => Parameter::CopyKind,
         ("DevicePrimaryCtxRetain" | "CtxCreate" | "CtxCreate_v4", .., "CUdevice") => Parameter::Device,
         ("ModuleGetFunction", 1, ..) => Parameter::Module,
         ("LibraryGetKernel", 1, ..) => Parameter::Library,
-        ("ModuleGetFunction" | "LibraryGetKernel" | "ModuleGetGlobal" | "LibraryGetGlobal", _, "name", _) => {
+        ("ModuleGetFunction" | "LibraryGetKernel" | "ModuleGetGlobal" | "LibraryGetGlobal", _, "name" | "kname", _) => {
             Parameter::Name
         }
         ("ModuleLoadData" | "ModuleLoadDataEx", 1, ..) => Parameter::Image,
@@ -116,6 +119,10 @@ fn special_parameter(action: &str, position: usize, (name, ty): &(String, String
     })
 }
 
+fn is_stream(ty: &str) -> bool {
+    matches!(ty, "CUstream" | "cudaStream_t" | "hipStream_t")
+}
+
 fn parameter_of(
     role: Role,
     action: &str,
@@ -125,19 +132,23 @@ fn parameter_of(
 ) -> Parameter {
     let is_sized = role.allocates() || role.enqueues_work() || action.starts_with("Memcpy");
     match (&**name, &**ty) {
-        (_, "CUstream" | "cudaStream_t") => Parameter::Stream,
-        (_, "CUevent" | "cudaEvent_t") => Parameter::Event,
-        (_, "* mut CUevent" | "* mut cudaEvent_t") if role == Role::CreateEvent => Parameter::NewEvent,
+        _ if is_stream(ty) => Parameter::Stream,
+        (_, "CUevent" | "cudaEvent_t" | "hipEvent_t") => Parameter::Event,
+        (_, "* mut CUevent" | "* mut cudaEvent_t" | "* mut hipEvent_t") if role == Role::CreateEvent => {
+            Parameter::NewEvent
+        }
         (_, "CUcontext") => Parameter::Context,
         (_, "* const CUlaunchConfig" | "* const cudaLaunchConfig_t") => Parameter::LaunchConfig,
-        ("f" | "func", _) if role == Role::Launch => Parameter::Kernel,
-        ("gridDim" | "gridDimX" | "gridDimY" | "gridDimZ", _) if role == Role::Launch => Parameter::Grid,
-        ("blockDim" | "blockDimX" | "blockDimY" | "blockDimZ", _) if role == Role::Launch => Parameter::Block,
+        ("f" | "func" | "function_address" | "fPtr", _) if role == Role::Launch => Parameter::Kernel,
+        ("numBlocks" | "gridDim" | "gridDimX" | "gridDimY" | "gridDimZ", _) if role == Role::Launch => Parameter::Grid,
+        ("dimBlocks" | "blockDim" | "blockDimX" | "blockDimY" | "blockDimZ", _) if role == Role::Launch => {
+            Parameter::Block
+        }
         ("sharedMem" | "sharedMemBytes", _) if role == Role::Launch => Parameter::SharedBytes,
         _ if role.allocates() && position == 0 => Parameter::NewPointer,
-        (_, "cudaArray_t" | "cudaArray_const_t") => Parameter::Pointer,
-        ("bytesize" | "size" | "ByteCount" | "count", "usize") if is_sized => Parameter::Bytes,
-        ("dst" | "dstHost" | "dstDevice", _) if is_pointer && is_sized => Parameter::Destination,
+        (_, "cudaArray_t" | "cudaArray_const_t" | "hipArray_t" | "hipArray_const_t") => Parameter::Pointer,
+        ("bytesize" | "size" | "sizeBytes" | "ByteCount" | "count", "usize") if is_sized => Parameter::Bytes,
+        ("dest" | "dst" | "dstHost" | "dstDevice", _) if is_pointer && is_sized => Parameter::Destination,
         ("src" | "srcHost" | "srcDevice", _) if is_pointer && is_sized => Parameter::Source,
         _ if is_pointer => Parameter::Pointer,
         _ => Parameter::Value,
@@ -156,15 +167,21 @@ impl Bindings {
 
     fn row(&self, function: &Signature) -> String {
         let (name, returned) = (function.ident.to_string(), source::returned(function));
-        if !["Result", "result", "Status", "cudaError_t", "CUfileError"].iter().any(|word| returned.contains(word)) {
+        if !["Result", "result", "Status", "cudaError_t", "hipError_t", "CUfileError"]
+            .iter()
+            .any(|word| returned.contains(word))
+        {
             return format!("{name} NoStatus");
         }
         let action = c::library_of(&name).unwrap_or_else(|| panic!("{name} has no known prefix")).1;
         let action = action.split("_v2").next().unwrap().trim_end_matches("_v3");
+        let is_hip = self.module == "hip";
+        let variant = ["Ext", "Drv"].iter().find_map(|word| action.strip_prefix(word));
+        let action = variant.filter(|rest| is_hip && rest.starts_with(char::is_uppercase)).unwrap_or(action);
         let declared = source::parameters(function);
-        let has_stream = declared.iter().any(|(_, ty)| ty == "CUstream" || ty == "cudaStream_t");
+        let has_stream = declared.iter().any(|(_, ty)| is_stream(ty));
         let role = role_of(&self.module, action, has_stream);
-        let is_core = matches!(&*self.module, "driver" | "runtime");
+        let is_core = matches!(&*self.module, "driver" | "runtime" | "hip");
         let special = |position: usize| special_parameter(action, position, &declared[position]).filter(|_| is_core);
         let ordinary = |position: usize| {
             parameter_of(role, action, position, &declared[position], self.is_pointer(&declared[position].1))
@@ -173,6 +190,8 @@ impl Bindings {
             // In a math library or a batch, these names mean other things.
             Parameter::Bytes if !role.allocates() && (!is_core || action.contains("Batch")) => Parameter::Value,
             Parameter::Destination | Parameter::Source if !is_core => Parameter::Pointer,
+            // These would be shown to CUDA's driver.
+            Parameter::Module | Parameter::Library | Parameter::Image if is_hip => Parameter::Pointer,
             parameter => parameter,
         };
         let parameters: Vec<_> = (0..declared.len()).map(parameter).collect();
@@ -191,21 +210,23 @@ impl Bindings {
 /// Each function of a `sys` module, and its row.
 fn rows_of(module: &str) -> Vec<(Signature, String)> {
     let (mut functions, mut aliases) = (Vec::new(), BTreeMap::new());
-    for item in source::sys_items(module, &["pub unsafe fn ", "pub type "]) {
+    let items =
+        if module == "hip" { hip::items() } else { source::sys_items(module, &["pub unsafe fn ", "pub type "]) };
+    for item in items {
         match item {
             Item::Fn(function) if !function.sig.ident.to_string().contains("culib") => functions.push(function.sig),
             Item::Type(alias) => drop(aliases.insert(alias.ident.to_string(), source::text(&alias.ty))),
             _ => {}
         }
     }
-    assert!(functions.len() > 10, "cudarc's layout has changed: {module} has {} functions", functions.len());
+    assert!(functions.len() > 10, "the bindings' layout has changed: {module} has {} functions", functions.len());
     let bindings = Bindings { module: module.to_owned(), aliases };
     functions.into_iter().map(|function| (function.clone(), bindings.row(&function))).collect()
 }
 
 #[test]
 fn every_c_function_is_in_its_librarys_table() {
-    let modules = LIBRARIES.map(str::to_lowercase).into_iter().chain(["cufile".into(), "cutensor".into()]);
+    let modules = LIBRARIES.map(str::to_lowercase).into_iter().chain(["cufile", "cutensor", "hip"].map(String::from));
     for module in modules {
         let rows = rows_of(&module);
         let table: BTreeSet<_> = rows.iter().map(|(_, row)| row.clone()).collect();

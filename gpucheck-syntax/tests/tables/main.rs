@@ -1,10 +1,11 @@
-//! Generates the tables from cudarc's source, and holds the committed ones against the result.
+//! Generates the tables from cudarc's and HIP's bindings, and holds the committed ones against the result.
 //!
 //! The rules here go by patterns, which is safe because their output is a file that can be read:
 //! after upgrading cudarc, rewrite the tables with `GPUCHECK_BLESS=1` and check each new row.
 
 mod c_functions;
 mod cudarc_layers;
+mod hip;
 mod source;
 mod statuses;
 

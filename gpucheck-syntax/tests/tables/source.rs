@@ -6,28 +6,31 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use syn::{FnArg, Item, ReturnType, Signature, Visibility};
 
-/// The variants of `gpucheck::Library`. In lower case they are cudarc's modules.
+/// CUDA's variants of `gpucheck::Library`. In lower case they are cudarc's modules.
 pub const LIBRARIES: [&str; 11] =
     ["Driver", "Runtime", "Nvrtc", "Cublas", "CublasLt", "Curand", "Cufft", "Cusolver", "Cusparse", "Cudnn", "Nccl"];
 
-static PACKAGE: LazyLock<serde_json::Value> = LazyLock::new(|| {
+static METADATA: LazyLock<serde_json::Value> = LazyLock::new(|| {
     let output = std::process::Command::new(env!("CARGO")).args(["metadata", "--format-version=1"]).output().unwrap();
-    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout).expect("cargo metadata");
-    metadata["packages"].as_array().unwrap().iter().find(|package| package["name"] == "cudarc").unwrap().clone()
+    serde_json::from_slice(&output.stdout).expect("cargo metadata")
 });
 
-fn folder() -> PathBuf {
-    Path::new(PACKAGE["manifest_path"].as_str().unwrap()).with_file_name("src")
+fn package(name: &str) -> &'static serde_json::Value {
+    METADATA["packages"].as_array().unwrap().iter().find(|package| package["name"] == name).unwrap()
+}
+
+pub fn folder_of(name: &str) -> PathBuf {
+    Path::new(package(name)["manifest_path"].as_str().unwrap()).with_file_name("src")
 }
 
 /// Each of cudarc's features, and what it turns on.
 pub fn features() -> BTreeMap<String, Vec<String>> {
-    serde_json::from_value(PACKAGE["features"].clone()).unwrap()
+    serde_json::from_value(package("cudarc")["features"].clone()).unwrap()
 }
 
 /// The items of a file under `src`, or of all files in a folder there.
 pub fn items_in(path: impl AsRef<Path>) -> Vec<Item> {
-    let path = folder().join(path);
+    let path = folder_of("cudarc").join(path);
     if path.is_dir() {
         return std::fs::read_dir(path).unwrap().flat_map(|entry| items_in(entry.unwrap().path())).collect();
     }
@@ -42,7 +45,7 @@ pub fn items_in(path: impl AsRef<Path>) -> Vec<Item> {
 /// Parsing all of the bindings would take most of a minute in a debug build. They are generated, so
 /// each item starts a line, and has its attributes on the lines before. Bodies are left out.
 pub fn sys_items(module: &str, starts: &[&str]) -> Vec<Item> {
-    let source = std::fs::read_to_string(folder().join(module).join("sys/mod.rs")).unwrap();
+    let source = std::fs::read_to_string(folder_of("cudarc").join(module).join("sys/mod.rs")).unwrap();
     let (mut lines, mut attributes, mut items) = (source.lines(), String::new(), Vec::new());
     while let Some(line) = lines.next() {
         if line.starts_with("#[") {

@@ -10,14 +10,14 @@ use syn::punctuated::Punctuated;
 use syn::{Attribute, Item, Meta, Token};
 
 /// For each status as `number NAME`, the CUDA versions that have it.
-type Versions = BTreeMap<String, BTreeSet<u32>>;
+pub type Versions = BTreeMap<String, BTreeSet<u32>>;
 
 fn cuda_versions() -> Vec<u32> {
     source::features().keys().filter_map(|feature| feature.strip_prefix("cuda-")?.parse().ok()).collect()
 }
 
 /// Reads the rows `47 NAME since 13040,` and `10 NAME before 13000,` of one table.
-fn in_gpucheck(table: &str) -> Versions {
+pub fn in_gpucheck(table: &str) -> Versions {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../gpucheck/src/status/names.rs");
     let source = std::fs::read_to_string(path).unwrap();
     let rows = source.lines().skip_while(|line| line.trim() != format!("{table} {{")).skip(1);

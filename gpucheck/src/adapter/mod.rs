@@ -14,7 +14,7 @@ pub(crate) mod subjects;
 use crate::policy::{self, offer};
 use crate::report::{self, Error, Incident};
 use crate::site::{Origin, Site};
-use crate::status::{Failure, Library, Status};
+use crate::status::{Failure, Library, Platform, Status};
 use crate::track::Record;
 
 /// A failure with cudarc's error as its source.
@@ -54,7 +54,11 @@ pub(crate) fn converted(failure: Failure) -> Error {
 /// Ends the record of a call that has succeeded, and gives the fault that `sync-check` may find.
 pub(crate) fn end_good_call(record: &mut Record) -> Option<Box<Incident>> {
     let found = record.succeed()?;
-    let library = if record.origin.site.library == Library::Runtime { Library::Runtime } else { Library::Driver };
+    let library = match (record.target.platform, record.origin.site.library) {
+        (Platform::Hip, _) => Library::Hip,
+        (Platform::Cuda, Library::Runtime) => Library::Runtime,
+        (Platform::Cuda, _) => Library::Driver,
+    };
     let failure = failure(library, found.code);
     Some(Incident::of_found_fault(record, found, failure))
 }

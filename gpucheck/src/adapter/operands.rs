@@ -33,7 +33,6 @@ raw_handles! {
         #[cfg(feature = "cublaslt")] cudarc::cublaslt::sys::cudaStream_t,
         #[cfg(feature = "nccl")] cudarc::nccl::sys::cudaStream_t;
     raw_event: sys::CUevent, #[cfg(feature = "runtime")] runtime::cudaEvent_t;
-    place_for_event: *mut sys::CUevent, #[cfg(feature = "runtime")] *mut runtime::cudaEvent_t;
     raw_function: sys::CUfunction;
 }
 

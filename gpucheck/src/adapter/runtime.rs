@@ -3,10 +3,10 @@
 //! A process may have several runtimes. Only calls through cudarc are sure to reach the program's, so
 //! these are here and not in the backend.
 
-use crate::backend::{self, Handle};
+use crate::backend::{self, Handle, hip};
 use crate::report::Incident;
 use crate::site::Callee;
-use crate::status::{ErrorKind, Library, code};
+use crate::status::{ErrorKind, Library, Platform, code};
 
 #[cfg(feature = "runtime")]
 mod calls {
@@ -91,11 +91,21 @@ mod calls {
 
 pub(crate) use calls::*;
 
+/// CUDA's runtime's or HIP's.
+pub(crate) fn last_error(platform: Platform) -> Option<i32> {
+    match platform {
+        Platform::Cuda => peek(),
+        Platform::Hip => hip::last_error::peek(),
+    }
+}
+
 /// Clears the slot if it holds this error. Another one belongs to someone else: the status then came
 /// from a library with a runtime of its own.
-fn clear_if(code: i32) {
-    if peek() == Some(code) {
-        clear();
+fn clear_if(platform: Platform, code: i32) {
+    match platform {
+        _ if last_error(platform) != Some(code) => {}
+        Platform::Cuda => clear(),
+        Platform::Hip => hip::last_error::clear(),
     }
 }
 
@@ -103,12 +113,13 @@ fn clear_if(code: i32) {
 pub(crate) fn clear_last_error(incident: &mut Incident) {
     incident.has_cleared_slot = true;
     let (failure, is_launcher) = (&incident.failure, incident.origin.site.callee == Callee::Launcher);
-    if failure.kind != ErrorKind::NotReady && (failure.library == Library::Runtime || is_launcher) {
-        clear_if(failure.code);
+    let (platform, has_slot) = (incident.target.platform, matches!(failure.library, Library::Runtime | Library::Hip));
+    if failure.kind != ErrorKind::NotReady && (has_slot || is_launcher) {
+        clear_if(platform, failure.code);
     }
     // The log gives the driver's code for a bad launch; a runtime before 13 keeps another.
-    if is_launcher && failure.code == code::INVALID_VALUE {
-        clear_if(code::INVALID_CONFIGURATION);
+    if is_launcher && platform == Platform::Cuda && failure.code == code::INVALID_VALUE {
+        clear_if(platform, code::INVALID_CONFIGURATION);
     }
 }
 

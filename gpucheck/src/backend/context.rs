@@ -5,6 +5,9 @@ use crate::status::code;
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+/// The capture mode in which a thread's calls break no other stream's capture.
+pub(super) const RELAXED: u32 = 2;
+
 pub(crate) fn has_primary(device: usize) -> bool {
     let mut flags = 0;
     // SAFETY: both places are valid.
@@ -75,7 +78,6 @@ pub(crate) struct ContextGuard {
 impl ContextGuard {
     /// `None` keeps the current context. Fails inside a host callback, where no call is allowed.
     pub(crate) fn enter(context: Option<Handle>) -> DriverResult<Self> {
-        const RELAXED: u32 = 2;
         let current = current()?;
         let other = context.filter(|&context| context != current);
         if let Some(context) = other {

@@ -114,7 +114,7 @@ fn attribute(ordinal: usize, attribute: u32) -> DriverResult<u32> {
     Ok(output(|out| unsafe { ffi::cuDeviceGetAttribute(out, attribute, ordinal as c_int) })? as u32)
 }
 
-fn text(call: impl FnOnce(*mut c_char, c_int) -> DriverResult<()>) -> DriverResult<String> {
+pub(super) fn text(call: impl FnOnce(*mut c_char, c_int) -> DriverResult<()>) -> DriverResult<String> {
     let mut buffer = [0u8; 256];
     call(buffer.as_mut_ptr().cast(), 255)?;
     Ok(CStr::from_bytes_until_nul(&buffer).unwrap_or_default().to_string_lossy().into_owned())

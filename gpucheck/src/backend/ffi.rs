@@ -7,7 +7,6 @@ use super::loader::{library, library_unless_absent};
 use crate::status::code;
 use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_uint, c_void};
-use std::sync::OnceLock;
 
 /// A value, or the driver's status number.
 pub(crate) type DriverResult<T> = Result<T, i32>;
@@ -34,25 +33,33 @@ pub(crate) fn as_own_call<T>(call: impl FnOnce() -> T) -> T {
     value
 }
 
-fn as_programs_call<T>(call: impl FnOnce() -> T) -> T {
+pub(super) fn directly<T>(call: impl FnOnce() -> T) -> T {
     call()
 }
 
+/// The entry point of that name and type, looked up once. Leaves the function if there is none.
+macro_rules! look_up {
+    ($library:ident, $name:ident: $function:ty) => {{
+        static FUNCTION: std::sync::OnceLock<Option<$function>> = std::sync::OnceLock::new();
+        let function = match FUNCTION.get() {
+            Some(function) => function,
+            None => {
+                let library = $library().ok_or(code::NOT_INITIALIZED)?;
+                // SAFETY: the signature is the one in the library's header, and the library is never closed.
+                FUNCTION.get_or_init(|| Some(*unsafe { library.get(stringify!($name)) }.ok()?))
+            }
+        };
+        function.ok_or(code::NOT_SUPPORTED)?
+    }};
+}
+pub(super) use look_up;
+
+/// For those that return a status. `run` makes the call.
 macro_rules! entry_points {
     ($library:ident, $run:ident: $(fn $name:ident($($argument:ident: $type:ty),*);)*) => {$(
         #[allow(non_snake_case, clippy::too_many_arguments)]
         pub(super) unsafe fn $name($($argument: $type),*) -> DriverResult<()> {
-            type Function = unsafe extern "C" fn($($type),*) -> i32;
-            static FUNCTION: OnceLock<Option<Function>> = OnceLock::new();
-            let function = match FUNCTION.get() {
-                Some(function) => function,
-                None => {
-                    let library = $library().ok_or(code::NOT_INITIALIZED)?;
-                    // SAFETY: the signature is the one in cuda.h, and the library is never closed.
-                    FUNCTION.get_or_init(|| Some(*unsafe { library.get(stringify!($name)) }.ok()?))
-                }
-            };
-            let function = function.ok_or(code::NOT_SUPPORTED)?;
+            let function = look_up!($library, $name: unsafe extern "C" fn($($type),*) -> i32);
             // SAFETY: the caller upholds the entry point's contract.
             match $run(|| unsafe { function($($argument),*) }) {
                 0 => Ok(()),
@@ -61,10 +68,11 @@ macro_rules! entry_points {
         }
     )*};
 }
+pub(super) use entry_points;
 
 // What the helpers do for the program.
 entry_points! {
-    library, as_programs_call:
+    library, directly:
     fn cuInit(flags: c_uint);
     fn cuMemAlloc_v2(pointer: *mut u64, bytes: usize);
     fn cuMemAllocManaged(pointer: *mut u64, bytes: usize, flags: c_uint);

@@ -1,10 +1,11 @@
-//! Finds the driver that the program itself talks to.
+//! Finds the driver and the HIP that the program itself talks to.
 
+use super::process;
 use crate::status::code;
 use libloading::Library;
 use std::ffi::c_int;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 /// What a linked program and the runtime open.
 const LINKED_NAME: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
@@ -33,8 +34,27 @@ pub(super) fn library_unless_absent() -> Option<&'static Library> {
 
 /// Whether the process has the driver, without loading it.
 pub(super) fn is_loaded() -> bool {
-    LIBRARY.get().is_some()
-        || (already_open(LINKED_NAME).or_else(|| already_open(PLAIN_NAME)).is_some() && library().is_some())
+    static ABSENT_AT: AtomicU64 = AtomicU64::new(0);
+    LIBRARY.get().is_some() || (first_open(&[LINKED_NAME, PLAIN_NAME], &ABSENT_AT).is_some() && library().is_some())
+}
+
+/// The one that the process has. It is never loaded from here.
+pub(super) fn hip() -> Option<&'static Library> {
+    // Each major release of ROCm has its own. The last finds any that the search path leads to.
+    const NAMES: [&str; 5] =
+        ["libamdhip64.so.8", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"];
+    static HIP: OnceLock<Library> = OnceLock::new();
+    static ABSENT_AT: AtomicU64 = AtomicU64::new(0);
+    HIP.get().or_else(|| first_open(&NAMES, &ABSENT_AT).map(|found| HIP.get_or_init(|| found)))
+}
+
+/// A miss searches the disk, so `absent_at` keeps it until the process has loaded something more.
+fn first_open(names: &[&str], absent_at: &AtomicU64) -> Option<Library> {
+    let loads = Some(process::loads_so_far()).filter(|&loads| loads != absent_at.load(Relaxed))?;
+    names.iter().find_map(|name| already_open(name)).or_else(|| {
+        absent_at.store(loads, Relaxed);
+        None
+    })
 }
 
 fn open(name: &str) -> Option<Library> {

@@ -3,6 +3,12 @@
 use super::{DriverResult, Handle, ffi, output};
 use std::ffi::c_int;
 
+// Attributes of pools and pointers, which HIP numbers alike.
+pub(super) const POOL_RESERVED: u32 = 5;
+pub(super) const POOL_USED: u32 = 7;
+pub(super) const BUFFER_ID: u32 = 7;
+pub(super) const IS_MANAGED: u32 = 8;
+
 /// Free and total bytes in the current context.
 pub(crate) fn free_and_total() -> DriverResult<(usize, usize)> {
     let mut total = 0;
@@ -13,13 +19,11 @@ pub(crate) fn free_and_total() -> DriverResult<(usize, usize)> {
 
 /// What the device's pool has reserved and is not using. Needs a `ContextGuard`, or it breaks a capture.
 pub(crate) fn idle_in_pool(device: usize) -> DriverResult<usize> {
-    const RESERVED: u32 = 5;
-    const USED: u32 = 7;
     // SAFETY: `output` gives valid places, and both attributes are 64 bits wide.
     unsafe {
         let pool = output(|out| ffi::cuDeviceGetMemPool(out, device as c_int))?;
-        let reserved = output(|out| ffi::cuMemPoolGetAttribute(pool, RESERVED, out))?;
-        let used = output(|out| ffi::cuMemPoolGetAttribute(pool, USED, out))?;
+        let reserved = output(|out| ffi::cuMemPoolGetAttribute(pool, POOL_RESERVED, out))?;
+        let used = output(|out| ffi::cuMemPoolGetAttribute(pool, POOL_USED, out))?;
         Ok(reserved.saturating_sub(used) as usize)
     }
 }
@@ -33,7 +37,6 @@ fn pointer_attribute(pointer: u64, attribute: u32) -> DriverResult<u64> {
 
 /// Identifies the allocation at an address: `None` once freed, and new when the address is reused.
 pub(crate) fn buffer_id(pointer: u64) -> Option<u64> {
-    const BUFFER_ID: u32 = 7;
     pointer_attribute(pointer, BUFFER_ID).ok().filter(|&id| id != 0)
 }
 
@@ -63,7 +66,6 @@ pub(crate) fn memory_type(pointer: u64) -> DriverResult<MemoryType> {
 }
 
 pub(crate) fn is_managed(pointer: u64) -> bool {
-    const IS_MANAGED: u32 = 8;
     pointer_attribute(pointer, IS_MANAGED) == Ok(1)
 }
 

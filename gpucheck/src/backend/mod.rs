@@ -1,4 +1,4 @@
-//! Every call that gpucheck makes to the driver, and to NVML.
+//! Every call that gpucheck makes to the driver, to HIP and to NVML.
 //!
 //! Nothing here goes through the bindings' safe layer, which would hand over an error that it is
 //! holding. A `Handle` comes from a live object of that layer, or from a call that the user answers
@@ -8,12 +8,14 @@ pub(crate) mod context;
 pub(crate) mod device;
 pub(crate) mod event;
 mod ffi;
+pub(crate) mod hip;
 pub(crate) mod kernel;
 mod loader;
 pub(crate) mod log;
 pub(crate) mod memory;
 pub(crate) mod module;
 pub(crate) mod nvml;
+mod platform;
 pub(crate) mod process;
 pub(crate) mod stream;
 

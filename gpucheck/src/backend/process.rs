@@ -44,8 +44,16 @@ mod linux {
         others: [*const c_void; 3],
     }
 
-    // SAFETY: these are the signatures in dlfcn.h and pthread.h. The last cannot fail.
+    /// The start of `dl_phdr_info`.
+    #[repr(C)]
+    struct LoadedObject {
+        others: [usize; 4],
+        loads: u64,
+    }
+
+    // SAFETY: these are the signatures in link.h, dlfcn.h and pthread.h. The last cannot fail.
     unsafe extern "C" {
+        fn dl_iterate_phdr(each: extern "C" fn(&LoadedObject, usize, &mut u64) -> c_int, data: &mut u64) -> c_int;
         fn dladdr(address: *const c_void, found: *mut SharedObject) -> c_int;
         fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
         safe fn pthread_self() -> usize;
@@ -65,6 +73,18 @@ mod linux {
         }
     }
 
+    /// How many shared objects the process has ever loaded, itself included.
+    pub(crate) fn loads_so_far() -> u64 {
+        extern "C" fn read_and_stop(object: &LoadedObject, _size: usize, loads: &mut u64) -> c_int {
+            *loads = object.loads;
+            1
+        }
+        let mut loads = 0;
+        // SAFETY: the loader hands the callback a live `dl_phdr_info`, and this place.
+        unsafe { dl_iterate_phdr(read_and_stop, &mut loads) };
+        loads
+    }
+
     /// The number that the log tags this thread's lines with.
     pub(crate) fn thread_tag() -> Option<u64> {
         Some(pthread_self() as u64)
@@ -72,7 +92,12 @@ mod linux {
 }
 
 #[cfg(target_os = "linux")]
-pub(crate) use linux::{keep_loaded, thread_tag};
+pub(crate) use linux::{keep_loaded, loads_so_far, thread_tag};
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn loads_so_far() -> u64 {
+    0
+}
 
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn keep_loaded(_: *const std::ffi::c_void) {}

@@ -8,7 +8,7 @@ pub(crate) const NULL: Handle = 0;
 pub(crate) const LEGACY: Handle = 1;
 pub(crate) const PER_THREAD: Handle = 2;
 
-const NON_BLOCKING: u32 = 1;
+pub(super) const NON_BLOCKING: u32 = 1;
 
 /// Whether the handle means a different stream in each context.
 pub(crate) fn is_implicit(stream: Handle) -> bool {
@@ -31,14 +31,17 @@ pub(crate) fn is_capturing(stream: Handle) -> DriverResult<bool> {
     Ok(output(|out| unsafe { ffi::cuStreamIsCapturing(stream, out) })? != 0)
 }
 
-/// For a stream that is capturing: the capture's id, which is never reused, and the graph that it will give.
-pub(crate) fn capture(stream: Handle) -> DriverResult<(u64, Handle)> {
+pub(super) fn capture(stream: Handle) -> DriverResult<(u64, Handle)> {
+    capture_through(ffi::cuStreamGetCaptureInfo_v2, stream)
+}
+
+type GetCaptureInfo = unsafe fn(Handle, *mut u32, *mut u64, *mut Handle, *mut usize, *mut usize) -> DriverResult<()>;
+
+pub(super) fn capture_through(get_info: GetCaptureInfo, stream: Handle) -> DriverResult<(u64, Handle)> {
     const ACTIVE: u32 = 1;
     let (mut status, mut graph, unwanted) = (0, 0, std::ptr::null_mut());
     // SAFETY: the places are valid, and the last two may be null; see the parent's note on handles.
-    let id = output(|out| unsafe {
-        ffi::cuStreamGetCaptureInfo_v2(stream, &raw mut status, out, &raw mut graph, unwanted, unwanted)
-    })?;
+    let id = output(|out| unsafe { get_info(stream, &raw mut status, out, &raw mut graph, unwanted, unwanted) })?;
     if status == ACTIVE { Ok((id, graph)) } else { Err(code::CAPTURE_INVALIDATED) }
 }
 

@@ -6,6 +6,7 @@ use crate::adapter::buffers::{self, NewBuffer};
 use crate::backend::memory::{self, Direction};
 use crate::report::{Request, Result};
 use crate::site::Role;
+use crate::status::Platform;
 use crate::status::code;
 use crate::track::allocations::{self, Allocation, Memory};
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DeviceRepr, HostSlice, ValidAsZeroBits};
@@ -111,6 +112,7 @@ unsafe fn unset<T: DeviceRepr>(helper: Helper<'_>, len: usize) -> Result<CudaSli
         .map_err(|error| helper.failed(error, Some(Request::of::<T>(Memory::Device, len))))?;
     if let Some(NewBuffer { address, .. }) = buffers::of_slice(&buffer).filter(|_| bytes != 0) {
         allocations::record(
+            Platform::Cuda,
             address,
             Allocation { origin: helper.origin, bytes, memory: Memory::Device, device: stream.context().ordinal() },
         );

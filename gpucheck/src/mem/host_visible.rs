@@ -9,6 +9,7 @@ use crate::backend::{ContextGuard, DriverResult, Handle, memory, stream};
 use crate::policy;
 use crate::report::{Request, Result};
 use crate::site::{Role, Site};
+use crate::status::Platform;
 use crate::status::{ErrorKind, code};
 use crate::track::allocations::{self, Allocation, Memory};
 use cudarc::driver::sys::CUdeviceptr;
@@ -75,7 +76,7 @@ impl<T> HostVisible<T> {
         let allocation =
             Allocation { origin: helper.origin, bytes, memory: kind, device: helper.stream.context().ordinal() };
         if address != 0 {
-            allocations::record(address, allocation);
+            allocations::record(Platform::Cuda, address, allocation);
         }
         Ok(Self {
             slice: ManuallyDrop::new(slice),

@@ -18,6 +18,7 @@ use crate::policy;
 use crate::report::subject::{Expected, Pointer, Subject};
 use crate::report::{Cause, Incident, Request, Result, Usage};
 use crate::site::{Origin, Role, Site};
+use crate::status::Platform;
 use crate::track::allocations::{self, Allocation, Memory};
 use crate::track::{Record, Target};
 use cudarc::driver::sys::CUdeviceptr;
@@ -41,7 +42,7 @@ pub fn malloc(bytes: usize) -> Result<CUdeviceptr> {
         }))
     })?;
     if let Ok(device) = context::current_device() {
-        allocations::record(pointer, Allocation { origin, bytes, memory: Memory::Device, device });
+        allocations::record(Platform::Cuda, pointer, Allocation { origin, bytes, memory: Memory::Device, device });
     }
     Ok(pointer)
 }
@@ -63,12 +64,15 @@ pub unsafe fn free(pointer: CUdeviceptr) -> Result<()> {
     }
     let origin = start(SITE)?;
     // SAFETY: the caller's promise.
-    unsafe { memory::free(pointer) }.map(|()| allocations::record_free(pointer, origin)).map_err(|code| {
-        let mut incident = incident(origin, code);
-        let subject = Subject::Free(Pointer { address: pointer, expected: Expected::Device });
-        incident.cause = Cause::find(subject, &Record::new(origin, Role::Release, Target::UNKNOWN), &incident.failure);
-        policy::gather(incident)
-    })
+    unsafe { memory::free(pointer) }.map(|()| allocations::record_free(Platform::Cuda, pointer, origin)).map_err(
+        |code| {
+            let mut incident = incident(origin, code);
+            let subject = Subject::Free(Pointer { address: pointer, expected: Expected::Device });
+            incident.cause =
+                Cause::find(subject, &Record::new(origin, Role::Release, Target::UNKNOWN), &incident.failure);
+            policy::gather(incident)
+        },
+    )
 }
 
 /// [`mem::usage`](super::usage) for a program that has no `CudaStream`.

@@ -39,7 +39,7 @@ pub(crate) enum Action {
 impl Action {
     pub(crate) fn for_incident(incident: &Incident) -> Self {
         let (site, failure, result_use) = (incident.origin.site, &incident.failure, incident.result_use());
-        let is_noise = only_clears(site.role, failure) || is_too_late(site.role, site, failure);
+        let is_noise = only_clears(site, failure) || is_too_late(site.role, site, failure);
         match result_use {
             ResultUse::Tried => Self::Leave,
             _ if failure.kind == ErrorKind::NotReady => Self::Ignore,
@@ -103,30 +103,28 @@ fn is_first_fault(error: &Error) -> bool {
 pub(crate) fn report_ignored(error: &Error, site: &Site) {
     let facts = error.report();
     let role = facts.origin.site.role;
-    let is_excused = facts
-        .failure
-        .as_ref()
-        .is_some_and(|failure| site.allows(failure) || only_clears(role, failure) || is_too_late(role, site, failure));
+    let is_excused = facts.failure.as_ref().is_some_and(|failure| {
+        site.allows(failure) || only_clears(facts.origin.site, failure) || is_too_late(role, site, failure)
+    });
     if !is_excused && !error.is_not_ready() {
         report(error);
     }
 }
 
-fn only_clears(role: Role, failure: &Failure) -> bool {
-    role == Role::GetLastError && !track::is_fault(failure)
+fn only_clears(call: &Site, failure: &Failure) -> bool {
+    call.role == Role::GetLastError && !track::is_fault(call, failure)
 }
 
 /// At exit the driver may unload before the last destructors run.
 fn is_too_late(role: Role, site: &Site, failure: &Failure) -> bool {
     let is_cleanup = role == Role::Release || site.reports_and_goes_on || destructor::is_cleaning_up();
-    is_cleanup && failure.cuda_code() == Some(code::SHUTTING_DOWN)
+    is_cleanup && failure.common_code() == Some(code::SHUTTING_DOWN)
 }
 
 /// Whether the action is `Leave` for any failure of this call. The optimiser works it out from the site.
 #[inline(always)]
 pub(crate) fn always_leaves(site: &Site) -> bool {
-    let is_ordinary =
-        site.callee == Callee::CFunction && site.library.is_driver_or_runtime() && site.role == Role::Plain;
+    let is_ordinary = site.callee == Callee::CFunction && site.library.has_common_codes() && site.role == Role::Plain;
     let has_no_exceptions = site.allowed.is_empty() && !site.reports_and_goes_on;
     site.result_use == ResultUse::Dropped && is_ordinary && has_no_exceptions
 }
@@ -150,7 +148,7 @@ pub(crate) fn cannot_return(error: Error) {
 pub(crate) fn give_up_unless_cleaning_up(error: &Error) {
     let facts = error.report();
     let is_release = facts.origin.site.role == Role::Release;
-    if is_release && facts.cuda_code() == Some(code::SHUTTING_DOWN) {
+    if is_release && facts.common_code() == Some(code::SHUTTING_DOWN) {
         return;
     }
     if std::thread::panicking() || (facts.follows.is_some() && (is_release || destructor::is_cleaning_up())) {

@@ -3,31 +3,61 @@
 
 use super::environment::Environment;
 use super::process::Process;
-use super::{Card, Error, Incident, Place, Report, Usage, history, left_in_slot, passed_on, reason};
+use super::{Card, Error, Incident, Place, Report, Usage, hip, history, left_in_slot, passed_on, reason};
 use crate::backend::device::Device;
 use crate::backend::log::{LoggedFailure, recent};
-use crate::backend::{self, ContextGuard, DriverResult, context, log};
+use crate::backend::{self, ContextGuard, DriverResult, Handle, context, log};
 use crate::site::{Callee, Origin, Site};
-use crate::status::{ErrorKind, Failure, Library, code};
+use crate::status::{ErrorKind, Failure, Library, Platform, code};
 use crate::track::allocations::{self, Allocation, Memory};
-use crate::track::{Blame, Stall, Target, Timing, Verdict, demangled};
+use crate::track::{Blame, FaultPlace, Stall, Target, Timing, Verdict, demangled};
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::sync::Arc;
 
 #[cold]
-pub(crate) fn gather(incident: Box<Incident>) -> Error {
+pub(crate) fn gather(mut incident: Box<Incident>) -> Error {
     let mut report = Report::bare(incident.origin, incident.failure.kind);
     if report.kind == ErrorKind::NotReady {
         report.failure = Some(incident.failure);
         return Error::new(report);
     }
-    let first = passed_on::first_report(&incident);
+    report.platform = incident.target.platform;
+    let context = match report.platform {
+        Platform::Cuda => ask_driver(&mut report, &mut incident),
+        Platform::Hip => hip::ask(&mut report, &mut incident),
+    };
+    let error =
+        if report.kind == ErrorKind::Fault { fault(report, incident.timing, context) } else { Error::new(report) };
+    history::remember(&error);
+    error
+}
+
+fn fault(mut report: Report, timing: Timing, context: Option<Handle>) -> Error {
+    let (platform, is_cudas) = (report.platform, report.platform == Platform::Cuda);
+    // After a fault on any device, HIP fails the calls on all.
+    let device = report.place.device().map(Device::ordinal).filter(|_| is_cudas);
+    let context = context.or_else(|| Some(platform.current_context()));
+    history::record_fault(platform, device, |earlier| {
+        if earlier.is_none() {
+            let code = report.underlying_fault.or(report.common_code());
+            report.blame = Some(Blame::find(code, timing, FaultPlace { platform, context, device }));
+            report.ignored = if is_cudas { recent::ignored() } else { Vec::new() };
+        }
+        report.follows = earlier;
+        Error::new(report)
+    })
+}
+
+/// Gives the failure's context, if that is not just the current one.
+fn ask_driver(report: &mut Report, incident: &mut Incident) -> Option<Handle> {
+    let first = passed_on::first_report(incident);
     // A driver that was absent earlier may be there by now.
-    let logged = backend::is_present().then(|| reason::find(&incident)).flatten();
-    report.is_deferred = first.is_none() && is_deferred(&incident, logged.is_some());
+    let logged = backend::is_present().then(|| reason::find(incident)).flatten();
+    report.is_deferred = first.is_none() && is_deferred(incident, logged.is_some());
     report.logged_until = (logged.is_some() || first.is_some()).then(log::position);
-    let left_by = left_in_slot::follow(&incident);
-    let Incident { mut failure, mut target, timing, kernel, request, shape, cause, .. } = *incident;
+    let left_by = left_in_slot::follow(incident);
+    let Incident { mut target, kernel, shape, .. } = *incident;
+    let (mut failure, request, cause) = (incident.failure.clone(), incident.request.take(), incident.cause.take());
     let (cuda_code, uses_context) = (failure.cuda_code(), failure.library != Library::Nvrtc);
     report.reason = std::mem::take(&mut failure.reason);
     report.reason.extend(logged.into_iter().flatten());
@@ -41,7 +71,7 @@ pub(crate) fn gather(incident: Box<Incident>) -> Error {
     let guard = ContextGuard::enter(target.context);
     let launch_was_refused =
         matches!(cuda_code, Some(code::INVALID_VALUE | code::INVALID_CONFIGURATION | code::LAUNCH_OUT_OF_RESOURCES));
-    if let Timing::During(launch) | Timing::Blocking(launch) = &timing {
+    if let Timing::During(launch) | Timing::Blocking(launch) = &incident.timing {
         report.kernel = launch.kernel.clone();
     } else if launch_was_refused && !report.is_deferred {
         let found = kernel
@@ -61,27 +91,8 @@ pub(crate) fn gather(incident: Box<Incident>) -> Error {
     {
         (report.kind, report.underlying_fault) = (ErrorKind::Fault, Some(fault));
     }
-    describe(&mut report, &target, &guard);
-    drop(guard);
-
-    let error = if report.kind == ErrorKind::Fault {
-        let context = target.context.or_else(|| context::current().ok());
-        let device = report.place.device().map(Device::ordinal);
-        history::record_fault(device, |earlier| {
-            if earlier.is_none() {
-                (report.blame, report.ignored) = (
-                    Some(Blame::find(report.underlying_fault.or(cuda_code), timing, context, device)),
-                    recent::ignored(),
-                );
-            }
-            report.follows = earlier;
-            Error::new(report)
-        })
-    } else {
-        Error::new(report)
-    };
-    history::remember(&error);
-    error
+    describe(report, &target, &guard);
+    target.context
 }
 
 /// For a fault that only the listener has heard. It calls nothing in the driver, and runs once.
@@ -90,7 +101,11 @@ pub(super) fn unchecked_fault(logged: &'static LoggedFailure) -> Error {
     Error::new(Report {
         failure: logged.code.map(|code| Failure::new(Library::Driver, code)),
         process: Some(Process::current()),
-        blame: Some(Blame::find(logged.code, Timing::Unknown, None, None)),
+        blame: Some(Blame::find(
+            logged.code,
+            Timing::Unknown,
+            FaultPlace { platform: Platform::Cuda, context: None, device: None },
+        )),
         ignored: recent::ignored(),
         ..Report::bare(Origin::from(site), ErrorKind::Fault)
     })
@@ -154,15 +169,28 @@ fn describe(report: &mut Report, target: &Target, guard: &DriverResult<ContextGu
     if report.kind == ErrorKind::OutOfMemory {
         describe_memory(report, ordinal, guard.as_ref().ok());
     }
-    report.backtrace =
-        Some(Backtrace::capture()).filter(|trace| trace.status() == BacktraceStatus::Captured).map(Arc::new);
+    report.backtrace = backtrace();
+}
+
+pub(super) fn backtrace() -> Option<Arc<Backtrace>> {
+    Some(Backtrace::capture()).filter(|trace| trace.status() == BacktraceStatus::Captured).map(Arc::new)
+}
+
+/// Lists the pinned buffers, if it is the host's memory that has run out, and says whether it is.
+pub(super) fn describe_host_memory(report: &mut Report) -> bool {
+    let is_hosts = matches!(report.request.as_ref().map(|request| request.memory), Some(Memory::Host | Memory::Pinned));
+    if is_hosts {
+        let is_pinned = |allocation: &Allocation| allocation.memory == Memory::Pinned;
+        report.pinned = allocations::holders_unless_too_dear(report.platform, is_pinned).unwrap_or_default();
+    }
+    is_hosts
 }
 
 fn describe_memory(report: &mut Report, ordinal: Option<usize>, guard: Option<&ContextGuard>) {
-    if let Some(Memory::Host | Memory::Pinned) = report.request.as_ref().map(|request| request.memory) {
-        let is_pinned = |allocation: &Allocation| allocation.memory == Memory::Pinned;
-        report.pinned = allocations::holders_unless_too_dear(is_pinned).unwrap_or_default();
-    } else if let Some((ordinal, guard)) = ordinal.filter(|&own| context::current_device() == Ok(own)).zip(guard) {
+    if describe_host_memory(report) {
+        return;
+    }
+    if let Some((ordinal, guard)) = ordinal.filter(|&own| context::current_device() == Ok(own)).zip(guard) {
         report.usage = Usage::query(ordinal, guard).ok().map(Usage::for_failure);
     } else {
         // Making a context has failed. The runtime does not say for which device.

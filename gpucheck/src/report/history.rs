@@ -3,6 +3,7 @@
 use super::{Error, gather};
 use crate::backend::log;
 use crate::lock::lock;
+use crate::status::Platform;
 use std::cell::RefCell;
 use std::sync::{Mutex, OnceLock};
 
@@ -53,9 +54,14 @@ pub(crate) fn remember(error: &Error) {
 
 /// Builds a fault's error, given the earlier fault that it follows from. One thread at a time gets
 /// here, so that exactly one error is the first.
-pub(crate) fn record_fault(device: Option<usize>, build: impl FnOnce(Option<Error>) -> Error) -> Error {
+pub(crate) fn record_fault(
+    platform: Platform,
+    device: Option<usize>,
+    build: impl FnOnce(Option<Error>) -> Error,
+) -> Error {
     let mut faults = lock(&FAULTS);
-    let same_device = |fault: &&Error| device.is_none() || fault.device() == device;
+    let same_device =
+        |fault: &&Error| fault.report().platform == platform && (device.is_none() || fault.device() == device);
     let earlier = faults.iter().find(same_device).cloned();
     let is_first = earlier.is_none();
     let error = build(earlier);

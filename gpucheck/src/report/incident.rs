@@ -4,7 +4,7 @@ use super::subject::Shape;
 use super::{Cause, Request};
 use crate::backend::log;
 use crate::site::{Origin, ResultUse};
-use crate::status::Failure;
+use crate::status::{Failure, Platform};
 use crate::track::{FoundFault, Kernel, Record, Target, Timing};
 
 pub struct Incident {
@@ -38,8 +38,8 @@ impl Incident {
     pub(crate) fn new(origin: Origin, failure: Failure) -> Box<Self> {
         Box::new(Self {
             origin,
+            target: Target { platform: Platform::of_failure(origin.site, &failure), ..Target::UNKNOWN },
             failure,
-            target: Target::UNKNOWN,
             timing: Timing::Unknown,
             kernel: None,
             request: None,
@@ -56,7 +56,10 @@ impl Incident {
     /// Ends the record of a call that has failed.
     pub(crate) fn of_failed_call(record: &Record, failure: Failure) -> Box<Self> {
         let mut incident = Self::new(record.origin, failure);
-        (incident.target, incident.kernel) = (record.target, record.kernel);
+        // A launcher's status may show that its handles are not whose they were taken for.
+        if incident.failure.library.platform().is_none_or(|platform| platform == record.target.platform) {
+            (incident.target, incident.kernel) = (record.target, record.kernel);
+        }
         incident.timing = record.fail(&incident.failure);
         incident.log_start = Some(record.log_position);
         incident

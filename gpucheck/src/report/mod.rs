@@ -5,6 +5,7 @@ mod environment;
 mod error;
 mod gather;
 mod help;
+mod hip;
 pub(crate) mod history;
 mod incident;
 mod left_in_slot;
@@ -21,7 +22,7 @@ use crate::backend::device::{Device, LaunchLimits};
 use crate::backend::kernel::KernelLimits;
 use crate::backend::log::{self, recent::RecentFailure};
 use crate::site::Origin;
-use crate::status::{ErrorKind, Failure};
+use crate::status::{ErrorKind, Failure, Platform};
 use crate::track::allocations::Holder;
 use crate::track::{Blame, Stall};
 pub(crate) use cause::Cause;
@@ -43,6 +44,7 @@ pub(crate) struct Report {
     pub origin: Origin,
     pub function: Option<String>,
     pub kind: ErrorKind,
+    pub platform: Platform,
     /// `None` where gpucheck refused the request itself; `reason` then says why.
     pub failure: Option<Failure>,
     /// The user's, innermost first.
@@ -108,6 +110,7 @@ impl Report {
             origin,
             function: origin.site.function(),
             kind,
+            platform: Platform::Cuda,
             failure: None,
             messages: Vec::new(),
             place: Place::NotAsked,
@@ -147,5 +150,9 @@ impl Report {
 
     pub(crate) fn cuda_code(&self) -> Option<i32> {
         self.failure.as_ref()?.cuda_code()
+    }
+
+    pub(crate) fn common_code(&self) -> Option<i32> {
+        self.failure.as_ref()?.common_code()
     }
 }

@@ -1,12 +1,14 @@
 //! The picture of a device's memory.
 
 use super::Card;
-use crate::backend::{ContextGuard, DriverResult, memory};
+use crate::backend::{ContextGuard, DriverResult, hip, memory};
+use crate::status::Platform;
 use crate::track::allocations::{self, Allocation, Holder, Memory};
 
 /// Where a device's memory has gone, from [`usage`](crate::mem::usage). All sizes are bytes.
 #[derive(Clone, Debug)]
 pub struct Usage {
+    pub(super) platform: Platform,
     pub(super) device: usize,
     pub(super) free: usize,
     pub(super) total: usize,
@@ -21,24 +23,24 @@ impl Usage {
     /// The driver's figures alone.
     pub(crate) fn query(device: usize, _in_its_context: &ContextGuard) -> DriverResult<Self> {
         let (free, total) = memory::free_and_total()?;
-        Ok(Self {
-            device,
-            free,
-            total,
-            // Older cards have no pool.
-            idle_in_pool: memory::idle_in_pool(device).unwrap_or(0),
-            holders: None,
-            card: None,
-        })
+        // Older cards have no pool.
+        let idle_in_pool = memory::idle_in_pool(device).unwrap_or(0);
+        Ok(Self { platform: Platform::Cuda, device, free, total, idle_in_pool, holders: None, card: None })
+    }
+
+    /// The same for HIP's current device.
+    pub(super) fn of_hip(device: usize) -> DriverResult<Self> {
+        let (free, total, idle_in_pool) = hip::memory_figures(device)?;
+        Ok(Self { platform: Platform::Hip, device, free, total, idle_in_pool, holders: None, card: None })
     }
 
     pub(crate) fn in_full(self) -> Self {
-        let holders = allocations::holders(|allocation| self.counts(allocation));
+        let holders = allocations::holders(self.platform, |allocation| self.counts(allocation));
         self.with(Some(holders))
     }
 
     pub(super) fn for_failure(self) -> Self {
-        let holders = allocations::holders_unless_too_dear(|allocation| self.counts(allocation));
+        let holders = allocations::holders_unless_too_dear(self.platform, |allocation| self.counts(allocation));
         self.with(holders)
     }
 
@@ -48,7 +50,7 @@ impl Usage {
 
     fn with(mut self, holders: Option<Vec<Holder>>) -> Self {
         self.holders = holders;
-        if self.holders.is_some() && self.unaccounted() > self.total / 10 {
+        if self.platform == Platform::Cuda && self.holders.is_some() && self.unaccounted() > self.total / 10 {
             self.card = Card::query(self.device, true);
         }
         self

@@ -1,4 +1,4 @@
-//! Status numbers that gpucheck acts on. The driver and the runtime number them alike.
+//! Status numbers that gpucheck acts on. The driver, the runtime and HIP number them alike.
 
 pub(crate) const INVALID_VALUE: i32 = 1;
 pub(crate) const OUT_OF_MEMORY: i32 = 2;
@@ -9,6 +9,7 @@ pub(crate) const INVALID_DEVICE_POINTER: i32 = 17;
 pub(crate) const INVALID_COPY_DIRECTION: i32 = 21;
 pub(crate) const STUB_LIBRARY: i32 = 34;
 pub(crate) const INSUFFICIENT_DRIVER: i32 = 35;
+pub(crate) const INVALID_DEVICE_FUNCTION: i32 = 98;
 pub(crate) const NO_DEVICE: i32 = 100;
 pub(crate) const INVALID_DEVICE: i32 = 101;
 pub(crate) const INVALID_IMAGE: i32 = 200;
@@ -46,6 +47,11 @@ pub(crate) const CAPTURE_IMPLICIT: i32 = 906;
 pub(crate) const CAPTURED_EVENT: i32 = 907;
 pub(crate) const EXTERNAL_DEVICE: i32 = 911;
 pub(crate) const UNKNOWN: i32 = 999;
+
+/// Whether HIP and CUDA mean the same by the number, where both have it.
+pub(crate) fn is_common(code: i32) -> bool {
+    code < EXTERNAL_DEVICE || code == UNKNOWN
+}
 
 pub(crate) const NCCL_IN_PROGRESS: i32 = 7;
 

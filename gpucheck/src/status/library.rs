@@ -29,8 +29,18 @@ pub enum Library {
     Cudnn,
     /// NCCL.
     Nccl,
-    /// Any other, such as HIP.
+    /// Any other, such as hipBLAS.
     Other,
+    /// HIP's runtime, `hip*`.
+    Hip,
+}
+
+/// Whose devices a call acts on. Neither may be shown the other's handles.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Platform {
+    #[default]
+    Cuda,
+    Hip,
 }
 
 struct Facts {
@@ -43,7 +53,7 @@ const fn facts(library: Library, rows: &'static [Row], out_of_memory: &'static [
     Facts { library, rows, out_of_memory }
 }
 
-static LIBRARIES: [Facts; 11] = [
+static LIBRARIES: [Facts; 12] = [
     facts(Library::Driver, names::DRIVER, &[2]),
     facts(Library::Runtime, names::RUNTIME, &[2]),
     facts(Library::Nvrtc, names::NVRTC, &[1]),
@@ -55,6 +65,7 @@ static LIBRARIES: [Facts; 11] = [
     facts(Library::Cusparse, names::CUSPARSE, &[2]),
     facts(Library::Cudnn, names::CUDNN, &[4003, 4004]),
     facts(Library::Nccl, names::NCCL, &[]),
+    facts(Library::Hip, names::HIP, &[2]),
 ];
 
 impl Library {
@@ -71,6 +82,21 @@ impl Library {
         matches!(self, Self::Driver | Self::Runtime)
     }
 
+    /// Whether it numbers its statuses as `code` does.
+    #[inline]
+    pub(crate) fn has_common_codes(self) -> bool {
+        matches!(self, Self::Driver | Self::Runtime | Self::Hip)
+    }
+
+    #[inline]
+    pub(crate) fn platform(self) -> Option<Platform> {
+        match self {
+            Self::Other => None,
+            Self::Hip => Some(Platform::Hip),
+            _ => Some(Platform::Cuda),
+        }
+    }
+
     #[inline]
     pub(crate) fn is_success(self, code: i32) -> bool {
         code == 0 || (matches!(self, Self::Nccl) && code == code::NCCL_IN_PROGRESS)
@@ -78,6 +104,10 @@ impl Library {
 
     pub(crate) fn name_of(self, code: i32) -> Option<&'static str> {
         Some(self.row(code)?.name)
+    }
+
+    pub(crate) fn code_of(self, name: &str) -> Option<i32> {
+        Some(self.facts()?.rows.iter().find(|row| row.name == name)?.number)
     }
 
     /// Whether the bindings for that `CUDA_VERSION` have a variant for the number.
@@ -90,7 +120,7 @@ impl Library {
             return ErrorKind::OutOfMemory;
         }
         match code {
-            _ if !self.is_driver_or_runtime() => ErrorKind::Other,
+            _ if !self.has_common_codes() => ErrorKind::Other,
             _ if code::is_fatal(code) => ErrorKind::Fault,
             code::NOT_READY => ErrorKind::NotReady,
             code::STUB_LIBRARY | code::INSUFFICIENT_DRIVER => ErrorKind::NoDriver,

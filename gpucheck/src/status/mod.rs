@@ -5,6 +5,7 @@ mod library;
 pub(crate) mod names;
 
 pub use library::Library;
+pub(crate) use library::Platform;
 use std::borrow::Cow;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
@@ -39,8 +40,8 @@ pub enum ErrorKind {
 /// A status that a GPU library returns.
 ///
 /// cudarc's statuses and errors implement it. Implement it for your own bindings, and the macros
-/// accept them, as does [`macro@crate::gpu_checked`] for calls with a CUDA or HIP name. Another
-/// crate's enum needs a newtype.
+/// accept them, as does [`macro@crate::gpu_checked`] for calls with a CUDA or HIP name. For
+/// another crate's enum, write a newtype.
 ///
 /// ```
 /// # #![allow(non_camel_case_types, non_snake_case)]
@@ -48,8 +49,8 @@ pub enum ErrorKind {
 /// enum hipError_t { hipSuccess = 0, hipErrorOutOfMemory = 2 }
 ///
 /// impl gpucheck::Status for hipError_t {
+///     const LIBRARY: gpucheck::Library = gpucheck::Library::Hip;
 ///     fn code(&self) -> i32 { *self as i32 }
-///     fn name(&self) -> Option<String> { Some(format!("{self:?}")) }
 /// }
 ///
 /// # fn hipMalloc() -> hipError_t { hipError_t::hipErrorOutOfMemory }
@@ -57,8 +58,8 @@ pub enum ErrorKind {
 /// assert_eq!(error.name(), Some("hipErrorOutOfMemory"));
 /// ```
 pub trait Status {
-    /// Whose numbers these are. Own bindings of a CUDA library get its names, kinds and help by
-    /// naming it here.
+    /// Whose numbers these are. Own bindings of HIP or a CUDA library get its names, kinds and help
+    /// by naming it here.
     const LIBRARY: Library = Library::Other;
 
     /// The status as a number.
@@ -108,16 +109,24 @@ impl Failure {
         }
     }
 
-    /// Whether that is its name, its name in the other of CUDA's two APIs, or that of its category.
+    /// Whether that is its name, its name in the driver, the runtime or HIP, or that of its category.
     pub(crate) fn answers_to(&self, name: &str) -> bool {
-        let other_name = match self.library {
-            Library::Driver => Library::Runtime.name_of(self.code),
-            Library::Runtime => Library::Driver.name_of(self.code),
-            // From version 9 on, each thousand is a category with sub-codes.
-            Library::Cudnn if self.code >= 1000 => Library::Cudnn.name_of(self.code / 1000 * 1000),
-            _ => None,
-        };
-        self.name.as_deref() == Some(name) || other_name == Some(name)
+        let is_name_in = |library: Library| library.code_of(name) == Some(self.code);
+        let has_twin_in = |other: Library| other.platform() == self.library.platform() || code::is_common(self.code);
+        self.name.as_deref() == Some(name)
+            || match self.library {
+                Library::Driver | Library::Runtime | Library::Hip => [Library::Driver, Library::Runtime, Library::Hip]
+                    .into_iter()
+                    .any(|library| has_twin_in(library) && is_name_in(library)),
+                // From version 9 on, each thousand is a category with sub-codes.
+                Library::Cudnn if self.code >= 1000 => Library::Cudnn.name_of(self.code / 1000 * 1000) == Some(name),
+                _ => false,
+            }
+    }
+
+    /// The number, if it is the driver's, the runtime's or HIP's.
+    pub(crate) fn common_code(&self) -> Option<i32> {
+        self.library.has_common_codes().then_some(self.code)
     }
 
     /// The number, if it is the driver's or the runtime's. The two agree on all that gpucheck uses.
@@ -136,6 +145,11 @@ mod tests {
             (Library::Driver, 2, "cudaErrorMemoryAllocation", true),
             (Library::Runtime, 2, "CUDA_ERROR_OUT_OF_MEMORY", true),
             (Library::Runtime, 1, "CUDA_ERROR_OUT_OF_MEMORY", false),
+            (Library::Hip, 2, "hipErrorMemoryAllocation", true),
+            (Library::Hip, 2, "cudaErrorMemoryAllocation", true),
+            (Library::Runtime, 704, "hipErrorPeerAccessAlreadyEnabled", true),
+            (Library::Runtime, 911, "hipErrorInvalidChannelDescriptor", false),
+            (Library::Hip, 911, "hipErrorInvalidChannelDescriptor", true),
             (Library::Cufft, 2, "CUDA_ERROR_OUT_OF_MEMORY", false),
             (Library::Cudnn, 3002, "CUDNN_STATUS_NOT_SUPPORTED", true),
             (Library::Cudnn, 3999, "CUDNN_STATUS_NOT_SUPPORTED", true),

@@ -105,7 +105,10 @@ unsafe fn launch(
             Kernel::OfRuntime(symbol, _) => {
                 (Library::Runtime, runtime::launch(symbol, sizes, shared_bytes, stream, places))
             }
-            Kernel::Function(handle) | Kernel::OfDriver(handle) | Kernel::Graph(handle) => (
+            Kernel::Function(handle)
+            | Kernel::OfDriver(handle)
+            | Kernel::OfHip { handle, .. }
+            | Kernel::Graph(handle) => (
                 Library::Driver,
                 backend::kernel::launch(handle, sizes, shared_bytes, stream, places).err().unwrap_or(0),
             ),

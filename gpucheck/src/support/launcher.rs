@@ -5,20 +5,22 @@
 
 use crate::adapter::{self, runtime};
 use crate::backend::log::recent::{self, Claim};
-use crate::backend::{context, log};
+use crate::backend::{context, hip, log};
 use crate::site::{Callee, Origin, Role, Site};
-use crate::status::{ErrorKind, Failure, Library, code};
+use crate::status::{ErrorKind, Failure, Library, Platform, code};
 
-/// The failure, and the driver's reasons. `last_error_before` is the shared runtime's, where there is no log.
+/// The failure, and the driver's reasons. `last_error_before` is HIP's, or the shared runtime's where there is no log.
 pub(super) fn hidden_failure(
-    site: &Site,
+    (site, platform): (&Site, Platform),
     began: log::Position,
     last_error_before: Option<i32>,
     has_status: bool,
 ) -> Option<(Failure, Vec<String>)> {
     if let Some(before) = last_error_before {
-        let now = runtime::peek().filter(|&now| ![0, code::NOT_READY, before].contains(&now) && !has_status)?;
-        return Some((adapter::failure(Library::Runtime, now), Vec::new()));
+        let is_new = |now: &i32| ![0, code::NOT_READY, before].contains(now) && !has_status;
+        let library = if platform == Platform::Hip { Library::Hip } else { Library::Runtime };
+        let now = runtime::last_error(platform).filter(is_new)?;
+        return Some((unless_refused_by_hip(site, adapter::failure(library, now)), Vec::new()));
     }
     log::failures_since(began)
         .into_iter()
@@ -39,11 +41,28 @@ pub(super) fn claim_survived_failures(origin: Origin, began: log::Position) {
 /// Reads an integer as a code. From a launcher it may as well be a count, so it is a fault only
 /// if the driver knows of one.
 pub(super) fn failure_from_integer(site: &Site, integer: i32) -> Failure {
-    let mut failure = adapter::failure(site.library, integer);
-    let is_known = || log::has_heard_fault() || context::stuck_fault().is_some() || context::lost_primary().is_some();
+    let library = if Platform::of_call(site) == Platform::Hip && site.callee == Callee::Launcher {
+        Library::Hip
+    } else {
+        site.library
+    };
+    let mut failure = unless_refused_by_hip(site, adapter::failure(library, integer));
+    let is_known = || match library {
+        Library::Hip => Platform::Hip.stuck_fault().is_some(),
+        _ => log::has_heard_fault() || context::stuck_fault().is_some() || context::lost_primary().is_some(),
+    };
     if failure.kind == ErrorKind::Fault && site.callee == Callee::Launcher && !is_known() {
         failure.kind = ErrorKind::Other;
-        failure.reason.push("no context has faulted, so this number may be no CUDA code at all".into());
+        failure.reason.push("no context has faulted, so this number may be no status at all".into());
+    }
+    failure
+}
+
+/// HIP gives `hipErrorLaunchFailure` for a launch that it only refuses, too.
+fn unless_refused_by_hip(site: &Site, mut failure: Failure) -> Failure {
+    let could_be = (failure.library, failure.code, site.role) == (Library::Hip, code::LAUNCH_FAILED, Role::Launch);
+    if could_be && hip::is_loaded() && Platform::Hip.stuck_fault().is_none() {
+        failure.kind = ErrorKind::Other;
     }
     failure
 }

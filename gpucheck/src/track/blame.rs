@@ -2,7 +2,6 @@
 
 use super::pending::{FaultPlace, PENDING};
 use super::{Candidate, Suspect, breadcrumbs, sync_check};
-use crate::backend::Handle;
 use crate::settings::{BlameMode, SETTINGS};
 use crate::site::Origin;
 use crate::status::code;
@@ -56,8 +55,8 @@ impl Blame {
     }
 
     /// It calls nothing in the driver.
-    pub(crate) fn find(fault: Option<i32>, timing: Timing, context: Option<Handle>, device: Option<usize>) -> Self {
-        let mode = SETTINGS.blame_mode;
+    pub(crate) fn find(fault: Option<i32>, timing: Timing, place: FaultPlace) -> Self {
+        let mode = SETTINGS.blame_mode_on(place.platform);
         let could_be = |launch: &Suspect| !(launch.runs_no_kernel && fault == Some(code::ASSERT));
         let timing = match timing {
             Timing::During(launch) if !could_be(&launch) => Timing::Unknown,
@@ -65,10 +64,11 @@ impl Blame {
         };
         breadcrumbs::clear_launches_ahead_of_marks();
         // In this order, since a launch is marked before it leaves the list.
-        let mut unfinished = PENDING.suspects(FaultPlace { context, device }, &timing);
+        let mut unfinished = PENDING.suspects(place, &timing);
         unfinished.retain(could_be);
         // Under `sync-check`, marks serve only the watchdog, and their launches stay listed.
-        let mut candidates = if mode == BlameMode::Breadcrumbs { breadcrumbs::candidates(device) } else { Vec::new() };
+        let mut candidates =
+            if mode == BlameMode::Breadcrumbs { breadcrumbs::candidates(place.device) } else { Vec::new() };
         candidates.retain(|candidate| could_be(&candidate.launch));
         let verdict = match timing {
             Timing::During(launch) | Timing::Blocking(launch) => Verdict::ThisLaunch(launch),

@@ -1,8 +1,8 @@
 //! Which checked launches each graph holds.
 
 use super::suspect::{LaunchKey, Suspect};
-use super::{Kernel, journal};
-use crate::backend::{Handle, stream};
+use super::{Kernel, Target, journal};
+use crate::backend::Handle;
 use crate::lock::lock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::{Hash, Hasher};
@@ -51,8 +51,8 @@ fn make_room<T>(graphs: &mut FxHashMap<Handle, T>, id_of: impl Fn(&T) -> u64) {
 }
 
 /// For a launch that has gone into its stream's capture.
-pub(super) fn add(capturing: Handle, key: LaunchKey, kernel: Option<Kernel>) {
-    let Ok((id, graph)) = stream::capture(capturing) else { return };
+pub(super) fn add(target: &Target, key: LaunchKey, kernel: Option<Kernel>) {
+    let Some(Ok((id, graph))) = target.stream().map(|stream| target.platform.capture(stream)) else { return };
     let key = LaunchKey { kernel: kernel.and_then(|kernel| kernel.name(|name| name.into())), ..key };
     journal::note(&key, key.kernel.as_deref());
     let mut graphs = lock(&BY_GRAPH);

@@ -31,7 +31,7 @@ pub(super) enum Held {
 enum Hold {
     /// The event is behind the queue's launches from before the tick.
     UntilEvent(Handle, Tick),
-    /// The stream is unknown, or the driver too old. It lasts until the context's next sync, and no
+    /// The stream is unknown or HIP's, or the driver too old. It lasts until the context's next sync, and no
     /// longer than `RECENT`.
     Assumed(Tick, Instant),
 }
@@ -64,9 +64,12 @@ impl Hold {
     }
 }
 
-fn enter_context(target: &Target) -> Option<(ContextGuard, ContextKey)> {
+/// A context of HIP's has no id, so its holds are all assumed.
+fn enter_context(target: &Target) -> Option<(Option<ContextGuard>, ContextKey)> {
     let context = Some(queue::context_of(target)).filter(|&context| context != 0)?;
-    Some((ContextGuard::enter(Some(context)).ok()?, (context, context::id(context).ok())))
+    let guard = target.platform.enter(Some(context)).ok()?;
+    let id = guard.as_ref().and_then(|_| context::id(context).ok());
+    Some((guard, (context, id)))
 }
 
 /// What is on that queue now may not end for a long time.

@@ -4,7 +4,7 @@
 //! come back for another kernel.
 
 use crate::backend::kernel::KernelHandle;
-use crate::backend::{Handle, context};
+use crate::backend::{Handle, context, hip};
 use crate::lock::shard_of;
 use crate::settings::SETTINGS;
 use cpp_demangle::{DemangleOptions, Symbol};
@@ -19,6 +19,11 @@ pub enum Kernel {
     OfDriver(Handle),
     /// One of the runtime's also takes a host symbol. With it goes the way to the driver's handle.
     OfRuntime(Handle, fn(Handle) -> Option<Handle>),
+    /// A `hipFunction_t`, or else a host symbol. It has a name only once its launch has succeeded.
+    OfHip {
+        handle: Handle,
+        is_module_function: bool,
+    },
     /// An executable graph, whose handle is only a label.
     Graph(Handle),
 }
@@ -51,13 +56,16 @@ impl KnownHandles {
 impl Kernel {
     /// `read` gets the name as it stands in the module.
     pub(crate) fn name<T>(self, read: impl Fn(&str) -> T) -> Option<T> {
-        self.look_up(|_, name| read(name))
+        match self {
+            Self::OfHip { handle, is_module_function } => hip::kernel_name(handle, is_module_function, read),
+            _ => self.look_up(|_, name| read(name)),
+        }
     }
 
     /// As `name`, with the handle that the driver knows it by.
     pub(crate) fn look_up<T>(self, read: impl Fn(KernelHandle, &str) -> T) -> Option<T> {
         match self {
-            Self::Graph(_) => None,
+            Self::Graph(_) | Self::OfHip { .. } => None,
             // The sanitizer counts each refusal as an error of the program's.
             Self::Function(_) if SETTINGS.is_sanitized && context::current().unwrap_or(0) == 0 => None,
             Self::Function(handle) => look_up_as(KernelHandle::Function(handle), &read),

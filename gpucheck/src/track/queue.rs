@@ -2,8 +2,8 @@
 //! null and per-thread handles mean another stream in each context.
 
 use super::Target;
-use crate::backend::{ContextGuard, DriverResult, Handle, context, stream};
-use crate::status::code;
+use crate::backend::{DriverResult, Handle, stream};
+use crate::status::{Platform, code};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -31,6 +31,7 @@ pub(super) enum QueueId {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct QueueInfo {
+    pub platform: Platform,
     pub context: Handle,
     pub device: Option<usize>,
     /// A wait for its context's null stream covers it.
@@ -50,14 +51,14 @@ pub(crate) fn this_thread() -> u64 {
 
 /// 0 if there is none.
 pub(super) fn context_of(target: &Target) -> Handle {
-    target.context.unwrap_or_else(|| context::current().unwrap_or(0))
+    target.context.unwrap_or_else(|| target.platform.current_context())
 }
 
 impl QueueId {
     /// For a stream that is not capturing: asking one that is would break its capture.
     pub(super) fn of(target: &Target) -> DriverResult<Self> {
         match target.stream() {
-            Some(handle) if !stream::is_implicit(handle) => match stream::id(handle) {
+            Some(handle) if !stream::is_implicit(handle) => match target.platform.stream_id(handle) {
                 // Before CUDA 12.0 there is only the handle.
                 Err(code::NOT_SUPPORTED) => Ok(Self::Stream(handle as u64)),
                 id => id.map(Self::Stream),
@@ -80,17 +81,18 @@ impl QueueId {
 
     /// Asked once for each queue, while the driver still answers.
     pub(super) fn info(self, target: &Target) -> QueueInfo {
+        let platform = target.platform;
         let (context, is_blocking) = match (self, target.stream()) {
             (Self::Stream(_), Some(handle)) => (
-                target.context.or_else(|| stream::context(handle).ok()).unwrap_or(0),
-                stream::is_blocking(handle) == Ok(true),
+                target.context.or_else(|| platform.context_of(handle).ok()).unwrap_or(0),
+                platform.is_blocking(handle) == Ok(true),
             ),
             (Self::NullStream { context } | Self::PerThreadStream { context, .. }, _) => (context, true),
             (Self::InContext { context } | Self::Unknown { current: context }, _) => (context, false),
             (Self::Stream(_), None) => (0, false),
         };
-        let ask_device = || ContextGuard::enter(Some(context)).and_then(|_guard| context::current_device()).ok();
-        QueueInfo { context, device: target.device.or_else(|| (context != 0).then(ask_device)?), is_blocking }
+        let device = target.device.or_else(|| (context != 0).then(|| platform.device_of(Some(context)))?);
+        QueueInfo { platform, context, device, is_blocking }
     }
 }
 
@@ -100,10 +102,11 @@ pub(super) fn is_capturing(target: &Target) -> DriverResult<bool> {
         None | Some(stream::NULL) => Ok(false),
         // The question would go to another context's stream, or fail.
         Some(stream::PER_THREAD) if !is_current(target) => Ok(false),
-        Some(handle) => stream::is_capturing(handle),
+        Some(handle) => target.platform.is_capturing(handle),
     }
 }
 
 fn is_current(target: &Target) -> bool {
-    context::current().is_ok_and(|current| current != 0 && target.context.is_none_or(|context| context == current))
+    let current = target.platform.current_context();
+    current != 0 && target.context.is_none_or(|context| context == current)
 }

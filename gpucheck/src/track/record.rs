@@ -8,10 +8,10 @@ use super::launch::{FoundFault, Launch};
 use super::pending::{PENDING, Tick};
 use super::queue::{self, QueueId};
 use super::{Kernel, Scope, Target, Timing};
-use crate::backend::memory::{self, MemoryType};
+use crate::backend::memory::MemoryType;
 use crate::backend::{Handle, log};
 use crate::site::{ImpliedTarget, Origin, Role};
-use crate::status::Failure;
+use crate::status::{Failure, Platform};
 
 #[derive(Clone, Copy)]
 pub(crate) enum CopyDestination {
@@ -67,10 +67,19 @@ impl Record {
         }
     }
 
+    /// Its platform stays.
+    #[inline]
+    pub(crate) fn set_target(&mut self, target: Target) {
+        self.target = Target { platform: self.target.platform, ..target };
+    }
+
     /// Comes after the last argument, and just before the call.
     pub(crate) fn begin(&mut self) {
-        if self.role.enqueues_work() || self.role.allocates() {
+        if self.target.platform == Platform::Cuda && (self.role.enqueues_work() || self.role.allocates()) {
             log::listen();
+        }
+        if self.role != Role::Wait {
+            self.event.into_iter().for_each(events::forget);
         }
         self.stage = match self.role {
             Role::Copy | Role::CopyToHost => {
@@ -78,10 +87,7 @@ impl Record {
             }
             role if role.enqueues_work() => Stage::Launching(self.begin_launch(), None),
             Role::Wait => Stage::Waiting(PENDING.tick(), self.event.and_then(events::recording_of)),
-            Role::RecordEvent => {
-                self.event.into_iter().for_each(events::forget);
-                Stage::RecordingEvent(PENDING.tick())
-            }
+            Role::RecordEvent => Stage::RecordingEvent(PENDING.tick()),
             _ => Stage::Untracked,
         };
         self.log_position = log::position();
@@ -131,7 +137,7 @@ impl Record {
             && match self.destination {
                 CopyDestination::Unknown => false,
                 CopyDestination::WaitedFor => true,
-                CopyDestination::Address(address) => match memory::memory_type(address) {
+                CopyDestination::Address(address) => match self.target.platform.memory_type(address) {
                     Ok(MemoryType::Pageable) => true,
                     Ok(MemoryType::Pinned) => is_blocking_call,
                     Ok(MemoryType::Device) | Err(_) => false,

@@ -6,7 +6,7 @@
 use super::Target;
 use super::holds::{self, Held};
 use super::queue::{self, QueueId};
-use crate::backend::{ContextGuard, DriverResult, Handle, stream};
+use crate::backend::{DriverResult, Handle, stream};
 use crate::lock::lock;
 use crate::settings::SETTINGS;
 use crate::site::Origin;
@@ -36,10 +36,10 @@ pub(super) fn wait(queue: QueueId, target: &Target, on_stall: impl FnOnce(Durati
     if may_be_refused || (stream::is_implicit(stream) && queue::context_of(target) == 0) {
         return Waited::Skipped;
     }
-    let Ok(_guard) = ContextGuard::enter(target.context.filter(|_| stream::is_implicit(stream))) else {
+    let Ok(_guard) = target.platform.enter(target.context.filter(|_| stream::is_implicit(stream))) else {
         return Waited::Skipped;
     };
-    match stream::is_capturing(stream) {
+    match target.platform.is_capturing(stream) {
         Ok(true) => Ok(Waited::Capturing),
         Ok(false) => poll(stream, queue, target, on_stall),
         Err(code) => Err(code),
@@ -56,7 +56,7 @@ fn poll(
 ) -> DriverResult<Waited> {
     let (mut began, mut on_stall) = (None, Some(on_stall));
     loop {
-        match stream::query(stream) {
+        match target.platform.query(stream) {
             Err(code::NOT_READY) => {}
             outcome => return outcome.inspect(|()| holds::remove(queue, target)).map(|()| Waited::Idle),
         }

@@ -1,6 +1,7 @@
 //! Where a call's work goes, as far as the call shows it.
 
-use crate::backend::{ContextGuard, Handle, context, stream};
+use crate::backend::{Handle, stream};
+use crate::status::Platform;
 
 /// What a call acts on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +14,7 @@ pub(crate) enum Scope {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Target {
+    pub(crate) platform: Platform,
     pub(crate) scope: Scope,
     /// `None` leaves it to the stream, or else to the thread's current one.
     pub(crate) context: Option<Handle>,
@@ -20,7 +22,8 @@ pub struct Target {
 }
 
 impl Target {
-    pub(crate) const UNKNOWN: Self = Self { scope: Scope::Unknown, context: None, device: None };
+    pub(crate) const UNKNOWN: Self =
+        Self { platform: Platform::Cuda, scope: Scope::Unknown, context: None, device: None };
     pub(crate) const CURRENT_CONTEXT: Self = Self { scope: Scope::WholeContext, ..Self::UNKNOWN };
 
     #[inline]
@@ -39,16 +42,14 @@ impl Target {
     pub(crate) fn ask_device(mut self) -> Option<usize> {
         self.device.or_else(|| {
             self.locate();
-            let elsewhere = self.context.filter(|&own| context::current() != Ok(own));
-            let _guard = elsewhere.map(|own| ContextGuard::enter(Some(own))).transpose().ok()?;
-            context::current_device().ok()
+            self.platform.device_of(self.context)
         })
     }
 
     /// Asks the driver whose stream this is. After a fault it no longer answers.
     pub(crate) fn locate(&mut self) {
         if self.context.is_none() {
-            self.context = self.stream().and_then(|handle| stream::context(handle).ok());
+            self.context = self.stream().and_then(|handle| self.platform.context_of(handle).ok());
         }
     }
 }

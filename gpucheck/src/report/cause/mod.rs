@@ -3,7 +3,6 @@
 pub(super) mod pointers;
 
 use super::subject::{Image, Matrices, Subject};
-use crate::backend::ContextGuard;
 use crate::backend::module::{self, Container};
 use crate::settings::SETTINGS;
 use crate::site::Origin;
@@ -51,15 +50,16 @@ impl Cause {
     /// Asks the driver about what a failed call was given.
     #[cold]
     pub(crate) fn find(subject: Subject, call: &Record, failure: &Failure) -> Option<Self> {
-        let guard = || ContextGuard::enter(call.target.context).ok();
-        match (subject, failure.cuda_code()) {
+        let platform = call.target.platform;
+        let guard = || platform.enter(call.target.context).ok();
+        match (subject, failure.common_code()) {
             (Subject::Free(pointer), Some(code::INVALID_VALUE | code::INVALID_DEVICE_POINTER)) => {
-                guard().and_then(|_guard| pointers::of_free(pointer))
+                guard().and_then(|_guard| pointers::of_free(platform, pointer))
             }
             (
                 Subject::Copy(transfer),
                 Some(code::INVALID_VALUE | code::INVALID_DEVICE_POINTER | code::INVALID_COPY_DIRECTION),
-            ) => guard().and_then(|_guard| pointers::of_copy(transfer, call.bytes.unwrap_or(0))),
+            ) => guard().and_then(|_guard| pointers::of_copy(platform, transfer, call.bytes.unwrap_or(0))),
             (Subject::Lookup(container, Some(name)), Some(code::NOT_FOUND)) => {
                 let names = guard().and_then(|_guard| container.and_then(Container::kernel_names));
                 Some(Self::NotFound { kernels: names.map(|names| Kernels::near(&name, names)), name })

@@ -1,9 +1,9 @@
 //! What is wrong with the addresses of a free or a copy that the driver has refused.
 
 use super::Cause;
-use crate::backend::memory;
 pub(crate) use crate::backend::memory::MemoryType;
 use crate::report::subject::{Expected, Pointer, Transfer};
+use crate::status::Platform;
 use crate::track::allocations::{Buffer, Freed, Whereabouts};
 
 #[derive(Clone, Copy)]
@@ -32,8 +32,8 @@ pub(crate) enum Problem {
     WrongKind(MemoryType, Option<Buffer>),
 }
 
-pub(super) fn of_free(Pointer { address, expected }: Pointer) -> Option<Cause> {
-    let problem = match Whereabouts::of(address)? {
+pub(super) fn of_free(platform: Platform, Pointer { address, expected }: Pointer) -> Option<Cause> {
+    let problem = match Whereabouts::of(platform, address)? {
         Whereabouts::Live(_, Some(buffer)) if buffer.start != address => Problem::NotTheStart(buffer),
         Whereabouts::Live(found, buffer) if (found == MemoryType::Pinned) != (expected == Expected::Pinned) => {
             Problem::WrongKind(found, buffer)
@@ -45,9 +45,9 @@ pub(super) fn of_free(Pointer { address, expected }: Pointer) -> Option<Cause> {
     Some(Cause::Pointer(BadPointer { operand: Operand::Freed, address, problem }))
 }
 
-pub(super) fn of_copy(Transfer { to, from }: Transfer, bytes: usize) -> Option<Cause> {
+pub(super) fn of_copy(platform: Platform, Transfer { to, from }: Transfer, bytes: usize) -> Option<Cause> {
     let bad = |operand: Operand, pointer: Option<Pointer>| {
-        Some(BadPointer { operand, address: pointer?.address, problem: problem_of_end(pointer?, bytes)? })
+        Some(BadPointer { operand, address: pointer?.address, problem: problem_of_end(platform, pointer?, bytes)? })
     };
     let ends = [bad(Operand::Source, from), bad(Operand::Destination, to)];
     let is_on_host =
@@ -68,10 +68,10 @@ pub(super) fn of_copy(Transfer { to, from }: Transfer, bytes: usize) -> Option<C
     }
 }
 
-fn problem_of_end(Pointer { address, expected }: Pointer, bytes: usize) -> Option<Problem> {
-    Some(match (Whereabouts::of(address)?, expected) {
+fn problem_of_end(platform: Platform, Pointer { address, expected }: Pointer, bytes: usize) -> Option<Problem> {
+    Some(match (Whereabouts::of(platform, address)?, expected) {
         (Whereabouts::Null, _) => Problem::Null,
-        (Whereabouts::Live(found @ MemoryType::Device, buffer), Expected::Host) if !memory::is_managed(address) => {
+        (Whereabouts::Live(found @ MemoryType::Device, buffer), Expected::Host) if !platform.is_managed(address) => {
             Problem::WrongKind(found, buffer)
         }
         (Whereabouts::Live(_, Some(buffer)), _) if bytes > buffer.bytes - (address - buffer.start) as usize => {

@@ -3,9 +3,11 @@
 use crate::report::cause::pointers::{Operand, Problem};
 use crate::report::subject::Matrices;
 use crate::report::{Cause, Report};
+use crate::status::Platform;
 use crate::track::arguments::{Mismatch, Value};
 
 pub(super) fn advise(report: &Report) -> Option<String> {
+    let is_hips = report.platform == Platform::Hip;
     let advice = match report.cause.as_ref()? {
         Cause::Arguments { mismatch, .. } if mismatch.given == mismatch.parameters.count => for_misfit(mismatch)?,
         Cause::Arguments { .. } => {
@@ -20,6 +22,7 @@ pub(super) fn advise(report: &Report) -> Option<String> {
                 "give the buffer one owner, or set the pointer to null as it is freed"
             }
             (Problem::NotTheStart(_), _) => "free the very pointer that the allocation gave",
+            (Problem::WrongKind(..), Operand::Freed) if is_hips => "only pinned memory goes to `hipHostFree`",
             (Problem::WrongKind(..), Operand::Freed) => {
                 "only allocated pinned memory goes to `cudaFreeHost` or `cuMemFreeHost`; registered memory is unregistered"
             }
@@ -28,6 +31,7 @@ pub(super) fn advise(report: &Report) -> Option<String> {
         Cause::NotFound { kernels: Some(kernels), .. } if !kernels.mangled.is_empty() => {
             "C++ mangles names: declare the kernel `extern \"C\"`, or ask for the mangled name"
         }
+        Cause::NotFound { .. } if is_hips => "check the spelling, and that the kernel is declared `extern \"C\"`",
         Cause::NotFound { .. } => {
             "check the spelling; if the source has that name, look for an `#if` around it, such as on `__CUDA_ARCH__`, or an older build of the module"
         }

@@ -1,17 +1,20 @@
-//! Advice, from a report's facts alone. A new hint is one function and one entry in `HINTS`.
+//! Advice, from a report's facts alone. A new hint is one function and one entry in its platform's list.
 
 mod cause;
+mod hip;
 mod launch;
 
 use super::render::Size;
 use super::{Cause, Place, Report};
 use crate::site::Role;
-use crate::status::{ErrorKind, Library, code};
+use crate::status::{ErrorKind, Library, Platform, code};
 use crate::track::allocations::Memory;
 pub(super) use cause::for_matrices;
 pub(super) use launch::exceeded_limits;
 
-const HINTS: &[fn(&Report) -> Option<String>] = &[
+type Hint = fn(&Report) -> Option<String>;
+
+const FOR_CUDA: &[Hint] = &[
     no_driver,
     devices,
     fork,
@@ -29,11 +32,14 @@ const HINTS: &[fn(&Report) -> Option<String>] = &[
     last_error,
 ];
 
+const FOR_HIP: &[Hint] = &[devices, hip::advise, cause::advise, capture, out_of_memory, fault, last_error];
+
 pub(super) fn advise(report: &Report) -> Vec<String> {
     if report.is_deferred {
         return Vec::new();
     }
-    HINTS.iter().filter_map(|hint| hint(report)).collect()
+    let hints = if report.platform == Platform::Hip { FOR_HIP } else { FOR_CUDA };
+    hints.iter().filter_map(|hint| hint(report)).collect()
 }
 
 fn no_driver(report: &Report) -> Option<String> {
@@ -57,17 +63,19 @@ fn no_driver(report: &Report) -> Option<String> {
 }
 
 fn devices(report: &Report) -> Option<String> {
-    if !matches!(report.cuda_code()?, code::NO_DEVICE | code::INVALID_DEVICE) {
+    if !matches!(report.common_code()?, code::NO_DEVICE | code::INVALID_DEVICE) {
         return None;
     }
-    let visible =
-        report.environment.visible_devices.as_ref().map_or("is not set".into(), |list| format!("is {list:?}"));
+    let setting = |(name, list): &(&str, Option<String>)| {
+        list.as_ref().map_or(format!("{name} is not set"), |list| format!("{name} is {list:?}"))
+    };
+    let visible: Vec<_> = report.environment.visible_devices.iter().map(setting).collect();
     let count = match report.environment.device_count {
         0 => "no device".into(),
         1 => "1 device, ordinal 0".into(),
         count => format!("{count} devices, ordinals 0 to {}", count - 1),
     };
-    Some(format!("this process sees {count}; CUDA_VISIBLE_DEVICES {visible}"))
+    Some(format!("this process sees {count}; {}", visible.join(", ")))
 }
 
 pub(super) fn fork(report: &Report) -> Option<String> {
@@ -132,7 +140,7 @@ fn zero_size(report: &Report) -> Option<String> {
 }
 
 fn capture(report: &Report) -> Option<String> {
-    let advice = match report.cuda_code()? {
+    let advice = match report.common_code()? {
         code::CAPTURE_UNSUPPORTED => {
             "a graph capture is under way, which forbids syncs and plain allocations, and this call has broken it: move the call outside the capture, or use its `Async` form"
         }
@@ -182,7 +190,7 @@ fn out_of_memory(report: &Report) -> Option<String> {
 }
 
 fn fault_code(report: &Report) -> Option<i32> {
-    report.underlying_fault.or(report.cuda_code()).filter(|_| report.kind == ErrorKind::Fault)
+    report.underlying_fault.or(report.common_code()).filter(|_| report.kind == ErrorKind::Fault)
 }
 
 fn fault(report: &Report) -> Option<String> {
@@ -238,13 +246,17 @@ fn line_in_kernel(report: &Report) -> Option<String> {
 }
 
 fn last_error(report: &Report) -> Option<String> {
-    let is_runtime = report.failure.as_ref()?.library == Library::Runtime;
+    let clearing = match report.failure.as_ref()?.library {
+        Library::Runtime => "cudaGetLastError",
+        Library::Hip => "hipGetLastError",
+        _ => return None,
+    };
     let only_reads = matches!(report.origin.site.role, Role::GetLastError | Role::PeekAtLastError);
     let advice = match report.cause {
         Some(Cause::LeftBy(_)) => {
-            "code that deals with a runtime call's failure must also clear it, with `cudaGetLastError();`"
+            format!("code that deals with a runtime call's failure must also clear it, with `{clearing}();`")
         }
-        _ => "this only reads the error of an earlier runtime call or launch on this thread",
+        _ => "this only reads the error of an earlier runtime call or launch on this thread".into(),
     };
-    (is_runtime && only_reads && report.kind != ErrorKind::Fault).then(|| advice.into())
+    (only_reads && report.kind != ErrorKind::Fault).then_some(advice)
 }

@@ -2,6 +2,7 @@
 
 use super::launch::{self, BRIEF};
 use crate::settings::BlameMode;
+use crate::status::Platform;
 use crate::track::{Blame, Candidate, Verdict};
 
 fn brief(launches: impl ExactSizeIterator<Item = String>) -> String {
@@ -52,7 +53,7 @@ fn verdict(blame: &Blame, kernel: Option<&str>) -> String {
     }
 }
 
-pub(super) fn summary(blame: &Blame, kernel: Option<&str>) -> String {
+pub(super) fn summary(blame: &Blame, kernel: Option<&str>, platform: Platform) -> String {
     let (mut summary, mut is_whole) = (verdict(blame, kernel), blame.unfinished.len() <= BRIEF);
     if let Verdict::Marked(candidates) = &blame.verdict
         && candidates.len() > 1
@@ -69,7 +70,10 @@ pub(super) fn summary(blame: &Blame, kernel: Option<&str>) -> String {
         summary += "; the whole report lists all: print `gpucheck::first_fault()` with {:?}";
     }
     if blame.mode == BlameMode::Suspects && blame.suspects.len() > 1 {
-        summary += "; GPUCHECK=breadcrumbs names the launch";
+        summary += match platform {
+            Platform::Cuda => "; GPUCHECK=breadcrumbs names the launch",
+            Platform::Hip => "; gpucheck's `sync-check` feature names the launch",
+        };
     }
     summary
 }
@@ -103,11 +107,14 @@ pub(super) fn details(blame: &Blame) -> Vec<String> {
     lines
 }
 
-pub(super) fn next_steps(blame: &Blame) -> Vec<&'static str> {
+pub(super) fn next_steps(blame: &Blame, platform: Platform) -> Vec<&'static str> {
     let narrow = match &blame.verdict {
-        _ if blame.mode == BlameMode::Suspects && !blame.unfinished.is_empty() => {
-            Some("to name the launch, run again with GPUCHECK=breadcrumbs, which needs no rebuild and adds no sync")
-        }
+        _ if blame.mode == BlameMode::Suspects && !blame.unfinished.is_empty() => Some(match platform {
+            Platform::Cuda => {
+                "to name the launch, run again with GPUCHECK=breadcrumbs, which needs no rebuild and adds no sync"
+            }
+            Platform::Hip => "to name the launch, build with gpucheck's `sync-check` feature, which waits for each",
+        }),
         _ if !blame.unfinished.is_empty() => {
             Some("a suspect can be named exactly where its stream is known (`stream = ..`) and not stuck behind a wait")
         }

@@ -3,6 +3,7 @@
 use super::counted;
 use crate::report::{Card, Request, Usage};
 use crate::site::Location;
+use crate::status::Platform;
 use crate::track::allocations::{Holder, Memory};
 use std::fmt;
 
@@ -124,6 +125,7 @@ impl fmt::Display for Usage {
         writeln!(f, "{:>11}  reserved by the pool, not in use", Size::of(self.idle_in_pool))?;
         let rest = match self.holders {
             Some(_) => "not accounted for (contexts, libraries, other code or processes)",
+            None if self.platform == Platform::Hip => "in use; its lines are left out while failures repeat quickly",
             None => "in use; its lines are left out while failures repeat quickly, and `mem::usage` lists them",
         };
         write!(f, "{:>11}  {rest}", Size::of(self.unaccounted()))?;

@@ -11,7 +11,7 @@ mod stall;
 mod tests;
 
 use super::{Cause, Place, Report, help};
-use crate::status::{ErrorKind, Library};
+use crate::status::{ErrorKind, Library, Platform};
 pub(super) use memory::Size;
 use std::fmt::{self, Display, Formatter};
 
@@ -70,7 +70,7 @@ pub(super) fn whole(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     row(f, "pinned", memory::holder_rows(&report.pinned))?;
     let (blame, next_steps) = match (&report.stall, &report.blame) {
         (Some(stall), Some(blame)) => (stall::details(stall, blame), stall::next_steps(stall, blame)),
-        (None, Some(blame)) => (fault::details(blame), fault::next_steps(blame)),
+        (None, Some(blame)) => (fault::details(blame), fault::next_steps(blame, report.platform)),
         (_, None) => Default::default(),
     };
     row(f, "cause", blame)?;
@@ -122,6 +122,8 @@ fn status(report: &Report) -> String {
 fn place(report: &Report) -> String {
     match &report.place {
         Place::Device(device) => device.to_string(),
+        Place::NoContext if report.platform == Platform::Hip => "no usable device".into(),
+        Place::NoDriver if report.platform == Platform::Hip => "no known device (libamdhip64 is not loaded)".into(),
         Place::NoContext => "no current context".into(),
         Place::NotAsked => "an unknown device".into(),
         Place::NoDriver => "no current context (no CUDA driver is loaded)".into(),
@@ -130,7 +132,8 @@ fn place(report: &Report) -> String {
 }
 
 fn underlying(report: &Report) -> Option<String> {
-    Some(format!("the context is lost to {}", Library::Driver.name_of(report.underlying_fault?)?))
+    let library = if report.platform == Platform::Hip { Library::Hip } else { Library::Driver };
+    Some(format!("the context is lost to {}", library.name_of(report.underlying_fault?)?))
 }
 
 fn key_fact(report: &Report) -> Option<String> {
@@ -150,7 +153,7 @@ fn key_fact(report: &Report) -> Option<String> {
     if let Some(blame) = &report.blame {
         let ignored = report.ignored.iter().rfind(|failure| failure.origin.is_some());
         let ignored = ignored.map(|failure| format!("; earlier: {}", earlier::ignored(failure))).unwrap_or_default();
-        return Some(fault::summary(blame, report.kernel.as_deref()) + &ignored);
+        return Some(fault::summary(blame, report.kernel.as_deref(), report.platform) + &ignored);
     }
     if let Some(cause) = earlier::broken_capture(&report.capture_breakers) {
         return Some(cause);

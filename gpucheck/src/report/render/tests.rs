@@ -6,7 +6,7 @@ use crate::report::subject::Shape;
 use crate::report::{Error, Place, Report, Request, Usage};
 use crate::settings::BlameMode;
 use crate::site::{Origin, Role, Site};
-use crate::status::{Failure, Library, code};
+use crate::status::{Failure, Library, Platform, code};
 use crate::track::allocations::Memory;
 use crate::track::{Blame, Suspect, Verdict};
 
@@ -78,6 +78,7 @@ fn out_of_memory_shows_the_request_beside_what_is_left() {
     let mut report = report(code::OUT_OF_MEMORY, origin("alloc(n)", 3, Role::Allocate));
     report.request = Some(Request::of::<f32>(Memory::Device, 1 << 29));
     report.usage = Some(Usage {
+        platform: Platform::Cuda,
         device: 1,
         free: 1 << 29,
         total: 1 << 30,

@@ -3,8 +3,8 @@
 use super::Notes;
 use crate::adapter::resource::Stream;
 use crate::adapter::{self, debug_output};
+use crate::backend::Handle;
 use crate::backend::module::Container;
-use crate::backend::{Handle, memory};
 use crate::report::subject::Subject;
 use crate::report::{Cause, Incident, Logged, Request};
 use crate::settings::SETTINGS;
@@ -22,7 +22,7 @@ impl Notes {
         self.record.kernel = self.record.kernel.filter(|_| !self.may_drop_kernel);
         let stream = self.stream_owner.take()?.upgrade();
         if stream.is_none() {
-            self.record.target = Target { device: self.record.target.device, ..Target::UNKNOWN };
+            self.record.set_target(Target { device: self.record.target.device, ..Target::UNKNOWN });
         }
         stream
     }
@@ -75,15 +75,17 @@ impl Notes {
 
     /// For the buffer that the call has made.
     pub(super) fn hold(&self, address: u64, bytes: Option<usize>, device: Option<usize>) {
+        let platform = self.record.target.platform;
         // A pitched allocation's size is the driver's choice.
         let asked = || {
             (address != 0 && !SETTINGS.is_sanitized)
-                .then(|| memory::range_around(address).ok())?
+                .then(|| platform.range_around(address).ok())?
                 .map(|(_, bytes)| bytes)
         };
         let bytes = bytes.or(self.record.bytes).or_else(asked).filter(|&bytes| bytes != 0);
         if let Some((bytes, device)) = bytes.zip(device.or_else(|| self.record.target.ask_device())) {
             allocations::record(
+                platform,
                 address,
                 Allocation { origin: self.record.origin, bytes, memory: self.memory(), device },
             );
@@ -95,7 +97,9 @@ impl Notes {
         // SAFETY: the user answers for the pointer, and the call has just written a handle or an address there.
         let written = self.place.map(|place| unsafe { std::ptr::with_exposed_provenance::<Handle>(place).read() });
         match (subject, self.graph, self.record.kernel, written) {
-            (Subject::Free(pointer), ..) => allocations::record_free(pointer.address, self.record.origin),
+            (Subject::Free(pointer), ..) => {
+                allocations::record_free(self.record.target.platform, pointer.address, self.record.origin)
+            }
             (_, Some(graph), Some(Kernel::Graph(executable)), _) | (_, Some(graph), _, Some(executable)) => {
                 captures::instantiate(executable, graph);
             }
@@ -129,7 +133,12 @@ impl Notes {
 
     fn hidden_failure(&self, has_status: bool) -> Option<(Failure, Vec<String>)> {
         let site = Some(self.site()).filter(|site| site.callee == Callee::Launcher)?;
-        launcher::hidden_failure(site, self.record.log_position, self.last_error_before, has_status)
+        launcher::hidden_failure(
+            (site, self.record.target.platform),
+            self.record.log_position,
+            self.last_error_before,
+            has_status,
+        )
     }
 
     #[cold]

@@ -14,7 +14,7 @@ use crate::cast;
 use crate::report::subject::{Shape, Subject};
 use crate::settings::{BlameMode, SETTINGS};
 use crate::site::{Callee, ImpliedTarget, Origin, Role, Site};
-use crate::status::Library;
+use crate::status::{Library, Platform};
 use crate::track::arguments::Mismatch;
 use crate::track::{CopyDestination, Kernel, Record, Scope, Target};
 use std::sync::Weak;
@@ -61,7 +61,7 @@ pub struct Notes {
     /// The driver must not be asked about the kernel once the call is over.
     may_drop_kernel: bool,
     deferred_error: Option<i32>,
-    /// For a launcher on a driver with no log.
+    /// For a launcher on HIP, or on a driver with no log.
     last_error_before: Option<i32>,
     /// The expansion has a way around the launch.
     pub(super) may_refuse: bool,
@@ -78,7 +78,8 @@ impl Notes {
             ImpliedTarget::NullStream => Target::raw_stream(stream::NULL),
             ImpliedTarget::CurrentContext => Target::CURRENT_CONTEXT,
         };
-        let mut record = Record::new(origin, site.role, target);
+        let platform = if gives == Gives::CudarcStatus || !counts { Platform::Cuda } else { Platform::of_call(site) };
+        let mut record = Record::new(origin, site.role, Target { platform, ..target });
         record.is_certain = is_certain;
         if (site.role, site.implied_target) == (Role::CopyToHost, ImpliedTarget::NullStream) {
             record.destination = CopyDestination::WaitedFor;
@@ -112,8 +113,9 @@ impl Notes {
     }
 
     fn begin(&mut self) {
-        if self.site().callee == Callee::Launcher && !log::listen() {
-            self.last_error_before = runtime::peek();
+        let platform = self.record.target.platform;
+        if self.site().callee == Callee::Launcher && (platform == Platform::Hip || !log::listen()) {
+            self.last_error_before = runtime::last_error(platform);
         }
         self.record.begin();
     }
@@ -152,7 +154,7 @@ impl Notes {
         if let Some(target) = operands::safe_stream(&argument).or_else(raw) {
             // The user's own function may take two, and launch on either.
             let is_only_one = *self.stream_argument.get_or_insert(target.scope) == target.scope;
-            self.record.target = if is_only_one { target } else { Target::UNKNOWN };
+            self.record.set_target(if is_only_one { target } else { Target::UNKNOWN });
             self.stream_argument = Some(self.record.target.scope);
             self.stream_owner = operands::moved_stream(&argument).or(self.stream_owner.take());
         }
@@ -165,7 +167,8 @@ impl Notes {
         let target = stream.target();
         let trusted = if S::IS_RAW { target.stream().and_then(|handle| self.raw_stream(handle)) } else { Some(target) };
         if let Some(target) = trusted.filter(|_| self.record.target.scope == Scope::Unknown) {
-            (self.record.target, self.stream_owner) = (target, stream.owner());
+            self.record.set_target(target);
+            self.stream_owner = stream.owner();
         }
         self.noted(());
     }
@@ -175,7 +178,8 @@ impl Notes {
         // SAFETY: the pointer is on its way into a launch that the user answers for, which reads it too.
         let config = self.site().is_unsafe.then(|| unsafe { operands::read_launch_config(&argument) });
         if let Some((stream, shape)) = config.flatten() {
-            (self.record.target, self.shape) = (Target::raw_stream(stream), shape);
+            self.record.set_target(Target::raw_stream(stream));
+            self.shape = shape;
         }
         self.noted(argument)
     }
@@ -187,8 +191,13 @@ impl Notes {
         // Other bindings may have a runtime of their own, and a default build starts no second one to ask.
         let may_ask = !is_runtimes || self.gives == Gives::CudarcStatus || SETTINGS.blame_mode != BlameMode::Suspects;
         let handle = self.handle(&argument, own_type).filter(|_| self.site().is_unsafe && may_ask);
-        self.record.kernel = handle.map(|handle| {
-            if is_runtimes { Kernel::OfRuntime(handle, runtime::driver_function) } else { Kernel::OfDriver(handle) }
+        self.record.kernel = handle.and_then(|handle| match self.record.target.platform {
+            Platform::Hip => {
+                let is_module_function = std::any::type_name::<T>().ends_with("::ihipModuleSymbol_t");
+                (handle != 0).then_some(Kernel::OfHip { handle, is_module_function })
+            }
+            Platform::Cuda if is_runtimes => Some(Kernel::OfRuntime(handle, runtime::driver_function)),
+            Platform::Cuda => Some(Kernel::OfDriver(handle)),
         });
         self.noted(argument)
     }
@@ -197,12 +206,6 @@ impl Notes {
     pub fn __event<T>(&mut self, argument: T) -> T {
         self.record.event = operands::safe_event(&argument).or(self.handle(&argument, operands::raw_event(&argument)));
         self.record.is_certain &= self.record.event.is_some();
-        self.noted(argument)
-    }
-
-    #[inline(never)]
-    pub fn __new_event<T>(&mut self, argument: T) -> T {
-        self.place = operands::place_for_event(&argument).filter(|&place| place != 0 && self.site().is_unsafe);
         self.noted(argument)
     }
 

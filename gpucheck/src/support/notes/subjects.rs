@@ -59,7 +59,7 @@ impl Notes {
     #[inline]
     fn end_of_copy<T>(&self, argument: &T) -> Option<Pointer> {
         let expected = match (self.site().role, self.site().library, cast::is::<T, u64>()) {
-            (Role::Copy, ..) => Expected::Either,
+            (Role::Copy, ..) | (_, Library::Hip, _) => Expected::Either,
             (_, Library::Driver, false) => Expected::Host,
             _ => Expected::Device,
         };

@@ -1,8 +1,9 @@
 //! Which lines hold memory.
 
-use super::{Allocation, SHARDS};
+use super::{Allocation, shards};
 use crate::lock::lock;
 use crate::site::{Location, Origin};
+use crate::status::Platform;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -45,16 +46,15 @@ impl Holder {
 }
 
 /// Largest first. It asks the driver about every buffer.
-pub(crate) fn holders(is_wanted: impl Fn(&Allocation) -> bool) -> Vec<Holder> {
+pub(crate) fn holders(platform: Platform, is_wanted: impl Fn(&Allocation) -> bool + Sync) -> Vec<Holder> {
     let mut by_origin = FxHashMap::<Origin, (usize, usize)>::default();
-    for shard in &SHARDS {
-        lock(shard).sweep(|allocation| {
-            if is_wanted(allocation) {
-                let (bytes, count) = by_origin.entry(allocation.origin).or_default();
-                (*bytes, *count) = (*bytes + allocation.bytes, *count + 1);
-            }
-        });
-    }
+    let mut add = |allocation: &Allocation| {
+        if is_wanted(allocation) {
+            let (bytes, count) = by_origin.entry(allocation.origin).or_default();
+            (*bytes, *count) = (*bytes + allocation.bytes, *count + 1);
+        }
+    };
+    platform.in_one_go(|| shards(platform).iter().for_each(|shard| lock(shard).sweep(&mut add)));
     let mut by_line = BTreeMap::new();
     for (origin, (bytes, count)) in by_origin {
         let (location, caller) = (origin.location(), origin.caller());
@@ -68,7 +68,10 @@ pub(crate) fn holders(is_wanted: impl Fn(&Allocation) -> bool) -> Vec<Holder> {
 }
 
 /// For a failure. In a retry loop with many buffers, only some of the failures get the list.
-pub(crate) fn holders_unless_too_dear(is_wanted: impl Fn(&Allocation) -> bool) -> Option<Vec<Holder>> {
+pub(crate) fn holders_unless_too_dear(
+    platform: Platform,
+    is_wanted: impl Fn(&Allocation) -> bool + Sync,
+) -> Option<Vec<Holder>> {
     /// How many buffers each failure pays for. The driver takes up to a microsecond for each.
     const BUFFERS_PER_FAILURE: usize = 500;
     /// What a loop starts with, so that a few retries all get the list.
@@ -77,11 +80,11 @@ pub(crate) fn holders_unless_too_dear(is_wanted: impl Fn(&Allocation) -> bool) -
     /// When the latest failure was, and how many buffers have been paid for and not yet listed.
     static LOOP: Mutex<Option<(Instant, usize)>> = Mutex::new(None);
 
-    let buffers: usize = SHARDS.iter().map(|shard| lock(shard).by_address.len()).sum();
+    let buffers: usize = shards(platform).iter().map(|shard| lock(shard).by_address.len()).sum();
     let in_a_loop = lock(&LOOP).filter(|(latest, _)| latest.elapsed() < END_OF_A_LOOP);
     let paid = in_a_loop.map_or(buffers + BUFFERS_PER_LOOP, |(_, paid)| paid + BUFFERS_PER_FAILURE);
     let left = paid.checked_sub(buffers);
-    let listed = left.map(|_| holders(is_wanted));
+    let listed = left.map(|_| holders(platform, is_wanted));
     *lock(&LOOP) = Some((Instant::now(), left.map_or(paid, |left| left.min(BUFFERS_PER_LOOP))));
     listed
 }

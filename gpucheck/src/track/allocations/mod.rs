@@ -6,9 +6,9 @@
 mod holders;
 mod whereabouts;
 
-use crate::backend::memory::buffer_id;
 use crate::lock::{lock, shard_of};
 use crate::site::Origin;
+use crate::status::Platform;
 pub use holders::Holder;
 pub(crate) use holders::{holders, holders_unless_too_dear};
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -48,29 +48,43 @@ struct Entry {
 }
 
 struct Shard {
+    platform: Platform,
     by_address: FxHashMap<u64, Entry>,
     frees: u64,
     sweep_at: usize,
 }
 
-static SHARDS: [Mutex<Shard>; SHARD_COUNT] =
-    [const { Mutex::new(Shard { by_address: FxHashMap::with_hasher(FxBuildHasher), frees: 0, sweep_at: SLACK }) };
-        SHARD_COUNT];
+fn shards(platform: Platform) -> &'static [Mutex<Shard>; SHARD_COUNT] {
+    static OF_CUDA: [Mutex<Shard>; SHARD_COUNT] = [const { Shard::empty(Platform::Cuda) }; SHARD_COUNT];
+    static OF_HIP: [Mutex<Shard>; SHARD_COUNT] = [const { Shard::empty(Platform::Hip) }; SHARD_COUNT];
+    match platform {
+        Platform::Cuda => &OF_CUDA,
+        Platform::Hip => &OF_HIP,
+    }
+}
 
 impl Entry {
-    fn live(&self, address: u64) -> Option<&Allocation> {
-        self.allocation.as_ref().filter(|(id, _)| buffer_id(address) == Some(*id)).map(|(_, allocation)| allocation)
+    fn live(&self, platform: Platform, address: u64) -> Option<&Allocation> {
+        // A buffer in HIP's pool keeps its id when it is freed.
+        let (id, allocation) =
+            self.allocation.as_ref().filter(|_| platform == Platform::Cuda || self.free.is_none())?;
+        (platform.buffer_id(address, false) == Some(*id)).then_some(allocation)
     }
 }
 
 impl Shard {
+    const fn empty(platform: Platform) -> Mutex<Self> {
+        Mutex::new(Self { platform, by_address: FxHashMap::with_hasher(FxBuildHasher), frees: 0, sweep_at: SLACK })
+    }
+
     /// With room for one more entry.
-    fn of(address: u64) -> MutexGuard<'static, Self> {
-        let mut shard = lock(&SHARDS[shard_of(address, SHARD_COUNT)]);
+    fn of(platform: Platform, address: u64) -> MutexGuard<'static, Self> {
+        let mut guard = lock(&shards(platform)[shard_of(address, SHARD_COUNT)]);
+        let shard = &mut *guard;
         if shard.by_address.len() >= shard.sweep_at {
-            shard.sweep(|_| {});
+            platform.in_one_go(|| shard.sweep(|_| {}));
         }
-        shard
+        guard
     }
 
     fn sweep(&mut self, mut each_live: impl FnMut(&Allocation)) {
@@ -78,7 +92,7 @@ impl Shard {
         frees.sort_unstable();
         let oldest_kept = frees.get(frees.len().saturating_sub(FREES_KEPT)).copied().unwrap_or(0);
         self.by_address.retain(|&address, entry| {
-            entry.live(address).map(&mut each_live).is_some()
+            entry.live(self.platform, address).map(&mut each_live).is_some()
                 || entry.free.is_some_and(|(number, _)| number >= oldest_kept)
         });
         self.sweep_at = 2 * self.by_address.len() + SLACK;
@@ -86,17 +100,19 @@ impl Shard {
     }
 }
 
-pub(crate) fn record(address: u64, allocation: Allocation) {
+pub(crate) fn record(platform: Platform, address: u64, allocation: Allocation) {
     // An allocation inside a capture has no id, and no memory until its graph runs.
-    if let Some(id) = buffer_id(address) {
-        Shard::of(address).by_address.insert(address, Entry { allocation: Some((id, allocation)), free: None });
+    if let Some(id) = platform.buffer_id(address, true) {
+        Shard::of(platform, address)
+            .by_address
+            .insert(address, Entry { allocation: Some((id, allocation)), free: None });
     }
 }
 
 /// For a free that has succeeded.
-pub(crate) fn record_free(address: u64, origin: Origin) {
+pub(crate) fn record_free(platform: Platform, address: u64, origin: Origin) {
     if address != 0 {
-        let shard = &mut *Shard::of(address);
+        let shard = &mut *Shard::of(platform, address);
         shard.frees += 1;
         shard.by_address.entry(address).or_default().free = Some((shard.frees, origin));
     }

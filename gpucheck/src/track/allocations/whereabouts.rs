@@ -1,10 +1,11 @@
 //! What an address points into.
 
-use super::{Entry, SHARDS};
-use crate::backend::memory::{self, MemoryType};
+use super::{Entry, Memory, shards};
+use crate::backend::memory::MemoryType;
 use crate::lock::lock;
 use crate::settings::SETTINGS;
 use crate::site::Origin;
+use crate::status::Platform;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Whereabouts {
@@ -35,25 +36,30 @@ pub(crate) enum Freed {
 
 impl Whereabouts {
     /// It looks through every buffer, so it is for failures.
-    pub(crate) fn of(address: u64) -> Option<Self> {
-        Some(match (address, memory::memory_type(address).ok()?) {
+    pub(crate) fn of(platform: Platform, address: u64) -> Option<Self> {
+        Some(match (address, platform.memory_type(address)) {
             (0, _) => Self::Null,
-            (_, MemoryType::Pageable) => freed_around(address).map_or(Self::Unknown, Self::Freed),
-            (_, memory_type) => {
-                Self::Live(memory_type, recorded_around(address).or_else(|| unrecorded_around(address)))
+            (_, Ok(MemoryType::Pageable)) => freed_around(platform, address).map_or(Self::Unknown, Self::Freed),
+            (_, Ok(memory_type)) => {
+                let recorded = recorded_around(platform, address).map(|(buffer, _)| buffer);
+                Self::Live(memory_type, recorded.or_else(|| unrecorded_around(platform, address)))
+            }
+            (_, Err(_)) => {
+                let (buffer, memory) = recorded_around(platform, address)?;
+                Self::Live(if memory == Memory::Pinned { MemoryType::Pinned } else { MemoryType::Device }, Some(buffer))
             }
         })
     }
 }
 
 /// What `read` makes of each entry whose buffer has or had the address in it.
-fn around<T>(address: u64, read: impl Fn(u64, &Entry) -> Option<T>) -> Vec<T> {
+fn around<T>(platform: Platform, address: u64, read: impl Fn(u64, &Entry) -> Option<T>) -> Vec<T> {
     let holds = |start: u64, entry: &Entry| {
         let bytes = entry.allocation.map_or(1, |(_, allocation)| allocation.bytes as u64);
         address.checked_sub(start).is_some_and(|offset| offset < bytes)
     };
     let mut found = Vec::new();
-    for shard in &SHARDS {
+    for shard in shards(platform) {
         let shard = lock(shard);
         let entries = shard.by_address.iter().filter(|&(&start, entry)| holds(start, entry));
         found.extend(entries.filter_map(|(&start, entry)| read(start, entry)));
@@ -61,24 +67,25 @@ fn around<T>(address: u64, read: impl Fn(u64, &Entry) -> Option<T>) -> Vec<T> {
     found
 }
 
-fn recorded_around(address: u64) -> Option<Buffer> {
+fn recorded_around(platform: Platform, address: u64) -> Option<(Buffer, Memory)> {
     let read = |start: u64, entry: &Entry| {
-        entry.live(start).map(|live| Buffer { start, bytes: live.bytes, origin: Some(live.origin) })
+        let live = entry.live(platform, start)?;
+        Some((Buffer { start, bytes: live.bytes, origin: Some(live.origin) }, live.memory))
     };
-    around(address, read).pop()
+    around(platform, address, read).pop()
 }
 
-fn unrecorded_around(address: u64) -> Option<Buffer> {
+fn unrecorded_around(platform: Platform, address: u64) -> Option<Buffer> {
     // The question may be refused, which the sanitizer would count as an error of the program's.
-    let (start, bytes) = (!SETTINGS.is_sanitized).then(|| memory::range_around(address).ok())??;
+    let (start, bytes) = (!SETTINGS.is_sanitized).then(|| platform.range_around(address).ok())??;
     Some(Buffer { start, bytes, origin: None })
 }
 
 /// Several buffers may have been there. Their ids count up, so this takes the latest.
-fn freed_around(address: u64) -> Option<Freed> {
+fn freed_around(platform: Platform, address: u64) -> Option<Freed> {
     let read = |_: u64, entry: &Entry| {
         let unseen = entry.allocation.map(|(_, allocation)| Freed::Unseen { allocated_at: allocation.origin });
         Some((entry.allocation.map_or(0, |(id, _)| id), entry.free.map(|(_, origin)| Freed::At(origin)).or(unseen)?))
     };
-    around(address, read).into_iter().max_by_key(|&(id, _)| id).map(|(_, freed)| freed)
+    around(platform, address, read).into_iter().max_by_key(|&(id, _)| id).map(|(_, freed)| freed)
 }

@@ -9,10 +9,10 @@ use super::queue::{self, QueueId};
 use super::suspect::LaunchKey;
 use super::sync_check::Waited;
 use super::{Kernel, Suspect, Target, Timing, captures, journal, stall, watchdog};
-use crate::backend::{context, log};
+use crate::backend::log;
 use crate::settings::{BlameMode, SETTINGS};
-use crate::site::{Callee, Origin, Role};
-use crate::status::{ErrorKind, Failure, code};
+use crate::site::{Callee, Origin, Role, Site};
+use crate::status::{ErrorKind, Failure, Platform, code};
 
 #[derive(Clone, Copy)]
 pub(super) struct Launch {
@@ -52,7 +52,7 @@ impl Launch {
         kernel: Option<Kernel>,
     ) -> Self {
         let mut launch = Self::begin_late(origin, role, no_sync, target, kernel);
-        if SETTINGS.blame_mode != BlameMode::Suspects {
+        if SETTINGS.blame_mode_on(target.platform) != BlameMode::Suspects {
             target.locate();
         }
         launch.watch = match (launch.watch, launch.queue) {
@@ -60,7 +60,10 @@ impl Launch {
             (Watch::Mark(_), Some(queue)) => Watch::Mark(breadcrumbs::prepare(queue, target)),
             (watch, _) => watch,
         };
-        let is_timed = SETTINGS.launches_block && SETTINGS.watchdog.is_some() && role == Role::Launch;
+        let is_timed = target.platform == Platform::Cuda
+            && SETTINGS.launches_block
+            && SETTINGS.watchdog.is_some()
+            && role == Role::Launch;
         if let Some(queue) = launch.queue.filter(|_| is_timed) {
             launch.is_timed = true;
             watchdog::begin_blocking_call(PENDING.own_call(queue, origin), stall::locate(target));
@@ -76,10 +79,11 @@ impl Launch {
         target: &Target,
         kernel: Option<Kernel>,
     ) -> Self {
-        let (queue, follows_fault) = list(origin, target, kernel);
-        let watch = match (SETTINGS.blame_mode, role) {
+        let (queue, follows_fault) = list(origin, target, kernel.filter(|&kernel| !is_named_late(kernel)));
+        let watch = match (SETTINGS.blame_mode_on(target.platform), role) {
             (BlameMode::SyncCheck | BlameMode::Breadcrumbs, Role::BlockStream) => Watch::Hold,
             (BlameMode::SyncCheck, _) if !no_sync => Watch::Wait(Waited::Skipped),
+            _ if target.platform == Platform::Hip => Watch::Nothing,
             (_, Role::Launch) if SETTINGS.launches_block && log::listen() && !log::has_heard_fault() => Watch::Blocking,
             (BlameMode::Breadcrumbs, _) => Watch::Mark(None),
             (BlameMode::SyncCheck, _) if SETTINGS.watchdog.is_some() => Watch::Mark(None),
@@ -98,7 +102,7 @@ impl Launch {
     pub(super) fn end(self, origin: Origin, target: &Target, kernel: Option<Kernel>) -> Option<FoundFault> {
         self.stop_timing();
         let Some(queue) = self.relist(origin, target, kernel) else {
-            captures::add(target.stream()?, key_of(origin, target), kernel);
+            captures::add(target, key_of(origin, target), kernel);
             return None;
         };
         let is_unfinished = match self.watch {
@@ -118,11 +122,14 @@ impl Launch {
         None
     }
 
-    /// The runtime makes a thread's context current only inside its first call.
+    /// The runtime makes a thread's context current only inside its first call, and HIP names a kernel only now.
     fn relist(self, origin: Origin, target: &Target, kernel: Option<Kernel>) -> Option<QueueId> {
-        let Some(first @ QueueId::Unknown { current: 0 }) = self.queue else { return self.queue };
+        let first = self.queue?;
+        if first != (QueueId::Unknown { current: 0 }) && !kernel.is_some_and(is_named_late) {
+            return Some(first);
+        }
         let (queue, _) = list(origin, target, kernel);
-        PENDING.end_call(first, origin, false);
+        PENDING.withdraw_call(first, origin);
         queue
     }
 
@@ -145,7 +152,7 @@ impl Launch {
         self.stop_timing();
         let Some(queue) = self.queue else { return Timing::Unknown };
         let follows_fault = self.follows_fault || matches!(self.watch, Watch::Wait(Waited::Faulted(_)));
-        let is_fault = is_fault(failure);
+        let is_fault = is_fault(origin.site, failure);
         let may_have_run = !follows_fault && may_have_run(origin, is_fault, log_position);
         match self.watch {
             // These stay listed as calls, for any other thread that notices the same fault.
@@ -158,9 +165,14 @@ impl Launch {
 }
 
 /// A math library reports a lost context in its own words, and some of CUDA's errors only may lose it.
-pub(crate) fn is_fault(failure: &Failure) -> bool {
+pub(crate) fn is_fault(site: &Site, failure: &Failure) -> bool {
     failure.kind == ErrorKind::Fault
-        || (failure.cuda_code().is_none_or(code::may_stick) && context::stuck_fault().is_some())
+        || (failure.common_code().is_none_or(code::may_stick)
+            && Platform::of_failure(site, failure).stuck_fault().is_some())
+}
+
+fn is_named_late(kernel: Kernel) -> bool {
+    matches!(kernel, Kernel::OfHip { .. })
 }
 
 /// Gives its queue, and whether the driver answered with a fault.
@@ -185,7 +197,7 @@ fn key_of(origin: Origin, target: &Target) -> LaunchKey {
     let site = origin.site;
     // A wrapper of the user's may have the name of one of the safe layer's copies, but it shows no stream.
     let is_cudas_own = matches!(site.callee, Callee::CFunction | Callee::CudarcFunction | Callee::CudarcMethod)
-        && site.library.is_driver_or_runtime()
+        && site.library.has_common_codes()
         && target.stream().is_some();
     LaunchKey { runs_no_kernel: is_cudas_own && site.role != Role::Launch, ..LaunchKey::at(origin) }
 }

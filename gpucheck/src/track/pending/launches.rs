@@ -61,6 +61,11 @@ impl Launches {
         self.index_of_call(origin).map_or(LaunchKey::at(origin), |index| self.calls.remove(index).0)
     }
 
+    pub(super) fn withdraw_call(&mut self, origin: Origin) {
+        let earliest = self.calls.iter().position(|(key, thread)| key.origin == origin && *thread == this_thread());
+        earliest.or_else(|| self.index_of_call(origin)).map(|index| self.calls.remove(index));
+    }
+
     pub(super) fn add(&mut self, key: LaunchKey, tick: Tick, count: u64) {
         *self.returned.entry((key, tick)).or_default() += count;
     }

@@ -15,6 +15,7 @@ use super::suspect::{LaunchKey, Suspect};
 use crate::backend::Handle;
 use crate::lock::{lock, shard_of};
 use crate::site::Origin;
+use crate::status::Platform;
 use launches::Launches;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::sync::Mutex;
@@ -54,7 +55,8 @@ struct ContextMarks {
 
 /// Where a fault was noticed, as far as is known.
 #[derive(Clone, Copy)]
-pub(super) struct FaultPlace {
+pub(crate) struct FaultPlace {
+    pub platform: Platform,
     pub context: Option<Handle>,
     pub device: Option<usize>,
 }
@@ -127,6 +129,13 @@ impl PendingLaunches {
         }
     }
 
+    /// Takes back the first listing of a call that has been listed again since, perhaps on the same queue.
+    pub(super) fn withdraw_call(&self, id: QueueId, origin: Origin) {
+        if let Some(queue) = lock(self.shard(id)).get_mut(&id) {
+            queue.launches.withdraw_call(origin);
+        }
+    }
+
     /// A wait for the stream, made at `tick`, has succeeded.
     pub(super) fn finish_stream(&self, id: QueueId, tick: Tick) {
         match id {
@@ -169,7 +178,8 @@ impl PendingLaunches {
 
     /// The launches before this tick cannot have caused a fault at that place.
     fn innocent_before(&self, id: QueueId, queue: &Queue, fault: FaultPlace) -> Tick {
-        let is_elsewhere = queue.info.device.zip(fault.device).is_some_and(|(own, faulted)| own != faulted);
+        let is_elsewhere = queue.info.platform != fault.platform
+            || queue.info.device.zip(fault.device).is_some_and(|(own, faulted)| own != faulted);
         if !matches!(id, QueueId::Unknown { .. }) {
             return if is_elsewhere { Tick(u64::MAX) } else { self.finished_before(id, queue) };
         }

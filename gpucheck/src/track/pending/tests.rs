@@ -3,8 +3,9 @@ use crate::site::Site;
 
 const CONTEXT: Handle = 0x1000;
 const OTHER_CONTEXT: Handle = 0x2000;
-const FAULT: FaultPlace = FaultPlace { context: Some(CONTEXT), device: Some(0) };
-const NON_BLOCKING: QueueInfo = QueueInfo { context: CONTEXT, device: Some(0), is_blocking: false };
+const FAULT: FaultPlace = FaultPlace { platform: Platform::Cuda, context: Some(CONTEXT), device: Some(0) };
+const NON_BLOCKING: QueueInfo =
+    QueueInfo { platform: Platform::Cuda, context: CONTEXT, device: Some(0), is_blocking: false };
 const BLOCKING: QueueInfo = QueueInfo { is_blocking: true, ..NON_BLOCKING };
 const FIRST: QueueId = QueueId::Stream(1);
 const SECOND: QueueId = QueueId::Stream(2);
@@ -103,13 +104,13 @@ fn the_null_stream_covers_the_blocking_streams_of_its_own_context() {
     assert_eq!(pending.listed(FAULT), [(2, 1), (3, 1)]);
     pending.finish_context(CONTEXT, pending.tick());
     assert_eq!(pending.listed(FAULT), [(3, 1)]);
-    assert_eq!(pending.listed(FaultPlace { context: None, device: Some(1) }), []);
+    assert_eq!(pending.listed(FaultPlace { context: None, device: Some(1), ..FAULT }), []);
 }
 
 #[test]
 fn a_launch_in_an_unknown_context_needs_a_sync_of_each_that_it_may_be_in() {
     let pending = PendingLaunches::new();
-    let on_second_device = FaultPlace { context: Some(0x3000), device: Some(1) };
+    let on_second_device = FaultPlace { context: Some(0x3000), device: Some(1), ..FAULT };
     let on_same_card = FaultPlace { context: Some(OTHER_CONTEXT), ..FAULT };
     pending.launch(QueueId::Unknown { current: CONTEXT }, NON_BLOCKING, line(1));
     pending.finish_context(OTHER_CONTEXT, pending.tick());

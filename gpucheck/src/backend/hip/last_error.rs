@@ -1,0 +1,84 @@
+//! Keeps gpucheck's questions out of what `hipGetLastError` gives the program.
+//!
+//! Before ROCm 7.0, every call overwrites its thread's last error, also with success. From then on only
+//! a failure does. Nothing puts an error back. So while one waits to be read, a question that could
+//! overwrite it is asked on another thread.
+
+use super::ffi;
+use crate::backend::{DriverResult, output, stream};
+use crate::status::code;
+use std::sync::LazyLock;
+
+/// `None` without HIP.
+pub(crate) fn peek() -> Option<i32> {
+    crate::backend::loader::hip()?;
+    // SAFETY: no arguments.
+    Some(unsafe { ffi::hipPeekAtLastError() }.err().unwrap_or(0))
+}
+
+pub(crate) fn clear() {
+    // SAFETY: no arguments.
+    let _ = unsafe { ffi::hipGetLastError() };
+}
+
+/// An older HIP keeps a poll's `hipErrorNotReady` there too.
+pub(super) fn is_waiting() -> bool {
+    peek().is_some_and(|code| code != 0 && code != code::NOT_READY)
+}
+
+fn outlasts_success() -> bool {
+    const ROCM_7: i32 = 70_000_000;
+    static VERSION: LazyLock<DriverResult<i32>> = LazyLock::new(|| {
+        // SAFETY: `output` gives a valid place.
+        on_another_thread(|| output(|out| unsafe { ffi::hipRuntimeGetVersion(out) }))
+    });
+    VERSION.is_ok_and(|version| version >= ROCM_7)
+}
+
+/// For a question that may well fail. It must not be about this thread's own stream.
+pub(crate) fn spare<T: Send>(question: impl FnOnce() -> DriverResult<T> + Send) -> DriverResult<T> {
+    if is_waiting() { on_another_thread(question) } else { cleaning_up(question) }
+}
+
+/// For one that should succeed, and is asked for each launch or allocation. A newer HIP's error may wait for ever.
+pub(super) fn spare_cheaply<T: Send>(
+    may_move: bool,
+    question: impl FnOnce() -> DriverResult<T> + Send,
+) -> DriverResult<T> {
+    match is_waiting() {
+        false => cleaning_up(question),
+        true if outlasts_success() => question(),
+        true if may_move => on_another_thread(question),
+        true => Err(code::NOT_PERMITTED),
+    }
+}
+
+fn cleaning_up<T>(question: impl FnOnce() -> DriverResult<T>) -> DriverResult<T> {
+    let answer = question();
+    if peek().is_some_and(|code| code != 0) {
+        clear();
+    }
+    answer
+}
+
+thread_local! {
+    /// Its last error is nobody's.
+    static IS_OWN_THREAD: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
+/// With this thread's device current there.
+fn on_another_thread<T: Send>(question: impl FnOnce() -> DriverResult<T> + Send) -> DriverResult<T> {
+    if IS_OWN_THREAD.get() {
+        return question();
+    }
+    // SAFETY: the null stream is always valid.
+    let device = unsafe { ffi::hipGetStreamDeviceId(stream::NULL) };
+    let ask = move || {
+        IS_OWN_THREAD.set(true);
+        // SAFETY: no pointers. Where it fails, so will the question.
+        let _ = device.and_then(|device| unsafe { ffi::hipSetDevice(device) });
+        question()
+    };
+    std::thread::scope(|scope| std::thread::Builder::new().spawn_scoped(scope, ask).ok()?.join().ok())
+        .unwrap_or(Err(code::NOT_PERMITTED))
+}
