@@ -18,6 +18,7 @@ mod explicit;
 mod gates;
 mod gpu_kernel;
 mod handlers;
+mod hip;
 mod holders;
 mod host_access;
 mod inference;

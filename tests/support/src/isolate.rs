@@ -17,6 +17,7 @@ pub struct Isolated {
     variables: Vec<(&'static str, OsString)>,
     has_no_driver: bool,
     has_no_device: bool,
+    has_hip: bool,
     needs_whole_card: bool,
     may_die: bool,
 }
@@ -46,6 +47,11 @@ impl Isolated {
         Self { has_no_device: true, ..self.env("CUDA_VISIBLE_DEVICES", "").env("GPUCHECK_STAND_IN", "no-device") }
     }
 
+    /// Loads HIP's stand-in.
+    pub fn with_hip(self) -> Self {
+        Self { has_hip: true, ..self }
+    }
+
     /// Keeps other tests off a real card, so that its free memory holds still.
     pub fn alone_on_the_card(self) -> Self {
         Self { needs_whole_card: true, ..self }
@@ -70,6 +76,9 @@ impl Isolated {
             });
             if !(self.has_no_driver || (self.has_no_device && driver == Driver::Real)) {
                 driver::load(driver);
+            }
+            if self.has_hip {
+                crate::hip::load();
             }
             test();
             println!("{FINISHED}");

@@ -2,6 +2,7 @@
 
 pub mod driver;
 mod gpu;
+pub mod hip;
 mod isolate;
 pub mod outside;
 pub mod scratch;
