@@ -266,3 +266,35 @@ unsafe fn with_options() {
             ),
     );
 }
+unsafe fn other_bindings() {
+    use ::gpucheck::__private::{self as __gpucheck, fallbacks::*};
+    enum __Here {}
+    const __SITE: __gpucheck::Site = __gpucheck::Site {
+        file: ::core::file!(),
+        item_inside: __gpucheck::type_name::<__Here>,
+        statuses: &[
+            __gpucheck::ForeignStatus::new(
+                __gpucheck::Library::Hip,
+                |status: hip::hipError_t| status as i32,
+            ),
+        ],
+        ..__gpucheck::Site::BLANK
+    };
+    (__gpucheck::Compared::<
+        hip::hipError_t,
+        _,
+    >::new(__gpucheck::Returned(gpuSetDevice(0)))
+        .__mark()
+        .__read_status_or_warn()
+        .check(
+            &__gpucheck::Site {
+                call: "gpuSetDevice(0)",
+                line: ::core::line!(),
+                column: ::core::column!(),
+                library: __gpucheck::Library::Hip,
+                callee: __gpucheck::Callee::CFunction,
+                result_use: __gpucheck::ResultUse::Dropped,
+                ..__SITE
+            },
+        ));
+}

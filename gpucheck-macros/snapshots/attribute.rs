@@ -22,3 +22,8 @@ unsafe fn with_options() {
     ffi::stencil(grid);
     pointer_to_function(1);
 }
+
+#[gpu_checked(statuses(hip::hipError_t), prefix(gpu = hip))]
+unsafe fn other_bindings() {
+    gpuSetDevice(0);
+}

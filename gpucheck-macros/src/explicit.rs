@@ -8,9 +8,10 @@
 
 use crate::record::{self, Recorder};
 use crate::site::{self, Site};
+use crate::statuses;
 use crate::tokens::generated_at;
 use gpucheck_syntax::fragments::Ungroup;
-use gpucheck_syntax::{expr, text, CallInfo, Callee, ResultUse, Safety};
+use gpucheck_syntax::{expr, text, Bindings, CallInfo, Callee, Options, ResultUse, Safety};
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{quote_spanned, ToTokens};
 use syn::parse::{Parse, ParseStream, Parser};
@@ -41,17 +42,23 @@ struct Hints {
     is_unsafe: bool,
     /// The variable that has followed a launch's builder.
     builder: Option<Ident>,
+    bindings: Bindings,
 }
 
-/// Reads the inside of `hinted!("text", no_sync, is_unsafe, [builder], value)`.
+/// Reads the inside of `hinted!("text", no_sync, is_unsafe, [builder], [bindings], value)`.
 fn hinted(input: ParseStream<'_>) -> syn::Result<(Hints, Expr)> {
     let (text, _, no_sync, _, is_unsafe, _): (LitStr, Token![,], LitBool, Token![,], LitBool, Token![,]) =
         (input.parse()?, input.parse()?, input.parse()?, input.parse()?, input.parse()?, input.parse()?);
-    let in_brackets;
-    syn::bracketed!(in_brackets in input);
-    let (builder, _): (_, Token![,]) = (in_brackets.parse()?, input.parse()?);
-    let hints = Hints { text: Some(text.value()), no_sync: no_sync.value, is_unsafe: is_unsafe.value, builder };
+    let (builder, Options { bindings, .. }) = (in_brackets(input)?, in_brackets(input)?);
+    let hints =
+        Hints { text: Some(text.value()), no_sync: no_sync.value, is_unsafe: is_unsafe.value, builder, bindings };
     Ok((hints, ungrouped(input)?))
+}
+
+fn in_brackets<T: Parse>(input: ParseStream<'_>) -> syn::Result<T> {
+    let content;
+    syn::bracketed!(content in input);
+    input.parse::<Token![,]>().and_then(|_| content.parse())
 }
 
 impl Parse for Input {
@@ -120,7 +127,7 @@ impl Input {
         let is_launcher = self.name == "gpu_launch";
         let is_unsafe = self.hints.is_unsafe || expr::has_own_unsafe(&self.value);
         let safety = if is_unsafe { Safety::Unsafe } else { Safety::Unknown };
-        let info = CallInfo::explicit(&self.value, safety, is_launcher, self.stream.is_some());
+        let info = CallInfo::explicit(&self.value, &self.hints.bindings, safety, is_launcher, self.stream.is_some());
         let call = expr::call_in(&self.value);
         let (callee, text) = (expr::callee_span(call), self.hints.text.take().unwrap_or_else(|| text::of(call)));
         let (root, span) = (&self.root, generated_at(callee));
@@ -147,7 +154,8 @@ impl Input {
         record::note_graph_stream(&mut self.value, &info, &support, callee);
 
         let no_sync = self.hints.no_sync.then(|| quote_spanned!(span=> no_sync: true,));
-        let function = site::of_function(&support, callee, &no_sync.into_token_stream());
+        let statuses = statuses::field(&self.hints.bindings, &support);
+        let function = site::of_function(&support, callee, &quote_spanned!(span=> #statuses #no_sync));
         let (result_use, notes) = (ResultUse::Handled, recorder.notes);
         // A macro cannot see its function's attributes.
         let site = Site { info: &info, text: &text, callee, result_use, is_unsafe, notes, may_track_caller: true };
@@ -159,7 +167,8 @@ impl Input {
             (false, true) => "check_c_function",
             (false, false) => "check",
         };
-        let (check, value) = (Ident::new(check, span), &self.value);
+        let check = Ident::new(check, span);
+        let value = statuses::marked(self.value.to_token_stream(), &self.hints.bindings.statuses, &support, span);
         let checked = if is_recorded {
             let (ahead, record) = recorder.declare(&site, info.callee != Callee::CFunction || self.stream.is_some());
             // A launcher's own value is dropped, as the macro promises `()`.

@@ -12,6 +12,7 @@ mod record;
 mod site;
 #[cfg(test)]
 mod snapshots;
+mod statuses;
 mod tokens;
 
 use proc_macro::TokenStream;

@@ -8,6 +8,8 @@
 #[cfg(feature = "analysis")]
 pub mod argument;
 #[cfg(feature = "analysis")]
+mod bindings;
+#[cfg(feature = "analysis")]
 pub mod builder;
 #[cfg(feature = "analysis")]
 mod describe;
@@ -29,6 +31,8 @@ pub mod walk;
 #[cfg(feature = "analysis")]
 pub mod words;
 
+#[cfg(feature = "analysis")]
+pub use bindings::{Bindings, Prefix};
 #[cfg(feature = "analysis")]
 pub use describe::{CallInfo, Safety};
 pub use flags::{Callee, ImpliedTarget, Parameter, ResultUse, Role};

@@ -1,5 +1,6 @@
 //! The attribute's options.
 
+use crate::{Bindings, Prefix};
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
@@ -30,6 +31,8 @@ pub struct Options {
     /// `allow(..)`
     pub allow: Vec<Path>,
     pub(crate) launchers: Vec<Pattern>,
+    /// `prefix(..)` and `statuses(..)`
+    pub bindings: Bindings,
     /// `no_sync`
     pub no_sync: bool,
     /// `crate = ..`
@@ -38,6 +41,12 @@ pub struct Options {
 }
 
 impl Options {
+    /// With these alone.
+    #[must_use]
+    pub fn of_bindings(bindings: Bindings) -> Self {
+        Self { source: bindings.to_token_stream(), bindings, ..Self::default() }
+    }
+
     /// The options for an attribute inside this one, whose own come later and so win.
     pub fn around(&self, inner: &TokenStream) -> TokenStream {
         let (outer, source) = (Ident::new(OUTER, Span::call_site()), &self.source);
@@ -70,6 +79,13 @@ impl Parse for Options {
                 }
                 "allow" => options.allow = list(input, &name, "allow(CUDA_ERROR_NOT_READY)", Path::parse_mod_style)?,
                 "launchers" => options.launchers = list(input, &name, "launchers(ffi::*, launch_*)", Pattern::parse)?,
+                "prefix" => options.bindings.prefixes.extend(prefixes(input, &name)?),
+                "statuses" => options.bindings.statuses.extend(list(
+                    input,
+                    &name,
+                    "statuses(hip::hipError_t)",
+                    Path::parse_mod_style,
+                )?),
                 "no_sync" => options.no_sync = true,
                 "crate" => {
                     let path = input.parse::<Token![=]>().and_then(|_| input.call(Path::parse_mod_style));
@@ -91,7 +107,7 @@ impl Parse for Options {
 fn unknown(span: Span) -> Error {
     Error::new(
         span,
-        "unknown option: expected `on_error = ..`, `allow(..)`, `launchers(..)`, `no_sync` or `crate = ..`",
+        "unknown option: expected `on_error = ..`, `allow(..)`, `launchers(..)`, `statuses(..)`, `prefix(..)`, `no_sync` or `crate = ..`",
     )
 }
 
@@ -105,6 +121,11 @@ fn on_error(input: ParseStream<'_>, name: &Ident) -> syn::Result<(OnError, Span)
         _ => return Err(expected(value.span())),
     };
     Ok((policy, value.span()))
+}
+
+fn prefixes(input: ParseStream<'_>, name: &Ident) -> syn::Result<Vec<Prefix>> {
+    const EXPECTED: &str = "expected a prefix of yours and one of `cu`, `cuda` and `hip`, as in `prefix(gpu = hip)`";
+    list(input, name, "", Prefix::parse).map_err(|error| Error::new(error.span(), EXPECTED))
 }
 
 fn list<T>(

@@ -78,11 +78,13 @@ pub mod __private {
     pub use crate::policy::offer::Offer;
     pub use crate::site::{Callee, ImpliedTarget, ResultUse, Role, Site};
     pub use crate::status::Library;
+    pub use crate::status::foreign::ForeignStatus;
     pub use crate::status::names::statuses;
     pub use crate::support::builder::Builder;
     pub use crate::support::call::Call;
     pub use crate::support::choice::{copied, discarded};
     pub use crate::support::explicit::Explicit;
+    pub use crate::support::foreign::Compared;
     pub use crate::support::kernel::{Configuration, Passed, gpu_kernel};
     pub use crate::support::notes::Notes;
     pub use crate::support::reading::Flow::{Go, Stop};
@@ -98,6 +100,7 @@ pub mod __private {
 
     /// The methods that apply where the inherent ones do not.
     pub mod fallbacks {
+        pub use crate::support::foreign::LeaveUnmarked as _;
         pub use crate::support::reading::ReadOpaquely as _;
         pub use crate::support::return_path::NoConversion as _;
     }

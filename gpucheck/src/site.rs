@@ -1,5 +1,6 @@
 //! Where a call stands, and what its source says about it.
 
+use crate::status::foreign::ForeignStatus;
 use crate::status::{Failure, Library, Platform};
 pub use gpucheck_syntax::{Callee, ImpliedTarget, ResultUse, Role};
 use std::hash::{Hash, Hasher};
@@ -28,6 +29,8 @@ pub struct Site {
     pub notes: u8,
     /// `allow(..)`
     pub allowed: &'static [&'static str],
+    /// `statuses(..)`
+    pub statuses: &'static [ForeignStatus],
     /// `on_error = report`, or in a destructor.
     pub reports_and_goes_on: bool,
     /// `no_sync`
@@ -51,6 +54,7 @@ impl Site {
         is_unsafe: false,
         notes: 0,
         allowed: &[],
+        statuses: &[],
         reports_and_goes_on: false,
         no_sync: false,
     };

@@ -6,7 +6,7 @@ pub use gpucheck::{
 };
 pub use std::ptr::null_mut;
 pub use std::sync::{Arc, Mutex};
-pub use support::{BAD_ADDRESS, Gpu, Isolated, ONE_THREAD, isolated, on_stand_in, threads};
+pub use support::{BAD_ADDRESS, Gpu, Isolated, ONE_THREAD, isolated, on_hip, on_stand_in, threads};
 
 pub const SYNC_CHECK: bool = cfg!(feature = "sync-check");
 pub const BREADCRUMBS: bool = cfg!(feature = "breadcrumbs") && !SYNC_CHECK;

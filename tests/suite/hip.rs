@@ -7,11 +7,6 @@ use support::hip::*;
 
 const MIB: usize = 1 << 20;
 
-/// In a process that has HIP and no CUDA.
-fn on_hip(options: &'static str, test: impl FnOnce()) -> String {
-    Isolated::default().without_driver().with_hip().env("GPUCHECK_STAND_IN", options).run(test)
-}
-
 #[track_caller]
 fn assert_is_hips(error: &Error, parts: &[&str]) {
     assert_eq!(error.library(), Some(Library::Hip));

@@ -30,6 +30,7 @@ mod listener;
 mod loading;
 mod memory;
 mod observer;
+mod other_bindings;
 mod other_processes;
 mod out_of_memory;
 mod own_functions;

@@ -11,10 +11,10 @@
 //! `&mut __call` for its site. Either way it keeps its place, and its value keeps its type.
 
 use super::support_at;
-use crate::builder;
 use crate::record::{self, Recorder};
 use crate::site::Site;
 use crate::tokens::generated_at;
+use crate::{builder, statuses};
 use gpucheck_syntax::walk::FoundCall;
 use gpucheck_syntax::{Callee, ResultUse};
 use proc_macro2::{Ident, Span, TokenStream};
@@ -96,7 +96,9 @@ fn check(value: &Expr, facts: &TokenStream, found: &FoundCall) -> TokenStream {
         let check = Ident::new(if found.is_converted { "check_any_converted" } else { "check_any" }, span);
         return quote_spanned!(span=> #support::Returned::#check(#value, 0, #facts #offer));
     };
-    let reading = quote_spanned!(span=> #support::Returned(#value).#read);
+    let listed = if callee.has_c_name() && is_dropped { &found.statuses[..] } else { &[] };
+    let returned = statuses::marked(quote_spanned!(span=> #support::Returned(#value)), listed, &support, span);
+    let reading = quote_spanned!(span=> #returned.#read);
     if !found.may_return {
         let method = at_call(if found.is_converted { "check_converted" } else { "check" });
         let check = quote_spanned!(found.span=> #method(#facts #offer));

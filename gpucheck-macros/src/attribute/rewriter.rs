@@ -2,11 +2,12 @@
 
 use super::{call, nested, return_path, root_of, support_at, SUPPORT};
 use crate::tokens::{self, generated_at};
-use crate::{builder, site};
+use crate::{builder, site, statuses};
 use gpucheck_syntax::walk::{Body, FoundCall, Surroundings, Visitor};
 use gpucheck_syntax::{expr, OnError, Options};
 use proc_macro2::{Ident, Span};
 use quote::{quote_spanned, ToTokens};
+use syn::ext::IdentExt;
 use syn::{Attribute, Block, Expr, ExprLet, Item, Stmt};
 
 #[derive(Default)]
@@ -30,14 +31,14 @@ impl Visitor for Rewriter {
     }
 
     /// ```text
-    /// gpu_try!(call)   gpu_try!(hinted!("call", no_sync, is_unsafe, [builder], call))
+    /// gpu_try!(call)   gpu_try!(hinted!("call", no_sync, is_unsafe, [builder], [bindings], call))
     /// ```
     fn explicit_check(&mut self, value: &mut Expr, surroundings: &Surroundings) {
-        let (span, Surroundings { text, no_sync, is_unsafe, builder }) = (Span::mixed_site(), surroundings);
+        let (span, Surroundings { text, no_sync, bindings, is_unsafe, builder }) = (Span::mixed_site(), surroundings);
         let (support, builder) = (support_at(span), builder.as_ref().map(builder::variable_beside));
         tokens::replace(
             value,
-            |value| quote_spanned!(span=> #support::hinted!(#text, #no_sync, #is_unsafe, [#builder], #value)),
+            |value| quote_spanned!(span=> #support::hinted!(#text, #no_sync, #is_unsafe, [#builder], [#bindings], #value)),
         );
     }
 
@@ -110,15 +111,19 @@ impl Visitor for Rewriter {
     fn function(&mut self, block: &mut Block, options: &Options, on_error: OnError) {
         let span = Span::mixed_site();
         let (support, root) = (support_at(span), root_of(options));
-        let allowed = options.allow.iter().map(|status| match (status.get_ident(), expr::last_name(status)) {
-            (Some(name), _) => quote_spanned!(generated_at(name.span())=> #support::statuses::#name),
-            // A variant of the user's own enum, known by its name.
-            (None, name) => quote_spanned!(span=> (#status, ::core::stringify!(#name)).1),
-        });
+        let meant = |name: &Ident| Ident::new(&options.bindings.translate(&name.unraw().to_string()), name.span());
+        let allowed =
+            options.allow.iter().map(|status| match (status.get_ident(), expr::last_name(status).map(meant)) {
+                (Some(own), name) => quote_spanned!(generated_at(own.span())=> #support::statuses::#name),
+                // A variant of the user's own enum, known by its name.
+                (None, name) => quote_spanned!(span=> (#status, ::core::stringify!(#name)).1),
+            });
         let allowed = (!options.allow.is_empty()).then(|| quote_spanned!(span=> allowed: &[#(#allowed),*],));
         let reports = (on_error == OnError::Report).then(|| quote_spanned!(span=> reports_and_goes_on: true,));
         let no_sync = options.no_sync.then(|| quote_spanned!(span=> no_sync: true,));
-        let site = site::of_function(&support, Span::call_site(), &quote_spanned!(span=> #allowed #reports #no_sync));
+        let statuses = statuses::field(&options.bindings, &support);
+        let more = quote_spanned!(span=> #allowed #statuses #reports #no_sync);
+        let site = site::of_function(&support, Span::call_site(), &more);
         tokens::prepend(block, quote_spanned!(span=> use #root::__private::{self as #support, fallbacks::*}; #site));
         self.has_changed = true;
     }

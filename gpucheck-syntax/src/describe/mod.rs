@@ -7,7 +7,7 @@ mod standard;
 use crate::receiver::{self, ReceiverKind};
 use crate::tables::Signature;
 use crate::tables::cudarc::Rarity;
-use crate::{Callee, ImpliedTarget, Parameter, Role, argument, expr, words};
+use crate::{Bindings, Callee, ImpliedTarget, Parameter, Role, argument, expr, words};
 use syn::Expr;
 
 /// Whether the user answers for a call with `unsafe`.
@@ -24,7 +24,7 @@ pub enum Safety {
 /// A call, as far as its name and its arguments show it.
 #[derive(Clone, Debug)]
 pub struct CallInfo {
-    /// The function's or method's. Empty for a callee that has none.
+    /// The function's or method's, with the library's prefix for the program's own. Empty for a callee that has none.
     pub name: String,
     /// Whose it seems to be.
     pub callee: Callee,
@@ -75,11 +75,11 @@ impl CallInfo {
     }
 
     /// For `Hip(hipFree(p))`, where the user's own type makes a status of another crate's.
-    pub(crate) fn newtype(call: &Expr, name: &str) -> Option<Self> {
+    pub(crate) fn newtype(call: &Expr, name: &str, bindings: &Bindings) -> Option<Self> {
         let Expr::Call(syn::ExprCall { args, .. }) = call else { return None };
         let is_type = name.starts_with(char::is_uppercase) && !standard::is_standard(name);
         let inner = expr::call_in(args.first().filter(|_| is_type && args.len() == 1)?);
-        let role = c::describe(inner, &name_of(inner), Safety::Unknown)?.role;
+        let role = c::describe(inner, &bindings.name_of(inner), Safety::Unknown)?.role;
         let role = if role.is_recorded() { Role::Plain } else { role };
         Some(Self { role, ..Self::plain(name.to_owned(), Callee::Unlisted) })
     }
@@ -96,9 +96,15 @@ impl CallInfo {
 
     /// For the argument of `gpu_try!` and its kin, which is checked whatever its name.
     #[must_use]
-    pub fn explicit(value: &Expr, safety: Safety, is_launcher: bool, has_stream_option: bool) -> Self {
+    pub fn explicit(
+        value: &Expr,
+        bindings: &Bindings,
+        safety: Safety,
+        is_launcher: bool,
+        has_stream_option: bool,
+    ) -> Self {
         let call = expr::call_in(value);
-        let name = name_of(call);
+        let name = bindings.name_of(call);
         let mut info = match Self::listed(call, &name, safety) {
             Some(info) if info.callee.has_c_name() && is_launcher => Self { callee: Callee::Launcher, ..info },
             _ if is_launcher => Self::launcher(name),

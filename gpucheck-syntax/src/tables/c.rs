@@ -69,6 +69,13 @@ pub fn library_of(name: &str) -> Option<(&'static CLibrary, &str)> {
     })
 }
 
+/// Whether its library's table lists the name, or its library has no table.
+#[must_use]
+pub fn may_exist(name: &str) -> bool {
+    let is_listed = |library: &CLibrary| library.listing(without_per_thread_suffix(name)).is_some();
+    library_of(name).is_some_and(|(library, _)| library.table.is_none() || is_listed(library))
+}
+
 impl CLibrary {
     /// Looks up an exact name. As in the C headers, `cuMemAlloc` also stands for `cuMemAlloc_v2`.
     #[must_use]

@@ -76,7 +76,8 @@ pub(super) fn walk(
         walk.findings += 1;
         walk.visitor.destructor(block);
     }
-    if walk.findings > 0 || must_return.is_some() || !options.allow.is_empty() {
+    let has_names_to_check = !options.allow.is_empty() || !options.bindings.statuses.is_empty();
+    if walk.findings > 0 || must_return.is_some() || has_names_to_check {
         walk.visitor.function(block, options, on_error);
     }
 }

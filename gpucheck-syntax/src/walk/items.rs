@@ -114,6 +114,12 @@ pub fn is_annotated(attributes: &[Attribute]) -> bool {
     attributes.iter().any(|attribute| options_in(&attribute.meta).is_some())
 }
 
+/// Those of the `#[gpu_checked]` among them, if they parse.
+#[must_use]
+pub fn options_among(attributes: &[Attribute]) -> Option<Options> {
+    syn::parse2(attributes.iter().find_map(|attribute| options_in(&attribute.meta))?).ok()
+}
+
 /// Those of a `#[gpu_checked]`, also behind `cfg_attr`.
 fn options_in(meta: &Meta) -> Option<TokenStream> {
     match meta {

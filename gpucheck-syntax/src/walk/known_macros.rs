@@ -59,21 +59,23 @@ fn walk_explicit_check(walk: &mut Walk<'_>, name: &str, tokens: TokenStream) -> 
     let (mut value, rest) = first_expression(tokens.clone())?;
     walk.visitor.explicitly_checked(name, &value);
     let (as_written, findings_before) = (value.clone(), walk.findings);
+    let bindings = walk.options.bindings.clone();
     let depends_on_unsafe = || {
         let has_stream_option = expr::has_ident(rest.clone(), "stream");
-        let info = CallInfo::explicit(&as_written, Safety::Unsafe, name == "gpu_launch", has_stream_option);
+        let info = CallInfo::explicit(&as_written, &bindings, Safety::Unsafe, name == "gpu_launch", has_stream_option);
         !expr::has_own_unsafe(&as_written) && (has_stream_option || (info.is_recorded() && info.takes_raw_handles()))
     };
     let builder = walk.builder_launched_by(expr::call_in_mut(&mut value));
     walk.expression(&mut value, Position::COVERED);
     // The macro may be the user's own of that name, so its tokens stay unless there is something to tell.
     let (no_sync, is_unsafe) = (walk.options.no_sync, walk.is_unsafe);
-    if walk.findings == findings_before && !no_sync && builder.is_none() && !(is_unsafe && depends_on_unsafe()) {
+    let has_options = no_sync || bindings.bear_on(expr::call_in(&as_written));
+    if walk.findings == findings_before && !has_options && builder.is_none() && !(is_unsafe && depends_on_unsafe()) {
         return Some(tokens);
     }
     let text = text::of(expr::call_in(&as_written));
     walk.findings += 1;
-    walk.visitor.explicit_check(&mut value, &Surroundings { text, no_sync, is_unsafe, builder });
+    walk.visitor.explicit_check(&mut value, &Surroundings { text, no_sync, bindings, is_unsafe, builder });
     Some(quote!(#value #rest))
 }
 

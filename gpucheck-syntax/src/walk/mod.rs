@@ -11,18 +11,18 @@ mod known_macros;
 mod nominate;
 mod position;
 
-use crate::{CallInfo, OnError, Options, ResultUse};
+use crate::{Bindings, CallInfo, OnError, Options, ResultUse};
 pub use body::Body;
-pub use items::is_annotated;
+pub use items::{is_annotated, options_among};
 pub use known_macros::is_known_macro;
 use proc_macro2::Span;
-use syn::{Attribute, Block, Expr, ExprLet, Ident, Item, Macro, Stmt};
+use syn::{Attribute, Block, Expr, ExprLet, Ident, Item, Macro, Path, Stmt};
 
 /// The names of the macros that check one call.
 pub const EXPLICIT_CHECKS: [&str; 4] = ["gpu_try", "gpu_check", "gpu_expect", "gpu_launch"];
 
 /// A nominated call, in its place.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct FoundCall {
     /// What it would do.
     pub info: CallInfo,
@@ -44,6 +44,8 @@ pub struct FoundCall {
     pub on_error: OnError,
     /// A failure should leave the [`Body`] around it, whose type may be able to carry one.
     pub may_return: bool,
+    /// The types that `statuses(..)` lists.
+    pub statuses: Vec<Path>,
     /// Its first token, if the expression around it starts there too.
     pub start_of_parent: Option<Span>,
     /// For a launch, the variable that [`Visitor::launch_builder`] was told of.
@@ -51,12 +53,14 @@ pub struct FoundCall {
 }
 
 /// What an explicit check cannot see from inside its parentheses.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Surroundings {
     /// Its call, before anything inside was visited.
     pub text: String,
     /// The attribute has `no_sync`.
     pub no_sync: bool,
+    /// What the attribute says of other bindings.
+    pub bindings: Bindings,
     /// The macro stands in an `unsafe` block or function.
     pub is_unsafe: bool,
     /// For a launch, the variable that [`Visitor::launch_builder`] was told of.

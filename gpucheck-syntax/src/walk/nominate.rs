@@ -45,7 +45,8 @@ impl Walk<'_> {
         if matches!(call, Expr::If(_) | Expr::Match(_) | Expr::Loop(_) | Expr::Block(_) | Expr::Unsafe(_)) {
             return self.expression(&mut outer.receiver, position.in_branch());
         }
-        let (name, is_unsafe) = (name_of(call), self.is_unsafe || expr::has_own_unsafe(&outer.receiver));
+        let (name, is_unsafe) =
+            (self.options.bindings.name_of(call), self.is_unsafe || expr::has_own_unsafe(&outer.receiver));
         let is_tried = position.result_use == ResultUse::Tried && position.is_used_as_result;
         let (info, text, inner) = match self.by_name(call, &name, is_unsafe) {
             // Here the `Result` is checked, since it is what `?` gets.
@@ -75,7 +76,7 @@ impl Walk<'_> {
     }
 
     fn nominate(&self, call: &Expr, position: Position) -> Option<CallInfo> {
-        let name = name_of(call);
+        let name = self.options.bindings.name_of(call);
         let is_worth_a_look = |info: &CallInfo| match info.rarity {
             Some(Rarity::Common | Rarity::Everywhere) if self.is_in_doubtful_macro => {
                 position.is_used_as_result && position.result_use != ResultUse::Handled
@@ -89,7 +90,7 @@ impl Walk<'_> {
             return Some(info);
         }
         let is_ignored = position.result_use.is_ignored();
-        if let Some(info) = CallInfo::newtype(call, &name).filter(|_| is_ignored) {
+        if let Some(info) = CallInfo::newtype(call, &name, &self.options.bindings).filter(|_| is_ignored) {
             return Some(info);
         }
         if !self.is_unsafe {
@@ -143,6 +144,7 @@ impl Walk<'_> {
             may_track_caller: self.may_track_caller,
             on_error: self.on_error,
             may_return: should_leave && self.body.leave_by(&info, position.result_use),
+            statuses: self.options.bindings.statuses.clone(),
             start_of_parent: starts_parent.then(|| expr::first_span(value)),
             builder,
             info,

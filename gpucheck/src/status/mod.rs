@@ -1,6 +1,7 @@
 //! What a GPU status is, and the plain data that a failing one is read into.
 
 pub(crate) mod code;
+pub(crate) mod foreign;
 mod library;
 pub(crate) mod names;
 
@@ -41,7 +42,7 @@ pub enum ErrorKind {
 ///
 /// cudarc's statuses and errors implement it. Implement it for your own bindings, and the macros
 /// accept them, as does [`macro@crate::gpu_checked`] for calls with a CUDA or HIP name. For
-/// another crate's enum, write a newtype.
+/// another crate's enum, give the attribute [`statuses(..)`](crate::guide::bindings).
 ///
 /// ```
 /// # #![allow(non_camel_case_types, non_snake_case)]

@@ -58,7 +58,7 @@ impl<V, IsStatus: Predicate> Call<V, IsStatus> {
     #[inline(never)]
     pub fn new(origin: impl Into<Origin>) -> Self {
         let origin @ Origin { site, .. } = origin.into();
-        let counts = IsStatus::holds() || site.callee == Callee::Launcher;
+        let counts = IsStatus::holds(site) || site.callee == Callee::Launcher;
         if counts {
             policy::start();
         }
@@ -116,6 +116,6 @@ impl<V, IsStatus: Predicate> CallFacts<V, IsStatus> for &mut Call<V, IsStatus> {
         }
         // They may have the handles of older events.
         operands::timing_events(value).into_iter().flatten().for_each(events::forget);
-        self.notes.end_good(IsStatus::holds(), operands::returned_event(value))
+        self.notes.end_good(IsStatus::holds(self.notes.site()), operands::returned_event(value))
     }
 }

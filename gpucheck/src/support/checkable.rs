@@ -1,13 +1,15 @@
 //! Ways to find a failure in a value, by how much may be assumed of its type.
 
+use super::foreign::Listed;
 use super::launcher;
 use crate::adapter::{self, bindings};
 use crate::report::Error;
 use crate::site::Site;
+use crate::status::foreign::may_be_enum;
 use crate::status::{Failure, Status};
 use std::marker::PhantomData;
 
-/// Reads any value. It counts if it is one of the types that `bindings::is_status` lists.
+/// Reads any value. It counts if it is one of the types that `bindings::is_status` or `statuses(..)` lists.
 pub struct Opaque;
 
 /// Reads any `Result`. It counts if its error is one of cudarc's.
@@ -25,29 +27,29 @@ pub struct OrCode;
 /// For a launcher, and for a C function under the attribute: an integer, or nothing at all.
 pub struct OrCodeOrNothing;
 
-/// A fact that types alone decide, so that it is known before the call is made.
+/// A fact that types and options decide, so that it is known before the call is made.
 pub trait Predicate {
-    fn holds() -> bool;
+    fn holds(site: &Site) -> bool;
 }
 
 pub struct Constant<const HOLDS: bool>;
-pub struct IsCudarcStatus<V>(PhantomData<V>);
+pub struct IsKnownStatus<V>(PhantomData<V>);
 pub struct IsCudarcError<E>(PhantomData<E>);
 
 impl<const HOLDS: bool> Predicate for Constant<HOLDS> {
-    fn holds() -> bool {
+    fn holds(_: &Site) -> bool {
         HOLDS
     }
 }
 
-impl<V> Predicate for IsCudarcStatus<V> {
-    fn holds() -> bool {
-        bindings::is_status::<V>()
+impl<V> Predicate for IsKnownStatus<V> {
+    fn holds(site: &Site) -> bool {
+        bindings::is_status::<V>() || (may_be_enum::<V>() && site.statuses.iter().any(|status| status.is::<V>()))
     }
 }
 
 impl<E> Predicate for IsCudarcError<E> {
-    fn holds() -> bool {
+    fn holds(_: &Site) -> bool {
         bindings::is_error::<E>()
     }
 }
@@ -57,7 +59,8 @@ impl<E> Predicate for IsCudarcError<E> {
     message = "`{Self}` is not a GPU status",
     label = "this must give a status, or a `Result` with one of cudarc's errors",
     note = "`gpu_launch!` also takes `()`, and a runtime code as `i32` or `u32`",
-    note = "for a library's status, turn on gpucheck's feature for it; for your own type, implement `gpucheck::Status`"
+    note = "for a library's status, turn on gpucheck's feature for it; for your own type, implement `gpucheck::Status`",
+    note = "for another crate's enum, put `#[gpu_checked(statuses(..))]` on the function"
 )]
 pub trait Checkable<Reader>: Sized {
     /// What an explicit check gives for it.
@@ -86,15 +89,21 @@ pub trait Checkable<Reader>: Sized {
 #[diagnostic::do_not_recommend]
 impl<V> Checkable<Opaque> for V {
     type Success = Self;
-    type IsStatus = IsCudarcStatus<V>;
+    type IsStatus = IsKnownStatus<V>;
 
     #[inline]
-    fn has_failed(value: &Self, _: &Site) -> bool {
-        bindings::has_failed(value)
+    fn has_failed(value: &Self, site: &Site) -> bool {
+        if bindings::is_status::<V>() {
+            return bindings::has_failed(value);
+        }
+        may_be_enum::<V>() && Checkable::<Listed>::has_failed(value, site)
     }
 
-    fn failure(value: &Self, _: &Site) -> Option<Failure> {
-        bindings::has_failed(value).then(|| bindings::read(value))?
+    fn failure(value: &Self, site: &Site) -> Option<Failure> {
+        if bindings::is_status::<V>() {
+            return bindings::has_failed(value).then(|| bindings::read(value))?;
+        }
+        may_be_enum::<V>().then(|| Checkable::<Listed>::failure(value, site))?
     }
 
     fn overwrite(value: &mut Self, failure: &Failure) {

@@ -59,7 +59,7 @@ pub(super) fn failure_from_integer(site: &Site, integer: i32) -> Failure {
 }
 
 /// HIP gives `hipErrorLaunchFailure` for a launch that it only refuses, too.
-fn unless_refused_by_hip(site: &Site, mut failure: Failure) -> Failure {
+pub(super) fn unless_refused_by_hip(site: &Site, mut failure: Failure) -> Failure {
     let could_be = (failure.library, failure.code, site.role) == (Library::Hip, code::LAUNCH_FAILED, Role::Launch);
     if could_be && hip::is_loaded() && Platform::Hip.stuck_fault().is_none() {
         failure.kind = ErrorKind::Other;

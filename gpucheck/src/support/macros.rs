@@ -142,7 +142,7 @@ macro_rules! unchecked {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __gpucheck_hinted {
-    ($text:literal, $no_sync:literal, $is_unsafe:literal, [$($builder:ident)?], $call:expr) => {
+    ($text:literal, $no_sync:literal, $is_unsafe:literal, [$($builder:ident)?], [$($bindings:tt)*], $call:expr) => {
         $call
     };
 }

@@ -65,6 +65,7 @@ pub(crate) mod call;
 pub(crate) mod checkable;
 pub(crate) mod choice;
 pub(crate) mod explicit;
+pub(crate) mod foreign;
 pub(crate) mod kernel;
 mod launcher;
 mod macros;

@@ -15,7 +15,7 @@ use std::marker::PhantomData;
 /// `ReadOpaquely`.
 pub struct Returned<V>(pub V);
 
-pub struct Reading<V, Reader>(V, PhantomData<Reader>);
+pub struct Reading<V, Reader>(pub(super) V, pub(super) PhantomData<Reader>);
 
 /// The explicit tag keeps the compiler from hiding it in a status's unused numbers, which a newer
 /// driver may return.
@@ -87,7 +87,7 @@ pub trait ReadOpaquely<V>: Sized {
     }
 
     /// Deprecation is the only warning that stable Rust lets a library raise.
-    #[deprecated = "gpucheck cannot read this call's status, so it is NOT checked: turn on gpucheck's feature for its library, implement `gpucheck::Status` for its type, or wrap it in `gpucheck::unchecked!`"]
+    #[deprecated = "gpucheck cannot read this call's status, so it is NOT checked: turn on gpucheck's feature for its library, name its enum in `#[gpu_checked(statuses(..))]`, implement `gpucheck::Status` for it, or wrap it in `gpucheck::unchecked!`"]
     #[inline]
     fn __read_status_or_warn(self) -> Reading<V, Opaque> {
         self.__read_status()
@@ -146,7 +146,7 @@ impl<V: Checkable<Reader>, Reader> Reading<V, Reader> {
         if !Facts::HAS_RECORD && !V::has_failed(&self.0, call.site()) {
             return self.0;
         }
-        if !V::IsStatus::holds() {
+        if !V::IsStatus::holds(call.site()) {
             return self.check(call);
         }
         let (value, made) = judge_and_offer::<V, Reader, Facts>(self.0, call);
@@ -163,7 +163,7 @@ impl<V: Checkable<Reader>, Reader> Reading<V, Reader> {
         path: ReturnPath<R, C>,
         offer: &mut Offer,
     ) -> Flow<V> {
-        if V::IsStatus::holds() {
+        if V::IsStatus::holds(call.site()) {
             Flow::Go(self.check_converted(call, offer))
         } else {
             self.check_or_return(call, path)

@@ -32,6 +32,11 @@ pub fn on_stand_in(options: &'static str, test: impl FnOnce()) -> String {
     Isolated::default().env(driver::VARIABLE, "stand-in").env("GPUCHECK_STAND_IN", options).run(test)
 }
 
+/// In a process that has HIP's stand-in, and no CUDA.
+pub fn on_hip(options: &'static str, test: impl FnOnce()) -> String {
+    Isolated::default().without_driver().with_hip().env("GPUCHECK_STAND_IN", options).run(test)
+}
+
 impl Isolated {
     pub fn env(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
         self.variables.push((name, value.into()));

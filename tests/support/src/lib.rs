@@ -8,4 +8,4 @@ pub mod outside;
 pub mod scratch;
 
 pub use gpu::{BAD_ADDRESS, Gpu, ONE_THREAD, PTX, threads};
-pub use isolate::{Isolated, isolated, on_stand_in, take_turn};
+pub use isolate::{Isolated, isolated, on_hip, on_stand_in, take_turn};

@@ -25,3 +25,12 @@ fn no_comma() {}
 fn main() {
     (unknown(), unknown_policy(), twice(), quoted_path(), quoted_pattern(), no_list(), no_comma());
 }
+
+#[gpu_checked(prefix(gpu = rocm))]
+mod unknown_library {}
+
+#[gpu_checked(prefix(gpu))]
+mod no_library {}
+
+#[gpu_checked(statuses = hipError_t)]
+mod no_list_of_types {}
