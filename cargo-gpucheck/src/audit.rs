@@ -24,7 +24,7 @@ struct Counts {
 
 pub fn run(options: &Audit) -> anyhow::Result<Outcome> {
     let project = Project::load(&options.selection)?;
-    let survey = Survey::of(&project);
+    let survey = Survey::of(&project, &options.bindings.options());
     let (mut findings, counts) = judge(&survey, &options.selection);
     let (format, unread) = (options.message_format, survey.errors.len());
     findings.extend(survey.errors);
@@ -55,7 +55,11 @@ fn judge(survey: &Survey<'_>, selection: &Selection) -> (Vec<Finding>, Counts) {
                     counts.exempt += 1;
                     continue;
                 }
-                Coverage::Unchecked => Some(unchecked(call)),
+                Coverage::Unchecked | Coverage::OptionMissing => Some(unchecked(call)),
+                // Its status is not cudarc's.
+                Coverage::Checked if surveyed.bindings.statuses.iter().any(|status| status.fits(&call.call.info)) => {
+                    None
+                }
                 Coverage::Checked => {
                     reach.missing_feature(&call.call.info.libraries).map(|name| unreadable(call, &name))
                 }
@@ -84,14 +88,19 @@ fn resolve(selection: &Selection) -> Option<Graph> {
 fn about(call: &GpuCall<'_>, kind: Kind, message: String, help: String) -> Finding {
     let mut finding = Finding::new(kind, message).at(&call.file.source, &call.call.extent);
     finding.help = Some(help);
-    finding.call = Some(call.call.info.name.clone());
+    finding.call = Some(call.call.name.clone());
     finding.function = call.item().map(|item| item.name.clone());
     finding
 }
 
 pub fn unchecked(call: &GpuCall<'_>) -> Finding {
     const EXPLICIT: &str = "wrap the call in `gpu_try!`, `gpu_check!` or `gpu_expect!`";
-    let name = &call.call.info.name;
+    let (name, options) = (&call.call.name, call.missing_options.written().join(", "));
+    if call.coverage == Coverage::OptionMissing {
+        let message = format!("`{name}` is under the attribute, but not checked");
+        return about(call, Kind::OptionMissing, message, format!("add `{options}` to the attribute"));
+    }
+    let attribute = if options.is_empty() { "#[gpu_checked]".into() } else { format!("#[gpu_checked({options})]") };
     let (kind, message) = match (call.call.result_use, &call.call.place) {
         (ResultUse::Dropped | ResultUse::Discarded, _) => {
             (Kind::DroppedStatus, format!("the status of `{name}` is dropped"))
@@ -111,7 +120,8 @@ pub fn unchecked(call: &GpuCall<'_>) -> Finding {
             ),
         ),
         (_, Some(item)) if call.is_fixable() => {
-            (String::new(), format!("put `#[gpu_checked]` on `{}`, or run `cargo gpucheck fix`", item.name))
+            let flags = call.missing_options.flags();
+            (String::new(), format!("put `{attribute}` on `{}`, or run `cargo gpucheck fix{flags}`", item.name))
         }
         _ => (
             String::new(),
@@ -122,7 +132,7 @@ pub fn unchecked(call: &GpuCall<'_>) -> Finding {
 }
 
 fn unreadable(call: &GpuCall<'_>, feature: &str) -> Finding {
-    let message = format!("gpucheck cannot read the status of `{}`", call.call.info.name);
+    let message = format!("gpucheck cannot read the status of `{}`", call.call.name);
     about(call, Kind::FeatureOff, message, format!("turn on gpucheck's `{feature}` feature"))
 }
 

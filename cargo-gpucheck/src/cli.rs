@@ -1,6 +1,8 @@
 //! The command line.
 
+use crate::bindings::BindingOptions;
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use gpucheck_syntax::{Bindings, Prefix};
 use std::path::PathBuf;
 
 #[derive(Parser)]
@@ -56,6 +58,8 @@ pub struct Audit {
     #[arg(long, value_name = "FORMAT", default_value = "human")]
     pub message_format: Format,
     #[command(flatten)]
+    pub bindings: OtherBindings,
+    #[command(flatten)]
     pub selection: Selection,
 }
 
@@ -81,7 +85,27 @@ pub struct Fix {
     #[arg(long)]
     pub allow_no_vcs: bool,
     #[command(flatten)]
+    pub bindings: OtherBindings,
+    #[command(flatten)]
     pub selection: Selection,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "For other bindings than cudarc, beside what the attributes say")]
+pub struct OtherBindings {
+    /// Another crate's status enum, such as `hip_runtime_sys::hipError_t`
+    #[arg(long, value_name = "PATH", value_delimiter = ',', value_parser = type_path)]
+    statuses: Vec<String>,
+    /// A prefix of yours and the one that it stands for, such as `gpu=hip`
+    #[arg(long, value_name = "OWN=LIBRARY", value_delimiter = ',', value_parser = prefix)]
+    prefix: Vec<Prefix>,
+}
+
+impl OtherBindings {
+    pub fn options(&self) -> BindingOptions {
+        let statuses = self.statuses.iter().filter_map(|path| syn::parse_str(path).ok()).collect();
+        BindingOptions::of(&Bindings { prefixes: self.prefix.clone(), statuses })
+    }
 }
 
 #[derive(Args)]
@@ -110,4 +134,13 @@ pub struct Selection {
 fn feature_name(name: &str) -> Result<String, &'static str> {
     let is_valid = !name.is_empty() && name.chars().all(|one| one.is_alphanumeric() || "_-+.".contains(one));
     is_valid.then(|| name.to_owned()).ok_or("a feature's name has only letters, digits, `_`, `-`, `+` and `.`")
+}
+
+fn type_path(text: &str) -> Result<String, &'static str> {
+    let path = syn::parse::Parser::parse_str(syn::Path::parse_mod_style, text);
+    path.map(|_| text.to_owned()).map_err(|_| "expected a type's path, such as `hip_runtime_sys::hipError_t`")
+}
+
+fn prefix(text: &str) -> Result<Prefix, &'static str> {
+    syn::parse_str(text).map_err(|_| "expected a prefix of yours and one of `cu`, `cuda` and `hip`, as in `gpu=hip`")
 }

@@ -1,6 +1,7 @@
 //! `cargo gpucheck`. The manual's pages "Check a whole crate" and "Find the line" describe it.
 
 mod audit;
+mod bindings;
 mod cli;
 mod explain;
 mod finding;

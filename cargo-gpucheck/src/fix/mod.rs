@@ -8,6 +8,7 @@ mod placement;
 
 use crate::Outcome;
 use crate::audit;
+use crate::bindings::BindingOptions;
 use crate::cli::{Fix, Format};
 use crate::finding::{self, counted};
 use crate::project::{Project, dependency};
@@ -27,13 +28,18 @@ struct Change<'a> {
 
 pub fn run(options: &Fix) -> anyhow::Result<Outcome> {
     let project = Project::load(&options.selection)?;
-    let survey = Survey::of(&project);
+    let given = options.bindings.options();
+    let survey = Survey::of(&project, &given);
+    // What another attribute says may hold only under its `cfg`, or name a type that is not in scope here.
+    let is_fixable = |call: &GpuCall<'_>| call.is_fixable() && given.includes(&call.missing_options);
     let (mut changes, mut left) = (Vec::new(), Vec::new());
     for (package, file) in
         survey.packages.iter().flat_map(|package| package.files.iter().map(move |file| (package, file)))
     {
-        let unchecked = package.calls_in(file).filter(|call| call.coverage == Coverage::Unchecked);
-        let (calls, unfixable): (Vec<_>, Vec<_>) = unchecked.partition(GpuCall::is_fixable);
+        let unchecked = package
+            .calls_in(file)
+            .filter(|call| matches!(call.coverage, Coverage::Unchecked | Coverage::OptionMissing));
+        let (calls, unfixable): (Vec<_>, Vec<_>) = unchecked.partition(is_fixable);
         left.extend(unfixable.iter().map(audit::unchecked));
         if !calls.is_empty() {
             let lines = placement::lines(&file.scan.items, calls.iter().filter_map(|call| call.item));
@@ -64,9 +70,13 @@ pub fn run(options: &Fix) -> anyhow::Result<Outcome> {
 
 impl Change<'_> {
     fn write(&self, feature: Option<&str>) -> anyhow::Result<()> {
-        let attribute = match &*dependency::crate_name(self.package.package, self.file.dependency_kind) {
-            "gpucheck" => "gpucheck::gpu_checked".into(),
-            renamed => format!("{renamed}::gpu_checked(crate = ::{renamed})"),
+        let (root, mut needed) =
+            (dependency::crate_name(self.package.package, self.file.dependency_kind), BindingOptions::default());
+        self.calls.iter().for_each(|call| needed.merge(&call.missing_options));
+        let renamed = (root != "gpucheck").then(|| format!("crate = ::{root}"));
+        let attribute = match &renamed.into_iter().chain(needed.written()).collect::<Vec<_>>()[..] {
+            [] => format!("{root}::gpu_checked"),
+            options => format!("{root}::gpu_checked({})", options.join(", ")),
         };
         let attribute = match feature {
             Some(feature) => format!("#[cfg_attr(feature = \"{feature}\", {attribute})]"),

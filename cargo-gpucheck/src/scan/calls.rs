@@ -8,7 +8,7 @@ use super::variables::Origin;
 use super::wrappers::Argument;
 use crate::source::{Extent, extent_of};
 use gpucheck_syntax::walk::{self, Body, FoundCall};
-use gpucheck_syntax::{CallInfo, OnError, Options, ResultUse, Role, Safety, expr};
+use gpucheck_syntax::{Bindings, CallInfo, OnError, Options, ResultUse, Role, Safety, expr};
 use proc_macro2::Ident;
 use syn::visit::Visit;
 use syn::{Block, Expr, Macro};
@@ -16,6 +16,8 @@ use syn::{Block, Expr, Macro};
 #[derive(Clone)]
 pub struct Candidate {
     pub info: CallInfo,
+    /// As it is written, with any prefix of the program's own.
+    pub name: String,
     /// Of its name, with the path before that.
     pub extent: Extent,
     pub form: Form,
@@ -74,6 +76,7 @@ impl Candidate {
         };
         Self {
             info,
+            name: expr::callee_name(call).map(ToString::to_string).unwrap_or_default(),
             extent: start.start()..expr::callee_name(call).map_or(start, Ident::span).end(),
             form,
             arity: arguments.map_or(0, |arguments| arguments.len()),
@@ -94,15 +97,17 @@ fn qualifiers_of(callee: &Expr) -> Vec<String> {
     qself.iter().map(|owner| type_name(&owner.ty)).chain(steps).collect()
 }
 
-pub fn of(mut file: syn::File, names: &Names) -> Vec<Candidate> {
-    let mut finder = Finder { names, candidates: Vec::new(), leaving: Vec::new() };
+pub fn of(mut file: syn::File, names: &Names, bindings: &Bindings) -> Vec<Candidate> {
+    let options = Options::of_bindings(bindings.clone());
+    let mut finder = Finder { names, bindings, candidates: Vec::new(), leaving: Vec::new() };
     finder.visit_file(&file);
-    file.items.iter_mut().for_each(|item| walk::item(item, &Options::default(), &mut finder));
+    file.items.iter_mut().for_each(|item| walk::item(item, &options, &mut finder));
     finder.candidates
 }
 
 struct Finder<'a> {
     names: &'a Names,
+    bindings: &'a Bindings,
     candidates: Vec<Candidate>,
     /// Those that wait to hear the type of the body that they would leave.
     leaving: Vec<usize>,
@@ -136,21 +141,21 @@ impl walk::Visitor for Finder<'_> {
     }
 
     fn explicitly_checked(&mut self, name: &str, value: &Expr) {
-        let info = CallInfo::explicit(value, Safety::Unknown, false, false);
+        let info = CallInfo::explicit(value, self.bindings, Safety::Unknown, false, false);
         let plain = Candidate::new(expr::call_in(value), info, Safety::Unknown);
         let given_to = Some(Argument { of: name.into(), position: 0, count: 1 });
         self.candidates.push(Candidate { place: Place::Invocation(name.into()), given_to, ..plain });
     }
 
     fn unseen_macro(&mut self, invocation: &Macro) {
-        self.candidates.extend(in_macros::calls_in(invocation, None, self.names));
+        self.candidates.extend(in_macros::calls_in(invocation, None, self.names, self.bindings));
     }
 }
 
 /// The macros that stand where items do, which the attribute's walk passes over.
 impl Visit<'_> for Finder<'_> {
     fn visit_item_macro(&mut self, item: &syn::ItemMacro) {
-        self.candidates.extend(in_macros::calls_in(&item.mac, item.ident.as_ref(), self.names));
+        self.candidates.extend(in_macros::calls_in(&item.mac, item.ident.as_ref(), self.names, self.bindings));
     }
 
     fn visit_impl_item_macro(&mut self, item: &syn::ImplItemMacro) {

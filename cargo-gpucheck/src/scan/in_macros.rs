@@ -4,7 +4,7 @@ use super::calls::{Candidate, Place};
 use super::names::Names;
 use super::token::{self, is_punct, is_word, macro_name};
 use super::wrappers::Argument;
-use gpucheck_syntax::{CallInfo, ResultUse, Safety, expr, walk};
+use gpucheck_syntax::{Bindings, CallInfo, ResultUse, Safety, expr, walk};
 use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
 use quote::quote;
 use std::collections::HashMap;
@@ -16,8 +16,8 @@ use syn::{Expr, Macro, Token, parse::Parser};
 const QUOTING: [&str; 5] = ["quote", "quote_spanned", "parse_quote", "parse_quote_spanned", "stringify"];
 
 /// `defined` is the name behind a `macro_rules!`.
-pub fn calls_in(invocation: &Macro, defined: Option<&Ident>, names: &Names) -> Vec<Candidate> {
-    let mut scanner = Scanner { names, candidates: Vec::new() };
+pub fn calls_in(invocation: &Macro, defined: Option<&Ident>, names: &Names, bindings: &Bindings) -> Vec<Candidate> {
+    let mut scanner = Scanner { names, bindings, candidates: Vec::new() };
     match (defined, expr::last_name(&invocation.path)) {
         (Some(name), _) => scanner.definition(name, invocation.tokens.clone()),
         (None, Some(name)) => {
@@ -30,6 +30,7 @@ pub fn calls_in(invocation: &Macro, defined: Option<&Ident>, names: &Names) -> V
 
 struct Scanner<'a> {
     names: &'a Names,
+    bindings: &'a Bindings,
     candidates: Vec<Candidate>,
 }
 
@@ -100,11 +101,12 @@ impl Scanner<'_> {
     }
 
     fn call(&mut self, call: &Expr, result_use: ResultUse, place: &Place, given_to: Option<Argument>) {
-        let name = expr::callee_name(call).map(ToString::to_string).unwrap_or_default();
+        let name = self.bindings.name_of(call);
         // The call that gave the status is the one that counts.
         let listed = CallInfo::listed(call, &name, Safety::Unknown).filter(|_| name != "result");
-        let info =
-            listed.or_else(|| given_to.as_ref().map(|_| CallInfo::explicit(call, Safety::Unknown, false, false)));
+        let info = listed.or_else(|| {
+            given_to.as_ref().map(|_| CallInfo::explicit(call, self.bindings, Safety::Unknown, false, false))
+        });
         self.candidates.extend(info.map(|info| Candidate {
             result_use,
             is_used_as_result: matches!(result_use, ResultUse::Tried | ResultUse::Escalated),

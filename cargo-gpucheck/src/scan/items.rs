@@ -1,6 +1,7 @@
 //! The items that the attribute can stand on, as a tree.
 
 use super::names::Names;
+use crate::bindings::BindingOptions;
 use crate::source::{Extent, Source};
 use gpucheck_syntax::{expr, walk};
 use proc_macro2::{LineColumn, Span};
@@ -16,6 +17,8 @@ pub struct Item {
     pub extent: Extent,
     /// It or an item around it has the attribute.
     pub is_covered: bool,
+    /// What those attributes say.
+    pub bindings: BindingOptions,
     /// The line that the attribute's own would go above. `None` if no such line would do.
     pub attribute_line: Option<usize>,
 }
@@ -85,7 +88,10 @@ impl Finder<'_> {
         let outer = head.attributes.iter().filter(|attribute| matches!(attribute.style, AttrStyle::Outer));
         let mut starts = outer.map(|attribute| attribute.pound_token.span).chain([head.first]).map(|span| span.start());
         let line_start = starts.rfind(|&start| self.source.before(start).trim().is_empty());
+        let mut bindings = parent.map(|parent| parent.bindings.clone()).unwrap_or_default();
+        bindings.merge(&BindingOptions::of(&walk::options_among(head.attributes).unwrap_or_default().bindings));
         let item = Item {
+            bindings,
             name: parent.map_or_else(|| head.name.clone(), |parent| format!("{}::{}", parent.name, head.name)),
             parent: self.current,
             extent: head.first.start()..head.last.end(),

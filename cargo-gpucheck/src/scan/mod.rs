@@ -12,6 +12,7 @@ pub mod wrappers;
 
 use crate::source::{Extent, Source, extent_of};
 use calls::Candidate;
+use gpucheck_syntax::{Bindings, Prefix};
 use items::Items;
 use links::Link;
 use names::Names;
@@ -56,10 +57,12 @@ impl SyntaxError {
     }
 }
 
-pub fn scan(source: &Source, content: Content) -> Result<Scan, SyntaxError> {
+/// `prefixes` hold for the whole file.
+pub fn scan(source: &Source, content: Content, prefixes: &[Prefix]) -> Result<Scan, SyntaxError> {
+    let bindings = &Bindings { prefixes: prefixes.to_vec(), statuses: Vec::new() };
     let scan = match content {
-        Content::Items => syn::parse_file(source.code()).map(|file| of_items(file, source)),
-        Content::Expression => syn::parse_str(source.code()).map(of_expression),
+        Content::Items => syn::parse_file(source.code()).map(|file| of_items(file, source, bindings)),
+        Content::Expression => syn::parse_str(source.code()).map(|tokens| of_expression(tokens, bindings)),
     };
     let scan = scan.map_err(|error| SyntaxError::new(&error, source));
     // proc-macro2 would otherwise keep every file's text. No span is left by now.
@@ -67,16 +70,16 @@ pub fn scan(source: &Source, content: Content) -> Result<Scan, SyntaxError> {
     scan
 }
 
-fn of_items(file: syn::File, source: &Source) -> Scan {
+fn of_items(file: syn::File, source: &Source, bindings: &Bindings) -> Scan {
     let names = Names::of(&file);
     let (items, links, variables) = (Items::of(&file, source, &names), links::of(&file), Variables::of(&file));
-    let mut candidates = calls::of(file, &names);
+    let mut candidates = calls::of(file, &names, bindings);
     candidates.sort_by_key(|candidate| candidate.extent.start);
     Scan { candidates, items, links, names, variables }
 }
 
-fn of_expression(tokens: TokenStream) -> Scan {
+fn of_expression(tokens: TokenStream, bindings: &Bindings) -> Scan {
     let invocation: syn::Macro = syn::parse_quote!(include!(#tokens));
     let names = Names::of(&syn::parse_quote!(#invocation;));
-    Scan { candidates: in_macros::calls_in(&invocation, None, &names), names, ..Scan::default() }
+    Scan { candidates: in_macros::calls_in(&invocation, None, &names, bindings), names, ..Scan::default() }
 }

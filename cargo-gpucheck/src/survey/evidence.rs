@@ -3,6 +3,7 @@
 //! The attribute asks the types. Here the commoner the name is, the more of its surroundings must agree.
 
 use super::package_names::{PackageNames, is_cudarcs_type};
+use crate::bindings::BindingOptions;
 use crate::scan::Scan;
 use crate::scan::calls::{Candidate, Form};
 use crate::scan::names::Names;
@@ -29,17 +30,18 @@ const USUAL_NAMES: [(&str, &[&str]); 10] = [
 /// What is known in one file.
 pub struct Evidence<'a> {
     package: &'a PackageNames,
+    bindings: &'a BindingOptions,
     file: &'a Names,
     variables: &'a Variables,
     is_gpu_file: bool,
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(package: &'a PackageNames, scan: &'a Scan) -> Self {
+    pub fn new(package: &'a PackageNames, bindings: &'a BindingOptions, scan: &'a Scan) -> Self {
         let (file, variables) = (&scan.names, &scan.variables);
         let is_telling = |name: &str| package.gpu_crates.contains(name) || is_gpu_word(name);
         let is_gpu_file = package.uses_gpu_crates() && package.spelt_out(&file.mentioned).any(is_telling);
-        Self { package, file, variables, is_gpu_file }
+        Self { package, bindings, file, variables, is_gpu_file }
     }
 
     pub fn is_gpu_call(&self, call: &Candidate) -> bool {
@@ -70,6 +72,12 @@ impl<'a> Evidence<'a> {
         self.types_of(&Origin::Name(name.clone()), scope).into_iter().any(is_status)
             || self.package.spelt_out([name]).any(is_c_function)
             || held.any(is_c_function)
+            || self.bindings.statuses.iter().any(|status| self.is_declared_with(call, status.name()))
+    }
+
+    /// Whether the package declares the callee with that type.
+    pub fn is_declared_with(&self, call: &Candidate, ty: &str) -> bool {
+        self.types_of(&Origin::Name(call.name.clone()), self.variables.at(call.extent.start)).contains(&ty)
     }
 
     /// As for a `hipAngle` of the package's own.

@@ -1,17 +1,21 @@
 //! Reads every file of every target, as rustc would find them under any `cfg`.
 
+use crate::bindings::BindingOptions;
 use crate::finding::{Finding, Kind};
 use crate::project::{Project, dependency};
 use crate::scan::links::{Linked, Piece, Step};
 use crate::scan::{self, Content, Scan};
 use crate::source::Source;
 use cargo_metadata::{DependencyKind, Package};
+use gpucheck_syntax::Prefix;
+use gpucheck_syntax::tables::c;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 pub struct File {
     pub source: Source,
     pub scan: Scan,
+    content: Content,
     /// That of the first target that has it.
     pub dependency_kind: DependencyKind,
 }
@@ -26,18 +30,34 @@ struct Reached {
 
 pub struct Reader<'a> {
     root: &'a Path,
+    /// From the command line.
+    given: &'a BindingOptions,
     seen: HashSet<PathBuf>,
     /// The files that are missing or do not parse.
     pub errors: Vec<Finding>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(project: &'a Project) -> Self {
-        Self { root: &project.root, seen: HashSet::new(), errors: Vec::new() }
+    pub fn new(project: &'a Project, given: &'a BindingOptions) -> Self {
+        Self { root: &project.root, given, seen: HashSet::new(), errors: Vec::new() }
     }
 
-    /// Less those that an earlier package had.
-    pub fn files_of(&mut self, package: &Package) -> Vec<File> {
+    /// Less the files that an earlier package had. What one attribute says of the bindings holds for the package.
+    pub fn read_package(&mut self, package: &Package) -> (Vec<File>, BindingOptions) {
+        let (mut files, mut bindings) = (self.files_of(package), self.given.clone());
+        files.iter().flat_map(|file| &file.scan.items.0).for_each(|item| bindings.merge(&item.bindings));
+        // Beside a module that takes `cudaMalloc` for HIP's, another may mean CUDA's.
+        let is_librarys = |prefix: &Prefix| c::LIBRARIES.iter().any(|library| library.prefix == prefix.own);
+        bindings.prefixes.retain(|prefix| !is_librarys(prefix) || self.given.prefixes.contains(prefix));
+        for file in files.iter_mut().filter(|_| bindings.prefixes != self.given.prefixes) {
+            if let Ok(scan) = scan::scan(&file.source, file.content, &bindings.prefixes) {
+                file.scan = scan;
+            }
+        }
+        (files, bindings)
+    }
+
+    fn files_of(&mut self, package: &Package) -> Vec<File> {
         let folder = package.manifest_path.with_file_name("");
         let mut files = Vec::new();
         for target in &package.targets {
@@ -54,7 +74,12 @@ impl<'a> Reader<'a> {
                     }
                     waiting.extend(found);
                 }
-                files.push(File { source, scan, dependency_kind: dependency::kind_for(target) });
+                files.push(File {
+                    source,
+                    scan,
+                    content: reached.content,
+                    dependency_kind: dependency::kind_for(target),
+                });
             }
         }
         files.sort_by(|left, right| left.source.name.cmp(&right.source.name));
@@ -72,7 +97,7 @@ impl<'a> Reader<'a> {
             return None;
         }
         let error = match Source::read(path, self.root) {
-            Ok(source) => match scan::scan(&source, reached.content) {
+            Ok(source) => match scan::scan(&source, reached.content, &self.given.prefixes) {
                 Ok(scan) => return Some((source, scan)),
                 Err(error) => {
                     let message = format!("{} does not parse: {}", source.name, error.message);

@@ -4,6 +4,7 @@ mod evidence;
 pub mod files;
 mod package_names;
 
+use crate::bindings::{BindingOptions, Status};
 use crate::finding::Finding;
 use crate::project::Project;
 use crate::scan::calls::{Candidate, Place};
@@ -11,6 +12,7 @@ use crate::scan::items::Item;
 use cargo_metadata::Package;
 use evidence::Evidence;
 use files::{File, Reader};
+use gpucheck_syntax::Prefix;
 pub use package_names::PackageNames;
 
 pub struct Survey<'a> {
@@ -22,6 +24,8 @@ pub struct Survey<'a> {
 pub struct SurveyedPackage<'a> {
     pub package: &'a Package,
     pub names: PackageNames,
+    /// From the command line, and from all of its attributes.
+    pub bindings: BindingOptions,
     pub files: Vec<File>,
 }
 
@@ -31,21 +35,25 @@ pub struct GpuCall<'a> {
     /// The innermost one around it, among its file's.
     pub item: Option<usize>,
     pub coverage: Coverage,
+    /// What the attribute must say to check it, and none around it does.
+    pub missing_options: BindingOptions,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Coverage {
     Checked,
     Unchecked,
+    /// It is under the attribute, which does not say all that it must.
+    OptionMissing,
     Exempt,
 }
 
 impl<'a> Survey<'a> {
-    pub fn of(project: &'a Project) -> Self {
-        let mut reader = Reader::new(project);
+    pub fn of(project: &'a Project, given: &BindingOptions) -> Self {
+        let mut reader = Reader::new(project, given);
         let survey = |package: &'a Package| {
-            let files = reader.files_of(package);
-            SurveyedPackage { package, names: PackageNames::of(package, &files), files }
+            let (files, bindings) = reader.read_package(package);
+            SurveyedPackage { package, names: PackageNames::of(package, &files), bindings, files }
         };
         Self { packages: project.packages.iter().map(survey).collect(), errors: reader.errors }
     }
@@ -57,20 +65,45 @@ impl SurveyedPackage<'_> {
     }
 
     pub fn calls_in<'a>(&'a self, file: &'a File) -> impl Iterator<Item = GpuCall<'a>> {
-        let (evidence, items) = (Evidence::new(&self.names, &file.scan), &file.scan.items);
+        let (evidence, items) = (Evidence::new(&self.names, &self.bindings, &file.scan), &file.scan.items);
         file.scan.candidates.iter().filter_map(move |call| {
             let item = items.around(call.extent.start);
             let has_own_check = call.given_to.as_ref().is_some_and(|argument| self.names.is_checked(argument));
-            let coverage = match &call.place {
-                _ if has_own_check => Coverage::Checked,
-                Place::InSight if item.is_some_and(|item| items.0[item].is_covered) => Coverage::Checked,
-                Place::UnderOwnAttribute => Coverage::Checked,
-                Place::Exempt => Coverage::Exempt,
-                Place::Invocation(name) if name == "unchecked" && !self.names.has_macro(name) => Coverage::Exempt,
-                Place::InSight | Place::Invocation(_) | Place::Definition(_) => Coverage::Unchecked,
-            };
-            (has_own_check || evidence.is_gpu_call(call)).then_some(GpuCall { file, call, item, coverage })
+            let missing_options = self.missing_options(call, item.map(|item| &items.0[item]), &evidence);
+            let coverage =
+                match &call.place {
+                    _ if has_own_check => Coverage::Checked,
+                    Place::InSight if item.is_some_and(|item| items.0[item].is_covered) => {
+                        if missing_options.is_empty() { Coverage::Checked } else { Coverage::OptionMissing }
+                    }
+                    Place::UnderOwnAttribute => Coverage::Checked,
+                    Place::Exempt => Coverage::Exempt,
+                    Place::Invocation(name) if name == "unchecked" && !self.names.has_macro(name) => Coverage::Exempt,
+                    Place::InSight | Place::Invocation(_) | Place::Definition(_) => Coverage::Unchecked,
+                };
+            (has_own_check || evidence.is_gpu_call(call)).then_some(GpuCall {
+                file,
+                call,
+                item,
+                coverage,
+                missing_options,
+            })
         })
+    }
+
+    fn missing_options(&self, call: &Candidate, item: Option<&Item>, evidence: &Evidence<'_>) -> BindingOptions {
+        let gives_name =
+            |prefix: &&Prefix| prefix.translate_function(&call.name).is_some_and(|name| name == call.info.name);
+        let is_returned = |status: &&Status| status.fits(&call.info) || evidence.is_declared_with(call, status.name());
+        let find = |options: &BindingOptions| {
+            (options.prefixes.iter().find(gives_name).cloned(), options.statuses.iter().find(is_returned).cloned())
+        };
+        let ((prefix, status), said) =
+            (find(&self.bindings), item.map(|item| find(&item.bindings)).unwrap_or_default());
+        BindingOptions {
+            prefixes: prefix.filter(|_| said.0.is_none()).into_iter().collect(),
+            statuses: status.filter(|_| said.1.is_none()).into_iter().collect(),
+        }
     }
 }
 

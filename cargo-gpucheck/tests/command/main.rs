@@ -2,6 +2,7 @@
 
 mod assembled;
 mod audit;
+mod bindings;
 mod explain;
 mod fix;
 mod graph;

@@ -1,0 +1,73 @@
+//! `prefix(..)` and `statuses(..)` as plain data, which outlives a file's tokens.
+
+use gpucheck_syntax::{Bindings, CallInfo, Prefix};
+use quote::ToTokens;
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Status {
+    /// As it is written.
+    pub path: String,
+    /// The variant of `gpucheck::Library` that its name shows.
+    library: Option<&'static str>,
+}
+
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct BindingOptions {
+    pub prefixes: Vec<Prefix>,
+    pub statuses: Vec<Status>,
+}
+
+impl Status {
+    pub fn name(&self) -> &str {
+        self.path.rsplit("::").next().unwrap_or_default()
+    }
+
+    /// Whether that call would return it, as far as the names show.
+    pub fn fits(&self, call: &CallInfo) -> bool {
+        call.callee.has_c_name() && self.library.is_some_and(|library| call.libraries == [library])
+    }
+}
+
+impl BindingOptions {
+    pub fn of(bindings: &Bindings) -> Self {
+        let status = |path: &syn::Path| Status {
+            path: path.to_token_stream().to_string().replace(' ', ""),
+            library: bindings.library_of_status(path),
+        };
+        Self { prefixes: bindings.prefixes.clone(), statuses: bindings.statuses.iter().map(status).collect() }
+    }
+
+    /// Adds what it does not have.
+    pub fn merge(&mut self, other: &Self) {
+        fn add_new<T: Clone + PartialEq>(all: &mut Vec<T>, more: &[T]) {
+            for one in more {
+                all.extend((!all.contains(one)).then(|| one.clone()));
+            }
+        }
+        add_new(&mut self.prefixes, &other.prefixes);
+        add_new(&mut self.statuses, &other.statuses);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.prefixes.is_empty() && self.statuses.is_empty()
+    }
+
+    pub fn includes(&self, other: &Self) -> bool {
+        other.prefixes.iter().all(|prefix| self.prefixes.contains(prefix))
+            && other.statuses.iter().all(|status| self.statuses.contains(status))
+    }
+
+    /// Each with a space before it.
+    pub fn flags(&self) -> String {
+        let prefixes = self.prefixes.iter().map(|prefix| format!(" --prefix {}={}", prefix.own, prefix.meant));
+        prefixes.chain(self.statuses.iter().map(|status| format!(" --statuses {}", status.path))).collect()
+    }
+
+    /// Each as the attribute takes it.
+    pub fn written(&self) -> Vec<String> {
+        let prefixes: Vec<_> = self.prefixes.iter().map(|prefix| prefix.to_token_stream().to_string()).collect();
+        let statuses: Vec<_> = self.statuses.iter().map(|status| status.path.clone()).collect();
+        let lists = [("prefix", prefixes), ("statuses", statuses)].into_iter().filter(|(_, list)| !list.is_empty());
+        lists.map(|(name, list)| format!("{name}({})", list.join(", "))).collect()
+    }
+}
