@@ -16,5 +16,6 @@ pages! {
     faults: "faults.md",
     memory: "memory.md",
     porting: "porting.md",
+    bindings: "bindings.md",
     reports: "reports.md",
 }
