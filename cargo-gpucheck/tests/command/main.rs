@@ -10,5 +10,6 @@ mod macros;
 mod modules;
 mod names;
 mod project;
+mod real_bindings;
 mod registry;
 mod run;
