@@ -6,6 +6,8 @@ use gpucheck::{Result, gpu_checked, gpu_kernel, mem};
 use std::ptr::null_mut;
 use std::sync::Arc;
 use std::time::Instant;
+#[allow(unused_imports)]
+use support::older_cudarc::*;
 use support::{Gpu, ONE_THREAD};
 
 /// Defines the same call in each style.

@@ -6,6 +6,8 @@ pub use gpucheck::{
 };
 pub use std::ptr::null_mut;
 pub use std::sync::{Arc, Mutex};
+#[allow(unused_imports)]
+pub use support::older_cudarc::*;
 pub use support::{BAD_ADDRESS, Gpu, Isolated, ONE_THREAD, isolated, on_hip, on_stand_in, threads};
 
 pub const SYNC_CHECK: bool = cfg!(feature = "sync-check");

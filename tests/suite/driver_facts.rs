@@ -455,7 +455,11 @@ fn a_graph_runs_only_when_it_is_launched() {
         let stored = || output::<u32>(|out| cuMemcpyDtoHAsync_v2(out.cast(), gpu.good_address, 4, stream));
         gpu.stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
         assert_eq!(gpu.store_unchecked(1, gpu.good_address, stream), OK);
-        let graph = gpu.stream.end_capture(CUgraphInstantiate_flags(0)).unwrap().unwrap();
+        let graph = gpu
+            .stream
+            .end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)
+            .unwrap()
+            .unwrap();
         assert_eq!(stored(), 0);
         graph.launch().unwrap();
         drop(graph);

@@ -28,7 +28,7 @@ pub trait Binding: Status + Sized {
 
 /// Whether the bindings in this build have a variant for the number.
 fn is_bound(library: Library, code: i32) -> bool {
-    library.has_variant(code, cudarc::driver::sys::CUDA_VERSION)
+    library.has_variant(code, cudarc::driver::sys::CUDA_VERSION) && !super::older_cudarc::lacks_variant(library, code)
 }
 
 /// Reads a status that may be newer than its enum. A plain cast would let the optimiser assume a
@@ -171,6 +171,18 @@ macro_rules! bindings {
             None
         }
 
+        /// The tables come from one cudarc, so `scripts/check-cudarc` runs this with the others.
+        #[test]
+        fn each_number_becomes_the_variant_of_its_name() {
+            $($(#[$gate])? {
+                let errors = (1..10_000).filter_map(|code| Some((code, errors::$library::from_code(code)?)));
+                let named = errors.inspect(|(code, error)| {
+                    assert_eq!(Some(&*format!("{:?}", error.0)), Library::$library.name_of(*code));
+                });
+                assert!(named.count() > 5, stringify!($library));
+            })*
+        }
+
         /// Each library's error type, under the name of its variant.
         pub(crate) mod errors {
             $($(#[$gate])? pub(crate) type $library = cudarc::$module::result::$error;)*
@@ -212,12 +224,15 @@ mod compile_error {
     impl Status for CompileError {
         const LIBRARY: Library = Library::Nvrtc;
         fn code(&self) -> i32 {
-            let (Self::CompileError { nvrtc: error, .. }
-            | Self::CreationError(error)
-            | Self::GetLogError(error)
-            | Self::GetPtxError(error)
-            | Self::DestroyError(error)) = self;
-            super::number_in(&error.0)
+            match self {
+                Self::CompileError { nvrtc: error, .. }
+                | Self::CreationError(error)
+                | Self::GetLogError(error)
+                | Self::GetPtxError(error)
+                | Self::DestroyError(error) => super::number_in(&error.0),
+                #[allow(unreachable_patterns, reason = "a later cudarc may add a variant")]
+                _ => <super::errors::Nvrtc as super::Binding>::CATCH_ALL,
+            }
         }
     }
 

@@ -5,7 +5,7 @@
 
 use crate::report::subject::Image;
 use crate::track::{Kernel, Target};
-use cudarc::driver::{CudaModule, LaunchArgs};
+use cudarc::driver::{CudaFunction, CudaModule, LaunchArgs};
 use std::fmt::{self, Write};
 
 /// Names and radixes, in the order that they are printed.
@@ -67,6 +67,10 @@ impl Write for FieldScanner {
 /// The address of a buffer or a view. Asking for it through `DevicePtr` would enqueue a wait.
 pub(super) fn address(buffer: &impl fmt::Debug, field: &'static [(&str, u32); 1]) -> Option<u64> {
     Some(scan(buffer, field)[0]? as u64)
+}
+
+pub(super) fn function_handle(function: &CudaFunction) -> Option<usize> {
+    scan(function, &[("cu_function", 16)])[0]
 }
 
 pub(crate) fn module_handle(module: &CudaModule) -> Option<usize> {

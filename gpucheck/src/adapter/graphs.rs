@@ -1,6 +1,7 @@
 //! Which stream each `CudaGraph` runs on. cudarc keeps that private, but it is the stream that the
 //! graph was captured from.
 
+use super::older_cudarc::graph_handles;
 use super::resource::stream_target;
 use crate::backend::Handle;
 use crate::cast;
@@ -16,18 +17,20 @@ static STREAMS: Mutex<BTreeMap<Handle, Weak<CudaStream>>> = Mutex::new(BTreeMap:
 
 /// Takes the value of `stream.end_capture(..)` on its way to its check.
 pub fn graph_on_stream<V>(value: V, stream: Option<Weak<CudaStream>>) -> V {
-    if let Some(Ok(Some(graph))) = cast::view::<V, Result<Option<CudaGraph>, DriverError>>(&value) {
-        captures::instantiate(graph.cu_graph_exec().addr(), graph.cu_graph().addr());
+    if let Some(Ok(Some(graph))) = cast::view::<V, Result<Option<CudaGraph>, DriverError>>(&value)
+        && let Some((executable, source)) = graph_handles(graph)
+    {
+        captures::instantiate(executable, source);
         let mut streams = lock(&STREAMS);
         if streams.len().is_power_of_two() {
             streams.retain(|_, stream| stream.strong_count() > 0);
         }
-        streams.insert(graph.cu_graph_exec().addr(), stream.unwrap_or_default());
+        streams.insert(executable, stream.unwrap_or_default());
     }
     value
 }
 
-pub(super) fn target_of(graph: &CudaGraph) -> Target {
-    let stream = lock(&STREAMS).get(&graph.cu_graph_exec().addr()).and_then(Weak::upgrade);
+pub(super) fn target_of(executable: Handle) -> Target {
+    let stream = lock(&STREAMS).get(&executable).and_then(Weak::upgrade);
     stream.map_or(Target::UNKNOWN, |stream| stream_target(&stream))
 }

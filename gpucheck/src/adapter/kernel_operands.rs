@@ -14,7 +14,7 @@ pub trait Launchable {
 impl Launchable for CudaFunction {
     #[inline]
     fn kernel(&self) -> Kernel {
-        Kernel::Function(self.cu_function().addr())
+        Kernel::Function(super::older_cudarc::function_handle(self))
     }
 }
 

@@ -5,6 +5,7 @@ pub(crate) mod buffers;
 pub(crate) mod debug_output;
 pub(crate) mod graphs;
 pub(crate) mod kernel_operands;
+pub(crate) mod older_cudarc;
 pub(crate) mod operands;
 pub(crate) mod recording;
 pub(crate) mod resource;

@@ -56,7 +56,7 @@ pub(crate) fn safe_event<T>(value: &T) -> Option<Handle> {
 
 #[inline]
 pub(crate) fn safe_function<T>(value: &T) -> Option<Handle> {
-    cast::view_borrow::<T, CudaFunction>(value).map(|function| function.cu_function().addr())
+    cast::view_borrow::<T, CudaFunction>(value).map(super::older_cudarc::function_handle)
 }
 
 /// Whether it is a reference to one of the buffers that a builder pushes one address for. Their element

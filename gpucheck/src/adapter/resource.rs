@@ -1,6 +1,6 @@
 //! What one of cudarc's objects says about where its work goes.
 
-use super::{debug_output, graphs};
+use super::{debug_output, graphs, older_cudarc};
 use crate::backend::{Handle, stream};
 use crate::cast;
 use crate::track::{Kernel, Target};
@@ -110,7 +110,8 @@ impl Resource for CudaGraph {
     type Object = Self;
 
     fn look(&self) -> Seen {
-        Seen { kernel: Some(Kernel::Graph(self.cu_graph_exec().addr())), ..Seen::on(graphs::target_of(self)) }
+        let Some((executable, _)) = older_cudarc::graph_handles(self) else { return Seen::NOTHING };
+        Seen { kernel: Some(Kernel::Graph(executable)), ..Seen::on(graphs::target_of(executable)) }
     }
 }
 
@@ -162,7 +163,7 @@ macro_rules! without_a_stream {
     )*};
 }
 
-// These keep their stream to themselves, or have none.
+// These keep their stream to themselves, or have none. So does `CudaFft`, which is in `older_cudarc`.
 without_a_stream! {
     cudarc::driver::CudaFunction,
     CudaModule,
@@ -170,8 +171,6 @@ without_a_stream! {
     cudarc::cublas::CudaBlas,
     #[cfg(feature = "curand")]
     cudarc::curand::CudaRng,
-    #[cfg(feature = "cufft")]
-    cudarc::cufft::CudaFft,
     #[cfg(feature = "cudnn")]
     cudarc::cudnn::Cudnn,
 }

@@ -3,6 +3,7 @@
 use super::helper::{Helper, helper};
 use super::operand::Transfer;
 use crate::adapter::buffers::{self, NewBuffer};
+use crate::adapter::older_cudarc;
 use crate::backend::memory::{self, Direction};
 use crate::report::{Request, Result};
 use crate::site::Role;
@@ -103,7 +104,7 @@ pub fn to_host<T: DeviceRepr>(stream: &Arc<CudaStream>, buffer: &impl DevicePtr<
 unsafe fn unset<T: DeviceRepr>(helper: Helper<'_>, len: usize) -> Result<CudaSlice<T>> {
     let (stream, bytes) = (helper.stream, helper.bytes_for::<T>(len)?);
     // Only the pool's allocator takes 0 bytes.
-    if bytes == 0 && !stream.context().has_async_alloc() {
+    if bytes == 0 && !older_cudarc::has_async_alloc(stream.context()) {
         // SAFETY: null is valid for 0 bytes, and freeing it does nothing.
         return unsafe { helper.adopt(0, len, Memory::Device) };
     }

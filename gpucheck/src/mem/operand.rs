@@ -2,6 +2,7 @@
 
 use super::helper::Code;
 use super::users::{Access, User, Users};
+use crate::adapter::older_cudarc::{BorrowedStream, borrow_stream};
 use crate::backend::memory::{self, Direction};
 use crate::backend::stream::{self, SideStream};
 use crate::backend::{Handle, event};
@@ -16,7 +17,7 @@ pub struct Transfer<'a> {
     is_capturing: bool,
     /// The buffers are shown this in place of a capturing stream that cudarc records nothing on. Some
     /// have their stream wait for an event of theirs, and one from outside would break the capture.
-    substitute: Option<(Arc<CudaStream>, SideStream)>,
+    substitute: Option<(BorrowedStream, SideStream)>,
 }
 
 /// To be dropped once the work is enqueued.
@@ -52,7 +53,7 @@ impl<'a> Transfer<'a> {
         let is_capturing = handle != stream::NULL && stream::is_capturing(handle)?;
         let side = (is_capturing && skips_records(stream)).then(SideStream::new).transpose()?;
         // SAFETY: the two are dropped together.
-        let wrap = |side: SideStream| (unsafe { stream.context().wrap_borrowed_stream(side.handle() as _) }, side);
+        let wrap = |side: SideStream| (unsafe { borrow_stream(stream.context(), side.handle() as _) }, side);
         Ok(Self { stream, is_capturing, substitute: side.map(wrap) })
     }
 
@@ -154,7 +155,10 @@ impl<'a> Transfer<'a> {
         }
         // The source's events can be recorded only in its own context.
         let claimed = from.device_ptr(home);
-        self.stream.join(home)?;
+        // Before 0.19.5 cudarc's `join` refuses a stream of another context.
+        let ready = home.record_event(None)?;
+        context.bind_to_thread()?;
+        stream::wait_for_event(self.handle(), ready.cu_event().addr())?;
         let (from, to) = (self.operand(claimed, home, Access::Read, false)?, self.write(to)?);
         let (from_context, stream) = (home.context().cu_ctx(), self.stream.cu_stream());
         // SAFETY: as above.

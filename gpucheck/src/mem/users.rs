@@ -5,6 +5,7 @@
 
 use super::helper::Code;
 use super::loan::Loan;
+use crate::adapter::older_cudarc::BorrowedStream;
 use crate::adapter::recording;
 use crate::backend::stream::{self, SideStream};
 use crate::backend::{ContextGuard, DriverResult, Handle, event};
@@ -35,7 +36,7 @@ impl Access {
 pub(super) struct User {
     key: Key,
     event: CudaEvent,
-    stream: Arc<CudaStream>,
+    stream: BorrowedStream,
     /// Keeps the event's context alive, so it is dropped last.
     _context: Arc<CudaContext>,
 }

@@ -1,6 +1,8 @@
 //! A context with the shared kernels loaded.
 
 use crate::driver;
+#[allow(unused_imports)]
+use crate::older_cudarc::*;
 use gpucheck::cudarc::driver::sys::{self, CUstream};
 use gpucheck::cudarc::driver::{CudaContext, CudaFunction, CudaModule, CudaStream, LaunchConfig};
 use gpucheck::cudarc::nvrtc::Ptx;

@@ -4,6 +4,7 @@ pub mod driver;
 mod gpu;
 pub mod hip;
 mod isolate;
+pub mod older_cudarc;
 pub mod outside;
 pub mod scratch;
 
