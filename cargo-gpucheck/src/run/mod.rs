@@ -1,15 +1,20 @@
 //! `cargo gpucheck run`
 
 mod child;
+// Named here only so that rustfmt and clippy see it.
+#[cfg(clippy)]
+mod injected;
 
 use crate::cli::Run;
 use crate::{Outcome, explain, finding};
 use annotate_snippets::Level;
 use anyhow::{Context, ensure};
 use libc::{SIGABRT, SIGSEGV};
+use rustix::fs::{MemfdFlags, memfd_create};
 use std::ffi::OsStr;
-use std::fs::Permissions;
-use std::io::ErrorKind;
+use std::fs::{File, Permissions};
+use std::io::{ErrorKind, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
@@ -21,12 +26,13 @@ const LIGHTWEIGHT: &str =
     "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory,skip_local_memory,skip_constbank_memory";
 
 const FOLDER_VARIABLE: &str = "GPUCHECK_DUMP_FOLDER";
+const INJECTION_VARIABLE: &str = "CUDA_INJECTION64_PATH";
 
 const FILE_IS_THERE: &str =
     "that file is there: it needs a `./` in front, or its interpreter is missing, as when a `#!` line ends in CRLF";
 const NO_DUMP: &str = "the program failed, and the driver wrote no dump of a GPU fault";
-const LEFT_TOO_SOON: &str = "a fault inside a library such as cuBLAS can be returned before its dump begins. \
-                             If a call returned one, have the program wait a second before it exits";
+const LEFT_TOO_SOON: &str = "if it crashed as it exited, a dump may just have been beginning: \
+                             have the program wait a second before it exits";
 
 /// Once it has started the program it does not return, but ends as that does.
 pub fn run(options: &Run) -> anyhow::Result<Outcome> {
@@ -36,6 +42,7 @@ pub fn run(options: &Run) -> anyhow::Result<Outcome> {
     if let Some(folder) = folder_of_outer_run().filter(|_| !options.keep) {
         std::process::exit(could_not_start(with_dumps(&mut command, &folder).exec(), program));
     }
+    let _library = inject(&mut command).context("cannot make the library that holds back the program's exit")?;
     let mut folder = new_folder().context("cannot make a folder for dumps under TMPDIR")?;
     let status = match child::run(with_dumps(&mut command, folder.path())) {
         Ok(status) => status,
@@ -69,6 +76,16 @@ fn new_folder() -> anyhow::Result<TempDir> {
     let path = folder.path().to_string_lossy();
     ensure!(!path.contains('%'), "the driver would read the `%` in {path} as a pattern");
     Ok(folder)
+}
+
+/// The library is a file in memory, since TMPDIR may forbid code. A profiler's, or an outer run's, keeps its place.
+fn inject(command: &mut Command) -> std::io::Result<File> {
+    let mut library = File::from(memfd_create("gpucheck-injected", MemfdFlags::CLOEXEC)?);
+    library.write_all(include_bytes!(concat!(env!("OUT_DIR"), "/injected.so")))?;
+    if std::env::var_os(INJECTION_VARIABLE).is_none() {
+        command.env(INJECTION_VARIABLE, format!("/proc/{}/fd/{}", std::process::id(), library.as_raw_fd()));
+    }
+    Ok(library)
 }
 
 /// Says why, and gives the status that a shell has for it.

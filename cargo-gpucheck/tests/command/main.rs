@@ -13,3 +13,4 @@ mod project;
 mod real_bindings;
 mod registry;
 mod run;
+mod under_run;

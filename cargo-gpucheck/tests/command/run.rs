@@ -2,31 +2,29 @@
 
 use crate::assembled::{Dump, WITH_LINES};
 use crate::project::{assert_has, gpucheck, output_of};
-use gpucheck::cudarc::driver::{PushKernelArg, sys};
 use rustix::process::{Pid, Signal, kill_process};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use support::{BAD_ADDRESS, Gpu, ONE_THREAD, driver};
 use tempfile::TempDir;
 
 const COMMAND: &str = env!("CARGO_BIN_EXE_cargo-gpucheck");
 const LEAVE_DUMP: &str = r#"cp made "$(echo "$CUDA_COREDUMP_FILE" | sed "s/%h/node/; s/%p/$$/")""#;
 
 /// The current folder, with a dump called `made`, and TMPDIR inside it.
-struct Place(TempDir);
+pub struct Place(TempDir);
 
 impl Place {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let folder = TempDir::new().unwrap();
         std::fs::write(folder.path().join("made"), Dump::of(WITH_LINES, "store").faulted_at(0).bytes()).unwrap();
         std::fs::create_dir(folder.path().join("tmp")).unwrap();
         Self(folder)
     }
 
-    fn run(&self, arguments: &[&str]) -> Command {
+    pub fn run(&self, arguments: &[&str]) -> Command {
         let mut command = gpucheck(self.0.path());
         command.arg("run").args(arguments).env("TMPDIR", self.0.path().join("tmp"));
         command
@@ -172,49 +170,4 @@ fn a_key_reaches_a_program_that_has_left_the_group() {
     let mut keyboard = child.stdin.take().unwrap();
     keyboard.write_all(b"\x03").unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(128 + Signal::INT.as_raw()));
-}
-
-#[gpucheck::gpu_checked]
-fn launch_and_fault(gpu: &Gpu) -> gpucheck::Result<()> {
-    gpu.stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
-    // SAFETY: these are the arguments of `store`, and the stand-in only imitates a bad address.
-    unsafe { gpu.stream.launch_builder(&gpu.store).arg(&gpu.good_address).arg(&1u32).launch(ONE_THREAD) }?; // listed
-    gpu.stream.end_capture(sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)?;
-    // SAFETY: `nop` takes no argument.
-    unsafe { gpu.stream.launch_builder(&gpu.nop).launch(ONE_THREAD) }?;
-    for target in [gpu.good_address, BAD_ADDRESS] {
-        // SAFETY: these are the arguments of `store`, and the stand-in only imitates a bad address.
-        unsafe { gpu.stream.launch_builder(&gpu.store).arg(&target).arg(&1u32).launch(ONE_THREAD) }?; // listed
-    }
-    Ok(gpu.stream.synchronize()?)
-}
-
-#[test]
-fn a_program_with_gpucheck_has_its_launches_listed_and_waits_for_a_late_dump() {
-    if let Ok(pattern) = std::env::var("CUDA_COREDUMP_FILE") {
-        driver::load(driver::Driver::StandIn);
-        let report = format!("{:?}", launch_and_fault(&Gpu::open()).unwrap_err());
-        assert_has(&report, &["`cargo gpucheck run -- PROGRAM`"]);
-        std::thread::spawn(move || {
-            std::thread::sleep(std::time::Duration::from_millis(100));
-            let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
-            std::fs::copy("made", pattern.replace("%h", host.trim()).replace("%p", &std::process::id().to_string()))
-                .unwrap();
-            std::process::abort();
-        });
-        std::process::exit(1);
-    }
-    let (place, test) = (Place::new(), std::thread::current());
-    let output = place
-        .run(&["--"])
-        .arg(std::env::current_exe().unwrap())
-        .args(["--exact", test.name().unwrap()])
-        .output()
-        .unwrap();
-    let report = String::from_utf8_lossy(&output.stderr);
-    let listed: Vec<usize> =
-        report.split("run.rs:").skip(1).map(|rest| rest.split(':').next().unwrap().parse().unwrap()).collect();
-    let marked = include_str!("run.rs").lines().zip(1..).filter(|(line, _)| line.ends_with("// listed"));
-    assert_eq!((output.status.signal(), listed), (Some(6), marked.map(|(_, number)| number).collect()), "{report}");
-    assert_has(&report, &[", in command::run::launch_and_fault"]);
 }

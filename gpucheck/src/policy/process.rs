@@ -5,7 +5,7 @@ use crate::backend::device::Device;
 use crate::backend::process;
 use crate::report::{self, history};
 use crate::settings::SETTINGS;
-use crate::track::{self, Blame, Stall, journal};
+use crate::track::{self, Blame, Stall};
 use std::sync::{LazyLock, OnceLock};
 
 /// The id of the process that has started. A forked child inherits the exit hook, and none of the faults.
@@ -42,8 +42,5 @@ extern "C" fn report_what_would_be_lost() {
         for fault in history::faults().iter().filter(|fault| !fault.was_shown()) {
             handlers::write_to_stderr("at exit, the whole report of a fatal fault:\n", fault);
         }
-    }
-    if !history::faults().is_empty() {
-        journal::wait_for_dump();
     }
 }

@@ -2,28 +2,24 @@
 //!
 //! No report can be made then, so each line that launches a kernel is written down ahead of its first launch.
 
+use super::queue::QueueInfo;
 use super::suspect::LaunchKey;
-use crate::backend::process;
+use crate::backend::{context, process};
 use crate::lock::lock;
 use crate::settings::SETTINGS;
 use crate::site::Origin;
+use crate::status::Platform;
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex};
-use std::time::{Duration, Instant};
-
-/// A dump has been seen to begin within 0.3 s of the call that returned its fault.
-const DUMP_BEGINS_WITHIN: Duration = Duration::from_secs(1);
-/// That of a full card takes 7 s.
-const DUMP_ENDS_WITHIN: Duration = Duration::from_secs(60);
 
 static WRITTEN: LazyLock<Mutex<HashMap<Origin, HashSet<String>>>> = LazyLock::new(Mutex::default);
 
 /// The command has the driver name the dump in the same way.
-fn path(extension: &str) -> Option<PathBuf> {
-    Some(SETTINGS.dump_folder.as_ref()?.join(format!("{}.{}.{extension}", process::host()?, std::process::id())))
+fn path() -> Option<PathBuf> {
+    Some(SETTINGS.dump_folder.as_ref()?.join(format!("{}.{}.launches", process::host()?, std::process::id())))
 }
 
 pub(super) fn note(launch: &LaunchKey, kernel: Option<&str>) {
@@ -39,16 +35,14 @@ pub(super) fn note(launch: &LaunchKey, kernel: Option<&str>) {
     let function = origin.site.function().map(|function| format!(", in {function}")).unwrap_or_default();
     let caller = origin.caller().map(|caller| format!(", called from {caller}")).unwrap_or_default();
     let line = format!("{kernel}\t{}{function}{caller}\n", origin.location());
-    if let Some(path) = path("launches") {
+    if let Some(path) = path() {
         _ = File::options().create(true).append(true).open(path).and_then(|mut file| file.write_all(line.as_bytes()));
     }
 }
 
-/// For the exit after a fault. One inside cuBLAS is returned before its dump begins, and an exit then loses the dump.
-pub(crate) fn wait_for_dump() {
-    let (Some(dump), start) = (path("nvcudmp"), Instant::now()) else { return };
-    // The driver ends the wait, by its abort.
-    while start.elapsed() < if dump.exists() { DUMP_ENDS_WITHIN } else { DUMP_BEGINS_WITHIN } {
-        std::thread::sleep(Duration::from_millis(50));
+/// The driver deadlocks if a context is destroyed just as a kernel of it has faulted, and no sync need have shown that.
+pub(super) fn keep_context(queue: &QueueInfo) {
+    if let Some(device) = queue.device.filter(|_| SETTINGS.dump_folder.is_some() && queue.platform == Platform::Cuda) {
+        context::keep_primary(device);
     }
 }

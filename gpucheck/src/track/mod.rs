@@ -10,7 +10,7 @@ mod breadcrumbs;
 pub(crate) mod captures;
 pub(crate) mod events;
 mod holds;
-pub(crate) mod journal;
+mod journal;
 mod kernel;
 mod launch;
 mod pending;

@@ -185,9 +185,14 @@ fn list(origin: Origin, target: &Target, kernel: Option<Kernel>) -> (Option<Queu
     let id = queue.unwrap_or_else(|_| QueueId::without_stream(target));
     let captured = if let Some(Kernel::Graph(executable)) = kernel { captures::held_by(executable) } else { None };
     let key = LaunchKey { captured, ..key_of(origin, target) };
+    let ask_info = || {
+        let info = id.info(target);
+        journal::keep_context(&info);
+        info
+    };
     let begin_call = |name: Option<&str>| {
         journal::note(&key, name);
-        PENDING.begin_call(id, key.clone(), name, || id.info(target));
+        PENDING.begin_call(id, key.clone(), name, ask_info);
     };
     kernel.and_then(|kernel| kernel.name(|name| begin_call(Some(name)))).unwrap_or_else(|| begin_call(None));
     (Some(id), queue.is_err_and(code::is_stuck))
