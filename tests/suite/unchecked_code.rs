@@ -76,6 +76,33 @@ fn a_broken_capture_names_the_call_that_broke_it_and_not_an_older_ones() {
 }
 
 #[test]
+fn so_does_the_error_that_a_drop_in_a_capture_has_left_with_cudarc() {
+    isolated(|| {
+        let gpu = Gpu::open();
+        let module = gpu.context.load_module(gpucheck::cudarc::nvrtc::Ptx::from_src(support::PTX)).unwrap();
+        gpu.stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+        gpu_expect!(unsafe { gpu.stream.launch_builder(&gpu.nop).launch(ONE_THREAD) });
+        drop(module);
+        let flags = sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+        let error = gpu_check!(gpu.stream.end_capture(flags)).err().unwrap();
+        assert_has(error.to_string(), &["broken by `cuModuleUnload`, in unchecked code"]);
+        assert_has(whole(&error), &["parked in some Drop", "or the drop that makes it"]);
+    });
+}
+
+#[test]
+fn a_launch_that_only_returns_a_drops_fault_is_no_suspect() {
+    isolated(|| {
+        let gpu = Gpu::open();
+        let null = gpu.context.default_stream();
+        lose_context(&gpu);
+        gpu.context.record_err(gpu.context.synchronize());
+        let error = gpu_check!(unsafe { null.launch_builder(&gpu.nop).launch(ONE_THREAD) }).unwrap_err();
+        assert!(error.is_fatal() && error.suspects().is_empty(), "{error:?}");
+    });
+}
+
+#[test]
 fn a_fault_mentions_the_failures_that_nobody_acted_on() {
     fn misses_a_failure() -> i32 {
         unsafe { sys::cuMemAlloc_v2(&mut 0, TOO_MUCH) };

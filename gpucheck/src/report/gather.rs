@@ -63,7 +63,8 @@ fn ask_driver(report: &mut Report, incident: &mut Incident) -> Option<Handle> {
     report.reason.extend(logged.into_iter().flatten());
     report.request = request.filter(|_| !report.is_deferred);
     (report.failure, report.cause) = (Some(failure), cause.or(left_by).filter(|_| !report.is_deferred));
-    if cuda_code == Some(code::CAPTURE_INVALIDATED) {
+    let drop_broke_capture = report.is_deferred && cuda_code.is_some_and(code::breaks_capture);
+    if cuda_code == Some(code::CAPTURE_INVALIDATED) || drop_broke_capture {
         report.capture_breakers = recent::capture_breakers();
     }
 
@@ -190,10 +191,10 @@ fn describe_memory(report: &mut Report, ordinal: Option<usize>, guard: Option<&C
     if describe_host_memory(report) {
         return;
     }
-    if let Some((ordinal, guard)) = ordinal.filter(|&own| context::current_device() == Ok(own)).zip(guard) {
-        report.usage = Usage::query(ordinal, guard).ok().map(Usage::for_failure);
-    } else {
-        // Making a context has failed. The runtime does not say for which device.
+    let current = ordinal.filter(|&own| context::current_device() == Ok(own)).zip(guard);
+    report.usage = current.and_then(|(ordinal, guard)| Usage::query(ordinal, guard).ok()).map(Usage::for_failure);
+    if report.usage.is_none() {
+        // Making a context has failed. The runtime leaves one current all the same, but it answers nothing else.
         let devices = ordinal.map_or(0..report.environment.device_count, |ordinal| ordinal..ordinal + 1);
         report.cards = devices.filter_map(|device| Card::query(device, context::has_primary(device))).collect();
     }

@@ -35,7 +35,7 @@ const FOR_CUDA: &[Hint] = &[
 const FOR_HIP: &[Hint] = &[devices, hip::advise, cause::advise, capture, out_of_memory, fault, last_error];
 
 pub(super) fn advise(report: &Report) -> Vec<String> {
-    if report.is_deferred {
+    if report.is_deferred && report.capture_breakers.is_empty() {
         return Vec::new();
     }
     let hints = if report.platform == Platform::Hip { FOR_HIP } else { FOR_CUDA };
@@ -141,11 +141,11 @@ fn zero_size(report: &Report) -> Option<String> {
 
 fn capture(report: &Report) -> Option<String> {
     let advice = match report.common_code()? {
+        _ if !report.capture_breakers.is_empty() => {
+            "a capture forbids that call, on any thread in global mode: move it, or the drop that makes it, outside the capture"
+        }
         code::CAPTURE_UNSUPPORTED => {
             "a graph capture is under way, which forbids syncs and plain allocations, and this call has broken it: move the call outside the capture, or use its `Async` form"
-        }
-        code::CAPTURE_INVALIDATED if !report.capture_breakers.is_empty() => {
-            "a capture forbids that call, on any thread in global mode: move it, or the drop that makes it, outside the capture"
         }
         code::CAPTURE_INVALIDATED => {
             "an earlier call that is forbidden during capture broke this one, on this thread or another: end the capture and look for that call's failure"

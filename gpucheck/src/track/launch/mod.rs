@@ -9,7 +9,7 @@ use super::queue::{self, QueueId};
 use super::suspect::LaunchKey;
 use super::sync_check::Waited;
 use super::{Kernel, Suspect, Target, Timing, captures, journal, stall, watchdog};
-use crate::backend::log;
+use crate::backend::{log, stream};
 use crate::settings::{BlameMode, SETTINGS};
 use crate::site::{Callee, Origin, Role, Site};
 use crate::status::{ErrorKind, Failure, Platform, code};
@@ -195,7 +195,14 @@ fn list(origin: Origin, target: &Target, kernel: Option<Kernel>) -> (Option<Queu
         PENDING.begin_call(id, key.clone(), name, ask_info);
     };
     kernel.and_then(|kernel| kernel.name(|name| begin_call(Some(name)))).unwrap_or_else(|| begin_call(None));
-    (Some(id), queue.is_err_and(code::is_stuck))
+    (Some(id), queue.is_err_and(code::is_stuck) || is_null_stream_lost(target))
+}
+
+/// The null stream is asked nothing ahead of a launch, until some call has returned a fault.
+fn is_null_stream_lost(target: &Target) -> bool {
+    target.stream() == Some(stream::NULL)
+        && log::has_heard_fault()
+        && target.platform.enter(target.context).is_ok_and(|_guard| target.platform.stuck_fault().is_some())
 }
 
 fn key_of(origin: Origin, target: &Target) -> LaunchKey {

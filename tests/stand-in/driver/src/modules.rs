@@ -128,6 +128,7 @@ entry_points! {
     }
     fn cuModuleUnload(gpu, module: Handle) {
         gpu.healthy_context()?;
+        gpu.captures.forbid_unless_relaxed()?;
         gpu.modules.kernels.iter_mut().for_each(|place| drop(place.take_if(|kernel| kernel.module == module)));
     }
     fn cuModuleGetFunction(gpu, function: *mut Handle, module: Handle, name: *const c_char) {
