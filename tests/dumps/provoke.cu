@@ -2,7 +2,6 @@
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <nvrtc.h>
-#include <unistd.h>
 #include <cassert>
 #include <chrono>
 #include <cstdio>
@@ -29,7 +28,7 @@ void launch_from_nvrtc(float* values) {
   float* far = values + FAR;
   void* arguments[] = {&values, &far};
   cuModuleLoadData(&module, ptx.data());
-  cuModuleGetFunction(&kernel, module, "calls");
+  cuModuleGetFunction(&kernel, module, "store");
   cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, nullptr, arguments, nullptr);
 }
 
@@ -44,11 +43,12 @@ void replay(float* values) {
   cudaGraphLaunch(executable, cudaStreamPerThread);
 }
 
-void multiply(float* values) {
+// With a stride that is far too long, the fault is returned before its dump begins.
+void multiply(float* values, size_t offset, int stride) {
   cublasHandle_t blas;
   float one = 1;
   cublasCreate(&blas);
-  cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, 32, 32, 32, &one, values + FAR, 32, values, 32, &one, values, 32);
+  cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, 64, 64, 64, &one, values + offset, stride, values, 64, &one, values, 64);
 }
 
 void work_without_fault(float* values, int blocks) {
@@ -70,9 +70,8 @@ int main(int, char** arguments) {
   if (way == "assert") asserts<<<1, 32>>>(31);
   if (way == "graph") replay(values);
   if (way == "nvrtc") launch_from_nvrtc(values);
-  if (way == "cublas") multiply(values);
+  if (way == "cublas") multiply(values, FAR, 64);
+  if (way == "stride") multiply(values, 0, 1 << 28);
   if (way == "none") work_without_fault(values, BLOCKS);
-  if (cudaDeviceSynchronize() == cudaSuccess) return 0;
-  sleep(20);  // The dump may only be beginning.
-  return 1;
+  return cudaDeviceSynchronize() != cudaSuccess;
 }

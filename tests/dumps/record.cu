@@ -1,6 +1,7 @@
 // Faults in a committed cubin, whose paths are relative, so that its dump shows nothing of the machine.
 // Usage: record <cubin> address | call | misaligned | assert
 #include <cuda.h>
+#include <unistd.h>
 #include <string>
 
 int main(int, char** arguments) {
@@ -25,5 +26,6 @@ int main(int, char** arguments) {
   if (way == "call") launch("calls", 1, 32, values + FAR, values);
   if (way == "misaligned") launch("store", 1, 1, values, values);
   if (way == "assert") launch("asserts", 1, 32, 31);
-  return cuCtxSynchronize() != CUDA_SUCCESS;
+  cuCtxSynchronize();
+  sleep(5);  // After a kernel's last store, the sync is ahead of the dump.
 }

@@ -2,6 +2,7 @@
 
 use super::code::{Code, Line, Located};
 use super::dump::{Device, Fault, Grid};
+use super::exception;
 use std::collections::BTreeMap;
 
 /// The warps that have the same exception at the same instruction, or on the same line.
@@ -65,7 +66,10 @@ impl<'a> Incident<'a> {
     fn new(fault: &'a Fault, others: usize, device: &'a Device<'_>, code: &Code<'_>) -> Self {
         let own = fault.warp.as_ref().and_then(|warp| device.grids.iter().find(|grid| grid.id == warp.grid));
         let locate = |address: u64| code.locate(address, own.map(|grid| grid.module));
-        let (stopped, exact) = (fault.warp.as_ref().and_then(|warp| locate(warp.pc)), fault.error_pc.and_then(locate));
+        // An assert's warp stands where its call would return to.
+        let past = u64::from(fault.exception == exception::ASSERT);
+        let stopped = fault.warp.as_ref().and_then(|warp| locate(warp.pc.saturating_sub(past)));
+        let exact = fault.error_pc.and_then(locate);
         let entry = own.map(|grid| grid.entry).or(exact.as_ref().map(|exact| exact.entry));
         let mut namesakes = device.grids.iter().filter(|grid| Some(grid.entry) == entry);
         let grid = own.or(namesakes.next().filter(|_| namesakes.next().is_none()));
