@@ -10,7 +10,8 @@ use std::process::{Command, ExitStatus};
 /// All but `SIGCHLD` are passed on. While that one is ignored, the kernel throws the program's status away.
 const CAUGHT: [i32; 10] = [SIGABRT, SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU];
 
-pub fn run(command: &mut Command) -> std::io::Result<ExitStatus> {
+/// `watch` gets the program's id, on a thread of its own.
+pub fn run(command: &mut Command, watch: impl FnOnce(u32) + Send + 'static) -> std::io::Result<ExitStatus> {
     let ignored: Vec<_> = CAUGHT.into_iter().filter(|&signal| is_ignored(signal)).collect();
     let mut signals = SignalsInfo::<WithRawSiginfo>::new(CAUGHT)?;
     // SAFETY: it makes only system calls that are allowed between `fork` and `exec`, and installs no handler.
@@ -22,7 +23,8 @@ pub fn run(command: &mut Command) -> std::io::Result<ExitStatus> {
         })
     };
     let mut child = command.spawn()?;
-    let (id, handle) = (Pid::from_child(&child), signals.handle());
+    let (number, id, handle) = (child.id(), Pid::from_child(&child), signals.handle());
+    std::thread::spawn(move || watch(number));
     std::thread::spawn(move || {
         let unseen = signals.forever().filter(|info| info.si_signo != SIGCHLD && !has_had_key(id, info));
         unseen

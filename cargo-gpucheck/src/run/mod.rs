@@ -1,20 +1,19 @@
 //! `cargo gpucheck run`
 
 mod child;
+mod late_dump;
 // Named here only so that rustfmt and clippy see it.
 #[cfg(clippy)]
-mod injected;
+mod preloaded;
 
 use crate::cli::Run;
 use crate::{Outcome, explain, finding};
 use annotate_snippets::Level;
 use anyhow::{Context, ensure};
 use libc::{SIGABRT, SIGSEGV};
-use rustix::fs::{MemfdFlags, memfd_create};
 use std::ffi::OsStr;
-use std::fs::{File, Permissions};
-use std::io::{ErrorKind, Write};
-use std::os::fd::AsRawFd;
+use std::fs::Permissions;
+use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
@@ -26,7 +25,6 @@ const LIGHTWEIGHT: &str =
     "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory,skip_local_memory,skip_constbank_memory";
 
 const FOLDER_VARIABLE: &str = "GPUCHECK_DUMP_FOLDER";
-const INJECTION_VARIABLE: &str = "CUDA_INJECTION64_PATH";
 
 const FILE_IS_THERE: &str =
     "that file is there: it needs a `./` in front, or its interpreter is missing, as when a `#!` line ends in CRLF";
@@ -42,9 +40,11 @@ pub fn run(options: &Run) -> anyhow::Result<Outcome> {
     if let Some(folder) = folder_of_outer_run().filter(|_| !options.keep) {
         std::process::exit(could_not_start(with_dumps(&mut command, &folder).exec(), program));
     }
-    let _library = inject(&mut command).context("cannot make the library that holds back the program's exit")?;
+    let _library = late_dump::hold_back_exit(&mut command).context("cannot make the library to preload")?;
     let mut folder = new_folder().context("cannot make a folder for dumps under TMPDIR")?;
-    let status = match child::run(with_dumps(&mut command, folder.path())) {
+    let path = folder.path().to_owned();
+    let watch = move |process: u32| late_dump::tell_if_stuck(process, &path);
+    let status = match child::run(with_dumps(&mut command, folder.path()), watch) {
         Ok(status) => status,
         Err(error) => {
             drop(folder);
@@ -78,16 +78,6 @@ fn new_folder() -> anyhow::Result<TempDir> {
     Ok(folder)
 }
 
-/// The library is a file in memory, since TMPDIR may forbid code. A profiler's, or an outer run's, keeps its place.
-fn inject(command: &mut Command) -> std::io::Result<File> {
-    let mut library = File::from(memfd_create("gpucheck-injected", MemfdFlags::CLOEXEC)?);
-    library.write_all(include_bytes!(concat!(env!("OUT_DIR"), "/injected.so")))?;
-    if std::env::var_os(INJECTION_VARIABLE).is_none() {
-        command.env(INJECTION_VARIABLE, format!("/proc/{}/fd/{}", std::process::id(), library.as_raw_fd()));
-    }
-    Ok(library)
-}
-
 /// Says why, and gives the status that a shell has for it.
 fn could_not_start(error: std::io::Error, program: &OsStr) -> i32 {
     let is_missing = error.kind() == ErrorKind::NotFound;
@@ -105,6 +95,8 @@ fn with_dumps<'a>(command: &'a mut Command, folder: &Path) -> &'a mut Command {
         .env("CUDA_COREDUMP_FILE", folder.join(format!("%h.%p.{}", explain::EXTENSION)))
         // At 0, it is the older way to say `skip_abort`.
         .env_remove("CUDA_ENABLE_CPU_COREDUMP_ON_EXCEPTION")
+        // With a profiler's library there, the driver writes no dump.
+        .env_remove("CUDA_INJECTION64_PATH")
         .env(FOLDER_VARIABLE, folder)
 }
 

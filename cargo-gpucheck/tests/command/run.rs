@@ -64,13 +64,22 @@ fn arguments_input_output_and_the_status_pass_through() {
 }
 
 #[test]
-fn the_driver_is_never_told_to_skip_its_abort() {
+fn the_driver_is_never_told_to_skip_its_abort_or_its_dump() {
     let place = Place::new();
     let mut command = place.shell("env");
     command.env("CUDA_COREDUMP_GENERATION_FLAGS", "skip_abort").env("CUDA_ENABLE_CPU_COREDUMP_ON_EXCEPTION", "0");
-    let environment = output_of(&mut command).stdout;
+    let environment = output_of(command.env("CUDA_INJECTION64_PATH", "profiler.so")).stdout;
     assert_has(&environment, &["CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1\n", "skip_constbank_memory", "/%h.%p.nvcudmp\n"]);
-    assert!(!environment.contains("skip_abort") && !environment.contains("CPU_COREDUMP"));
+    assert!(!["skip_abort", "CPU_COREDUMP", "INJECTION"].iter().any(|word| environment.contains(word)));
+}
+
+#[test]
+fn the_users_own_preloads_and_sanitizer_options_stay() {
+    let place = Place::new();
+    let mut command = place.shell(r#"echo "$LD_PRELOAD $ASAN_OPTIONS"; cat /proc/self/maps"#);
+    let output = output_of(command.env("LD_PRELOAD", "libm.so.6").env("ASAN_OPTIONS", "protect_shadow_gap=0"));
+    assert_has(&output.stdout, &["libm.so.6:/proc/", " protect_shadow_gap=0:verify_", "gpucheck-preloaded"]);
+    assert_eq!(output.stderr, "");
 }
 
 #[test]

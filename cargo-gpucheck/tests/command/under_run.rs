@@ -2,7 +2,7 @@
 
 use crate::project::assert_has;
 use crate::run::Place;
-use gpucheck::cudarc::driver::{PushKernelArg, result, sys};
+use gpucheck::cudarc::driver::{PushKernelArg, sys};
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
@@ -17,7 +17,6 @@ fn this_test_under_run(place: &Place) -> Option<Command> {
     }
     let mut command = place.run(&["--"]);
     command.arg(std::env::current_exe().unwrap()).args(["--exact", std::thread::current().name().unwrap()]);
-    command.env("LD_LIBRARY_PATH", ".");
     Some(command)
 }
 
@@ -25,9 +24,10 @@ fn this_test_under_run(place: &Place) -> Option<Command> {
 fn load_dumper() {
     std::fs::copy(driver::built_file("libstand_in_nvml.so"), "libcudadebugger.so.1").unwrap();
     // SAFETY: the stand-in has no initialisers.
-    std::mem::forget(unsafe { libloading::Library::new("libcudadebugger.so.1") }.unwrap());
+    std::mem::forget(unsafe { libloading::Library::new("./libcudadebugger.so.1") }.unwrap());
 }
 
+/// The test's end is then the program's.
 fn dump_late() {
     load_dumper();
     std::thread::spawn(|| {
@@ -53,22 +53,7 @@ fn report_of_abort(mut command: Command) -> String {
 fn an_exit_waits_for_a_dump_that_no_call_has_told_of() {
     let place = Place::new();
     let Some(command) = this_test_under_run(&place) else {
-        result::init().unwrap();
-        dump_late();
-        std::process::exit(0);
-    };
-    report_of_abort(command);
-}
-
-#[test]
-fn so_does_one_on_another_thread_than_started_cuda() {
-    let place = Place::new();
-    let Some(command) = this_test_under_run(&place) else {
-        std::thread::spawn(result::init).join().unwrap().unwrap();
-        // As long as a real context takes to make.
-        std::thread::sleep(Duration::from_millis(500));
-        dump_late();
-        std::process::exit(0);
+        return dump_late();
     };
     report_of_abort(command);
 }
@@ -77,7 +62,6 @@ fn so_does_one_on_another_thread_than_started_cuda() {
 fn a_dump_that_never_begins_is_told_of() {
     let place = Place::new();
     let Some(mut command) = this_test_under_run(&place) else {
-        result::init().unwrap();
         load_dumper();
         std::thread::sleep(Duration::from_secs(120));
         std::process::abort();
@@ -86,13 +70,6 @@ fn a_dump_that_never_begins_is_told_of() {
     let said = BufReader::new(child.stderr.take().unwrap()).lines().next().unwrap().unwrap();
     child.kill().and_then(|()| child.wait()).unwrap();
     assert_has(&said, &["has not begun its dump", "`cudaDeviceReset`"]);
-}
-
-#[test]
-fn a_profilers_library_keeps_its_place() {
-    let place = Place::new();
-    let output = place.run(&["printenv", "CUDA_INJECTION64_PATH"]).env("CUDA_INJECTION64_PATH", "own.so").output();
-    assert_eq!(output.unwrap().stdout, b"own.so\n");
 }
 
 fn context_outlives_its_drop() -> bool {
@@ -136,8 +113,7 @@ fn a_program_with_gpucheck_has_its_launches_listed() {
     let Some(command) = this_test_under_run(&place) else {
         let report = format!("{:?}", launch_and_fault(&Gpu::open()).unwrap_err());
         assert_has(&report, &["`cargo gpucheck run -- PROGRAM`"]);
-        dump_late();
-        std::process::exit(1);
+        return dump_late();
     };
     let report = report_of_abort(command);
     let listed: Vec<usize> =

@@ -52,17 +52,11 @@ unsafe fn put(text: String, out: *mut c_char) {
     out.copy_from(text.as_ptr(), text.count_bytes() + 1);
 }
 
-/// A library that cannot be loaded is passed over in silence.
-unsafe fn inject() -> Option<i32> {
-    let library = libloading::Library::new(std::env::var_os("CUDA_INJECTION64_PATH")?).ok()?;
-    Some(std::mem::ManuallyDrop::new(library).get::<extern "C" fn() -> i32>("InitializeInjection").ok()?())
-}
-
 entry_points! {
     fn cuInit(gpu, _flags: u32) {
         if has_option("no-device") { return Err(100.into()) }
         if IS_FORK.load(Relaxed) { return Err(3.into()) }
-        if !std::mem::replace(&mut gpu.is_initialized, true) { pthread_atfork(0, 0, note_fork); inject(); }
+        if !std::mem::replace(&mut gpu.is_initialized, true) { pthread_atfork(0, 0, note_fork); }
     }
     fn cuDriverGetVersion(_, version: *mut i32) { *version = if has_option("no-log") { 12040 } else { 13000 } }
     fn cuDeviceGetCount(_, count: *mut i32) { *count = 2 }
