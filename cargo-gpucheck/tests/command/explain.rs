@@ -2,6 +2,7 @@
 
 use crate::assembled::{Dump, GATHER, ILLEGAL_ADDRESS, WITH_LINES, Warp};
 use crate::project::{Output, assert_has, gpucheck, output_of};
+use std::io::Read;
 use support::scratch::repository;
 use tempfile::TempDir;
 
@@ -32,6 +33,13 @@ fn gather() -> Dump {
     Dump::of(WITH_LINES, GATHER).faulted_at(LOAD)
 }
 
+/// One that a driver wrote, from `scripts/record-dumps`.
+fn recorded(name: &str) -> Vec<u8> {
+    let (file, mut dump) = (repository().join(format!("tests/dumps/{name}.nvcudmp.gz")), Vec::new());
+    flate2::read::GzDecoder::new(std::fs::File::open(file).unwrap()).read_to_end(&mut dump).unwrap();
+    dump
+}
+
 fn lines_in(report: &str) -> Vec<&str> {
     report.split("faults.cu:").skip(1).map(|rest| rest.split([',', '\n']).next().unwrap()).collect()
 }
@@ -44,7 +52,7 @@ fn line_of(last_word: &str) -> String {
 fn the_manuals_report_is_that_of_a_fault_in_an_inlined_function() {
     let launches =
         format!("other\tsrc/other.rs:1:1\n{GATHER}\tsrc/solver.rs:41:22, in solver::step\n\tsrc/blas.rs:2:2\n");
-    let dump = gather().bytes();
+    let dump = recorded("address");
     let files = [
         ("node7.4242.nvcudmp", &*dump),
         ("node7.4242.launches", launches.as_bytes()),
@@ -53,6 +61,25 @@ fn the_manuals_report_is_that_of_a_fault_in_an_inlined_function() {
     let page = std::fs::read_to_string(repository().join("docs/line.md")).unwrap();
     let quoted = page.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
     assert_eq!(explain_among(&files, &["."]).stdout, quoted);
+}
+
+#[test]
+fn each_recorded_dump_gives_its_fault_its_kernel_and_its_lines() {
+    for (name, lines, words) in [
+        (
+            "address",
+            &["load", "fetch", "gather"][..],
+            ["an illegal address in kernel `solver::gather<", "block (3, 0, 0)"],
+        ),
+        ("call", &["put"], ["an illegal address in kernel `calls`", "it had ended"]),
+        ("misaligned", &["store"], ["a misaligned address in kernel `store`", "with thread (0, 0, 0)"]),
+        ("assert", &["asserts"], ["a failed assert in kernel `asserts`", "with thread (31, 0, 0)"]),
+        ("without-lines", &[], ["solver::gather<float>+0xe0", "`nvcc -lineinfo`"]),
+    ] {
+        let report = explain_bytes(&recorded(name)).stdout;
+        assert_has(&report, &words);
+        assert_eq!(lines_in(&report), lines.iter().copied().map(line_of).collect::<Vec<_>>(), "{report}");
+    }
 }
 
 #[test]
@@ -201,7 +228,7 @@ fn a_newer_drivers_dump_is_read_if_it_only_adds_to_the_layout() {
 
 #[test]
 fn what_is_no_whole_dump_is_named_for_what_it_is() {
-    let (whole, program) = (gather().bytes(), std::fs::read("/bin/sh").unwrap());
+    let (whole, program) = (recorded("address"), std::fs::read("/bin/sh").unwrap());
     let of_cpu = [&program[..16], &[4, 0], &program[18..]].concat();
     let unfinished = [&whole[..40], &[0; 8], &whole[48..]].concat();
     for (content, cause) in [
@@ -229,11 +256,12 @@ fn what_is_no_whole_dump_is_named_for_what_it_is() {
 #[test]
 fn no_damage_makes_it_panic() {
     let number = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (first, whole, mut statuses) =
-        (number("GPUCHECK_SEED", 0), gather().bytes(), std::collections::BTreeSet::new());
+    let (first, mut statuses) = (number("GPUCHECK_SEED", 0), std::collections::BTreeSet::new());
+    // The assembled one is small, so that most damage is to what is read.
+    let wholes = [recorded("address"), recorded("call"), recorded("assert"), gather().bytes()];
     for seed in first..first + number("GPUCHECK_SEEDS", 300) {
-        let (mut random, mut bytes) = (fastrand::Rng::with_seed(seed), whole.clone());
-        for _ in 0..random.usize(1..200) {
+        let (mut random, mut bytes) = (fastrand::Rng::with_seed(seed), wholes[seed as usize % wholes.len()].clone());
+        for _ in 0..random.usize(1..bytes.len() / 128) {
             let at = random.usize(..bytes.len() - 8);
             let value = [0, 1, u64::MAX, u64::MAX >> 1, random.u64(..)][random.usize(..5)].to_le_bytes();
             let width = 1 << random.usize(..4);
