@@ -1,5 +1,6 @@
 //! `prefix(..)` and `statuses(..)` as plain data, which outlives a file's tokens.
 
+use gpucheck_syntax::tables::c;
 use gpucheck_syntax::{Bindings, CallInfo, Prefix};
 use quote::ToTokens;
 
@@ -18,6 +19,15 @@ pub struct BindingOptions {
 }
 
 impl Status {
+    pub fn of_hip(path: &str) -> Self {
+        Self { path: path.into(), library: Some("Hip") }
+    }
+
+    /// Whether its name is a library's only through that prefix.
+    pub fn needs(&self, prefix: &Prefix) -> bool {
+        c::library_of(self.name()).is_none() && prefix.translate(self.name()).is_some()
+    }
+
     pub fn name(&self) -> &str {
         self.path.rsplit("::").next().unwrap_or_default()
     }

@@ -20,16 +20,20 @@ impl Prefix {
     /// The library's name for one that has this prefix.
     #[must_use]
     pub fn translate(&self, name: &str) -> Option<String> {
-        let rest = name.strip_prefix(&self.own)?;
+        // CUDA's math libraries have only the first half of its name.
+        let of_math =
+            || name.strip_prefix("cu").filter(|rest| self.own == "cuda" && rest.starts_with(char::is_lowercase));
+        let rest = name.strip_prefix(&self.own).or_else(of_math)?;
         // Where `gpuMalloc` is `cudaMalloc`, `gpublasSgemm` is `cublasSgemm`.
         let start = if self.meant == "cuda" && rest.starts_with(char::is_lowercase) { "cu" } else { &self.meant };
         Some(format!("{start}{rest}")).filter(|meant| c::library_of(meant).is_some())
     }
 
-    /// The same for a function. One that the library lacks, such as `gpuCount`, is the program's own.
+    /// The same for a function. One that the library lacks, such as `gpuCount` or a `gpuMalloc` with one
+    /// argument, is the program's own.
     #[must_use]
-    pub fn translate_function(&self, name: &str) -> Option<String> {
-        self.translate(name).filter(|meant| c::may_exist(meant) || c::library_of(name).is_some())
+    pub fn translate_function(&self, name: &str, arity: usize) -> Option<String> {
+        self.translate(name).filter(|meant| c::may_exist(meant, arity) || c::library_of(name).is_some())
     }
 }
 
@@ -63,8 +67,8 @@ impl Bindings {
     /// The name of the function that a call means. Empty for a callee that has none.
     #[must_use]
     pub fn name_of(&self, call: &Expr) -> String {
-        let name = describe::name_of(call);
-        self.prefixes.iter().rev().find_map(|prefix| prefix.translate_function(&name)).unwrap_or(name)
+        let (name, arity) = (describe::name_of(call), expr::arguments(call).map_or(0, |arguments| arguments.len()));
+        self.prefixes.iter().rev().find_map(|prefix| prefix.translate_function(&name, arity)).unwrap_or(name)
     }
 
     /// The name of the status or type that is meant. A library's own stays, since its numbers are the same.
@@ -108,16 +112,21 @@ mod tests {
         for (prefix, name, meant) in [
             ("gpu = hip", "gpuMalloc", Some("hipMalloc")),
             ("gpu = hip", "gpublasSgemm", Some("hipblasSgemm")),
+            ("gpu = hip", "gpuGetDeviceProperties", Some("hipGetDeviceProperties")),
             ("gpu = hip", "gpuCount", None),
+            ("gpu = hip", "gpuDeviceGetAttribute", None),
             ("gpu = hip", "gpu_malloc", None),
             ("gpu = cuda", "gpuMalloc", Some("cudaMalloc")),
-            ("gpu = cuda", "gpublasSgemm", Some("cublasSgemm")),
+            ("gpu = cuda", "gpublasSetStream", Some("cublasSetStream")),
             ("drv = cu", "drvMemAlloc", Some("cuMemAlloc")),
             ("cuda = hip", "cudaOnlyInCuda", Some("hipOnlyInCuda")),
+            ("cuda = hip", "cublasSgemm", Some("hipblasSgemm")),
+            ("cuda = hip", "cudnnCreate", None),
+            ("cuda = hip", "cuMemAlloc", None),
             ("cu = hip", "cudaMalloc", None),
         ] {
             let prefix: Prefix = syn::parse_str(prefix).unwrap();
-            assert_eq!(prefix.translate_function(name).as_deref(), meant, "{name}");
+            assert_eq!(prefix.translate_function(name, 2).as_deref(), meant, "{name} with 2 arguments");
         }
     }
 }

@@ -199,6 +199,11 @@ fn a_launcher_is_checked_by_the_last_error() {
         gpu_launch!(unsafe { launch_stencil(64) }).unwrap();
         let error = gpu_launch!(unsafe { launch_stencil(2048) }).unwrap_err();
         assert_is_hips(&error, &["hipErrorInvalidConfiguration", "launch_stencil(2048)"]);
+
+        let forgets_its_launch = || (launch_unchecked(c"stencil", 2048), 0).1;
+        assert_eq!(gpu_launch!(forgets_its_launch()).unwrap_err().name(), Some("hipErrorInvalidConfiguration"));
+        let recovers = || (unsafe { hipSetDevice(7) }, 0).1;
+        gpu_launch!(recovers()).unwrap();
     });
 }
 

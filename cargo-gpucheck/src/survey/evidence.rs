@@ -75,6 +75,11 @@ impl<'a> Evidence<'a> {
             || self.bindings.statuses.iter().any(|status| self.is_declared_with(call, status.name()))
     }
 
+    /// What the package has imported under that name.
+    pub fn meanings_of(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.package.aliases.get(name).into_iter().flatten().map(String::as_str)
+    }
+
     /// Whether the package declares the callee with that type.
     pub fn is_declared_with(&self, call: &Candidate, ty: &str) -> bool {
         self.types_of(&Origin::Name(call.name.clone()), self.variables.at(call.extent.start)).contains(&ty)

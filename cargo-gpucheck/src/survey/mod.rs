@@ -2,9 +2,10 @@
 
 mod evidence;
 pub mod files;
+mod options;
 mod package_names;
 
-use crate::bindings::{BindingOptions, Status};
+use crate::bindings::BindingOptions;
 use crate::finding::Finding;
 use crate::project::Project;
 use crate::scan::calls::{Candidate, Place};
@@ -12,7 +13,6 @@ use crate::scan::items::Item;
 use cargo_metadata::Package;
 use evidence::Evidence;
 use files::{File, Reader};
-use gpucheck_syntax::Prefix;
 pub use package_names::PackageNames;
 
 pub struct Survey<'a> {
@@ -69,7 +69,7 @@ impl SurveyedPackage<'_> {
         file.scan.candidates.iter().filter_map(move |call| {
             let item = items.around(call.extent.start);
             let has_own_check = call.given_to.as_ref().is_some_and(|argument| self.names.is_checked(argument));
-            let missing_options = self.missing_options(call, item.map(|item| &items.0[item]), &evidence);
+            let missing_options = options::missing(call, item.map(|item| &items.0[item]), &self.bindings, &evidence);
             let coverage =
                 match &call.place {
                     _ if has_own_check => Coverage::Checked,
@@ -89,21 +89,6 @@ impl SurveyedPackage<'_> {
                 missing_options,
             })
         })
-    }
-
-    fn missing_options(&self, call: &Candidate, item: Option<&Item>, evidence: &Evidence<'_>) -> BindingOptions {
-        let gives_name =
-            |prefix: &&Prefix| prefix.translate_function(&call.name).is_some_and(|name| name == call.info.name);
-        let is_returned = |status: &&Status| status.fits(&call.info) || evidence.is_declared_with(call, status.name());
-        let find = |options: &BindingOptions| {
-            (options.prefixes.iter().find(gives_name).cloned(), options.statuses.iter().find(is_returned).cloned())
-        };
-        let ((prefix, status), said) =
-            (find(&self.bindings), item.map(|item| find(&item.bindings)).unwrap_or_default());
-        BindingOptions {
-            prefixes: prefix.filter(|_| said.0.is_none()).into_iter().collect(),
-            statuses: status.filter(|_| said.1.is_none()).into_iter().collect(),
-        }
     }
 }
 

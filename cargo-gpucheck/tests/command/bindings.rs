@@ -55,6 +55,33 @@ unsafe fn has_no_statuses() { hipFree(p); } // !
 }
 
 #[test]
+fn hip_under_another_name_is_not_called_checked_without_its_option() {
+    let project = Project::of(
+        "
+use sys::{hipError_t as gpuError_t, hipMalloc as gpuMalloc};
+extern { fn select(device: i32) -> gpuError_t; }
+#[gpu_checked]
+unsafe fn plain() {
+    gpuMalloc(&mut p, 8); // !
+    select(1); // !
+    hipFree(p);
+}
+",
+    );
+    project.assert_finds_the_marked("src/lib.rs");
+    let advice = ["add `prefix(gpu = hip)` to the attribute", "add `statuses(hipError_t)` to the attribute"];
+    assert_eq!(project.found("help", ""), advice);
+}
+
+#[test]
+fn fix_writes_the_prefix_that_a_status_has_its_name_by() {
+    let project = Project::of("unsafe fn pick() { hipSetDevice(9); }\n");
+    project.run("fix --allow-no-vcs --prefix gpu=hip --statuses gpu::gpuError_t");
+    assert_has(&project.read("src/lib.rs"), &["gpu_checked(prefix(gpu = hip), statuses(gpu::gpuError_t))"]);
+    assert_eq!(project.run("audit").stdout, "1 of 1 GPU calls are checked\n");
+}
+
+#[test]
 fn fix_does_not_copy_another_attributes_options() {
     let source = format!("#[cfg_attr(rocm, gpu_checked(prefix(gpu = hip)))]\nfn other() {{}}\n{PORTABLE}");
     let project = Project::of(&source);

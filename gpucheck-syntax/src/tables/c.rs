@@ -69,19 +69,22 @@ pub fn library_of(name: &str) -> Option<(&'static CLibrary, &str)> {
     })
 }
 
-/// Whether its library's table lists the name, or its library has no table.
+/// Whether its library's table lists the name with that many arguments, or its library has no table.
 #[must_use]
-pub fn may_exist(name: &str) -> bool {
-    let is_listed = |library: &CLibrary| library.listing(without_per_thread_suffix(name)).is_some();
+pub fn may_exist(name: &str, arity: usize) -> bool {
+    let listed = without_per_thread_suffix(name);
+    let is_listed = |library: &CLibrary| {
+        library.signature(listed, arity).is_some() || library.listing(listed) == Some(Listing::NoStatus)
+    };
     library_of(name).is_some_and(|(library, _)| library.table.is_none() || is_listed(library))
 }
 
 impl CLibrary {
-    /// Looks up an exact name. As in the C headers, `cuMemAlloc` also stands for `cuMemAlloc_v2`.
+    /// Looks up an exact name, or else one of its versions.
     #[must_use]
     pub fn listing(&self, name: &str) -> Option<Listing> {
         let table = self.table?;
-        let columns = table.rows_named(name).next().or_else(|| table.rows_named(&format!("{name}_v2")).next())?;
+        let columns = versions_of(name).find_map(|name| table.rows_named(&name).next())?;
         Some(Signature::parse(columns).map_or(Listing::NoStatus, Listing::Status))
     }
 
@@ -92,8 +95,13 @@ impl CLibrary {
         let find = |name: &str| {
             table.rows_named(name).filter_map(Signature::parse).find(|signature| signature.parameters.len() == arity)
         };
-        find(name).or_else(|| find(&format!("{name}_v2")))
+        versions_of(name).find_map(|name| find(&name))
     }
+}
+
+/// As in the C headers, `cuMemAlloc` also stands for `cuMemAlloc_v2`, and `hipChooseDevice` for `hipChooseDeviceR0600`.
+fn versions_of(name: &str) -> impl Iterator<Item = String> {
+    ["", "_v2", "R0600"].into_iter().map(move |suffix| format!("{name}{suffix}"))
 }
 
 /// The entry points for per-thread default streams take the same arguments under a longer name.

@@ -78,3 +78,8 @@ pub(crate) fn is_stuck(code: i32) -> bool {
 pub(crate) fn breaks_capture(code: i32) -> bool {
     matches!(code, CAPTURE_UNSUPPORTED | CAPTURE_MERGE | CAPTURE_ISOLATION | CAPTURE_IMPLICIT | CAPTURED_EVENT)
 }
+
+/// What no other call than a refused launch returns.
+pub(crate) fn is_only_from_launch(code: i32) -> bool {
+    matches!(code, INVALID_CONFIGURATION | LAUNCH_OUT_OF_RESOURCES)
+}

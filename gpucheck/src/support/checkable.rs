@@ -60,7 +60,8 @@ impl<E> Predicate for IsCudarcError<E> {
     label = "this must give a status, or a `Result` with one of cudarc's errors",
     note = "`gpu_launch!` also takes `()`, and a runtime code as `i32` or `u32`",
     note = "for a library's status, turn on gpucheck's feature for it; for your own type, implement `gpucheck::Status`",
-    note = "for another crate's enum, put `#[gpu_checked(statuses(..))]` on the function"
+    note = "for another crate's enum or a renamed function, put `#[gpu_checked]` with `statuses(..)` or `prefix(..)` on the function",
+    note = "those options do not reach a check that stands in a macro of your own"
 )]
 pub trait Checkable<Reader>: Sized {
     /// What an explicit check gives for it.

@@ -17,9 +17,10 @@ pub(super) fn hidden_failure(
     has_status: bool,
 ) -> Option<(Failure, Vec<String>)> {
     if let Some(before) = last_error_before {
-        let is_new = |now: &i32| ![0, code::NOT_READY, before].contains(now) && !has_status;
+        let is_new = |now: i32| ![0, code::NOT_READY, before].contains(&now);
+        let counts = |&now: &i32| is_new(now) && (!has_status || code::is_only_from_launch(now));
         let library = if platform == Platform::Hip { Library::Hip } else { Library::Runtime };
-        let now = runtime::last_error(platform).filter(is_new)?;
+        let now = runtime::last_error(platform).filter(counts)?;
         return Some((unless_refused_by_hip(site, adapter::failure(library, now)), Vec::new()));
     }
     log::failures_since(began)

@@ -1,0 +1,49 @@
+//! Which `prefix(..)` and `statuses(..)` a call needs.
+
+use super::evidence::Evidence;
+use crate::bindings::{BindingOptions, Status};
+use crate::scan::calls::Candidate;
+use crate::scan::items::Item;
+use gpucheck_syntax::tables::c;
+use gpucheck_syntax::{Callee, Prefix};
+
+const HIPS_STATUS: &str = "hipError_t";
+
+/// Those that no attribute around it has. `known` are the command line's, and those of all the package's attributes.
+pub fn missing(
+    call: &Candidate,
+    item: Option<&Item>,
+    known: &BindingOptions,
+    evidence: &Evidence<'_>,
+) -> BindingOptions {
+    let gives_name =
+        |prefix: &&Prefix| prefix.translate_function(&call.name, call.arity).is_some_and(|name| name == call.info.name);
+    let is_returned = |status: &&Status| status.fits(&call.info) || evidence.is_declared_with(call, status.name());
+    let said = item.map(|item| item.bindings.clone()).unwrap_or_default();
+
+    let status = known.statuses.iter().find(is_returned);
+    let is_said = |own: &Status| is_returned(&own) || status.is_some_and(|status| status.name() == own.name());
+    let status = status.filter(|_| !said.statuses.iter().any(is_said));
+    let of_call = known.prefixes.iter().find(gives_name).filter(|_| !said.prefixes.iter().any(|own| gives_name(&own)));
+    // Without it, `gpuError_t` would be no library's, and its codes would have no names.
+    let names_status = |prefix: &&Prefix| status.is_some_and(|status| status.needs(prefix));
+    let of_status = known.prefixes.iter().find(names_status).filter(|prefix| !said.prefixes.contains(prefix));
+
+    let missing = BindingOptions {
+        prefixes: of_call.or(of_status).into_iter().cloned().collect(),
+        statuses: status.into_iter().cloned().collect(),
+    };
+    let is_unread = call.info.callee == Callee::Unlisted && missing.is_empty() && said.statuses.is_empty();
+    if is_unread { for_hip_under_another_name(call, evidence) } else { missing }
+}
+
+/// The attribute knows such a call neither by its name nor by its type, which is never cudarc's.
+fn for_hip_under_another_name(call: &Candidate, evidence: &Evidence<'_>) -> BindingOptions {
+    let prefix_for = |original: &str| {
+        let (_, action) = c::library_of(original).filter(|(library, _)| library.prefix == "hip")?;
+        Some(Prefix { own: call.name.strip_suffix(action).filter(|own| !own.is_empty())?.into(), meant: "hip".into() })
+    };
+    let prefixes = Vec::from_iter(evidence.meanings_of(&call.name).find_map(prefix_for));
+    let needs_status = prefixes.is_empty() && evidence.is_declared_with(call, HIPS_STATUS);
+    BindingOptions { prefixes, statuses: Vec::from_iter(needs_status.then(|| Status::of_hip(HIPS_STATUS))) }
+}
