@@ -99,7 +99,8 @@ fn an_error_that_is_handled_or_not_the_calls_own_gets_a_fresh_report() {
     isolated(|| {
         let gpu = Gpu::open();
         for (source, form) in forms {
-            assert_eq!(form(&gpu.stream).unwrap_err().0.call(), "", "{source}");
+            let error = form(&gpu.stream).unwrap_err().0;
+            assert!(error.call().is_empty() && !error.to_string().contains("asked for"), "{source}: {error}");
         }
     });
 }

@@ -107,3 +107,22 @@ fn a_failure_that_a_second_check_meets_is_heard_once_and_keeps_its_facts() {
         assert_eq!(heard().len(), 1);
     });
 }
+
+#[test]
+fn a_status_that_could_be_another_failures_borrows_no_facts() {
+    #[gpu_checked]
+    fn stored(stream: &Arc<CudaStream>, len: usize) -> Result<(), DriverError> {
+        stream.alloc_zeros::<u8>(len).map(drop)
+    }
+    isolated(|| {
+        let (gpu, heard) = (Gpu::open(), observe());
+        stored(&gpu.stream, TOO_MUCH).unwrap_err();
+        let unchecked = || gpu.stream.alloc_zeros::<u8>(2 * TOO_MUCH).map(drop);
+        let of_worker = std::thread::scope(|scope| scope.spawn(unchecked).join().unwrap());
+        assert_lacks(gpu_check!(of_worker).unwrap_err().to_string(), &["passed on", "asked for"]);
+        assert_eq!(heard().len(), 2);
+
+        let [earlier, _later] = [TOO_MUCH, 2 * TOO_MUCH].map(|len| stored(&gpu.stream, len));
+        assert_lacks(gpu_check!(earlier).unwrap_err().to_string(), &["passed on", "asked for"]);
+    });
+}

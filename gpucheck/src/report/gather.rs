@@ -54,7 +54,7 @@ fn ask_driver(report: &mut Report, incident: &mut Incident) -> Option<Handle> {
     // A driver that was absent earlier may be there by now.
     let logged = backend::is_present().then(|| reason::find(incident)).flatten();
     report.is_deferred = first.is_none() && is_deferred(incident, logged.is_some());
-    report.logged_until = (logged.is_some() || first.is_some()).then(log::position);
+    report.sighting = (logged.is_some() || first.is_some()).then(|| passed_on::Sighting::of(incident, first.is_some()));
     let left_by = left_in_slot::follow(incident);
     let Incident { mut target, kernel, shape, .. } = *incident;
     let (mut failure, request, cause) = (incident.failure.clone(), incident.request.take(), incident.cause.take());

@@ -20,7 +20,7 @@ mod usage;
 
 use crate::backend::device::{Device, LaunchLimits};
 use crate::backend::kernel::KernelLimits;
-use crate::backend::log::{self, recent::RecentFailure};
+use crate::backend::log::recent::RecentFailure;
 use crate::site::Origin;
 use crate::status::{ErrorKind, Failure, Platform};
 use crate::track::allocations::Holder;
@@ -63,8 +63,7 @@ pub(crate) struct Report {
     /// In place of that, where there is no context to ask.
     pub cards: Vec<Card>,
     pub pinned: Vec<Holder>,
-    /// Where its thread's log stood after it, if the driver logged it.
-    pub logged_until: Option<log::Position>,
+    pub sighting: Option<passed_on::Sighting>,
     /// The checked call that met this very failure first.
     pub passed_on_from: Option<Origin>,
     /// The safe layer had kept the error from some `Drop`, and the call only passed it on.
@@ -125,7 +124,7 @@ impl Report {
             usage: None,
             cards: Vec::new(),
             pinned: Vec::new(),
-            logged_until: None,
+            sighting: None,
             passed_on_from: None,
             is_deferred: false,
             underlying_fault: None,

@@ -18,7 +18,7 @@ pub(crate) use parse::LoggedFailure;
 use std::cell::{Cell, RefCell};
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::ManuallyDrop;
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
 struct ThreadLog {
@@ -51,6 +51,7 @@ static BACKLOG: Mutex<Vec<(u64, String)>> = Mutex::new(Vec::new());
 static FIRST_FAULT: OnceLock<LoggedFailure> = OnceLock::new();
 /// The code of the latest release that failed, on any thread, or 0.
 static FAILED_RELEASE: AtomicI32 = AtomicI32::new(0);
+static FAILURES_IN_PROCESS: AtomicU64 = AtomicU64::new(0);
 
 impl ThreadLog {
     fn record(&self, line: String) {
@@ -66,6 +67,7 @@ fn note_for_all_threads(line: &str, thread: Option<u64>, position: Position) {
         FIRST_FAULT.get_or_init(|| LoggedFailure { function, ..failure });
     } else if !ffi::is_in_own_call() {
         recent::note(&failure, thread, position);
+        FAILURES_IN_PROCESS.fetch_add(1, Relaxed);
         if failure.role() == Some(Role::Release) {
             FAILED_RELEASE.store(code, Relaxed);
         }
@@ -126,6 +128,11 @@ pub(crate) fn has_started() -> bool {
 
 pub(crate) fn position() -> Position {
     LOG.with(|log| log.history.borrow().end)
+}
+
+/// Of all threads, without faults.
+pub(crate) fn failures_in_process() -> u64 {
+    FAILURES_IN_PROCESS.load(Relaxed)
 }
 
 /// This thread's failures since then, oldest first.
