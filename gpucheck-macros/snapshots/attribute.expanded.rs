@@ -192,7 +192,7 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
                         )
                             .1
                             .arg(
-                                __gpucheck::Builder::argument(
+                                <__gpucheck::Builder>::argument(
                                     &buffer,
                                     "&buffer",
                                     &mut __builder,

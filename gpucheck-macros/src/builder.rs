@@ -37,8 +37,10 @@ pub fn note_making(making: &mut Expr, variable: &Ident, support: &TokenStream) -
 }
 
 pub fn note_argument(argument: &mut Expr, text: &str, variable: &Ident, support: &TokenStream) {
-    let span = variable.span();
-    replace(argument, |argument| quote_spanned!(span=> #support::Builder::argument(#argument, #text, &mut #variable)));
+    let rest = quote_spanned!(variable.span()=> , #text, &mut #variable);
+    // At the user's span, where the error belongs if cudarc rejects the argument.
+    let span = expr::first_span(argument);
+    replace(argument, |argument| quote_spanned!(span=> <#support::Builder>::argument(#argument #rest)));
 }
 
 /// What is known of the builder, if this may be a builder's launch. A builder that is made in the same

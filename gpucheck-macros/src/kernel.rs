@@ -16,6 +16,7 @@ use syn::visit_mut::VisitMut;
 use syn::{Expr, Token};
 
 const FORM: &str = "`gpu_kernel!` takes `kernel<<<grid, block>>>(arguments)`, with shared bytes and a stream after `block` if you like";
+const NOT_A_HANDLE: &str = "before `<<<` stands a loaded kernel: for a template, load the instance by its mangled name";
 
 pub fn expand(input: TokenStream) -> TokenStream {
     let tokens: Vec<_> = input.into_iter().collect();
@@ -55,11 +56,14 @@ fn is_null(stream: &Expr) -> bool {
 impl Launch {
     fn parse(tokens: &[TokenTree]) -> syn::Result<Self> {
         let misuse = || syn::Error::new(Span::call_site(), FORM);
+        let not_a_handle = || syn::Error::new(Span::call_site(), NOT_A_HANDLE);
         let Some((TokenTree::Group(arguments), head)) = tokens.split_last() else { return Err(misuse()) };
         let opening = head.windows(3).position(|three| are_all(three, '<')).ok_or_else(misuse)?;
         let (inside, closing) = head[opening + 3..].split_last_chunk::<3>().ok_or_else(misuse)?;
-        let (mut kernel, configuration) =
-            (list(head[..opening].iter().cloned().collect())?, list(inside.iter().cloned().collect())?);
+        let (mut kernel, configuration) = (
+            list(head[..opening].iter().cloned().collect()).map_err(|_| not_a_handle())?,
+            list(inside.iter().cloned().collect())?,
+        );
         let is_well_formed = are_all(closing, '>') && arguments.delimiter() == Delimiter::Parenthesis;
         if !is_well_formed || kernel.len() != 1 || !(2..=4).contains(&configuration.len()) {
             return Err(misuse());

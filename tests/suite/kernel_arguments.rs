@@ -68,10 +68,27 @@ fn where_only_cudarcs_error_fits_the_refusal_is_invalid_value() {
         unsafe { gpu.stream.launch_builder(&gpu.store).launch(ONE_THREAD) }?;
         Ok(())
     }
+    #[gpu_checked]
+    fn as_tail(gpu: &Gpu) -> Result<(), DriverError> {
+        unsafe { gpu.stream.launch_builder(&gpu.store).launch(ONE_THREAD) }.map(drop)
+    }
     isolated(|| {
-        let reports = Reports::collect();
-        assert_eq!(launch(&Gpu::open()), Err(DriverError(INVALID)));
-        assert_eq!(reports.take_one().kind(), ErrorKind::KernelArguments);
+        let (gpu, reports) = (Gpu::open(), Reports::collect());
+        for launch in [launch, as_tail] {
+            assert_eq!(launch(&gpu), Err(DriverError(INVALID)));
+            assert_eq!(reports.take_one().kind(), ErrorKind::KernelArguments);
+        }
+    });
+}
+
+#[test]
+fn an_address_in_an_integers_place_is_not_taken_for_a_large_number() {
+    isolated(|| {
+        let gpu = Gpu::open();
+        let report =
+            |value: u64| whole(&unsafe { gpucheck::gpu_kernel!(gpu.store<<<1, 1>>>(7usize, value)) }.unwrap_err());
+        assert_has(report(gpu.good_address), &["is an address of 8 bytes", "the arguments' order"]);
+        assert_has(report(1 << 32), &["with the value 4294967296", "too large"]);
     });
 }
 

@@ -56,8 +56,9 @@ pub fn rewrite(value: &mut Expr, found: &FoundCall) {
 /// ```text
 /// call.w()?   { let mut __offer = Offer::NONE; call.w()? }
 /// ```
-pub fn declare_offer(conversion: &mut Expr, start: Option<Span>) {
-    let span = Span::mixed_site();
+pub fn declare_offer(conversion: &mut Expr, start: Option<Span>, function: Span) {
+    // The block's span must contain the user's tokens, or rustc takes `let x = ..` for a later assignment.
+    let span = generated_at(function);
     let (support, attributes) = (support_at(span), take_attributes(conversion));
     let block = quote_spanned!(span=> { let mut __offer = #support::Offer::NONE; #conversion });
     *conversion = Expr::Verbatim(quote_spanned!(start.unwrap_or(span)=> #(#attributes)* (#block)));

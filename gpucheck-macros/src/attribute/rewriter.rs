@@ -66,8 +66,8 @@ impl Visitor for Rewriter {
         );
     }
 
-    fn conversion(&mut self, whole: &mut Expr, start: Option<Span>) {
-        call::declare_offer(whole, start);
+    fn conversion(&mut self, whole: &mut Expr, start: Option<Span>, function: Span) {
+        call::declare_offer(whole, start, function);
     }
 
     /// rustc judges a let chain by the edition of each `let`'s last token, which must be the user's.

@@ -30,6 +30,7 @@ pub(super) struct Walk<'a> {
     output: Option<Type>,
     moved_body: Option<*const syn::ExprAsync>,
     must_return: Option<Span>,
+    function_block: Span,
     break_targets: Vec<BreakTarget>,
 }
 
@@ -68,6 +69,7 @@ pub(super) fn walk(
         output: body::output_of(signature),
         moved_body,
         must_return,
+        function_block: block.brace_token.span.join(),
         ..Walk::new(visitor, options, on_error)
     };
     let body = Body::returning(body::declared(&signature.output), must_return.filter(|_| moved_body.is_none()));
@@ -112,6 +114,7 @@ impl<'a> Walk<'a> {
             output: None,
             moved_body: None,
             must_return: None,
+            function_block: Span::call_site(),
             break_targets: Vec::new(),
         }
     }
@@ -188,7 +191,7 @@ impl<'a> Walk<'a> {
         self.parts(expr, position, starts_parent);
         if self.is_in_conversion && position.ends_conversion(expr) {
             let start = starts_parent.then(|| expr::first_span(expr));
-            self.visitor.conversion(expr, start);
+            self.visitor.conversion(expr, start, self.function_block);
             self.is_in_conversion = false;
         }
         self.is_in_conversion |= was_in_conversion;

@@ -97,8 +97,8 @@ pub trait Visitor {
     fn kernel_without_sync(&mut self, _launch: &mut Expr) {}
 
     /// The whole of a conversion, such as `call.w()?`. `start` is its first token, if the expression
-    /// around it starts there too.
-    fn conversion(&mut self, _whole: &mut Expr, _start: Option<Span>) {}
+    /// around it starts there too. `function` is the block of the function that it is in.
+    fn conversion(&mut self, _whole: &mut Expr, _start: Option<Span>, _function: Span) {}
 
     /// The `let` of an `if` or a `while`.
     fn let_condition(&mut self, _condition: &mut ExprLet) {}

@@ -73,7 +73,11 @@ impl Launchable for *mut std::ffi::c_void {
     }
 }
 
-#[diagnostic::on_unimplemented(message = "`{Self}` is not a size", label = "this must be an integer")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a size",
+    label = "this must be an integer",
+    note = "between `<<<` and `>>>`, the third is shared memory in bytes, and the stream comes fourth"
+)]
 pub trait Integer {
     fn widened(self) -> i128;
 }

@@ -183,7 +183,8 @@ impl SharedStream for Arc<CudaStream> {}
 /// What `stream = ..` takes.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a stream",
-    label = "this must be cudarc's `CudaStream`, a `CUstream` or a `cudaStream_t`"
+    label = "this must be cudarc's `CudaStream`, a `CUstream` or a `cudaStream_t`",
+    note = "for another crate's handle, such as a `hipStream_t`, write `stream.cast::<c_void>()`"
 )]
 pub trait StreamOption {
     /// Nothing but the user's word says that its handle is live.

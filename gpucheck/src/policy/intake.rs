@@ -20,9 +20,10 @@ pub(crate) fn refusal(origin: Origin, target: &Target, kind: ErrorKind, reason: 
 }
 
 #[cold]
-pub(crate) fn wrong_arguments(launch: &Record, mismatch: Mismatch, was_launched: bool) -> Error {
+pub(crate) fn wrong_arguments(launch: &Record, mut mismatch: Mismatch, was_launched: bool) -> Error {
     let in_its_context = ContextGuard::enter(launch.target.context);
     let kernel = launch.kernel.and_then(|kernel| kernel.name(demangled));
+    mismatch.misfit.iter_mut().for_each(|(_, argument)| argument.recognise_address());
     drop(in_its_context);
     let cause = Some(Cause::Arguments { mismatch, was_launched });
     refuse(Report { kernel, cause, ..Report::bare(launch.origin, ErrorKind::KernelArguments) }, &launch.target)

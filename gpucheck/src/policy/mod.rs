@@ -25,7 +25,7 @@ pub(crate) enum Action {
     Ignore,
     /// `allow(..)` names it.
     Allow,
-    /// The code deals with it. Only the first fatal fault is reported.
+    /// The code deals with it. Only the first fatal fault is reported, and a launch that gpucheck has refused.
     Remember,
     /// The code has chosen not to look at it.
     Report,
@@ -88,7 +88,8 @@ impl Action {
     fn reports(self, error: &Error) -> bool {
         match self {
             Self::Ignore | Self::Allow => false,
-            Self::Remember => is_first_fault(error),
+            // A refusal is gpucheck's own, and its status says nothing of the arguments.
+            Self::Remember => is_first_fault(error) || error.kind() == ErrorKind::KernelArguments,
             Self::Report | Self::TakeAndReport | Self::ReportRelease | Self::Leave => !error.is_not_ready(),
         }
     }

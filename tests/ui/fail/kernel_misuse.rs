@@ -7,6 +7,7 @@ unsafe fn form(f: &CudaFunction) -> Result<()> {
         gpu_kernel!(f<<<1>>>())?;
         gpu_kernel!(f<<<1, 1, 0, 0, 0>>>())?;
         gpu_kernel!(f<<1, 1>>())?;
+        gpu_kernel!(f<float><<<1, 1>>>())?;
         gpu_kernel!(f<<<1, 1>>>)
     }
 }

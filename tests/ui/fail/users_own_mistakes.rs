@@ -1,5 +1,5 @@
 // Each gives the one error that it gives without the attribute, on the same token.
-use gpucheck::cudarc::driver::{CudaStream, sys};
+use gpucheck::cudarc::driver::{CudaFunction, CudaStream, LaunchConfig, PushKernelArg, sys};
 
 struct Other;
 struct OtherError;
@@ -16,6 +16,14 @@ fn mistakes(stream: &CudaStream, other: Other) -> gpucheck::Result<()> {
     unsafe { sys::cuMisspelt() };
     stream.synchronise()?;
     other.synchronize()?;
+    Ok(())
+}
+
+#[gpucheck::gpu_checked]
+fn by_value(stream: &CudaStream, kernel: &CudaFunction, config: LaunchConfig) -> gpucheck::Result<()> {
+    unsafe { stream.launch_builder(kernel).arg(1u32).launch(config) }?;
+    let mut builder = stream.launch_builder(kernel);
+    builder.arg(2u32);
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! One argument of a launch, and whether it fits a parameter.
 
+use crate::backend::memory;
 use crate::cast;
 
 #[derive(Clone, Copy)]
@@ -57,6 +58,14 @@ impl Argument {
 
     pub(crate) fn buffer(text: &'static str) -> Self {
         Self { text, size: size_of::<u64>(), value: Value::Address }
+    }
+
+    /// A `CUdeviceptr` is an integer, so only the driver can tell.
+    pub(crate) fn recognise_address(&mut self) {
+        if matches!(self.value, Value::Integer(integer) if u64::try_from(integer).ok().and_then(memory::buffer_id).is_some())
+        {
+            self.value = Value::Address;
+        }
     }
 
     /// The driver copies as many bytes as the parameter has, so a wider integer works while its value fits.

@@ -115,7 +115,7 @@ impl Memory {
 
     fn around(&self, address: usize, bytes: usize) -> Option<&Allocation> {
         let (start, allocation) = self.live.range(..=address).next_back()?;
-        (address + bytes <= start + allocation.bytes).then_some(allocation)
+        (address.saturating_add(bytes) <= start + allocation.bytes).then_some(allocation)
     }
 
     pub fn holds(&self, address: usize, bytes: usize) -> bool {
