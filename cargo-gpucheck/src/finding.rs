@@ -28,10 +28,10 @@ pub struct Finding {
     pub call: Option<String>,
     /// That of the function that it stands in.
     pub function: Option<String>,
-    place: Option<Place>,
+    place: Option<Excerpt>,
 }
 
-struct Place {
+struct Excerpt {
     file: String,
     start: LineColumn,
     line: String,
@@ -48,7 +48,7 @@ impl Finding {
         let line = source.line(start.line).trim_end();
         let offset = |place: LineColumn| source.before(place).len().min(line.len());
         let marked = offset(start)..if end.line == start.line { offset(end) } else { line.len() };
-        Self { place: Some(Place { file: source.name.clone(), start, line: line.into(), marked }), ..self }
+        Self { place: Some(Excerpt { file: source.name.clone(), start, line: line.into(), marked }), ..self }
     }
 
     /// With colours, which `anstream` takes out where they do not belong.

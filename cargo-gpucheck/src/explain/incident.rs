@@ -20,13 +20,13 @@ pub struct Incident<'a> {
 #[derive(PartialEq)]
 pub struct Frame {
     pub function: Option<String>,
-    pub place: Place,
+    pub place: CodeLocation,
     /// The frame before it was inlined here, and not called.
     pub inlines: bool,
 }
 
 #[derive(PartialEq)]
-pub enum Place {
+pub enum CodeLocation {
     Line(Line),
     /// From the function's start.
     Offset(u64),
@@ -97,11 +97,11 @@ impl<'a> Incident<'a> {
 
 fn frames_of(Located { function, offset, lines, .. }: Located) -> Vec<Frame> {
     if lines.is_empty() {
-        return vec![Frame { function: Some(function), place: Place::Offset(offset), inlines: false }];
+        return vec![Frame { function: Some(function), place: CodeLocation::Offset(offset), inlines: false }];
     }
     let frame = |(depth, line): (usize, Line)| Frame {
         function: if line.is_inlined { line.function.clone() } else { Some(function.clone()) },
-        place: Place::Line(line),
+        place: CodeLocation::Line(line),
         inlines: depth > 0,
     };
     lines.into_iter().enumerate().map(frame).collect()

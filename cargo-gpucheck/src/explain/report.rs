@@ -3,7 +3,7 @@
 use super::code::{Line, demangled};
 use super::dump::{Fault, Grid, Warp};
 use super::exception;
-use super::incident::{Frame, Incident, Place};
+use super::incident::{CodeLocation, Frame, Incident};
 use super::launches::Launches;
 use crate::finding::counted;
 
@@ -65,8 +65,8 @@ fn frame_rows(frame: &Frame, depth: usize) -> Vec<String> {
         (_, false) => "called at ",
     };
     match &frame.place {
-        Place::Offset(offset) => vec![format!("{link}{}+{offset:#x}", function.unwrap_or_default())],
-        Place::Line(line) => {
+        CodeLocation::Offset(offset) => vec![format!("{link}{}+{offset:#x}", function.unwrap_or_default())],
+        CodeLocation::Line(line) => {
             let function = function.map(|function| format!(", in {function}")).unwrap_or_default();
             let text = text_of(line).map(|text| format!("    {text}"));
             [format!("{link}{}:{}{function}", line.file.display(), line.number)].into_iter().chain(text).collect()
@@ -115,7 +115,8 @@ fn launch_rows(kernel: Option<&str>, launches: &Launches) -> Vec<String> {
 }
 
 fn help(fault: &Fault, frames: &[Frame]) -> impl Iterator<Item = &'static str> {
-    let lines = frames.iter().filter_map(|frame| if let Place::Line(line) = &frame.place { Some(line) } else { None });
+    let lines =
+        frames.iter().filter_map(|frame| if let CodeLocation::Line(line) = &frame.place { Some(line) } else { None });
     let (has_lines, has_text) = (lines.clone().next().is_some(), lines.clone().any(|line| text_of(line).is_some()));
     let is_late = fault.error_pc.is_none() && ![0, exception::ASSERT].contains(&fault.exception) && !frames.is_empty();
     [

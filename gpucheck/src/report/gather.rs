@@ -182,7 +182,7 @@ pub(super) fn describe_host_memory(report: &mut Report) -> bool {
     let is_hosts = matches!(report.request.as_ref().map(|request| request.memory), Some(Memory::Host | Memory::Pinned));
     if is_hosts {
         let is_pinned = |allocation: &Allocation| allocation.memory == Memory::Pinned;
-        report.pinned = allocations::holders_unless_too_dear(report.platform, is_pinned).unwrap_or_default();
+        report.pinned = allocations::holders_within_budget(report.platform, is_pinned).unwrap_or_default();
     }
     is_hosts
 }

@@ -9,7 +9,7 @@ pub(crate) enum Subject {
     #[default]
     Nothing,
     Free(Pointer),
-    Copy(Transfer),
+    Copy(CopyEnds),
     Lookup(Option<Container>, Option<String>),
     /// It gives what was to be loaded.
     Image(Box<dyn FnOnce() -> Option<Image> + Send + Sync>),
@@ -52,7 +52,7 @@ pub(crate) struct Pointer {
 
 /// A fill has no source.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Transfer {
+pub(crate) struct CopyEnds {
     pub to: Option<Pointer>,
     pub from: Option<Pointer>,
 }

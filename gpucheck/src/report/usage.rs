@@ -40,7 +40,7 @@ impl Usage {
     }
 
     pub(super) fn for_failure(self) -> Self {
-        let holders = allocations::holders_unless_too_dear(self.platform, |allocation| self.counts(allocation));
+        let holders = allocations::holders_within_budget(self.platform, |allocation| self.counts(allocation));
         self.with(holders)
     }
 

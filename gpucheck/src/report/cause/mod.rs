@@ -57,9 +57,9 @@ impl Cause {
                 guard().and_then(|_guard| pointers::of_free(platform, pointer))
             }
             (
-                Subject::Copy(transfer),
+                Subject::Copy(ends),
                 Some(code::INVALID_VALUE | code::INVALID_DEVICE_POINTER | code::INVALID_COPY_DIRECTION),
-            ) => guard().and_then(|_guard| pointers::of_copy(platform, transfer, call.bytes.unwrap_or(0))),
+            ) => guard().and_then(|_guard| pointers::of_copy(platform, ends, call.bytes.unwrap_or(0))),
             (Subject::Lookup(container, Some(name)), Some(code::NOT_FOUND)) => {
                 let names = guard().and_then(|_guard| container.and_then(Container::kernel_names));
                 Some(Self::NotFound { kernels: names.map(|names| Kernels::near(&name, names)), name })

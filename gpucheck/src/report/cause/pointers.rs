@@ -2,7 +2,7 @@
 
 use super::Cause;
 pub(crate) use crate::backend::memory::MemoryType;
-use crate::report::subject::{Expected, Pointer, Transfer};
+use crate::report::subject::{CopyEnds, Expected, Pointer};
 use crate::status::Platform;
 use crate::track::allocations::{Buffer, Freed, Whereabouts};
 
@@ -45,7 +45,7 @@ pub(super) fn of_free(platform: Platform, Pointer { address, expected }: Pointer
     Some(Cause::Pointer(BadPointer { operand: Operand::Freed, address, problem }))
 }
 
-pub(super) fn of_copy(platform: Platform, Transfer { to, from }: Transfer, bytes: usize) -> Option<Cause> {
+pub(super) fn of_copy(platform: Platform, CopyEnds { to, from }: CopyEnds, bytes: usize) -> Option<Cause> {
     let bad = |operand: Operand, pointer: Option<Pointer>| {
         Some(BadPointer { operand, address: pointer?.address, problem: problem_of_end(platform, pointer?, bytes)? })
     };

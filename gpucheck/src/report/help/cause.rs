@@ -11,7 +11,7 @@ pub(super) fn advise(report: &Report) -> Option<String> {
     let advice = match report.cause.as_ref()? {
         Cause::Arguments { mismatch, .. } if mismatch.given == mismatch.parameters.count => for_misfit(mismatch)?,
         Cause::Arguments { .. } => {
-            "hold the arguments against the kernel's declaration, in the build of it that was loaded"
+            "compare the arguments with the kernel's declaration, in the build of it that was loaded"
         }
         Cause::Reversed { .. } => "the destination comes first: swap the two pointers, or name the other direction",
         Cause::Pointer(bad) => match (bad.problem, bad.operand) {
@@ -48,7 +48,7 @@ fn for_misfit(mismatch: &Mismatch) -> Option<&'static str> {
         Value::Integer(_) | Value::Float => {
             "give the argument its parameter's type: a bare `1.0` is an `f64`, and a bare `1` an `i32`"
         }
-        Value::Address => "hold the arguments' order against the kernel's declaration",
+        Value::Address => "compare the arguments' order with the kernel's declaration",
         Value::Other => "give the type `#[repr(C)]`, and the fields that it has in the kernel",
     })
 }

@@ -4,7 +4,7 @@ use super::{Notes, size_in};
 use crate::adapter::subjects::{self, MayBeGemm, MayBePtx, MayBeSlice};
 use crate::backend::module::Container;
 use crate::cast;
-use crate::report::subject::{Expected, Image, Pointer, Subject, Transfer};
+use crate::report::subject::{CopyEnds, Expected, Image, Pointer, Subject};
 use crate::site::Role;
 use crate::status::Library;
 use crate::track::CopyDestination;
@@ -66,8 +66,8 @@ impl Notes {
         Some(Pointer { address: self.address(argument)?, expected })
     }
 
-    fn transfer(&self) -> Transfer {
-        if let Subject::Copy(transfer) = self.subject { transfer } else { Transfer::default() }
+    fn ends(&self) -> CopyEnds {
+        if let Subject::Copy(ends) = self.subject { ends } else { CopyEnds::default() }
     }
 
     #[inline(never)]
@@ -76,13 +76,13 @@ impl Notes {
         if let (Some(to), CopyDestination::Unknown) = (to, self.record.destination) {
             self.record.destination = CopyDestination::Address(to.address);
         }
-        self.subject = Subject::Copy(Transfer { to, from: None });
+        self.subject = Subject::Copy(CopyEnds { to, from: None });
         self.noted(argument)
     }
 
     #[inline(never)]
     pub fn __source<T>(&mut self, argument: T) -> T {
-        self.subject = Subject::Copy(Transfer { from: self.end_of_copy(&argument), ..self.transfer() });
+        self.subject = Subject::Copy(CopyEnds { from: self.end_of_copy(&argument), ..self.ends() });
         self.noted(argument)
     }
 
@@ -107,7 +107,7 @@ impl Notes {
 
     #[inline(never)]
     pub fn __copy_kind<T>(&mut self, argument: T) -> T {
-        if let Subject::Copy(Transfer { to, from }) = &mut self.subject {
+        if let Subject::Copy(CopyEnds { to, from }) = &mut self.subject {
             for (end, expected) in [from, to].into_iter().zip(subjects::direction(&argument)) {
                 *end = end.map(|end| Pointer { expected, ..end });
             }

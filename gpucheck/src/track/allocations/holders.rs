@@ -68,7 +68,7 @@ pub(crate) fn holders(platform: Platform, is_wanted: impl Fn(&Allocation) -> boo
 }
 
 /// For a failure. In a retry loop with many buffers, only some of the failures get the list.
-pub(crate) fn holders_unless_too_dear(
+pub(crate) fn holders_within_budget(
     platform: Platform,
     is_wanted: impl Fn(&Allocation) -> bool + Sync,
 ) -> Option<Vec<Holder>> {

@@ -10,7 +10,7 @@ use crate::lock::{lock, shard_of};
 use crate::site::Origin;
 use crate::status::Platform;
 pub use holders::Holder;
-pub(crate) use holders::{holders, holders_unless_too_dear};
+pub(crate) use holders::{holders, holders_within_budget};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::sync::{Mutex, MutexGuard};
 pub(crate) use whereabouts::{Buffer, Freed, Whereabouts};

@@ -75,20 +75,20 @@ impl Comparison {
         }
     }
 
-    /// `pushed` gives the place of each argument that the builder has. That is slow, so each doubt is looked
-    /// into once, unless the launch has to be refused.
+    /// `pushed` gives the place of each argument that the builder has. That is slow, so each apparent mismatch is
+    /// examined once, unless the launch has to be refused.
     #[inline]
     pub(crate) fn conclude(&self, origin: Origin, pushed: impl FnOnce() -> Option<Vec<usize>>) -> Option<Mismatch> {
         if self.seen == Some(self.parameters.count) && self.misfit.is_none() {
             return None;
         }
-        let doubt = (origin, self.seen, self.misfit.map(|(position, argument, _)| (position, argument.size)));
-        if self.parameters.is_settled(&doubt) {
+        let apparent = (origin, self.seen, self.misfit.map(|(position, argument, _)| (position, argument.size)));
+        if self.parameters.was_examined(&apparent) {
             return None;
         }
         let mismatch = pushed().and_then(|pushed| self.confirm(&pushed));
         if !mismatch.is_some_and(|mismatch| mismatch.is_short()) {
-            self.parameters.settle(doubt);
+            self.parameters.mark_examined(apparent);
         }
         mismatch
     }

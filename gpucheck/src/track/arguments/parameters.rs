@@ -25,13 +25,13 @@ pub(crate) struct Parameters {
 }
 
 /// A line, how many arguments were seen there, and the position and size of one that did not fit.
-pub(super) type Doubt = (Origin, Option<usize>, Option<(usize, usize)>);
+pub(super) type ApparentMismatch = (Origin, Option<usize>, Option<(usize, usize)>);
 
 struct Known {
     name: Box<str>,
     /// `None` if the driver cannot say.
     parameters: Option<Parameters>,
-    settled: FxHashSet<Doubt>,
+    examined: FxHashSet<ApparentMismatch>,
 }
 
 thread_local! {
@@ -67,8 +67,8 @@ impl Parameters {
                 all.clear();
             }
             let is_same = |old: &Known| old.name == name && old.parameters.map(Self::key) == parameters.map(Self::key);
-            let settled = all.remove(&handle).filter(is_same).map(|old| old.settled).unwrap_or_default();
-            all.insert(handle, Known { name, parameters, settled })
+            let examined = all.remove(&handle).filter(is_same).map(|old| old.examined).unwrap_or_default();
+            all.insert(handle, Known { name, parameters, examined })
         });
         parameters
     }
@@ -103,11 +103,11 @@ impl Parameters {
         &self.sizes[..self.count.min(MOST_SIZES)]
     }
 
-    pub(super) fn is_settled(&self, doubt: &Doubt) -> bool {
-        with_known(|all| Some(all.get(&self.kernel)?.settled.contains(doubt))) == Some(true)
+    pub(super) fn was_examined(&self, apparent: &ApparentMismatch) -> bool {
+        with_known(|all| Some(all.get(&self.kernel)?.examined.contains(apparent))) == Some(true)
     }
 
-    pub(super) fn settle(&self, doubt: Doubt) {
-        with_known(|all| Some(all.get_mut(&self.kernel)?.settled.insert(doubt)));
+    pub(super) fn mark_examined(&self, apparent: ApparentMismatch) {
+        with_known(|all| Some(all.get_mut(&self.kernel)?.examined.insert(apparent)));
     }
 }
