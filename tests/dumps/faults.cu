@@ -30,3 +30,8 @@ extern "C" __global__ void store(char* bytes, const float* values) {
 extern "C" __global__ void asserts(int limit) {
   assert(threadIdx.x < limit);  // asserts
 }
+
+extern "C" __global__ void traps(int limit, float* out) {
+  if (threadIdx.x < limit) __trap();  // traps
+  *out = 1;
+}

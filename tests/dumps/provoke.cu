@@ -68,6 +68,7 @@ int main(int, char** arguments) {
   if (way == "everywhere") calls<<<BLOCKS, 1024>>>(values + FAR, values);
   if (way == "misaligned") store<<<1, 1>>>((char*)values, values);
   if (way == "assert") asserts<<<1, 32>>>(31);
+  if (way == "trap") traps<<<1, 32>>>(32, values);
   if (way == "graph") replay(values);
   if (way == "nvrtc") launch_from_nvrtc(values);
   if (way == "cublas") multiply(values, FAR, 64);

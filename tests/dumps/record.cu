@@ -1,5 +1,5 @@
 // Faults in a committed cubin, whose paths are relative, so that its dump shows nothing of the machine.
-// Usage: record <cubin> address | call | misaligned | assert
+// Usage: record <cubin> address | call | misaligned | assert | trap
 #include <cuda.h>
 #include <unistd.h>
 #include <string>
@@ -26,6 +26,7 @@ int main(int, char** arguments) {
   if (way == "call") launch("calls", 1, 32, values + FAR, values);
   if (way == "misaligned") launch("store", 1, 1, values, values);
   if (way == "assert") launch("asserts", 1, 32, 31);
+  if (way == "trap") launch("traps", 1, 32, 32, values);
   cuCtxSynchronize();
   sleep(5);  // After a kernel's last store, the sync is ahead of the dump.
 }

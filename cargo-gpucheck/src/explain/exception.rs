@@ -1,10 +1,16 @@
 //! The GPU's exceptions, by their numbers in the toolkit's `cudadebugger.h`.
 
-pub const ASSERT: u32 = 12;
+const TRAP: u32 = 0;
+const ASSERT: u32 = 12;
+
+/// Its warp stands at the very next instruction. After any other exception a warp runs on for a while.
+pub fn stops_at_once(exception: u32) -> bool {
+    matches!(exception, TRAP | ASSERT)
+}
 
 pub fn name(exception: u32) -> String {
     let known = match exception {
-        0 => "a trap",
+        TRAP => "a trap",
         4 | 26 | 27 => "an illegal instruction",
         5 => "an address outside shared or local memory",
         6 => "a misaligned address",
@@ -31,7 +37,7 @@ pub fn name(exception: u32) -> String {
 
 pub fn help(exception: u32) -> Option<&'static str> {
     Some(match exception {
-        0 | 4 => {
+        TRAP | 4 => {
             "look for `__trap`, an abort or a panic, a bad function pointer, or a barrier that not all threads reach"
         }
         5 => "check the index, and the bytes of dynamic shared memory that the launch asks for",

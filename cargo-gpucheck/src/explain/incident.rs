@@ -66,8 +66,7 @@ impl<'a> Incident<'a> {
     fn new(fault: &'a Fault, others: usize, device: &'a Device<'_>, code: &Code<'_>) -> Self {
         let own = fault.warp.as_ref().and_then(|warp| device.grids.iter().find(|grid| grid.id == warp.grid));
         let locate = |address: u64| code.locate(address, own.map(|grid| grid.module));
-        // An assert's warp stands where its call would return to.
-        let past = u64::from(fault.exception == exception::ASSERT);
+        let past = u64::from(exception::stops_at_once(fault.exception));
         let stopped = fault.warp.as_ref().and_then(|warp| locate(warp.pc.saturating_sub(past)));
         let exact = fault.error_pc.and_then(locate);
         let entry = own.map(|grid| grid.entry).or(exact.as_ref().map(|exact| exact.entry));

@@ -118,7 +118,7 @@ fn help(fault: &Fault, frames: &[Frame]) -> impl Iterator<Item = &'static str> {
     let lines =
         frames.iter().filter_map(|frame| if let CodeLocation::Line(line) = &frame.place { Some(line) } else { None });
     let (has_lines, has_text) = (lines.clone().next().is_some(), lines.clone().any(|line| text_of(line).is_some()));
-    let is_late = fault.error_pc.is_none() && ![0, exception::ASSERT].contains(&fault.exception) && !frames.is_empty();
+    let is_late = fault.error_pc.is_none() && !exception::stops_at_once(fault.exception) && !frames.is_empty();
     [
         is_late.then_some("the card has not kept the faulting instruction, so it is at that place or before it"),
         exception::help(fault.exception),

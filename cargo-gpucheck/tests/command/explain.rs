@@ -74,6 +74,7 @@ fn each_recorded_dump_gives_its_fault_its_kernel_and_its_lines() {
         ("call", &["put"], ["an illegal address in kernel `calls`", "it had ended"]),
         ("misaligned", &["store"], ["a misaligned address in kernel `store`", "with thread (0, 0, 0)"]),
         ("assert", &["asserts"], ["a failed assert in kernel `asserts`", "with thread (31, 0, 0)"]),
+        ("trap", &["traps"], ["a trap in kernel `traps`", "`__trap`"]),
         ("without-lines", &[], ["solver::gather<float>+0xe0", "`nvcc -lineinfo`"]),
     ] {
         let report = explain_bytes(&recorded(name)).stdout;
