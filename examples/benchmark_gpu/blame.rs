@@ -64,7 +64,11 @@ pub fn count_right_answers(driver: Driver) {
     let is_right = |seed: &u64| {
         let mut child = Command::new(std::env::current_exe().unwrap());
         child.arg(seed.to_string()).env(driver::VARIABLE, if driver == Driver::Real { "real" } else { "stand-in" });
-        child.status().unwrap().success()
+        let output = child.output().unwrap();
+        if !output.status.success() {
+            eprintln!("{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+        }
+        output.status.success()
     };
     let right: usize = std::thread::scope(|scope| {
         let share = |first| scope.spawn(move || (first..RUNS).step_by(AT_ONCE as usize).filter(is_right).count());

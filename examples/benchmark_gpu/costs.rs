@@ -5,7 +5,7 @@ use gpucheck::cudarc::driver::{CudaFunction, CudaStream, DriverError, PushKernel
 use gpucheck::{Result, gpu_checked, gpu_kernel, mem};
 use std::ptr::null_mut;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 #[allow(unused_imports)]
 use support::older_cudarc::*;
 use support::{Gpu, ONE_THREAD};
@@ -176,9 +176,16 @@ pub fn retries(gpu: &Gpu, live: usize) {
     const FAILURES: u32 = 1000;
     let _live: Vec<_> = (0..live).map(|_| unsafe { mem::alloc::<u8>(&gpu.stream, 256) }.unwrap()).collect();
     println!("a loop that runs out of memory {FAILURES} times, with {live} live buffers");
-    for (name, retry) in [("unchecked", bare_retry as fn()), ("gpucheck", checked_retry)] {
-        let start = Instant::now();
-        (0..FAILURES).for_each(|_| retry());
-        println!("  {name:<34}{:>10.1?} a failure", start.elapsed() / FAILURES);
+    let mut ways = [("unchecked", bare_retry as fn(), Duration::ZERO), ("gpucheck", checked_retry, Duration::ZERO)];
+    // In turn, since the driver's own time drifts by milliseconds.
+    for _ in 0..FAILURES {
+        for (_, retry, total) in &mut ways {
+            let start = Instant::now();
+            retry();
+            *total += start.elapsed();
+        }
+    }
+    for (name, _, total) in ways {
+        println!("  {name:<34}{:>10.2?} a failure", total / FAILURES);
     }
 }
