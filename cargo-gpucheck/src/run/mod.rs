@@ -40,9 +40,9 @@ pub fn run(options: &Run) -> anyhow::Result<Outcome> {
     if let Some(folder) = folder_of_outer_run().filter(|_| !options.keep) {
         std::process::exit(could_not_start(with_dumps(&mut command, &folder).exec(), program));
     }
-    let _library = late_dump::hold_back_exit(&mut command).context("cannot make the library to preload")?;
     let mut folder = new_folder().context("cannot make a folder for dumps under TMPDIR")?;
     let path = folder.path().to_owned();
+    let preloaded = late_dump::hold_back_exit(&mut command, &path).context("cannot make the library to preload")?;
     let watch = move |process: u32| late_dump::tell_if_stuck(process, &path);
     let status = match child::run(with_dumps(&mut command, folder.path()), watch) {
         Ok(status) => status,
@@ -51,6 +51,7 @@ pub fn run(options: &Run) -> anyhow::Result<Outcome> {
             std::process::exit(could_not_start(error, program));
         }
     };
+    drop(preloaded);
     let dumps = explain::dumps_in(folder.path()).unwrap_or_default();
     // A closed stderr must not change the status.
     let outcome = explain::print(&dumps, &mut std::io::stderr());

@@ -27,6 +27,9 @@ unsafe extern "C" {
     fn dl_iterate_phdr(each: extern "C" fn(&LoadedObject, usize, *const c_char) -> c_int, data: *const c_char)
     -> c_int;
     fn strstr(text: *const c_char, part: *const c_char) -> *const c_char;
+    fn fflush(stream: *mut c_void) -> c_int;
+    static mut stdout: *mut c_void;
+    safe fn getpid() -> c_int;
     safe fn usleep(microseconds: c_uint) -> c_int;
     safe fn sleep(seconds: c_uint) -> c_uint;
 }
@@ -39,15 +42,21 @@ static ON_LOAD: extern "C" fn() = on_load;
 /// As a destructor of the main thread, the wait is ahead of all exit handlers, of which the driver's end its dump.
 extern "C" fn on_load() {
     // SAFETY: the function takes that argument, and the address is in this library.
-    unsafe { __cxa_thread_atexit_impl(wait_for_dump, 0, (&raw const ON_LOAD).cast()) };
+    unsafe { __cxa_thread_atexit_impl(wait_for_dump, getpid() as usize, (&raw const ON_LOAD).cast()) };
 }
 
-extern "C" fn wait_for_dump(_: usize) {
+extern "C" fn wait_for_dump(process: usize) {
+    // A fork can inherit the loader's lock from a thread that it does not have.
+    if getpid() as usize != process {
+        return;
+    }
     if is_loaded(c"/libcuda.so") {
         usleep(MICROSECONDS_TO_NOTICE_A_FAULT);
     }
     // The driver loads it at a fault, and ends this wait by its abort.
     if is_loaded(c"/libcudadebugger.so") {
+        // SAFETY: it is the C library's own stream, which the exit would have flushed.
+        unsafe { fflush(stdout) };
         let mut left = SECONDS_TO_WRITE_A_DUMP;
         while left > 0 {
             left = sleep(left);
@@ -62,6 +71,13 @@ fn is_loaded(name: &CStr) -> bool {
     }
     // SAFETY: the loader hands the callback a live `dl_phdr_info`, and this C string.
     unsafe { dl_iterate_phdr(has_name, name.as_ptr()) != 0 }
+}
+
+/// For a script that replaces `ASAN_OPTIONS`, where `late_dump.rs` has put the same.
+// SAFETY: AddressSanitizer declares this function for programs to define.
+#[unsafe(no_mangle)]
+extern "C" fn __asan_default_options() -> *const c_char {
+    c"verify_asan_link_order=0".as_ptr()
 }
 
 #[cfg(not(clippy))]

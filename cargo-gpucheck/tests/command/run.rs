@@ -83,6 +83,22 @@ fn the_users_own_preloads_and_sanitizer_options_stay() {
 }
 
 #[test]
+fn the_preloaded_path_cannot_name_a_file_of_another_process() {
+    let place = Place::new();
+    let path = || PathBuf::from(output_of(place.shell(r#"printf %s "$LD_PRELOAD""#).env_remove("LD_PRELOAD")).stdout);
+    assert_ne!(path().file_name(), path().file_name());
+}
+
+#[test]
+#[ignore = "needs AddressSanitizer"]
+fn a_sanitized_program_starts_behind_a_script_that_replaces_its_options() {
+    let place = Place::new();
+    let script = "echo 'int main() { return 5; }' | cc -fsanitize=address -xc - && ASAN_OPTIONS=detect_leaks=0 ./a.out";
+    let output = output_of(&mut place.shell(script));
+    assert_eq!(output.status, 5, "{}", output.stderr);
+}
+
+#[test]
 fn each_ranks_dump_is_explained_and_then_removed() {
     let place = Place::new();
     let output =
@@ -97,6 +113,7 @@ fn kept_dumps_are_private_and_can_be_explained_later() {
     let place = Place::new();
     assert_eq!((output_of(&mut place.run(&["--keep", "true"])).status, place.left().len()), (0, 0));
     let (during, kept) = (output_of(&mut place.run(&["--keep", "sh", "-c", LEAVE_DUMP])), place.left().remove(0));
+    assert_eq!(kept.read_dir().unwrap().count(), 1);
     assert_eq!(kept.metadata().unwrap().permissions().mode() & 0o777, 0o700);
     // As on a machine with no cargo.
     let later = output_of(Command::new(COMMAND).arg("explain").arg(&kept));

@@ -1,6 +1,6 @@
 //! What happens inside a CUDA program under `run`. Each test runs itself there, on the stand-in.
 
-use crate::project::assert_has;
+use crate::project::{assert_has, output_of};
 use crate::run::Place;
 use gpucheck::cudarc::driver::{PushKernelArg, sys};
 use std::io::{BufRead, BufReader};
@@ -56,6 +56,34 @@ fn an_exit_waits_for_a_dump_that_no_call_has_told_of() {
         return dump_late();
     };
     report_of_abort(command);
+}
+
+#[test]
+fn output_that_the_exit_would_have_flushed_is_not_lost_to_the_abort() {
+    let place = Place::new();
+    let Some(mut command) = this_test_under_run(&place) else {
+        // SAFETY: it is a C string.
+        unsafe { libc::puts(c"the result".as_ptr()) };
+        return dump_late();
+    };
+    assert_has(&String::from_utf8_lossy(&command.output().unwrap().stdout), &["the result"]);
+}
+
+#[test]
+fn a_forks_exit_does_not_wait_for_its_parents_dump() {
+    let source = r#"
+        int main() {
+            if (!dlopen("./libcudadebugger.so.1", RTLD_NOW)) return 1;
+            if (!fork()) exit(5);
+            int status;
+            alarm(30);
+            wait(&status);
+            _exit(WEXITSTATUS(status));
+        }"#;
+    let build = "cc -shared -xc /dev/null -o libcudadebugger.so.1 && \
+                 echo \"$0\" | cc -include dlfcn.h -include stdlib.h -include unistd.h -include sys/wait.h -xc - -ldl";
+    let output = output_of(&mut Place::new().run(&["sh", "-c", &format!("{build} && exec ./a.out"), source]));
+    assert_eq!(output.status, 5, "{}", output.stderr);
 }
 
 #[test]
