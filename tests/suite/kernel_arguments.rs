@@ -85,8 +85,9 @@ fn where_only_cudarcs_error_fits_the_refusal_is_invalid_value() {
 fn an_address_in_an_integers_place_is_not_taken_for_a_large_number() {
     isolated(|| {
         let gpu = Gpu::open();
-        let report =
-            |value: u64| whole(&unsafe { gpucheck::gpu_kernel!(gpu.store<<<1, 1>>>(7usize, value)) }.unwrap_err());
+        // Two bytes, since under valgrind an address fits in four.
+        let narrow = idle_kernel(&gpu, "narrow", &["u16"]);
+        let report = |value: u64| whole(&unsafe { gpucheck::gpu_kernel!(narrow<<<1, 1>>>(value)) }.unwrap_err());
         assert_has(report(gpu.good_address), &["is an address of 8 bytes", "the arguments' order"]);
         assert_has(report(1 << 32), &["with the value 4294967296", "too large"]);
     });
