@@ -19,8 +19,17 @@ pub struct BindingOptions {
 }
 
 impl Status {
-    pub fn of_hip(path: &str) -> Self {
-        Self { path: path.into(), library: Some("Hip") }
+    pub fn new(path: String, library: &'static str) -> Self {
+        Self { path, library: Some(library) }
+    }
+
+    pub fn is_hips(&self) -> bool {
+        self.library == Some("Hip")
+    }
+
+    /// The first step of its path.
+    pub fn root(&self) -> &str {
+        self.path.split("::").find(|step| !step.is_empty()).unwrap_or_default()
     }
 
     /// Whether its name is a library's only through that prefix.

@@ -3,7 +3,7 @@
 //! The attribute asks the types. Here the commoner the name is, the more of its surroundings must agree.
 
 use super::package_names::{PackageNames, is_cudarcs_type};
-use crate::bindings::BindingOptions;
+use crate::bindings::{BindingOptions, Status};
 use crate::scan::Scan;
 use crate::scan::calls::{Candidate, Form};
 use crate::scan::names::Names;
@@ -83,6 +83,22 @@ impl<'a> Evidence<'a> {
     /// Whether the package declares the callee with that type.
     pub fn is_declared_with(&self, call: &Candidate, ty: &str) -> bool {
         self.types_of(&Origin::Name(call.name.clone()), self.variables.at(call.extent.start)).contains(&ty)
+    }
+
+    /// Whether the callee is declared with an integer, or comes from bindings with another status than that one.
+    pub fn rules_out(&self, call: &Candidate, status: &Status) -> bool {
+        const INTEGERS: [&str; 4] = ["c_int", "c_uint", "i32", "u32"];
+        let path = if let Form::Function(path) = &call.form { &path[..] } else { &[] };
+        let imported = self.file.imports.get(path.first().unwrap_or(&call.name));
+        let globs = || self.file.imports.get("*").filter(|_| path.is_empty());
+        let steps: Vec<_> = path.iter().chain(imported.or_else(globs).into_iter().flatten()).collect();
+        if steps.iter().any(|step| *step == status.root() && *step != "crate") {
+            return false;
+        }
+        // cudarc's raw calls are all in a `sys` module, and a glob from elsewhere in it has none.
+        let has_raw_calls = steps.iter().any(|step| step.ends_with("sys"));
+        (has_raw_calls && steps.iter().any(|step| self.package.readable_crates.contains(*step)))
+            || INTEGERS.iter().any(|integer| self.is_declared_with(call, integer))
     }
 
     /// As for a `hipAngle` of the package's own.

@@ -7,7 +7,7 @@ mod package_names;
 
 use crate::bindings::BindingOptions;
 use crate::finding::Finding;
-use crate::project::Project;
+use crate::project::{Project, dependency};
 use crate::scan::calls::{Candidate, Place};
 use crate::scan::items::Item;
 use cargo_metadata::Package;
@@ -24,7 +24,7 @@ pub struct Survey<'a> {
 pub struct SurveyedPackage<'a> {
     pub package: &'a Package,
     pub names: PackageNames,
-    /// From the command line, and from all of its attributes.
+    /// From the command line, all of its attributes, and its dependencies.
     pub bindings: BindingOptions,
     pub files: Vec<File>,
 }
@@ -52,7 +52,8 @@ impl<'a> Survey<'a> {
     pub fn of(project: &'a Project, given: &BindingOptions) -> Self {
         let mut reader = Reader::new(project, given);
         let survey = |package: &'a Package| {
-            let (files, bindings) = reader.read_package(package);
+            let (files, mut bindings) = reader.read_package(package);
+            bindings.statuses.extend(package.dependencies.iter().filter_map(dependency::status_of));
             SurveyedPackage { package, names: PackageNames::of(package, &files), bindings, files }
         };
         Self { packages: project.packages.iter().map(survey).collect(), errors: reader.errors }

@@ -9,7 +9,7 @@ use gpucheck_syntax::{Callee, Prefix};
 
 const HIPS_STATUS: &str = "hipError_t";
 
-/// Those that no attribute around it has. `known` are the command line's, and those of all the package's attributes.
+/// Those that no attribute around it has. `known` are all that the package has.
 pub fn missing(
     call: &Candidate,
     item: Option<&Item>,
@@ -18,11 +18,16 @@ pub fn missing(
 ) -> BindingOptions {
     let gives_name =
         |prefix: &&Prefix| prefix.translate_function(&call.name, call.arity).is_some_and(|name| name == call.info.name);
-    let is_returned = |status: &&Status| status.fits(&call.info) || evidence.is_declared_with(call, status.name());
+    let is_returned = |status: &&Status| {
+        (status.fits(&call.info) && !evidence.rules_out(call, status)) || evidence.is_declared_with(call, status.name())
+    };
     let said = item.map(|item| item.bindings.clone()).unwrap_or_default();
 
     let status = known.statuses.iter().find(is_returned);
-    let is_said = |own: &Status| is_returned(&own) || status.is_some_and(|status| status.name() == own.name());
+    let is_said = |own: &Status| {
+        let mut names = evidence.meanings_of(own.name()).chain([own.name()]);
+        is_returned(&own) || status.is_some_and(|status| names.any(|name| name == status.name()))
+    };
     let status = status.filter(|_| !said.statuses.iter().any(is_said));
     let of_call = known.prefixes.iter().find(gives_name).filter(|_| !said.prefixes.iter().any(|own| gives_name(&own)));
     // Without it, `gpuError_t` would be no library's, and its codes would have no names.
@@ -34,16 +39,20 @@ pub fn missing(
         statuses: status.into_iter().cloned().collect(),
     };
     let is_unread = call.info.callee == Callee::Unlisted && missing.is_empty() && said.statuses.is_empty();
-    if is_unread { for_hip_under_another_name(call, evidence) } else { missing }
+    if is_unread { for_hip_under_another_name(call, known, evidence) } else { missing }
 }
 
 /// The attribute knows such a call neither by its name nor by its type, which is never cudarc's.
-fn for_hip_under_another_name(call: &Candidate, evidence: &Evidence<'_>) -> BindingOptions {
+fn for_hip_under_another_name(call: &Candidate, known: &BindingOptions, evidence: &Evidence<'_>) -> BindingOptions {
     let prefix_for = |original: &str| {
         let (_, action) = c::library_of(original).filter(|(library, _)| library.prefix == "hip")?;
         Some(Prefix { own: call.name.strip_suffix(action).filter(|own| !own.is_empty())?.into(), meant: "hip".into() })
     };
     let prefixes = Vec::from_iter(evidence.meanings_of(&call.name).find_map(prefix_for));
-    let needs_status = prefixes.is_empty() && evidence.is_declared_with(call, HIPS_STATUS);
-    BindingOptions { prefixes, statuses: Vec::from_iter(needs_status.then(|| Status::of_hip(HIPS_STATUS))) }
+    let status = if prefixes.is_empty() {
+        evidence.is_declared_with(call, HIPS_STATUS).then(|| Status::new(format!("path::to::{HIPS_STATUS}"), "Hip"))
+    } else {
+        known.statuses.iter().find(|status| status.is_hips() && !evidence.rules_out(call, status)).cloned()
+    };
+    BindingOptions { prefixes, statuses: Vec::from_iter(status) }
 }

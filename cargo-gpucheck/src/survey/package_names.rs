@@ -18,6 +18,8 @@ const MACRO_DEPTH: usize = 6;
 pub struct PackageNames {
     /// What it calls cudarc and gpucheck, if it uses either.
     pub gpu_crates: BTreeSet<String>,
+    /// What it calls the bindings whose statuses need no option.
+    pub readable_crates: BTreeSet<String>,
     pub members: Declarations,
     pub aliases: Declarations,
     pub methods: Declarations,
@@ -30,8 +32,9 @@ pub struct PackageNames {
 impl PackageNames {
     pub fn of(package: &Package, files: &[File]) -> Self {
         let mut all = Self::default();
-        for dependency in package.dependencies.iter().filter(|one| dependency::is_cudarc_or_gpucheck(one)) {
-            all.gpu_crates.insert(dependency.rename.as_ref().unwrap_or(&dependency.name).replace('-', "_"));
+        for one in &package.dependencies {
+            all.gpu_crates.extend(dependency::is_cudarc_or_gpucheck(one).then(|| dependency::name_in_source(one)));
+            all.readable_crates.extend(dependency::has_readable_statuses(one).then(|| dependency::name_in_source(one)));
         }
         for names in files.iter().map(|file| &file.scan.names) {
             // Another crate may pass it on.

@@ -1,6 +1,6 @@
 //! `--prefix` and `--statuses`, and the attribute's options of those names.
 
-use crate::project::{Project, assert_has};
+use crate::project::{BOTH, Project, assert_has, manifest};
 
 const PORTABLE: &str = "\
 unsafe fn allocate() { gpuMalloc(&mut p, 8); gpuCount(); }
@@ -69,8 +69,81 @@ unsafe fn plain() {
 ",
     );
     project.assert_finds_the_marked("src/lib.rs");
-    let advice = ["add `prefix(gpu = hip)` to the attribute", "add `statuses(hipError_t)` to the attribute"];
+    let advice = ["add `prefix(gpu = hip)` to the attribute", "add `statuses(path::to::hipError_t)` to the attribute"];
     assert_eq!(project.found("help", ""), advice);
+}
+
+/// With stubs of the registry's bindings. HIP's with an enum are renamed to `rocm`.
+fn on_all_bindings(source: &str) -> Project {
+    let others = r#"
+        rocm = { package = "hip-runtime-sys", path = "stubs/hip-runtime-sys" }
+        cubecl-hip-sys = { path = "stubs/cubecl-hip-sys" }
+        cust_raw = { path = "stubs/cust_raw" }"#;
+    let project = Project::new(&format!("{BOTH}{others}"));
+    for name in ["hip-runtime-sys", "cubecl-hip-sys", "cust_raw"] {
+        project.stub(name, &manifest(name, "0.1.0", ""));
+    }
+    project.write("src/lib.rs", source);
+    project
+}
+
+#[test]
+fn a_known_crates_enum_is_asked_for_by_its_path() {
+    let project = on_all_bindings(
+        "
+use rocm::{hipError_t as gpuError_t, hipFree as gpuFree, *};
+unsafe fn gpuWait() -> gpuError_t { todo!() }
+#[gpu_checked]
+unsafe fn plain() {
+    let _ = hipSetDevice(9); // !
+    gpuWait(); // !
+    gpuFree(p); // !
+    cust_raw::cuInit(0); // !
+}
+",
+    );
+    project.assert_finds_the_marked("src/lib.rs");
+    let (of_hip, of_cuda) = ("statuses(rocm::hipError_t)", "statuses(cust_raw::CUresult)");
+    let options = [of_hip, of_hip, &format!("prefix(gpu = hip), {of_hip}"), of_cuda];
+    assert_eq!(project.found("help", ""), options.map(|options| format!("add `{options}` to the attribute")));
+}
+
+#[test]
+fn that_enum_may_be_given_by_another_name() {
+    let project = on_all_bindings(
+        "use rocm::hipError_t as gpuError_t;
+         #[gpu_checked(statuses(crate::gpuError_t, cust_raw::cudaError_enum))]
+         unsafe fn start() { rocm::hipSetDevice(9); cust_raw::cuInit(0); }",
+    );
+    assert_eq!(project.run("audit").stdout, "2 of 2 GPU calls are checked\n");
+}
+
+#[test]
+fn fix_writes_no_attribute_that_could_not_read_the_enum() {
+    let source = "unsafe fn pick() { let _ = rocm::hipSetDevice(9); }\n";
+    let project = on_all_bindings(source);
+    assert_has(&project.run("fix --allow-no-vcs").stdout, &["fix --statuses rocm::hipError_t`"]);
+    assert_eq!(project.read("src/lib.rs"), source);
+}
+
+#[test]
+fn a_call_with_another_status_needs_no_enum() {
+    let project = on_all_bindings(
+        "
+use cudarc::driver::sys::*;
+use cubecl_hip_sys::hipFree;
+mod ffi { extern { pub fn hipSetDevice(device: i32) -> c_int; } }
+#[gpu_checked]
+unsafe fn plain() {
+    cuInit(0);
+    hipFree(p);
+    cubecl_hip_sys::hipDeviceSynchronize();
+    ffi::hipSetDevice(9);
+    rocm::hipSetDevice(9); // !
+}
+",
+    );
+    project.assert_finds_the_marked("src/lib.rs");
 }
 
 #[test]
