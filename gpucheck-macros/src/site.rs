@@ -31,6 +31,9 @@ impl Site<'_> {
             let library = Ident::new(library, span);
             fields.extend(quote_spanned!(span=> library: #support::Library::#library,));
         }
+        if info.is_on_hip {
+            fields.extend(quote_spanned!(span=> is_on_hip: true,));
+        }
         if info.callee.has_c_name() && info.libraries == ["Driver"] {
             let name = &info.name;
             fields.extend(quote_spanned!(span=> driver_function: #name,));

@@ -195,7 +195,7 @@ impl Role {
 pub enum Callee {
     /// A C function in the tables, with their number of arguments: `cuMemAlloc_v2`.
     CFunction,
-    /// Another name with a GPU library's prefix: `hipblasCreate`, `cudaMyWrapper`.
+    /// Another name with a GPU library's prefix: `hiprtcVersion`, `cudaMyWrapper`.
     CName,
     /// A function of cudarc's `result` or safe layer: `result::malloc_sync`, `CudaContext::new`.
     CudarcFunction,

@@ -40,7 +40,11 @@ fn a_c_function_is_known_by_its_exact_name_and_arity() {
         ("cuStreamSynchronize(s, extra)", "CName Plain Unknown []"),
         ("cuStreamSynchronizeAll(s)", "CName Plain Unknown []"),
         ("cudaMemcpyMineAsync(a, s)", "CName Plain Unknown []"),
-        ("hipblasDestroy(h)", "CName Release Unknown []"),
+        ("hipblasDestroy(h)", "CFunction Release Unknown []"),
+        ("hipfftExecC2C(plan, a, b, 1)", "CFunction Enqueue Unknown []"),
+        ("hiprandGenerateUniform(generator, p, n)", "CFunction Enqueue Unknown []"),
+        ("hipfftExecC2C(plan)", "CName Plain Unknown []"),
+        ("hiprtcDestroyProgram(p)", "CName Release Unknown []"),
         ("cudaGetErrorString(e)", ""),
         ("nvtxRangePop()", ""),
     ]);

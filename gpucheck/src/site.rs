@@ -17,6 +17,8 @@ pub struct Site {
     pub item_inside: fn() -> &'static str,
     /// The one that the call's name points to.
     pub library: Library,
+    /// The name is from a library on top of HIP, such as hipBLAS.
+    pub is_on_hip: bool,
     /// The name, if it is one of the driver API's, which its log repeats.
     pub driver_function: &'static str,
     pub callee: Callee,
@@ -46,6 +48,7 @@ impl Site {
         column: 0,
         item_inside: || "",
         library: Library::Other,
+        is_on_hip: false,
         driver_function: "",
         callee: Callee::Unlisted,
         role: Role::Plain,
@@ -80,6 +83,7 @@ impl Site {
     pub(crate) fn platform(&self) -> Option<Platform> {
         match (self.callee, self.library) {
             (Callee::CudarcFunction | Callee::CudarcMethod, _) => Some(Platform::Cuda),
+            _ if self.is_on_hip => Some(Platform::Hip),
             // That library is only what a launcher's integer is read as by default.
             (Callee::Launcher, Library::Runtime) => None,
             (_, library) => library.platform(),

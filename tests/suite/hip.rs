@@ -3,6 +3,7 @@
 use crate::common::*;
 use gpucheck::Library;
 use std::ffi::{CStr, c_void};
+use std::path::PathBuf;
 use support::hip::*;
 
 const MIB: usize = 1 << 20;
@@ -12,6 +13,29 @@ fn assert_is_hips(error: &Error, parts: &[&str]) {
     assert_eq!(error.library(), Some(Library::Hip));
     assert_has(whole(error), parts);
     assert_lacks(whole(error).to_lowercase().replace("cuda_visible_devices", ""), &["cuda", "nvidia", "sanitizer"]);
+}
+
+/// A folder in which those names lead to a stand-in. Tests run at once, so each has a `label` of its own.
+pub fn folder_with(label: &str, stand_in: &str, names: &[&str]) -> PathBuf {
+    let library = support::driver::built_file(stand_in);
+    let folder = library.with_file_name(format!("links-{label}"));
+    std::fs::create_dir_all(&folder).unwrap();
+    for name in names {
+        let _ = std::fs::remove_file(folder.join(name));
+        std::os::unix::fs::symlink(&library, folder.join(name)).unwrap();
+    }
+    folder
+}
+
+pub fn with_cuda_on_the_path(label: &str) -> Isolated {
+    let names = ["libcuda.so", "libcuda.so.1", "libcudart.so", "libnvidia-ml.so.1"];
+    let folder = folder_with(label, "libstand_in_driver.so", &names);
+    Isolated::default().without_driver().with_hip().env("LD_LIBRARY_PATH", folder)
+}
+
+#[track_caller]
+pub fn assert_cuda_is_not_loaded() {
+    assert_lacks(std::fs::read_to_string("/proc/self/maps").unwrap(), &["libstand_in_driver"]);
 }
 
 #[gpu_checked]
@@ -28,7 +52,7 @@ fn launch(name: &'static CStr, stream: hipStream_t) -> Result<()> {
     Ok(())
 }
 
-fn launch_unchecked(name: &'static CStr, threads: u32) -> u32 {
+pub fn launch_unchecked(name: &'static CStr, threads: u32) -> u32 {
     unsafe { hipModuleLaunchKernel(kernel(name), 1, 1, 1, threads, 1, 1, 0, null_mut(), null_mut(), null_mut()) }
 }
 
@@ -182,6 +206,16 @@ fn the_last_error_stays_the_programs_in_rocm_7() {
 }
 
 #[test]
+fn the_last_error_outlasts_an_allocation_in_a_capture() {
+    on_hip("", || {
+        let stream = new_stream();
+        assert_eq!(unsafe { (hipSetDevice(7), hipStreamBeginCapture(stream, 0)) }, (101, 0));
+        gpu_expect!(unsafe { hipMallocAsync(&mut null_mut(), MIB, stream) });
+        assert_eq!(unsafe { hipGetLastError() }, 101);
+    });
+}
+
+#[test]
 fn a_returned_failure_is_cleared_from_the_last_error() {
     on_hip("", || {
         allocate(TOO_MUCH).unwrap_err();
@@ -209,18 +243,11 @@ fn a_launcher_is_checked_by_the_last_error() {
 
 #[test]
 fn cuda_is_not_loaded_where_it_could_be() {
-    let driver = support::driver::built_file("libstand_in_driver.so");
-    let folder = driver.with_file_name("cuda-on-the-path");
-    std::fs::create_dir_all(&folder).unwrap();
-    for name in ["libcuda.so", "libcuda.so.1", "libcudart.so", "libnvidia-ml.so.1"] {
-        let _ = std::fs::remove_file(folder.join(name));
-        std::os::unix::fs::symlink(&driver, folder.join(name)).unwrap();
-    }
-    Isolated::default().without_driver().with_hip().env("LD_LIBRARY_PATH", folder).run(|| {
+    with_cuda_on_the_path("of-runtime").run(|| {
         allocate(MIB).unwrap();
         allocate(TOO_MUCH).unwrap_err();
         launch(c"stray", null_mut()).and_then(|()| gpu_check!(unsafe { hipDeviceSynchronize() })).unwrap_err();
-        assert_lacks(std::fs::read_to_string("/proc/self/maps").unwrap(), &["libstand_in_driver"]);
+        assert_cuda_is_not_loaded();
     });
 }
 

@@ -19,6 +19,7 @@ mod gates;
 mod gpu_kernel;
 mod handlers;
 mod hip;
+mod hip_libraries;
 mod holders;
 mod host_access;
 mod inference;

@@ -41,6 +41,7 @@ pub(super) fn describe(call: &Expr, name: &str, safety: Safety) -> Option<CallIn
         info.forget_target();
     }
     info.libraries.extend(library.variant);
+    info.is_on_hip = library.is_on_hip();
     Some(info)
 }
 

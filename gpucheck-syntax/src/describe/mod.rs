@@ -32,6 +32,8 @@ pub struct CallInfo {
     pub rarity: Option<Rarity>,
     /// The variants of `gpucheck::Library` that it may belong to. Empty where the name does not say.
     pub libraries: Vec<&'static str>,
+    /// Whether it is from a library on top of HIP, such as hipBLAS.
+    pub is_on_hip: bool,
     /// Whether only cudarc's events have a method of this name.
     pub is_event_method: bool,
     /// What it does.
@@ -49,6 +51,7 @@ impl CallInfo {
             callee,
             rarity: None,
             libraries: Vec::new(),
+            is_on_hip: false,
             is_event_method: false,
             role: Role::Plain,
             implied_target: ImpliedTarget::Unknown,

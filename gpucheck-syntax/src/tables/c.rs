@@ -80,6 +80,12 @@ pub fn may_exist(name: &str, arity: usize) -> bool {
 }
 
 impl CLibrary {
+    /// Whether it stands on top of HIP, as hipBLAS does.
+    #[must_use]
+    pub fn is_on_hip(&self) -> bool {
+        self.prefix.starts_with("hip") && self.table.is_none()
+    }
+
     /// Looks up an exact name, or else one of its versions.
     #[must_use]
     pub fn listing(&self, name: &str) -> Option<Listing> {
@@ -91,6 +97,11 @@ impl CLibrary {
     /// The signature of a name with this many arguments. A few names differ between CUDA versions.
     #[must_use]
     pub fn signature(&self, name: &str, arity: usize) -> Option<Signature> {
+        // These mirror CUDA's libraries: `hipblasSgemm` is declared as `cublasSgemm` is.
+        if self.is_on_hip() {
+            let twin = name.replacen("hip", "cu", 1);
+            return library_of(&twin)?.0.signature(&twin, arity);
+        }
         let table = self.table?;
         let find = |name: &str| {
             table.rows_named(name).filter_map(Signature::parse).find(|signature| signature.parameters.len() == arity)

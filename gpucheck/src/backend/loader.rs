@@ -48,6 +48,11 @@ pub(super) fn hip() -> Option<&'static Library> {
     HIP.get().or_else(|| first_open(&NAMES, &ABSENT_AT).map(|found| HIP.get_or_init(|| found)))
 }
 
+pub(super) fn has_rccl() -> bool {
+    static ABSENT_AT: AtomicU64 = AtomicU64::new(0);
+    first_open(&["librccl.so.1", "librccl.so"], &ABSENT_AT).is_some()
+}
+
 /// A miss searches the disk, so `absent_at` keeps it until the process has loaded something more.
 fn first_open(names: &[&str], absent_at: &AtomicU64) -> Option<Library> {
     let loads = Some(process::loads_so_far()).filter(|&loads| loads != absent_at.load(Relaxed))?;

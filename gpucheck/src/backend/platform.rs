@@ -6,13 +6,16 @@ use super::device::Device;
 use super::memory::MemoryType;
 use super::{ContextGuard, DriverResult, Handle, context, hip, loader, memory, stream};
 use crate::site::Site;
-use crate::status::{Failure, Platform, code};
+use crate::status::{Failure, Library, Platform, code};
 
 impl Platform {
-    /// Where its name does not say, a call is HIP's in a process that has HIP and no CUDA driver.
+    /// Where its name does not say, a call is HIP's in a process that has HIP and no CUDA driver, or if it goes to RCCL.
     #[inline]
     pub(crate) fn of_call(site: &Site) -> Self {
-        site.platform().unwrap_or_else(|| if !loader::is_loaded() && hip::is_loaded() { Self::Hip } else { Self::Cuda })
+        site.platform().unwrap_or_else(|| {
+            let may_be_hips = !loader::is_loaded() || (site.library == Library::Nccl && loader::has_rccl());
+            if may_be_hips && hip::is_loaded() { Self::Hip } else { Self::Cuda }
+        })
     }
 
     pub(crate) fn of_failure(site: &Site, failure: &Failure) -> Self {
@@ -111,10 +114,9 @@ impl Platform {
     }
 
     /// `None` once it is freed. A HIP that has no ids gives the same one for any address.
-    pub(crate) fn buffer_id(self, pointer: u64, is_new: bool) -> Option<u64> {
+    pub(crate) fn buffer_id(self, pointer: u64) -> Option<u64> {
         let id = match self {
             Self::Cuda => return memory::buffer_id(pointer),
-            Self::Hip if is_new => hip::id_of_new_buffer(pointer),
             Self::Hip => hip::buffer_id(pointer),
         };
         if id == Err(code::NOT_SUPPORTED) { Some(0) } else { id.ok() }

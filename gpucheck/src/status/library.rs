@@ -27,7 +27,7 @@ pub enum Library {
     Cusparse,
     /// cuDNN.
     Cudnn,
-    /// NCCL.
+    /// NCCL, or AMD's RCCL.
     Nccl,
     /// Any other, such as hipBLAS.
     Other,
@@ -91,7 +91,8 @@ impl Library {
     #[inline]
     pub(crate) fn platform(self) -> Option<Platform> {
         match self {
-            Self::Other => None,
+            // AMD's RCCL has NCCL's names and codes.
+            Self::Other | Self::Nccl => None,
             Self::Hip => Some(Platform::Hip),
             _ => Some(Platform::Cuda),
         }

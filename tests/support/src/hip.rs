@@ -48,6 +48,7 @@ bindings! {
     fn hipSetDevice(device: i32);
     fn hipDeviceSynchronize();
     fn hipMalloc(place: *mut *mut c_void, bytes: usize);
+    fn hipMallocAsync(place: *mut *mut c_void, bytes: usize, stream: hipStream_t);
     fn hipFree(pointer: *mut c_void);
     fn hipMemcpy(destination: *mut c_void, source: *const c_void, bytes: usize, kind: u32);
     fn hipStreamCreate(place: *mut hipStream_t);

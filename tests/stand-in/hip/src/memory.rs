@@ -13,7 +13,20 @@ pub struct Buffer {
     id: u64,
 }
 
+fn address_of(id: u64) -> u64 {
+    (1 << 44) + id * TOTAL as u64
+}
+
 impl State {
+    fn allocate(&mut self, bytes: usize) -> Result<u64, i32> {
+        if bytes > self.free_bytes() {
+            return Err(OUT_OF_MEMORY);
+        }
+        let id = self.next_serial();
+        self.buffers.insert(address_of(id), Buffer { bytes, device: CURRENT.get(), id });
+        Ok(address_of(id))
+    }
+
     fn free_bytes(&self) -> usize {
         let held = self.buffers.values().filter(|buffer| buffer.device == CURRENT.get());
         TOTAL - held.map(|buffer| buffer.bytes).sum::<usize>()
@@ -29,12 +42,12 @@ entry_points! {
     state:
     fn hipMalloc(place: *mut u64, bytes: usize) {
         state.forbid_while_capturing()?;
-        if bytes > state.free_bytes() {
-            return Err(OUT_OF_MEMORY);
-        }
-        let id = state.next_serial();
-        let address = (1 << 44) + id * TOTAL as u64;
-        state.buffers.insert(address, Buffer { bytes, device: CURRENT.get(), id });
+        give(place, state.allocate(bytes)?)
+    }
+
+    fn hipMallocAsync(place: *mut u64, bytes: usize, stream: usize) {
+        // A graph's allocation has no memory until the graph runs.
+        let address = if state.is_capturing(stream)? { address_of(state.next_serial()) } else { state.allocate(bytes)? };
         give(place, address)
     }
 

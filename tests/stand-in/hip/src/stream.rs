@@ -44,6 +44,10 @@ impl State {
         }
     }
 
+    pub fn is_capturing(&mut self, handle: usize) -> Result<bool, i32> {
+        Ok(self.stream(handle)?.capture.is_some())
+    }
+
     fn captures(&mut self) -> impl Iterator<Item = &mut Capture> {
         self.streams.values_mut().filter_map(|stream| stream.capture.as_mut())
     }
