@@ -143,6 +143,24 @@ pub(super) fn lacks_variant(library: crate::status::Library, code: i32) -> bool 
     }
 }
 
+/// Before 0.19.5, cudarc looks up every symbol as it opens a library, and panics if one is missing. The program may
+/// never call the runtime, so nothing says that the one on the path fits the bindings.
+#[cfg(feature = "runtime")]
+pub(super) fn rejects_the_runtime() -> bool {
+    static REJECTS: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+        // The glob import hides this where cudarc has such a table of symbols.
+        #[allow(dead_code)]
+        struct Lib;
+        {
+            use cudarc::runtime::sys::*;
+            let major = CUDART_VERSION / 1000;
+            let lacks_symbols = |version: u32| version < CUDART_VERSION || version / 1000 != major;
+            size_of::<Lib>() > 0 && crate::backend::version_of_runtime(major).is_some_and(lacks_symbols)
+        }
+    });
+    *REJECTS
+}
+
 /// It came in 0.19.3. From then on the glob import hides the substitute.
 #[cfg(feature = "cufft")]
 const _: () = {
@@ -156,3 +174,13 @@ const _: () = {
         }
     }
 };
+
+#[cfg(all(test, feature = "runtime"))]
+mod tests {
+    #[test]
+    #[ignore = "scripts/check-cudarc runs it with cudarc 0.19.0 and a runtime that is too old"]
+    fn a_runtime_that_cudarc_would_panic_on_is_left_alone() {
+        assert!(super::rejects_the_runtime());
+        assert_eq!(crate::adapter::runtime::peek(), None);
+    }
+}

@@ -11,6 +11,7 @@ use crate::status::{ErrorKind, Library, Platform, code};
 #[cfg(feature = "runtime")]
 mod calls {
     use super::Handle;
+    use crate::adapter::older_cudarc;
     use cudarc::runtime::sys;
     use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -27,7 +28,7 @@ mod calls {
             #[allow(unused_imports)]
             use sys::*;
             // SAFETY: it only tries to open the library.
-            PRESENT.store(unsafe { is_culib_present() }, Relaxed);
+            PRESENT.store(!older_cudarc::rejects_the_runtime() && unsafe { is_culib_present() }, Relaxed);
         }
         PRESENT.load(Relaxed)
     }

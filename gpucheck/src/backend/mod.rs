@@ -21,6 +21,8 @@ pub(crate) mod stream;
 
 pub(crate) use context::ContextGuard;
 pub(crate) use ffi::{DriverResult, Handle, as_own_call};
+#[cfg(feature = "runtime")]
+pub(crate) use loader::version_of_runtime;
 
 /// Runs a call that writes one value through a pointer.
 fn output<T: Default>(call: impl FnOnce(*mut T) -> DriverResult<()>) -> DriverResult<T> {
