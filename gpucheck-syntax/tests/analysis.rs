@@ -46,6 +46,7 @@ fn a_c_function_is_known_by_its_exact_name_and_arity() {
         ("hipfftExecC2C(plan)", "CName Plain Unknown []"),
         ("hiprtcDestroyProgram(p)", "CName Release Unknown []"),
         ("cudaGetErrorString(e)", ""),
+        ("hipsparseGetMatIndexBase(description)", ""),
         ("nvtxRangePop()", ""),
     ]);
 }

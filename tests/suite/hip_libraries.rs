@@ -78,6 +78,16 @@ fn a_failure_has_hips_device_on_a_machine_with_both() {
 }
 
 #[test]
+fn a_librarys_status_is_not_read_as_a_launchers() {
+    on_hip("", || {
+        let of_blas = gpu_launch!(unsafe { hipblasSetPointerMode(null_mut(), 9) }).unwrap_err();
+        assert_eq!((of_blas.library(), of_blas.name()), (Some(Library::Other), None));
+        let of_rccl = gpu_launch!(unsafe { ncclBcast(null_mut(), 0, 0, 0, null_mut(), new_stream()) }).unwrap_err();
+        assert_eq!(of_rccl.name(), Some("ncclInvalidArgument"));
+    });
+}
+
+#[test]
 fn a_collective_does_not_load_cuda() {
     with_cuda_on_the_path("of-collective").run(|| {
         broadcast(8, new_stream()).unwrap();

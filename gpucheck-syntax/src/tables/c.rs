@@ -89,24 +89,28 @@ impl CLibrary {
     /// Looks up an exact name, or else one of its versions.
     #[must_use]
     pub fn listing(&self, name: &str) -> Option<Listing> {
-        let table = self.table?;
-        let columns = versions_of(name).find_map(|name| table.rows_named(&name).next())?;
+        let (table, name) = self.table_for(name)?;
+        let columns = versions_of(&name).find_map(|name| table.rows_named(&name).next())?;
         Some(Signature::parse(columns).map_or(Listing::NoStatus, Listing::Status))
     }
 
     /// The signature of a name with this many arguments. A few names differ between CUDA versions.
     #[must_use]
     pub fn signature(&self, name: &str, arity: usize) -> Option<Signature> {
-        // These mirror CUDA's libraries: `hipblasSgemm` is declared as `cublasSgemm` is.
-        if self.is_on_hip() {
-            let twin = name.replacen("hip", "cu", 1);
-            return library_of(&twin)?.0.signature(&twin, arity);
-        }
-        let table = self.table?;
+        let (table, name) = self.table_for(name)?;
         let find = |name: &str| {
             table.rows_named(name).filter_map(Signature::parse).find(|signature| signature.parameters.len() == arity)
         };
-        versions_of(name).find_map(|name| find(&name))
+        versions_of(&name).find_map(|name| find(&name))
+    }
+
+    /// With the name to look up there. HIP's math libraries mirror CUDA's: `hipblasSgemm` is declared as `cublasSgemm` is.
+    fn table_for(&self, name: &str) -> Option<(&'static Table, String)> {
+        if !self.is_on_hip() {
+            return Some((self.table?, name.to_owned()));
+        }
+        let twin = name.replacen("hip", "cu", 1);
+        Some((library_of(&twin)?.0.table?, twin))
     }
 }
 

@@ -114,9 +114,10 @@ impl Platform {
     }
 
     /// `None` once it is freed. A HIP that has no ids gives the same one for any address.
-    pub(crate) fn buffer_id(self, pointer: u64) -> Option<u64> {
+    pub(crate) fn buffer_id(self, pointer: u64, is_new: bool) -> Option<u64> {
         let id = match self {
             Self::Cuda => return memory::buffer_id(pointer),
+            Self::Hip if is_new => hip::id_of_new_buffer(pointer),
             Self::Hip => hip::buffer_id(pointer),
         };
         if id == Err(code::NOT_SUPPORTED) { Some(0) } else { id.ok() }

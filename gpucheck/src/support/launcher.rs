@@ -42,11 +42,9 @@ pub(super) fn claim_survived_failures(origin: Origin, began: log::Position) {
 /// Reads an integer as a code. From a launcher it may as well be a count, so it is a fault only
 /// if the driver knows of one.
 pub(super) fn failure_from_integer(site: &Site, integer: i32) -> Failure {
-    let library = if Platform::of_call(site) == Platform::Hip && site.callee == Callee::Launcher {
-        Library::Hip
-    } else {
-        site.library
-    };
+    let gives_runtimes_code = (site.callee, site.library) == (Callee::Launcher, Library::Runtime);
+    let library =
+        if gives_runtimes_code && Platform::of_call(site) == Platform::Hip { Library::Hip } else { site.library };
     let mut failure = unless_refused_by_hip(site, adapter::failure(library, integer));
     let is_known = || match library {
         Library::Hip => Platform::Hip.stuck_fault().is_some(),

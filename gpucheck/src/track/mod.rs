@@ -28,7 +28,7 @@ pub use kernel::Kernel;
 pub(crate) use kernel::demangled;
 pub(crate) use launch::{FoundFault, is_fault};
 pub(crate) use pending::FaultPlace;
-pub(crate) use queue::this_thread;
+pub(crate) use queue::{is_capturing, this_thread};
 pub(crate) use record::{CopyDestination, Record};
 pub(crate) use stall::{Stall, on_stall};
 pub use suspect::Suspect;

@@ -97,7 +97,7 @@ impl QueueId {
 }
 
 /// Whether a launch on it would be recorded into a graph, and not run.
-pub(super) fn is_capturing(target: &Target) -> DriverResult<bool> {
+pub(crate) fn is_capturing(target: &Target) -> DriverResult<bool> {
     match target.stream() {
         None | Some(stream::NULL) => Ok(false),
         // The question would go to another context's stream, or fail.

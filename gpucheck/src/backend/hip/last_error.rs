@@ -40,7 +40,7 @@ pub(crate) fn spare<T: Send>(question: impl FnOnce() -> DriverResult<T> + Send) 
     if is_waiting() { on_another_thread(question) } else { cleaning_up(question) }
 }
 
-/// For one that should succeed, and is asked for each launch. A newer HIP's error may wait for ever.
+/// For one that should succeed, and is asked for each launch or allocation. A newer HIP's error may wait for ever.
 pub(super) fn spare_cheaply<T: Send>(
     may_move: bool,
     question: impl FnOnce() -> DriverResult<T> + Send,

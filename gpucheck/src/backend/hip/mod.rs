@@ -136,6 +136,10 @@ pub(super) fn buffer_id(pointer: u64) -> DriverResult<u64> {
     spare(|| pointer_attribute(pointer, BUFFER_ID))
 }
 
+pub(super) fn id_of_new_buffer(pointer: u64) -> DriverResult<u64> {
+    spare_cheaply(true, || pointer_attribute(pointer, BUFFER_ID))
+}
+
 pub(super) fn is_managed(pointer: u64) -> bool {
     spare(|| pointer_attribute(pointer, IS_MANAGED)) == Ok(1)
 }

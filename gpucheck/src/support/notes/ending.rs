@@ -9,10 +9,10 @@ use crate::report::subject::Subject;
 use crate::report::{Cause, Incident, Logged, Request};
 use crate::settings::SETTINGS;
 use crate::site::{Callee, Role};
-use crate::status::{ErrorKind, Failure};
+use crate::status::{ErrorKind, Failure, Platform};
 use crate::support::launcher;
 use crate::track::allocations::{self, Allocation, Memory};
-use crate::track::{Kernel, Target, captures};
+use crate::track::{self, Kernel, Target, captures};
 use std::sync::Arc;
 
 impl Notes {
@@ -76,6 +76,10 @@ impl Notes {
     /// For the buffer that the call has made.
     pub(super) fn hold(&self, address: u64, bytes: Option<usize>, device: Option<usize>) {
         let platform = self.record.target.platform;
+        // A graph's allocation has no id, and HIP's refusal to give one would overwrite the program's last error.
+        if platform == Platform::Hip && track::is_capturing(&self.record.target) == Ok(true) {
+            return;
+        }
         // A pitched allocation's size is the driver's choice.
         let asked = || {
             (address != 0 && !SETTINGS.is_sanitized)

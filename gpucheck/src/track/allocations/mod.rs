@@ -68,7 +68,7 @@ impl Entry {
         // A buffer in HIP's pool keeps its id when it is freed.
         let (id, allocation) =
             self.allocation.as_ref().filter(|_| platform == Platform::Cuda || self.free.is_none())?;
-        (platform.buffer_id(address) == Some(*id)).then_some(allocation)
+        (platform.buffer_id(address, false) == Some(*id)).then_some(allocation)
     }
 }
 
@@ -102,7 +102,7 @@ impl Shard {
 
 pub(crate) fn record(platform: Platform, address: u64, allocation: Allocation) {
     // An allocation inside a capture has no id, and no memory until its graph runs.
-    if let Some(id) = platform.buffer_id(address) {
+    if let Some(id) = platform.buffer_id(address, true) {
         Shard::of(platform, address)
             .by_address
             .insert(address, Entry { allocation: Some((id, allocation)), free: None });
