@@ -34,7 +34,7 @@ pub mod words;
 #[cfg(feature = "analysis")]
 pub use bindings::{Bindings, Prefix};
 #[cfg(feature = "analysis")]
-pub use describe::{CallInfo, Safety};
+pub use describe::{CallInfo, Safety, content_of_newtype};
 pub use flags::{Callee, ImpliedTarget, Parameter, ResultUse, Role};
 #[cfg(feature = "analysis")]
 pub use options::{OnError, Options};

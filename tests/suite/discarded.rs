@@ -173,6 +173,31 @@ fn a_newtype_makes_another_crates_status_count() {
 }
 
 #[test]
+fn a_newtype_counts_around_an_unsafe_call_of_any_name() {
+    struct Roc(i32);
+    impl gpucheck::Status for Roc {
+        fn code(&self) -> i32 {
+            self.0
+        }
+    }
+    unsafe fn rocblas_sscal() -> i32 {
+        4
+    }
+    use rocblas_sscal as rocblas_destroy_handle;
+    #[gpu_checked]
+    fn run() -> Result<()> {
+        Roc(unsafe { rocblas_destroy_handle() });
+        Roc(unsafe { rocblas_sscal() });
+        Ok(())
+    }
+    isolated(|| {
+        let reports = Reports::collect();
+        assert_has(run().unwrap_err().call(), &["rocblas_sscal"]);
+        assert_has(reports.take_one().call(), &["rocblas_destroy_handle"]);
+    });
+}
+
+#[test]
 fn closures_in_constants_are_checked() {
     #[gpu_checked(on_error = report)]
     mod constants {

@@ -79,10 +79,11 @@ impl CallInfo {
 
     /// For `Hip(hipFree(p))`, where the user's own type makes a status of another crate's.
     pub(crate) fn newtype(call: &Expr, name: &str, bindings: &Bindings) -> Option<Self> {
-        let Expr::Call(syn::ExprCall { args, .. }) = call else { return None };
-        let is_type = name.starts_with(char::is_uppercase) && !standard::is_standard(name);
-        let inner = expr::call_in(args.first().filter(|_| is_type && args.len() == 1)?);
-        let role = c::describe(inner, &bindings.name_of(inner), Safety::Unknown)?.role;
+        let content = content_of_newtype(call)?;
+        let (inner, inner_name) = (expr::call_in(content), bindings.name_of(expr::call_in(content)));
+        let is_unsafe_call = expr::has_own_unsafe(content) && matches!(inner, Expr::Call(_));
+        let unlisted = || is_unsafe_call.then(|| Self::unlisted(inner, inner_name.clone()));
+        let role = c::describe(inner, &inner_name, Safety::Unknown).or_else(unlisted)?.role;
         let role = if role.is_recorded() { Role::Plain } else { role };
         Some(Self { role, ..Self::plain(name.to_owned(), Callee::Unlisted) })
     }
@@ -183,6 +184,14 @@ impl CallInfo {
 
 pub(crate) fn name_of(call: &Expr) -> String {
     expr::callee_name(call).map(ToString::to_string).unwrap_or_default()
+}
+
+/// What stands inside `Hip(..)`, or another type's name.
+#[must_use]
+pub fn content_of_newtype(call: &Expr) -> Option<&Expr> {
+    let (Expr::Call(syn::ExprCall { args, .. }), name) = (call, name_of(call)) else { return None };
+    let is_type = name.starts_with(char::is_uppercase) && !standard::is_standard(&name);
+    args.first().filter(|_| is_type && args.len() == 1)
 }
 
 /// Whether the name is surely not that of a call with a GPU status.
