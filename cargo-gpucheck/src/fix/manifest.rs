@@ -23,7 +23,18 @@ pub fn advice(changes: &[Change<'_>], feature: Option<&str>) -> Vec<String> {
         kinds.iter().filter_map(|&kind| for_dependency(package, kind, &features, feature)).collect();
     advice.extend(feature.and_then(|feature| for_feature(package, kinds[0], feature)));
     advice.extend(for_cudarc(package, feature));
+    advice.extend(package.dependencies.iter().filter_map(|bindings| for_optional_bindings(changes, bindings)));
     advice
+}
+
+fn for_optional_bindings(changes: &[Change<'_>], bindings: &Dependency) -> Option<String> {
+    let name = bindings.optional.then(|| dependency::name_in_source(bindings))?;
+    let mut statuses = changes.iter().flat_map(|change| &change.calls).flat_map(|call| &call.missing_options.statuses);
+    let path = &statuses.find(|status| status.root() == name)?.path;
+    Some(format!(
+        "{name} is optional, and `statuses({path})` does not compile without it. Where such an item is built either way, \
+         put that option behind `cfg_attr`."
+    ))
 }
 
 fn for_feature(package: &Package, kind: DependencyKind, feature: &str) -> Option<String> {

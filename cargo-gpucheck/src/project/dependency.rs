@@ -7,9 +7,6 @@ use cargo_metadata::{Dependency, DependencyKind, Package, Target};
 const WITH_ENUMS: [(&str, &str, &str); 2] =
     [("hip-runtime-sys", "hipError_t", "Hip"), ("cust_raw", "CUresult", "Driver")];
 
-/// Those whose statuses need no option.
-const READABLE: [&str; 3] = ["cubecl-hip-sys", "cudarc", "gpucheck"];
-
 /// The table of the manifest that a target's own dependencies stand in.
 pub fn kind_for(target: &Target) -> DependencyKind {
     match target {
@@ -19,14 +16,18 @@ pub fn kind_for(target: &Target) -> DependencyKind {
     }
 }
 
-/// The dependency on gpucheck that such a target can use.
-pub fn on_gpucheck(package: &Package, kind: DependencyKind) -> Option<&Dependency> {
+/// The dependencies that such a target can use.
+fn in_reach(package: &Package, kind: DependencyKind) -> impl Iterator<Item = &Dependency> {
     let serves =
-        |own: DependencyKind| own == kind || (own, kind) == (DependencyKind::Normal, DependencyKind::Development);
-    package.dependencies.iter().find(|dependency| dependency.name == "gpucheck" && serves(dependency.kind))
+        move |own: DependencyKind| own == kind || (own, kind) == (DependencyKind::Normal, DependencyKind::Development);
+    package.dependencies.iter().filter(move |dependency| serves(dependency.kind))
 }
 
-/// What the source calls it.
+pub fn on_gpucheck(package: &Package, kind: DependencyKind) -> Option<&Dependency> {
+    in_reach(package, kind).find(|dependency| dependency.name == "gpucheck")
+}
+
+/// What the source calls gpucheck.
 pub fn crate_name(package: &Package, kind: DependencyKind) -> String {
     on_gpucheck(package, kind).map_or("gpucheck".into(), name_in_source)
 }
@@ -35,15 +36,18 @@ pub fn name_in_source(dependency: &Dependency) -> String {
     dependency.rename.as_ref().unwrap_or(&dependency.name).replace('-', "_")
 }
 
-/// The enum that `statuses(..)` must name for a call into this crate, if the package's library can reach it.
-pub fn status_of(dependency: &Dependency) -> Option<Status> {
-    let (_, name, library) = WITH_ENUMS.iter().find(|(bindings, ..)| dependency.name == *bindings)?;
-    let path = format!("{}::{name}", name_in_source(dependency));
-    (dependency.kind == DependencyKind::Normal).then(|| Status::new(path, library))
+/// The enums that `statuses(..)` must name for such a target's calls into known bindings.
+pub fn statuses(package: &Package, kind: DependencyKind) -> impl Iterator<Item = Status> {
+    in_reach(package, kind).filter_map(|dependency| {
+        let (_, name, library) = WITH_ENUMS.iter().find(|(bindings, ..)| dependency.name == *bindings)?;
+        Some(Status::new(format!("{}::{name}", name_in_source(dependency)), library))
+    })
 }
 
-pub fn has_readable_statuses(dependency: &Dependency) -> bool {
-    READABLE.contains(&&*dependency.name)
+/// What the source calls the bindings whose statuses need no option: HIP's, or else CUDA's.
+pub fn readable_bindings(package: &Package, is_hips: bool) -> String {
+    let name = if is_hips { "cubecl-hip-sys" } else { "cudarc" };
+    package.dependencies.iter().find(|one| one.name == name).map_or(name.replace('-', "_"), name_in_source)
 }
 
 pub fn is_cudarc_or_gpucheck(dependency: &Dependency) -> bool {

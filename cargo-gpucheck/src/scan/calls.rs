@@ -8,8 +8,9 @@ use super::variables::Origin;
 use super::wrappers::Argument;
 use crate::source::{Extent, extent_of};
 use gpucheck_syntax::walk::{self, Body, FoundCall};
-use gpucheck_syntax::{Bindings, CallInfo, OnError, Options, ResultUse, Role, Safety, expr};
-use proc_macro2::Ident;
+use gpucheck_syntax::{Bindings, CallInfo, OnError, Options, ResultUse, Role, Safety, content_of_newtype, expr};
+use proc_macro2::{Ident, LineColumn};
+use std::collections::BTreeMap;
 use syn::visit::Visit;
 use syn::{Block, Expr, Macro};
 
@@ -29,6 +30,8 @@ pub struct Candidate {
     pub place: Place,
     /// Where it is the whole of a macro's argument, which that may check.
     pub given_to: Option<Argument>,
+    /// It stands in a type that is checked in its place, as in `Hip(hipFree(p));`.
+    pub is_in_newtype: bool,
     pub on_failure: OnFailure,
 }
 
@@ -86,6 +89,7 @@ impl Candidate {
             safety,
             place: Place::InSight,
             given_to: None,
+            is_in_newtype: false,
             on_failure: OnFailure::GoesOn,
         }
     }
@@ -99,9 +103,14 @@ fn qualifiers_of(callee: &Expr) -> Vec<String> {
 
 pub fn of(mut file: syn::File, names: &Names, bindings: &Bindings) -> Vec<Candidate> {
     let options = Options::of_bindings(bindings.clone());
-    let mut finder = Finder { names, bindings, candidates: Vec::new(), leaving: Vec::new() };
+    let mut finder = Finder { names, bindings, candidates: Vec::new(), leaving: Vec::new(), newtypes: BTreeMap::new() };
     finder.visit_file(&file);
     file.items.iter_mut().for_each(|item| walk::item(item, &options, &mut finder));
+    for candidate in &mut finder.candidates {
+        if let Some(given_to) = finder.newtypes.remove(&candidate.extent.start) {
+            (candidate.is_in_newtype, candidate.given_to) = (true, given_to);
+        }
+    }
     finder.candidates
 }
 
@@ -111,6 +120,16 @@ struct Finder<'a> {
     candidates: Vec<Candidate>,
     /// Those that wait to hear the type of the body that they would leave.
     leaving: Vec<usize>,
+    /// Where each call starts that a checked newtype holds, and the macro that the newtype is given to.
+    newtypes: BTreeMap<LineColumn, Option<Argument>>,
+}
+
+impl Finder<'_> {
+    fn note_newtype(&mut self, call: &Expr, given_to: Option<Argument>) {
+        if let Some(content) = content_of_newtype(call) {
+            self.newtypes.insert(expr::callee_span(expr::call_in(content)).start(), given_to);
+        }
+    }
 }
 
 impl walk::Visitor for Finder<'_> {
@@ -120,6 +139,7 @@ impl walk::Visitor for Finder<'_> {
         let stops = found.result_use == ResultUse::Dropped && found.on_error != OnError::Report && !only_cleans_up;
         let is_restated =
             !std::ptr::eq(call, value) && !found.info.callee.has_c_name() && matches!(call, Expr::Call(_));
+        self.note_newtype(call, None);
         let plain = Candidate::new(call, found.info, safety);
         self.leaving.extend((stops && found.may_return).then_some(self.candidates.len()));
         self.candidates.push(Candidate {
@@ -144,6 +164,7 @@ impl walk::Visitor for Finder<'_> {
         let info = CallInfo::explicit(value, self.bindings, Safety::Unknown, false, false);
         let plain = Candidate::new(expr::call_in(value), info, Safety::Unknown);
         let given_to = Some(Argument { of: name.into(), position: 0, count: 1 });
+        self.note_newtype(expr::call_in(value), given_to.clone());
         self.candidates.push(Candidate { place: Place::Invocation(name.into()), given_to, ..plain });
     }
 

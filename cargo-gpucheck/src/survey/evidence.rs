@@ -85,19 +85,23 @@ impl<'a> Evidence<'a> {
         self.types_of(&Origin::Name(call.name.clone()), self.variables.at(call.extent.start)).contains(&ty)
     }
 
-    /// Whether the callee is declared with an integer, or comes from bindings with another status than that one.
+    /// Whether the callee is declared with an integer, or surely comes from bindings with another status than that one.
     pub fn rules_out(&self, call: &Candidate, status: &Status) -> bool {
         const INTEGERS: [&str; 4] = ["c_int", "c_uint", "i32", "u32"];
+        const INTO_OWN_MODULES: [&str; 3] = ["crate", "self", "super"];
+        let readable = if status.is_hips() { &self.package.readable_for_hip } else { &self.package.readable_for_cuda };
         let path = if let Form::Function(path) = &call.form { &path[..] } else { &[] };
         let imported = self.file.imports.get(path.first().unwrap_or(&call.name));
-        let globs = || self.file.imports.get("*").filter(|_| path.is_empty());
-        let steps: Vec<_> = path.iter().chain(imported.or_else(globs).into_iter().flatten()).collect();
-        if steps.iter().any(|step| *step == status.root() && *step != "crate") {
+        let is_in_path = |step: &str| path.iter().chain(imported.into_iter().flatten()).any(|own| own == step);
+        let is_in_globs = |step: &str| self.file.imports.get("*").is_some_and(|steps| steps.contains(step));
+        if is_in_path(status.root()) && status.root() != "crate" {
             return false;
         }
-        // cudarc's raw calls are all in a `sys` module, and a glob from elsewhere in it has none.
-        let has_raw_calls = steps.iter().any(|step| step.ends_with("sys"));
-        (has_raw_calls && steps.iter().any(|step| self.package.readable_crates.contains(*step)))
+        // Any other glob could bring the name too.
+        let may_be_others = imported.is_some()
+            || INTO_OWN_MODULES.into_iter().chain([status.root()]).any(|step| is_in_globs(step) || is_in_path(step));
+        is_in_path(readable)
+            || (is_in_globs(readable) && !may_be_others)
             || INTEGERS.iter().any(|integer| self.is_declared_with(call, integer))
     }
 

@@ -24,7 +24,7 @@ pub struct Survey<'a> {
 pub struct SurveyedPackage<'a> {
     pub package: &'a Package,
     pub names: PackageNames,
-    /// From the command line, all of its attributes, and its dependencies.
+    /// From the command line, and from all of its attributes.
     pub bindings: BindingOptions,
     pub files: Vec<File>,
 }
@@ -52,8 +52,7 @@ impl<'a> Survey<'a> {
     pub fn of(project: &'a Project, given: &BindingOptions) -> Self {
         let mut reader = Reader::new(project, given);
         let survey = |package: &'a Package| {
-            let (files, mut bindings) = reader.read_package(package);
-            bindings.statuses.extend(package.dependencies.iter().filter_map(dependency::status_of));
+            let (files, bindings) = reader.read_package(package);
             SurveyedPackage { package, names: PackageNames::of(package, &files), bindings, files }
         };
         Self { packages: project.packages.iter().map(survey).collect(), errors: reader.errors }
@@ -67,10 +66,12 @@ impl SurveyedPackage<'_> {
 
     pub fn calls_in<'a>(&'a self, file: &'a File) -> impl Iterator<Item = GpuCall<'a>> {
         let (evidence, items) = (Evidence::new(&self.names, &self.bindings, &file.scan), &file.scan.items);
+        let mut known = self.bindings.clone();
+        known.statuses.extend(dependency::statuses(self.package, file.dependency_kind));
         file.scan.candidates.iter().filter_map(move |call| {
             let item = items.around(call.extent.start);
             let has_own_check = call.given_to.as_ref().is_some_and(|argument| self.names.is_checked(argument));
-            let missing_options = options::missing(call, item.map(|item| &items.0[item]), &self.bindings, &evidence);
+            let missing_options = options::missing(call, item.map(|item| &items.0[item]), &known, &evidence);
             let coverage =
                 match &call.place {
                     _ if has_own_check => Coverage::Checked,

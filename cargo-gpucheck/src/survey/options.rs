@@ -19,11 +19,11 @@ pub fn missing(
     let gives_name =
         |prefix: &&Prefix| prefix.translate_function(&call.name, call.arity).is_some_and(|name| name == call.info.name);
     let is_returned = |status: &&Status| {
-        (status.fits(&call.info) && !evidence.rules_out(call, status)) || evidence.is_declared_with(call, status.name())
+        (status.fits(&call.info) || evidence.is_declared_with(call, status.name())) && !evidence.rules_out(call, status)
     };
     let said = item.map(|item| item.bindings.clone()).unwrap_or_default();
 
-    let status = known.statuses.iter().find(is_returned);
+    let status = known.statuses.iter().find(is_returned).filter(|_| !call.is_in_newtype);
     let is_said = |own: &Status| {
         let mut names = evidence.meanings_of(own.name()).chain([own.name()]);
         is_returned(&own) || status.is_some_and(|status| names.any(|name| name == status.name()))
@@ -38,7 +38,8 @@ pub fn missing(
         prefixes: of_call.or(of_status).into_iter().cloned().collect(),
         statuses: status.into_iter().cloned().collect(),
     };
-    let is_unread = call.info.callee == Callee::Unlisted && missing.is_empty() && said.statuses.is_empty();
+    let is_unread =
+        call.info.callee == Callee::Unlisted && !call.is_in_newtype && missing.is_empty() && said.statuses.is_empty();
     if is_unread { for_hip_under_another_name(call, known, evidence) } else { missing }
 }
 

@@ -19,7 +19,8 @@ pub struct PackageNames {
     /// What it calls cudarc and gpucheck, if it uses either.
     pub gpu_crates: BTreeSet<String>,
     /// What it calls the bindings whose statuses need no option.
-    pub readable_crates: BTreeSet<String>,
+    pub readable_for_cuda: String,
+    pub readable_for_hip: String,
     pub members: Declarations,
     pub aliases: Declarations,
     pub methods: Declarations,
@@ -31,11 +32,10 @@ pub struct PackageNames {
 
 impl PackageNames {
     pub fn of(package: &Package, files: &[File]) -> Self {
-        let mut all = Self::default();
-        for one in &package.dependencies {
-            all.gpu_crates.extend(dependency::is_cudarc_or_gpucheck(one).then(|| dependency::name_in_source(one)));
-            all.readable_crates.extend(dependency::has_readable_statuses(one).then(|| dependency::name_in_source(one)));
-        }
+        let [for_cuda, for_hip] = [false, true].map(|is_hips| dependency::readable_bindings(package, is_hips));
+        let mut all = Self { readable_for_cuda: for_cuda, readable_for_hip: for_hip, ..Self::default() };
+        let gpu_crates = package.dependencies.iter().filter(|one| dependency::is_cudarc_or_gpucheck(one));
+        all.gpu_crates.extend(gpu_crates.map(dependency::name_in_source));
         for names in files.iter().map(|file| &file.scan.names) {
             // Another crate may pass it on.
             all.gpu_crates.extend(names.mentioned.get("cudarc").cloned());

@@ -132,7 +132,7 @@ fn a_call_with_another_status_needs_no_enum() {
         "
 use cudarc::driver::sys::*;
 use cubecl_hip_sys::hipFree;
-mod ffi { extern { pub fn hipSetDevice(device: i32) -> c_int; } }
+mod ffi { type hipError_t = c_int; extern { pub fn hipSetDevice(device: i32) -> hipError_t; } }
 #[gpu_checked]
 unsafe fn plain() {
     cuInit(0);
@@ -144,6 +144,43 @@ unsafe fn plain() {
 ",
     );
     project.assert_finds_the_marked("src/lib.rs");
+}
+
+#[test]
+fn a_glob_that_may_bring_the_enum_needs_the_option() {
+    for globs in ["use crate::sys::*; use gpucheck::*;", "use super::*; use cudarc::driver::sys::*;", "use sys::*;"] {
+        let source = format!("{globs}\n#[gpu_checked] unsafe fn start() {{ hipInit(0); cuInit(0); }} // !!");
+        on_all_bindings(&source).assert_finds_the_marked("src/lib.rs");
+    }
+}
+
+#[test]
+fn a_newtype_needs_no_option() {
+    let project = on_all_bindings(
+        "#[gpu_checked] unsafe fn under_the_attribute() { Hip(rocm::hipSetDevice(9)); }
+         fn in_a_macro() { gpu_try!(unsafe { Hip(rocm::hipSetDevice(9)) }); }
+         unsafe fn unchecked() { Hip(rocm::hipSetDevice(9)); } // !",
+    );
+    project.assert_finds_the_marked("src/lib.rs");
+}
+
+#[test]
+fn bindings_count_where_the_target_can_use_them() {
+    let bindings = "hip-runtime-sys = { path = \"stubs/hip-runtime-sys\" }";
+    let project = Project::new(&format!("{BOTH}\n[dev-dependencies]\n{bindings}"));
+    project.stub("hip-runtime-sys", &manifest("hip-runtime-sys", "0.1.0", ""));
+    let source = "#[gpu_checked] unsafe fn start() { let _ = hipInit(0); }";
+    project.write("src/lib.rs", source).write("tests/gpu.rs", source);
+    assert_eq!(project.found("file", ""), ["tests/gpu.rs"]);
+}
+
+#[test]
+fn fix_says_that_an_optional_crates_enum_needs_a_condition() {
+    let project = Project::new("cust_raw = { path = \"stubs/cust_raw\", optional = true }");
+    project.stub("cust_raw", &manifest("cust_raw", "0.1.0", ""));
+    project.write("src/lib.rs", "unsafe fn start() { cust_raw::cuInit(0); }\n");
+    let output = project.run("fix --allow-no-vcs --statuses cust_raw::CUresult");
+    assert_has(&output.stdout, &["cust_raw is optional", "`cfg_attr`"]);
 }
 
 #[test]
