@@ -18,8 +18,11 @@ unsafe fn hipblasSetPointerMode(_handle: *mut c_void, mode: u32) -> u32 {
 }
 
 /// It fails for a count of 0.
-unsafe fn ncclBcast(_data: *mut c_void, count: usize, _ty: u32, _root: i32, _comm: *mut c_void, _: hipStream_t) -> u32 {
-    if count > 0 { 0 } else { 4 }
+unsafe fn ncclBcast(_: *mut c_void, count: usize, _ty: u32, _root: i32, _: *mut c_void, stream: hipStream_t) -> u32 {
+    if count == 0 {
+        return 4;
+    }
+    unsafe { hipModuleLaunchKernel(kernel(c"broadcast"), 1, 1, 1, 64, 1, 1, 0, stream, null_mut(), null_mut()) }
 }
 
 #[gpu_checked]
@@ -115,6 +118,7 @@ fn nothing_waits_behind_a_collective() {
         let (stream, none) = (new_stream(), null_mut());
         broadcast(8, stream).unwrap();
         gpu_expect!(unsafe { hipModuleLaunchKernel(kernel(c"fill"), 1, 1, 1, 64, 1, 1, 0, stream, none, none) });
-        assert_eq!(waits(), 0);
+        // One poll on each side of the launch finds the stream busy, and there is no second.
+        assert_eq!(waits(), if SYNC_CHECK { 2 } else { 0 });
     });
 }
