@@ -164,7 +164,7 @@ fn a_retry_loop_asks_about_few_buffers_for_each_failure_and_lists_no_freed_one()
                 reports.push(whole(&mem::raw::malloc(TOO_MUCH).unwrap_err()));
             }
         });
-        assert!(asked.iter().filter(|name| name.starts_with("cuPointer")).count() < FAILURES * 700);
+        assert!(asked.iter().filter(|name| name.starts_with("cuPointer")).count() < FAILURES * 400);
         reports[..5].iter().for_each(|early| assert_has(early, &["buffers)"]));
         for (freed, report) in (1..).zip(&reports) {
             assert!(report.contains(&format!("({} buffers)", LIVE - freed)) != report.contains("left out"), "{report}");

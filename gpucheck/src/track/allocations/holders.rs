@@ -73,7 +73,7 @@ pub(crate) fn holders_within_budget(
     is_wanted: impl Fn(&Allocation) -> bool + Sync,
 ) -> Option<Vec<Holder>> {
     /// How many buffers each failure pays for. The driver takes up to a microsecond for each.
-    const BUFFERS_PER_FAILURE: usize = 500;
+    const BUFFERS_PER_FAILURE: usize = 250;
     /// What a loop starts with, so that a few retries all get the list.
     const BUFFERS_PER_LOOP: usize = 20_000;
     const END_OF_A_LOOP: Duration = Duration::from_secs(1);
