@@ -14,14 +14,14 @@
 
 __global__ void nop() {}
 
-template <class Body> void measure(const char* name, int repeats, Body body) {
-  std::vector<double> times;
-  for (int round = 0; round < 61; round++) {
-    auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < repeats; i++) body();
-    CudaSafeCall(cudaDeviceSynchronize());
-    times.push_back(std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / repeats);
-  }
+template <class Body> double nanoseconds_each(int repeats, Body body) {
+  auto start = std::chrono::steady_clock::now();
+  for (int i = 0; i < repeats; i++) body();
+  CudaSafeCall(cudaDeviceSynchronize());
+  return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / repeats;
+}
+
+void print_median(const char* name, std::vector<double> times) {
   std::sort(times.begin(), times.end());
   printf("  %-34s%10.1f ns\n", name, times[times.size() / 2]);
 }
@@ -29,8 +29,17 @@ template <class Body> void measure(const char* name, int repeats, Body body) {
 int main() {
   cudaStream_t stream;
   CudaSafeCall(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  std::vector<double> queries, launches, added;
+  // In turn, since a launch's own time drifts by more than the check costs.
+  for (int round = 0; round < 201; round++) {
+    queries.push_back(nanoseconds_each(200000, [] { int device; CudaSafeCall(cudaGetDevice(&device)); }));
+    double bare = nanoseconds_each(1000, [&] { nop<<<1, 1, 0, stream>>>(); });
+    double checked = nanoseconds_each(1000, [&] { nop<<<1, 1, 0, stream>>>(); CudaSafeCall(cudaGetLastError()); });
+    launches.push_back(bare);
+    added.push_back(checked - bare);
+  }
   puts("C++");
-  measure("CudaSafeCall(cudaGetDevice)", 200000, [] { int device; CudaSafeCall(cudaGetDevice(&device)); });
-  measure("launch", 1000, [&] { nop<<<1, 1, 0, stream>>>(); });
-  measure("launch, CudaSafeCall(last error)", 1000, [&] { nop<<<1, 1, 0, stream>>>(); CudaSafeCall(cudaGetLastError()); });
+  print_median("CudaSafeCall(cudaGetDevice)", queries);
+  print_median("launch", launches);
+  print_median("added by CudaSafeCall(last error)", added);
 }
