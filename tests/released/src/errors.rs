@@ -27,6 +27,7 @@ fn accessors(gpu: &Gpu) {
     assert_eq!(error.device(), Some(0usize));
     assert_eq!(error.device_name(), Some(gpu.context.name().unwrap().as_str()));
     assert_eq!(error.function(), Some("released::errors::accessors"));
+    assert!(error.caller().is_none() && error.suspects().is_empty() && error.culprit().is_none());
     let call: &str = error.call();
     assert_eq!(call, "sys::cuMemAlloc_v2(&mut p, TOO_MUCH)");
 
@@ -46,8 +47,19 @@ fn accessors(gpu: &Gpu) {
 }
 
 fn kinds() {
-    use ErrorKind::{Fault, LengthMismatch, NoDevice, NoDriver, NotReady, Other, OutOfMemory, SizeOverflow};
-    let all = [OutOfMemory, Fault, NotReady, SizeOverflow, LengthMismatch, NoDriver, NoDevice, Other];
+    use ErrorKind::*;
+    let all = [
+        OutOfMemory,
+        Fault,
+        NotReady,
+        SizeOverflow,
+        LengthMismatch,
+        NoDriver,
+        NoDevice,
+        Other,
+        Stalled,
+        KernelArguments,
+    ];
     assert_eq!(HashSet::from(all).len(), all.len());
 
     let kind_of = |status: CUresult| -> ErrorKind { gpu_check!(status).unwrap_err().kind() };

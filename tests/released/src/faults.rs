@@ -1,46 +1,12 @@
-//! Fatal faults. A context cannot outlive one, so each scenario runs in a process of its own.
+//! What becomes of a fatal fault. Each public function is a scenario.
 
-use crate::fixtures::{self, reported, silent, with_reports, Gpu, OK, ONE_THREAD};
+use crate::fixtures::{reported, silent, with_reports, Gpu, BAD_ADDRESS, OK, ONE_THREAD};
+use crate::scenarios::PASSED;
 use gpucheck::cudarc::driver::sys::{self, CUdeviceptr, CUresult, CUstream};
 use gpucheck::cudarc::driver::PushKernelArg;
 use gpucheck::{first_fault, gpu_check, gpu_checked, gpu_expect, mem, Error, ErrorKind, Result};
-use std::process::{self, Command};
+use std::process;
 use std::ptr::null_mut;
-
-/// No allocation is ever here, so a kernel that stores to it faults.
-const BAD_ADDRESS: CUdeviceptr = 16;
-
-/// How a scenario ends well. It is not 0, so that no other way out can pass for it.
-const PASSED: i32 = 42;
-
-type Scenario = fn(&Gpu);
-
-const SCENARIOS: &[(&str, Scenario)] = &[
-    ("checked-launch", checked_launch),
-    ("own-launch", own_launch),
-    ("no-sync", no_sync),
-    ("handled", handled),
-    ("release", release),
-    #[cfg(feature = "runtime-is-on")]
-    ("get-last-error", get_last_error),
-    ("exiting-handler", exiting_handler),
-];
-
-pub fn run() {
-    for (name, _) in SCENARIOS {
-        let status = Command::new(std::env::current_exe().unwrap()).arg(name).status().unwrap();
-        assert_eq!(status.code(), Some(PASSED), "scenario {name}");
-    }
-}
-
-pub fn run_scenario(wanted: &str) -> ! {
-    let (_, scenario) = SCENARIOS.iter().find(|(name, _)| *name == wanted).expect("no such scenario");
-    let gpu = Gpu::open().unwrap();
-    fixtures::install_handlers();
-    assert!(first_fault().is_none());
-    scenario(&gpu);
-    process::exit(PASSED)
-}
 
 #[track_caller]
 fn assert_fault(error: &Error) {
@@ -63,7 +29,7 @@ fn lose_context(gpu: &Gpu) {
     assert!(gpu.stream.synchronize().is_err());
 }
 
-fn checked_launch(gpu: &Gpu) {
+pub fn checked_launch(gpu: &Gpu) {
     #[gpu_checked]
     fn faults(gpu: &Gpu, line: &mut u32) -> Result<()> {
         let mut builder = gpu.stream.launch_builder(&gpu.store);
@@ -86,7 +52,7 @@ fn checked_launch(gpu: &Gpu) {
 }
 
 /// The word `launch` makes a launch of the user's own unsafe function.
-fn own_launch(gpu: &Gpu) {
+pub fn own_launch(gpu: &Gpu) {
     unsafe fn launch_x(gpu: &Gpu, stream: CUstream) -> CUresult {
         gpu.store_unseen(1, BAD_ADDRESS, 0, stream)
     }
@@ -98,7 +64,7 @@ fn own_launch(gpu: &Gpu) {
     fault_of(gpu, faults(gpu));
 }
 
-fn no_sync(gpu: &Gpu) {
+pub fn no_sync(gpu: &Gpu) {
     #[gpu_checked(no_sync)]
     fn faults(gpu: &Gpu) -> Result<()> {
         unsafe { gpu.stream.launch_builder(&gpu.store).arg(&BAD_ADDRESS).arg(&0u32).launch(ONE_THREAD) }?;
@@ -109,7 +75,7 @@ fn no_sync(gpu: &Gpu) {
 }
 
 /// The first fault is reported even where the code handles it.
-fn handled(gpu: &Gpu) {
+pub fn handled(gpu: &Gpu) {
     #[gpu_checked]
     fn is_healthy(gpu: &Gpu) -> bool {
         let status = unsafe { sys::cuStreamSynchronize(gpu.stream.cu_stream()) };
@@ -123,7 +89,7 @@ fn handled(gpu: &Gpu) {
 }
 
 /// A release that is the first checked call to meet a fault stops its function. A destructor never does.
-fn release(gpu: &Gpu) {
+pub fn release(gpu: &Gpu) {
     #[gpu_checked]
     fn clean_up(pointer: CUdeviceptr) -> Result<()> {
         unsafe { sys::cuMemFree_v2(pointer) };
@@ -143,7 +109,7 @@ fn release(gpu: &Gpu) {
 
 /// A dropped `cudaGetLastError` only clears, unless the fault is fatal.
 #[cfg(feature = "runtime-is-on")]
-fn get_last_error(gpu: &Gpu) {
+pub fn get_last_error(gpu: &Gpu) {
     use gpucheck::cudarc::runtime::sys::{cudaDeviceSynchronize, cudaGetLastError};
 
     #[gpu_checked]
@@ -158,7 +124,7 @@ fn get_last_error(gpu: &Gpu) {
     assert_fault(&clear().unwrap_err());
 }
 
-fn exiting_handler(gpu: &Gpu) {
+pub fn exiting_handler(gpu: &Gpu) {
     gpucheck::set_fatal_handler(|error| {
         assert_fault(error);
         process::exit(PASSED)
@@ -166,4 +132,25 @@ fn exiting_handler(gpu: &Gpu) {
     lose_context(gpu);
     gpu_expect!(gpu.stream.synchronize());
     unreachable!("the handler exits");
+}
+
+/// A health check hears of a fault that no checked call has met.
+pub fn unchecked(gpu: &Gpu) {
+    lose_context(gpu);
+    // Only the driver's log tells of it, which older drivers lack.
+    if gpucheck::probe().unwrap().cuda_version() >= (12, 9) {
+        assert_fault(&first_fault().unwrap());
+    }
+}
+
+/// Once a fault has been returned, a release that meets it lets the cleanup go on.
+pub fn known_to_a_release(gpu: &Gpu) {
+    #[gpu_checked]
+    fn clean_up(pointer: CUdeviceptr) -> Result<()> {
+        unsafe { sys::cuMemFree_v2(pointer) };
+        Ok(())
+    }
+    lose_context(gpu);
+    assert_fault(&gpu_check!(gpu.stream.synchronize()).unwrap_err());
+    reported(1, || clean_up(gpu.word)).unwrap();
 }

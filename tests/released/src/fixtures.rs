@@ -1,4 +1,4 @@
-//! A GPU with two kernels, calls that fail on demand, and ways to see where a failure went.
+//! A GPU with three kernels, calls that fail on demand, and ways to see where a failure went.
 
 use cudarc::nvrtc::Ptx;
 use gpucheck::cudarc::driver::sys::{self, CUdeviceptr, CUresult, CUstream};
@@ -20,6 +20,9 @@ pub const TOO_MUCH: usize = 1 << 46;
 /// More threads than any block takes.
 pub const TOO_WIDE: u32 = 2048;
 
+/// No allocation is ever here, so a kernel that stores to it faults.
+pub const BAD_ADDRESS: CUdeviceptr = 16;
+
 pub const ONE_THREAD: LaunchConfig = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
 
 /// Has a CUDA name, and gives whatever status it is told to.
@@ -35,6 +38,8 @@ pub struct Gpu {
     pub store: CudaFunction,
     /// `saxpy(float a, const float* x, float* y, size_t len)`
     pub saxpy: CudaFunction,
+    /// `wait_for(volatile unsigned* flag)`, which runs until the flag is not 0.
+    pub wait_for: CudaFunction,
     /// Device memory that `store` may write to.
     pub word: CUdeviceptr,
 }
@@ -48,6 +53,7 @@ impl Gpu {
             stream: context.new_stream()?,
             store: module.load_function("store")?,
             saxpy: module.load_function("saxpy")?,
+            wait_for: module.load_function("wait_for")?,
             word: mem::raw::malloc(4)?,
             context,
         })
@@ -100,6 +106,11 @@ pub fn with_reports<T>(work: impl FnOnce() -> T) -> (T, Vec<Error>) {
     REPORTS.lock().unwrap().clear();
     let value = work();
     (value, std::mem::take(&mut REPORTS.lock().unwrap()))
+}
+
+/// Whether the reporter has had anything since `with_reports` began.
+pub fn has_reports() -> bool {
+    !REPORTS.lock().unwrap().is_empty()
 }
 
 /// Runs `work`, which must report exactly `count` failures.

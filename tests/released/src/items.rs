@@ -70,13 +70,29 @@ mod module {
     }
 }
 
-#[cfg_attr(unix, gpu_checked())]
+#[cfg_attr(unix, gpu_checked)]
 fn configured() -> Result<()> {
     unsafe { cuGives(INVALID) };
     Ok(())
 }
 
+type Step = fn() -> Result<()>;
+
+#[gpu_checked]
+static IN_A_STATIC: Step = || -> Result<()> {
+    unsafe { cuGives(INVALID) };
+    Ok(())
+};
+
+#[gpu_checked]
+const IN_A_CONSTANT: Step = || -> Result<()> {
+    unsafe { cuGives(INVALID) };
+    Ok(())
+};
+
 fn kinds_of_item() {
+    assert_invalid(IN_A_STATIC());
+    assert_invalid(IN_A_CONSTANT());
     assert_eq!(Solver.step().unwrap_err().function(), Some("released::items::Solver::step"));
     assert_eq!(const { Solver::size() }, 1);
     assert_invalid(Solver.required());

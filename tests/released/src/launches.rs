@@ -68,7 +68,5 @@ fn captured(gpu: &Gpu) -> Result<()> {
 
     gpu_check!(graph.launch(), stream = gpu.stream)?;
     assert_eq!(gpu.read_word()?, value);
-    // The stand-in driver of 0.1.0 cannot destroy a graph.
-    std::mem::forget(graph);
     Ok(())
 }

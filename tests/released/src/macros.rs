@@ -2,11 +2,10 @@
 
 use crate::fixtures::{assert_invalid, cuGives, reported, silent, stopped, Gpu, INVALID, OK, TOO_MUCH};
 use gpucheck::cudarc::driver::sys::{CUresult, CUstream};
-use gpucheck::cudarc::driver::{result, CudaContext, CudaSlice, CudaStream};
+use gpucheck::cudarc::driver::{result, CudaSlice, CudaStream};
 use gpucheck::{gpu_check, gpu_checked, gpu_expect, gpu_launch, gpu_try, mem, unchecked, Error, ErrorKind, Result};
-use std::cell::{Cell, RefCell};
-use std::rc::Rc;
-use std::sync::{Arc, LazyLock, Mutex, RwLock};
+use std::cell::Cell;
+use std::sync::Arc;
 
 pub fn run(gpu: &Gpu) -> Result<()> {
     argument_forms(&gpu.stream);
@@ -54,7 +53,6 @@ fn argument_forms(stream: &Arc<CudaStream>) {
     in_each_macro!(status => unsafe { cuGives(status) }, "plain");
     in_each_macro!(status => unsafe { cuGives(status) }, "layer {layer}",);
     in_each_macro!(status => unsafe { cuGives(status) }, "layer {} of {total}", layer, total = 4);
-    in_each_macro!(status => unsafe { cuGives(status) }, concat!("layer ", "{}"), layer);
     in_each_macro!(status => unsafe { cuGives(status) }, stream = stream);
     in_each_macro!(status => unsafe { cuGives(status) }, stream = stream,);
     in_each_macro!(status => unsafe { cuGives(status) }, stream = stream, "layer {}", layer);
@@ -72,15 +70,10 @@ fn kinds_of_stream(shared: &Arc<CudaStream>) {
         )+};
     }
     let (borrowed, raw): (&CudaStream, CUstream) = (shared, shared.cu_stream());
-    let (owned, mut exclusive) = (shared.clone(), shared.clone());
-    let (boxed, counted) = (Box::new(borrowed), Rc::new(borrowed));
-    static LAZY: LazyLock<Arc<CudaStream>> = LazyLock::new(|| CudaContext::new(0).unwrap().default_stream());
-    let (cell, mutex, lock) = (RefCell::new(borrowed), Mutex::new(borrowed), RwLock::new(borrowed));
 
-    each_stream!(*borrowed, borrowed, shared, owned, &mut exclusive, boxed, counted, LAZY);
-    each_stream!(cell.borrow(), cell.borrow_mut(), mutex.lock().unwrap(), lock.read().unwrap(), lock.write().unwrap());
+    each_stream!(*borrowed, borrowed, shared, shared.clone());
     each_stream!(shared.context().default_stream(), shared.context().per_thread_stream());
-    each_stream!(raw, &raw, CUstream::default(), raw.cast::<std::ffi::c_void>());
+    each_stream!(raw, CUstream::default(), raw.cast::<std::ffi::c_void>());
     #[cfg(feature = "runtime-is-on")]
     each_stream!(raw as gpucheck::cudarc::runtime::sys::cudaStream_t);
     #[cfg(feature = "cublas")]

@@ -1,18 +1,24 @@
-//! A program written against gpucheck 0.1.0. It uses every public item, macro form, option and feature.
+//! A program that uses every item, macro form, option and feature that the docs of gpucheck 0.1.1 show.
 //!
-//! This folder is frozen. If a change to gpucheck breaks it, that change breaks users' programs too.
-//! A later release adds its own program beside this one.
+//! A change to gpucheck that breaks it breaks users' programs too. So this folder changes only for a
+//! break that the changelog lists with its upgrade step, and grows with each release.
 //!
-//! It asserts only what the documentation of 0.1.0 promises, and never a report's wording. It is as
-//! valid on a GPU as on the stand-in driver, where `scripts/check-released` runs it.
+//! It asserts only what those docs promise, and never a report's wording. It is as valid on a GPU as
+//! on the stand-in driver, where `scripts/check-released` runs it.
 
+mod bindings;
+mod blame;
 mod buffers;
+mod conversions;
 mod copies;
+mod discards;
 mod errors;
 mod faults;
 mod fixtures;
+mod graphs;
 mod handlers;
 mod items;
+mod kernels;
 mod launchers;
 mod launches;
 mod libraries;
@@ -22,6 +28,7 @@ mod options;
 mod policy;
 #[cfg(feature = "runtime-is-on")]
 mod runtime;
+mod scenarios;
 mod statuses;
 mod system;
 #[cfg(feature = "tracing")]
@@ -32,7 +39,7 @@ use fixtures::Gpu;
 
 fn main() -> gpucheck::Result<()> {
     if let Some(scenario) = std::env::args().nth(1) {
-        faults::run_scenario(&scenario);
+        scenarios::run_one(&scenario);
     }
     assert!(gpucheck::last_error().is_none());
     system::run()?;
@@ -45,23 +52,28 @@ fn main() -> gpucheck::Result<()> {
     traits::run();
     errors::run(&gpu);
     statuses::run();
+    bindings::run();
     libraries::run();
     macros::run(&gpu)?;
     policy::run(&gpu)?;
+    discards::run(&gpu);
+    conversions::run(&gpu);
     options::run(&gpu)?;
     items::run(&gpu);
     launches::run(&gpu)?;
+    kernels::run(&gpu)?;
     launchers::run(&gpu)?;
     memory::run(&gpu)?;
     buffers::run(&gpu)?;
     copies::run(&gpu)?;
+    graphs::run(&gpu)?;
     #[cfg(feature = "runtime-is-on")]
     runtime::run(&gpu)?;
     #[cfg(feature = "tracing")]
     traced::run();
     assert!(gpucheck::first_fault().is_none(), "every failure so far was recoverable");
 
-    faults::run();
+    scenarios::run_all();
     println!("ok");
     Ok(())
 }

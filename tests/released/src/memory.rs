@@ -1,12 +1,12 @@
 //! Device memory: the allocating helpers, `fill`, `raw`, and the picture of who holds what.
 
 use crate::fixtures::{Gpu, TOO_MUCH};
-use gpucheck::cudarc::driver::sys::CUdeviceptr;
+use gpucheck::cudarc::driver::sys::{self, CUdeviceptr};
 use gpucheck::cudarc::driver::{
     CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceRepr, HostSlice, ValidAsZeroBits,
 };
 use gpucheck::mem::{self, Holder, Usage};
-use gpucheck::{ErrorKind, Location, Result};
+use gpucheck::{gpu_checked, ErrorKind, Location, Result};
 use std::sync::Arc;
 
 pub fn run(gpu: &Gpu) -> Result<()> {
@@ -15,6 +15,7 @@ pub fn run(gpu: &Gpu) -> Result<()> {
     }
     refusals(&gpu.stream);
     raw()?;
+    checked_holders(&gpu.stream)?;
     picture(&gpu.stream)
 }
 
@@ -95,6 +96,37 @@ fn raw() -> Result<()> {
         free(null)?;
     }
     assert_eq!(malloc(TOO_MUCH).unwrap_err().kind(), ErrorKind::OutOfMemory);
+
+    let usage: fn() -> Result<Usage> = mem::raw::usage;
+    let ensure_available: fn(usize) -> Result<()> = mem::raw::ensure_available;
+    assert!(usage()?.free() > 0);
+    ensure_available(1)?;
+    assert_eq!(ensure_available(TOO_MUCH).unwrap_err().kind(), ErrorKind::OutOfMemory);
+
+    // A thread that has no context gets device 0.
+    std::thread::spawn(move || unsafe { free(malloc(64)?) }).join().unwrap()
+}
+
+/// Every checked allocation is a holder, and one in a `#[track_caller]` function is so for each caller.
+#[gpu_checked]
+fn checked_holders(stream: &Arc<CudaStream>) -> Result<()> {
+    #[track_caller]
+    fn zeros(stream: &Arc<CudaStream>, len: usize) -> Result<CudaSlice<u8>> {
+        Ok(stream.alloc_zeros(len)?)
+    }
+    let (mut pointer, raw_line) = (0, line!() + 1);
+    unsafe { sys::cuMemAlloc_v2(&mut pointer, 3000) };
+    let (_first, first_line) = (zeros(stream, 2000)?, line!());
+    let (_second, second_line) = (zeros(stream, 1000)?, line!());
+
+    let usage = mem::usage(stream)?;
+    let lines_of = |bytes: usize| -> (u32, Option<u32>) {
+        let holder = usage.holders().iter().find(|holder| holder.bytes() == bytes).unwrap();
+        (holder.location().line(), holder.caller().map(|caller: Location| caller.line()))
+    };
+    assert_eq!(lines_of(3000), (raw_line, None));
+    assert_eq!([lines_of(2000).1, lines_of(1000).1], [Some(first_line), Some(second_line)]);
+    unsafe { sys::cuMemFree_v2(pointer) };
     Ok(())
 }
 

@@ -59,6 +59,14 @@ fn allow() {
     silent(|| allows(NOT_FOUND).and(allows(CUresult::CUDA_ERROR_NOT_SUPPORTED))).unwrap();
     assert_invalid(allows(INVALID));
 
+    // The driver's name for a code and the runtime's cover each other.
+    #[gpu_checked(allow(cudaErrorInvalidValue))]
+    fn allows_by_the_other_name() -> Result<()> {
+        unsafe { cuGives(INVALID) };
+        Ok(())
+    }
+    silent(allows_by_the_other_name).unwrap();
+
     #[gpu_checked(allow(CUDA_ERROR_INVALID_VALUE))]
     fn tries() -> Result<()> {
         unsafe { cuGives(INVALID) }.result()?;

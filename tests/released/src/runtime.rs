@@ -5,7 +5,7 @@ use gpucheck::cudarc::runtime::result;
 use gpucheck::cudarc::runtime::sys::cudaError_t::{cudaErrorMemoryAllocation, cudaSuccess};
 use gpucheck::cudarc::runtime::sys::cudaMemcpyKind::{cudaMemcpyDeviceToHost, cudaMemcpyHostToDevice};
 use gpucheck::cudarc::runtime::sys::*;
-use gpucheck::{gpu_check, gpu_checked, ErrorKind, Library, Result};
+use gpucheck::{gpu_check, gpu_checked, gpu_kernel, ErrorKind, Library, Result};
 use std::ptr::null_mut;
 
 pub fn run(gpu: &Gpu) -> Result<()> {
@@ -18,6 +18,7 @@ pub fn run(gpu: &Gpu) -> Result<()> {
         get_against_peek()?;
         who_clears_the_slot()?;
     }
+    assert_eq!(through_a_runtime_kernel(gpu)?, 31);
     gpu_check!(gpu.context.bind_to_thread())
 }
 
@@ -33,6 +34,22 @@ fn round_trip(data: [u32; 3]) -> Result<[u32; 3]> {
         cudaFree(device);
     }
     Ok(back)
+}
+
+/// `gpu_kernel!` takes the runtime's own kernel, sizes and stream.
+#[gpu_checked]
+fn through_a_runtime_kernel(gpu: &Gpu) -> Result<u32> {
+    let (kernel, one) = (gpu.store.cu_function() as cudaFunction_t, dim3 { x: 1, y: 1, z: 1 });
+    let mut stream: cudaStream_t = null_mut();
+    unsafe {
+        cudaStreamCreate(&mut stream);
+        gpu_kernel!(kernel<<<one, one, 0, stream>>>(gpu.word, 30u32))?;
+        cudaStreamSynchronize(stream);
+        let kernel = kernel as cudaKernel_t;
+        gpu_kernel!(kernel<<<one, one, 0, stream>>>(gpu.word, 31u32))?;
+        cudaStreamDestroy(stream);
+    }
+    gpu.read_word()
 }
 
 unsafe fn get_against_peek() -> Result<()> {

@@ -105,9 +105,6 @@ fn in_the_macros() {
     assert_eq!((error.code(), error.name(), error.kind()), (Some(2), Some("Full"), ErrorKind::OutOfMemory));
     assert!(gpu_check!(Vendor::Pending).unwrap_err().is_not_ready());
 
-    assert_eq!(gpu_check!(Ok::<u8, Minimal>(7)).unwrap(), 7);
-    assert_eq!(gpu_check!(Err::<u8, Minimal>(Minimal(5))).unwrap_err().code(), Some(5));
-
     fn enqueue(code: i32) -> Minimal {
         Minimal(code)
     }

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Level, Metadata, Subscriber};
 
-const FIELDS: [&str; 10] =
-    ["status", "code", "call", "file", "line", "column", "function", "device", "fatal", "report"];
+const FIELDS: [&str; 11] =
+    ["status", "code", "call", "file", "line", "column", "caller", "function", "device", "fatal", "report"];
 
 /// The events that had the promised target, level and fields.
 static EVENTS: AtomicUsize = AtomicUsize::new(0);

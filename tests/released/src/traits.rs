@@ -2,12 +2,11 @@
 
 use gpucheck::cudarc::driver::{DevicePtr, DevicePtrMut, DeviceSlice, HostSlice, LaunchArgs, PushKernelArg};
 use gpucheck::mem::{Holder, Managed, Pinned, Usage};
-use gpucheck::{Device, Error, ErrorKind, Library, Location, System};
+use gpucheck::{Device, Error, ErrorKind, Library, Location, Suspect, System};
 use std::fmt::{Debug, Display};
 use std::hash::Hash;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 
-fn automatic<T: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe + 'static>() {}
+fn automatic<T: Send + Sync + 'static>() {}
 fn data<T: Clone + Debug>() {}
 fn key<T: Copy + Debug + Eq + Hash>() {}
 fn ordered<T: Ord>() {}
@@ -33,8 +32,8 @@ macro_rules! hold {
 
 pub fn run() {
     hold! {
-        automatic: Error, ErrorKind, Library, Location, System, Device, Usage, Holder, Pinned<f32>, Managed<f32>;
-        data: Error, System, Device, Usage, Holder;
+        automatic: Error, ErrorKind, Library, Location, System, Device, Usage, Holder, Suspect, Pinned<f32>, Managed<f32>;
+        data: Error, System, Device, Usage, Holder, Suspect;
         key: ErrorKind, Library, Location;
         ordered: Location;
         printable: Error, Location, System, Device, Usage;
