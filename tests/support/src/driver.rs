@@ -64,6 +64,13 @@ pub fn crowd_stand_in(left: usize) {
     unsafe { STAND_IN.get().expect("the stand-in").get::<extern "C" fn(usize)>("stand_in_crowd") }.unwrap()(left);
 }
 
+/// How many allocations, events and created streams the stand-in has.
+pub fn objects_in_stand_in() -> [usize; 3] {
+    let (library, mut counts) = (STAND_IN.get().expect("the stand-in"), [0; 3]);
+    unsafe { library.get::<extern "C" fn(&mut [usize; 3])>("stand_in_objects") }.unwrap()(&mut counts);
+    counts
+}
+
 /// A file beside this program, as cargo or `scripts/bundle` lays them out.
 pub fn built_file(name: &str) -> PathBuf {
     let folder = std::env::current_exe().unwrap().with_file_name("");

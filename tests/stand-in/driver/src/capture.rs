@@ -1,10 +1,12 @@
 //! Graph capture, what breaks one, and the graphs that it gives.
 
-use crate::queue::Work;
+use crate::queue::{Step, Work};
 use crate::stream::{Kind, Stream};
+use crate::user_object::UserObject;
 use crate::{Gpu, Handle, INVALID_VALUE, Outcome, this_thread};
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 const GLOBAL: u32 = 0;
 const RELAXED: u32 = 2;
@@ -14,6 +16,13 @@ const CAPTURE_UNSUPPORTED: i32 = 900;
 const CAPTURE_INVALIDATED: i32 = 901;
 const CAPTURE_IMPLICIT: i32 = 906;
 
+/// Its nodes run in the order of their capture, whichever stream they came from.
+#[derive(Clone, Default)]
+pub struct Graph {
+    work: Vec<Work>,
+    pub retained: Vec<Arc<UserObject>>,
+}
+
 pub struct Capture {
     stream: Stream,
     /// Those that have waited for one of its events.
@@ -22,7 +31,7 @@ pub struct Capture {
     pub graph: Handle,
     mode: u32,
     thread: u64,
-    work: Vec<Work>,
+    contents: Graph,
     is_broken: bool,
 }
 
@@ -31,7 +40,7 @@ impl Capture {
         if self.is_broken {
             return Err(CAPTURE_INVALIDATED.into());
         }
-        self.work.push(work);
+        self.contents.work.push(work);
         Ok(())
     }
 
@@ -48,7 +57,7 @@ impl Capture {
 pub struct Captures {
     under_way: Vec<Capture>,
     /// Executable ones too.
-    graphs: BTreeMap<Handle, Vec<Work>>,
+    graphs: BTreeMap<Handle, Graph>,
 }
 
 thread_local! {
@@ -95,8 +104,10 @@ impl Captures {
         self.under_way.retain(|capture| !is_gone(&capture.stream));
     }
 
-    fn graph(&self, graph: Handle) -> Outcome<&Vec<Work>> {
-        Ok(self.graphs.get(&graph).ok_or(INVALID_VALUE)?)
+    /// One that is still being captured counts too.
+    pub fn graph(&mut self, graph: Handle) -> Outcome<&mut Graph> {
+        let under_way = self.under_way.iter_mut().find(|capture| capture.graph == graph);
+        Ok(under_way.map(|capture| &mut capture.contents).or(self.graphs.get_mut(&graph)).ok_or(INVALID_VALUE)?)
     }
 }
 
@@ -112,7 +123,7 @@ entry_points! {
         let (stream, graph) = (gpu.stream(stream)?, gpu.new_handle());
         if stream.kind == Kind::Null { return Err(CAPTURE_UNSUPPORTED.into()) }
         if gpu.captures.of(stream).is_some() { return Err(ILLEGAL_STATE.into()) }
-        gpu.captures.under_way.push(Capture { stream, joined: Vec::new(), graph, mode, thread: this_thread(), work: Vec::new(), is_broken: false });
+        gpu.captures.under_way.push(Capture { stream, joined: Vec::new(), graph, mode, thread: this_thread(), contents: Graph::default(), is_broken: false });
     }
     fn cuStreamIsCapturing(gpu, stream: Handle, status: *mut u32) {
         let stream = gpu.look_up_stream(stream)?;
@@ -128,18 +139,24 @@ entry_points! {
         let place = gpu.captures.under_way.iter().position(|capture| capture.stream == stream).ok_or(ILLEGAL_STATE)?;
         let capture = gpu.captures.under_way.swap_remove(place);
         if capture.is_broken { return Err(CAPTURE_INVALIDATED.into()) }
-        gpu.captures.graphs.insert(capture.graph, capture.work);
+        gpu.captures.graphs.insert(capture.graph, capture.contents);
         *graph = capture.graph;
     }
-    fn cuGraphGetNodes(gpu, graph: Handle, _nodes: usize, count: *mut usize) { *count = gpu.captures.graph(graph)?.len() }
+    fn cuGraphGetNodes(gpu, graph: Handle, _nodes: usize, count: *mut usize) { *count = gpu.captures.graph(graph)?.work.len() }
+    fn cuStreamUpdateCaptureDependencies(gpu, stream: Handle, _nodes: usize, _count: usize, _flags: u32) {
+        let stream = gpu.stream(stream)?;
+        gpu.captures.of(stream).ok_or(ILLEGAL_STATE)?;
+    }
     fn cuGraphInstantiateWithFlags(gpu, executable: *mut Handle, graph: Handle, _flags: u64) {
-        let work = gpu.captures.graph(graph)?.clone();
+        let contents = gpu.captures.graph(graph)?.clone();
         *executable = gpu.new_handle();
-        gpu.captures.graphs.insert(*executable, work);
+        gpu.captures.graphs.insert(*executable, contents);
     }
     fn cuGraphLaunch(gpu, executable: Handle, stream: Handle) {
         let stream = gpu.stream(stream)?;
-        for work in gpu.captures.graph(executable)?.clone() { gpu.enqueue_shared(stream, work)? }
+        let Graph { work, retained } = gpu.captures.graph(executable)?.clone();
+        for node in work { gpu.enqueue_shared(stream, node)? }
+        gpu.enqueue_event(stream, move || { let _until_the_replay_ends = &retained; Step::Done });
         gpu.finish_if_launches_block(stream)?;
     }
     fn cuGraphDestroy(gpu, graph: Handle) { gpu.destroy_graph(graph)? }

@@ -42,6 +42,7 @@ impl Gpu {
             return Ok(());
         }
         let (to, to_kind) = self.locate(to, bytes, "destination")?;
+        let is_from_managed = matches!(from, OnHost(address) if self.memory.kind_at(address) == Managed);
         let (from, from_kind) = self.locate(from, bytes, "source")?;
         let copy_from = move |from: *const u8| {
             (to as *mut u8).copy_from(from, bytes);
@@ -49,7 +50,7 @@ impl Gpu {
         };
         let waits = match is_synchronous {
             true => synchronous_copy_waits(to_kind, from_kind),
-            false => asynchronous_copy_waits(to_kind, from_kind, bytes),
+            false => is_from_managed || asynchronous_copy_waits(to_kind, from_kind, bytes),
         };
         let is_captured = self.captures.of(stream).is_some();
         if from_kind == Pageable && !waits && !is_captured {
@@ -92,7 +93,10 @@ entry_points! {
     fn cuMemcpyHtoDAsync_v2(gpu, to: usize, from: usize, bytes: usize, stream: Handle) { gpu.copy(OnDevice(to), OnHost(from), bytes, Some(stream))? }
     fn cuMemcpyDtoHAsync_v2(gpu, to: usize, from: usize, bytes: usize, stream: Handle) { gpu.copy(OnHost(to), OnDevice(from), bytes, Some(stream))? }
     fn cuMemcpyDtoDAsync_v2(gpu, to: usize, from: usize, bytes: usize, stream: Handle) { gpu.copy(OnDevice(to), OnDevice(from), bytes, Some(stream))? }
-    fn cuMemcpyPeerAsync(gpu, to: usize, _to_context: Handle, from: usize, _from_context: Handle, bytes: usize, stream: Handle) { gpu.copy(OnDevice(to), OnDevice(from), bytes, Some(stream))? }
+    fn cuMemcpyPeerAsync(gpu, to: usize, _to_context: Handle, from: usize, _from_context: Handle, bytes: usize, stream: Handle) {
+        gpu.uncaptured_stream(stream)?;
+        gpu.copy(OnDevice(to), OnDevice(from), bytes, Some(stream))?;
+    }
     fn cuMemsetD8_v2(gpu, to: usize, value: u8, count: usize) { gpu.set(to, value, count, None)? }
     fn cuMemsetD8Async(gpu, to: usize, value: u8, count: usize, stream: Handle) { gpu.set(to, value, count, Some(stream))? }
     fn cuMemsetD16Async(gpu, to: usize, value: u16, count: usize, stream: Handle) { gpu.set(to, value, count, Some(stream))? }

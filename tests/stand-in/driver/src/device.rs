@@ -74,6 +74,7 @@ entry_points! {
             12 => 65536,
             75 => 9,
             76 => 0,
+            89 => i32::from(!has_option("no-concurrent-access")),
             97 => 232448,
             115 => i32::from(!has_option("no-pools")),
             _ => 1,

@@ -40,6 +40,10 @@ pub struct Events {
 }
 
 impl Events {
+    pub fn count(&self) -> usize {
+        self.all.len()
+    }
+
     pub fn forget(&mut self, context: Context) {
         self.all.retain(|_, event| event.context != context);
     }

@@ -1,8 +1,8 @@
 //! A stand-in for `libcuda`: two devices whose memory is the host's and whose kernels are Rust.
 //!
 //! It imitates what was measured on real cards (docs/driver-facts.md) and has only the entry points
-//! that the tests and examples use. `GPUCHECK_STAND_IN` may list `no-pools`, `no-log`, `no-device` and
-//! `counts-parameters`.
+//! that the tests and examples use. `GPUCHECK_STAND_IN` may list `no-pools`, `no-log`, `no-device`,
+//! `no-concurrent-access` and `counts-parameters`.
 
 #![allow(non_snake_case, unsafe_op_in_unsafe_fn, clippy::missing_safety_doc, clippy::too_many_arguments)]
 
@@ -28,6 +28,7 @@ mod modules;
 mod queue;
 mod record;
 mod stream;
+mod user_object;
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -71,6 +72,7 @@ struct Gpu {
     events: event::Events,
     captures: capture::Captures,
     modules: modules::Modules,
+    user_objects: user_object::UserObjects,
     handles: Handle,
 }
 

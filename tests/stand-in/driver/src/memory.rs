@@ -2,8 +2,10 @@
 //! still queued can always touch what it was given.
 
 use crate::context::Context;
+use crate::queue::Step;
 use crate::{Gpu, Handle, INVALID_VALUE, NOT_SUPPORTED, Outcome, has_option, record, refuse};
 use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
 
 pub const CAPACITY: usize = 1 << 30;
 const PINNED: usize = 2;
@@ -35,6 +37,8 @@ pub struct Memory {
     /// What another process holds on each device.
     pub of_other_process: [usize; 3],
     live: BTreeMap<usize, Allocation>,
+    /// Frees that their stream has not reached, each with its size. The stream's queue holds the token.
+    queued_frees: BTreeMap<usize, (usize, Weak<()>)>,
     last_id: u64,
 }
 
@@ -47,7 +51,15 @@ impl Default for Memory {
         const PRIVATE_ANONYMOUS_UNRESERVED: i32 = 0x4022;
         // Not from the allocator, whose every byte valgrind would write.
         let heaps = [(); 3].map(|()| unsafe { mmap(0, CAPACITY, READ_WRITE, PRIVATE_ANONYMOUS_UNRESERVED, -1, 0) });
-        Self { heaps, used: [0; 3], idle: [0; 3], of_other_process: [0; 3], live: BTreeMap::new(), last_id: 0 }
+        Self {
+            heaps,
+            used: [0; 3],
+            idle: [0; 3],
+            of_other_process: [0; 3],
+            live: BTreeMap::new(),
+            queued_frees: BTreeMap::new(),
+            last_id: 0,
+        }
     }
 }
 
@@ -75,18 +87,8 @@ impl Memory {
                 refuse(INVALID_VALUE, "Requested 0 byte allocation")
             };
         }
-        let (mut address, end) = (self.heaps[heap], self.heaps[heap] + CAPACITY - self.of_other_process[heap]);
-        for (&start, taken) in self.live.range(address..end) {
-            if start - address >= bytes {
-                break;
-            }
-            address = (start + taken.bytes).next_multiple_of(256);
-        }
-        if end - address < bytes {
-            return Err(2.into());
-        }
-        // Fresh memory is not zero on a real card either.
-        (address as *mut u8).write_bytes(0xCD, bytes.min(4096));
+        let address = self.find_room(heap, bytes).ok_or(2)?;
+        scribble(address, bytes);
         self.used[heap] += bytes;
         self.idle[heap] = self.idle[heap].saturating_sub(bytes);
         self.insert(address, Allocation { bytes, id: 0, heap: Some(heap), kind, context, is_pooled });
@@ -94,19 +96,37 @@ impl Memory {
         Ok(())
     }
 
-    /// Each kind of free takes only its own kind of memory.
-    fn free(&mut self, address: usize, is_pinned: bool) -> Outcome {
-        if address != 0 {
-            if (self.kind_at(address) == Kind::Pinned) != is_pinned {
-                return Err(INVALID_VALUE.into());
+    fn find_room(&mut self, heap: usize, bytes: usize) -> Option<usize> {
+        self.queued_frees.retain(|_, (_, token)| token.strong_count() > 0);
+        let mut address = self.heaps[heap];
+        let end = address + CAPACITY - self.of_other_process[heap];
+        let mut live = self.live.range(address..end).map(|(&start, taken)| (start, taken.bytes)).peekable();
+        let mut queued = self.queued_frees.range(address..end).map(|(&start, &(bytes, _))| (start, bytes)).peekable();
+        while let Some((start, taken)) =
+            queued.next_if(|first| live.peek().is_none_or(|other| first < other)).or_else(|| live.next())
+        {
+            if start - address >= bytes {
+                break;
             }
-            let Some(Allocation { bytes, heap: Some(heap), is_pooled, .. }) = self.live.remove(&address) else {
-                return Err(INVALID_VALUE.into());
-            };
-            self.used[heap] -= bytes;
-            self.idle[heap] += if is_pooled { bytes } else { 0 };
+            address = (start + taken).next_multiple_of(256);
         }
-        Ok(())
+        (end - address >= bytes).then_some(address)
+    }
+
+    /// Gives the size. Each kind of free takes only its own kind of memory.
+    fn free(&mut self, address: usize, is_pinned: bool) -> Outcome<usize> {
+        if address == 0 {
+            return Ok(0);
+        }
+        if (self.kind_at(address) == Kind::Pinned) != is_pinned {
+            return Err(INVALID_VALUE.into());
+        }
+        let Some(Allocation { bytes, heap: Some(heap), is_pooled, .. }) = self.live.remove(&address) else {
+            return Err(INVALID_VALUE.into());
+        };
+        self.used[heap] -= bytes;
+        self.idle[heap] += if is_pooled { bytes } else { 0 };
+        Ok(bytes)
     }
 
     pub fn free_on(&self, device: usize) -> usize {
@@ -146,7 +166,28 @@ impl Memory {
     }
 }
 
+/// Fresh or freed memory holds nothing of use on a real card either.
+unsafe fn scribble(address: usize, bytes: usize) {
+    (address as *mut u8).write_bytes(0xCD, bytes.min(4096));
+}
+
 impl Gpu {
+    /// A free of pinned or managed memory first waits for all work in the current context.
+    fn free_when_idle(&mut self, address: usize, is_pinned: bool) -> Outcome {
+        let context = self.healthy_context()?;
+        if self.memory.live.get(&address).is_none_or(|allocation| (allocation.kind == Kind::Pinned) != is_pinned) {
+            return self.memory.free(address, is_pinned).map(drop);
+        }
+        let is_idle = self.when_finished(context.device, move |stream| stream.context == context);
+        self.wait_until(move |gpu| {
+            let may_free = is_idle(gpu)?;
+            if may_free {
+                unsafe { scribble(address, gpu.memory.free(address, is_pinned)?) };
+            }
+            Ok(may_free)
+        })
+    }
+
     /// The current context, for a call that a capture forbids.
     fn outside_capture(&mut self) -> Outcome<Context> {
         let context = self.healthy_context()?;
@@ -170,10 +211,17 @@ entry_points! {
     }
     fn cuMemFree_v2(gpu, address: usize) {
         if let Some(allocation) = gpu.memory.live.get(&address) { gpu.healthy(allocation.context.device)?; }
+        if gpu.memory.kind_at(address) == Kind::Managed { return gpu.free_when_idle(address, false) }
         gpu.memory.free(address, false)?;
     }
-    fn cuMemFreeHost(gpu, address: usize) { gpu.healthy_context()?; gpu.memory.free(address, true)? }
-    fn cuMemFreeAsync(gpu, address: usize, stream: Handle) { require_pools()?; gpu.stream(stream)?; gpu.memory.free(address, false)? }
+    fn cuMemFreeHost(gpu, address: usize) { gpu.free_when_idle(address, true)? }
+    fn cuMemFreeAsync(gpu, address: usize, stream: Handle) {
+        require_pools()?;
+        let (stream, bytes, token) = (gpu.stream(stream)?, gpu.memory.free(address, false)?, Arc::new(()));
+        if bytes == 0 { return Ok(()) }
+        gpu.memory.queued_frees.insert(address, (bytes, Arc::downgrade(&token)));
+        gpu.enqueue_event(stream, move || { let _until_it_is_reached = &token; scribble(address, bytes); Step::Done });
+    }
     fn cuMemHostRegister_v2(gpu, address: usize, bytes: usize, _flags: u32) {
         let context = gpu.outside_capture()?;
         gpu.memory.insert(address, Allocation { bytes, id: 0, heap: None, kind: Kind::Pinned, context, is_pooled: false });
@@ -218,5 +266,14 @@ pub extern "C" fn stand_in_crowd(left: usize) {
 pub extern "C" fn stand_in_card(device: usize, out: &mut [usize; 4]) {
     *out = crate::with_gpu(|Gpu { memory, .. }| {
         [memory.free_on(device), CAPACITY, memory.used[device] + memory.idle[device], memory.of_other_process[device]]
+    });
+}
+
+/// For tests: how many allocations, events and created streams there are.
+#[unsafe(no_mangle)]
+pub extern "C" fn stand_in_objects(out: &mut [usize; 3]) {
+    *out = crate::with_gpu(|gpu| {
+        let allocations = gpu.memory.live.values().filter(|allocation| allocation.heap.is_some());
+        [allocations.count(), gpu.events.count(), gpu.streams.count()]
     });
 }

@@ -2,7 +2,7 @@
 
 use crate::context::Context;
 use crate::stream::{Kind, Stream};
-use crate::{Gpu, Outcome};
+use crate::{Condition, Gpu, Outcome};
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, LazyLock};
 
@@ -126,7 +126,7 @@ impl Gpu {
         Ok(())
     }
 
-    /// An event's record, or a wait for one. It takes no room in a queue, and is no node of a graph.
+    /// Bookkeeping, such as an event's record or a wait for one. It takes no room in a queue, and is no node of a graph.
     pub fn enqueue_event(&mut self, stream: Stream, work: impl Fn() -> Step + Send + Sync + 'static) {
         if self.captures.of(stream).is_none() {
             self.queues.push(stream, Arc::new(work), 0);
@@ -159,10 +159,14 @@ impl Gpu {
         }
     }
 
-    /// Waits for what is queued now, and not for what other threads add meanwhile.
-    pub fn wait_for_streams(&mut self, device: usize, is_covered: impl Fn(&Stream) -> bool + 'static) -> Outcome {
+    /// The condition that what is queued now is over, whatever other threads add meanwhile.
+    pub fn when_finished(&self, device: usize, is_covered: impl Fn(&Stream) -> bool + 'static) -> Condition {
         let ticket = self.queues.last_ticket;
-        self.wait_until(move |gpu| gpu.surface(device).map(|()| gpu.queues.have_finished(ticket, &is_covered)))
+        Box::new(move |gpu| gpu.surface(device).map(|()| gpu.queues.have_finished(ticket, &is_covered)))
+    }
+
+    pub fn wait_for_streams(&mut self, device: usize, is_covered: impl Fn(&Stream) -> bool + 'static) -> Outcome {
+        self.wait_until(self.when_finished(device, is_covered))
     }
 
     pub fn wait_for_stream(&mut self, stream: Stream) -> Outcome {

@@ -59,6 +59,10 @@ impl Streams {
         })
     }
 
+    pub fn count(&self) -> usize {
+        self.created.len()
+    }
+
     pub fn forget(&mut self, context: Context) {
         self.created.retain(|_, stream| stream.context != context);
         self.implicit.retain(|_, stream| stream.context != context);
@@ -84,7 +88,7 @@ impl Gpu {
     }
 
     /// For a call that the stream's own capture forbids.
-    fn uncaptured_stream(&mut self, handle: Handle) -> Outcome<Stream> {
+    pub fn uncaptured_stream(&mut self, handle: Handle) -> Outcome<Stream> {
         let stream = self.stream(handle)?;
         self.captures.break_if(|captured| *captured == stream)?;
         Ok(stream)
@@ -136,7 +140,7 @@ entry_points! {
         let (stream, start, is_done) = (gpu.stream(stream)?, Once::new(), Arc::new(AtomicBool::new(false)));
         gpu.enqueue(stream, move || {
             let finished = is_done.clone();
-            start.call_once(|| drop(std::thread::spawn(move || { IN_HOST_CALLBACK.set(true); function(data); finished.store(true, SeqCst) })));
+            start.call_once(|| drop(std::thread::spawn(move || { IN_HOST_CALLBACK.set(true); function(data); finished.store(true, SeqCst); crate::with_gpu(|_| {}) })));
             Step::done_when(is_done.load(SeqCst))
         })?;
     }
