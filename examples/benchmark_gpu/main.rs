@@ -3,6 +3,7 @@
 
 mod blame;
 mod costs;
+mod overlap;
 mod timing;
 mod tracking;
 
@@ -26,10 +27,11 @@ fn main() {
         Some("others") => costs::others(&support::Gpu::open()),
         // The stand-in's allocator is linear.
         Some("retries") => costs::retries(&support::Gpu::open(), if driver == Driver::Real { 100_000 } else { 10_000 }),
+        Some("overlap") => overlap::run(&support::Gpu::open()),
         Some("tracking") => tracking::run(&support::Gpu::open()),
         Some("blame") => blame::count_right_answers(driver),
         _ => {
-            eprintln!("usage: benchmark_gpu launches | others | retries | tracking | blame");
+            eprintln!("usage: benchmark_gpu launches | others | retries | overlap | tracking | blame");
             std::process::exit(2);
         }
     }

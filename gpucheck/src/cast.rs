@@ -2,7 +2,7 @@
 //!
 //! A trait bound would pull on type inference in the user's function. Comparing `TypeId`s does not,
 //! and the optimiser removes the comparison. `typeid` ignores lifetimes, so the `Known` type in each
-//! function here must have none: then equal ids mean the very same type.
+//! safe function here must have none: then equal ids mean the very same type.
 
 use std::any::TypeId;
 use std::mem::ManuallyDrop;
@@ -16,6 +16,17 @@ pub(crate) fn is<T, Known: 'static>() -> bool {
 pub(crate) fn view<T, Known: 'static>(value: &T) -> Option<&Known> {
     // SAFETY: `T` is `Known`.
     is::<T, Known>().then(|| unsafe { &*std::ptr::from_ref(value).cast::<Known>() })
+}
+
+/// As `view`, for a `Known` that may have lifetimes.
+///
+/// # Safety
+///
+/// The result may have other lifetimes than `T` has, so the caller must take nothing out of it that depends on them.
+#[inline(always)]
+pub(crate) unsafe fn view_ignoring_lifetimes<T: ?Sized, Known>(value: &T) -> Option<&Known> {
+    // SAFETY: `T` is `Known`, but for what the caller answers for.
+    (typeid::of::<T>() == typeid::of::<Known>()).then(|| unsafe { &*std::ptr::from_ref(value).cast::<Known>() })
 }
 
 /// For a `T` that is `&Known`. The result lives no longer than the borrow of that reference.

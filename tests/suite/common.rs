@@ -71,6 +71,10 @@ pub fn assert_lacks(text: impl AsRef<str>, parts: &[&str]) {
     }
 }
 
+pub fn number_in(variable: &str) -> Option<u64> {
+    Some(std::env::var(variable).ok()?.parse().unwrap())
+}
+
 pub fn whole(error: &Error) -> String {
     format!("{error:?}")
 }

@@ -28,7 +28,7 @@ fn tour() {
 
 #[test]
 fn memory() {
-    assert_has(stdout("memory"), &["0 elements", "examples/memory.rs", "batch of"]);
+    assert_has(stdout("memory"), &["0 elements", "add up to 45\n", "examples/memory.rs", "batch of"]);
 }
 
 #[test]

@@ -22,24 +22,24 @@ fn round_trip<T: DeviceRepr + ValidAsZeroBits + Copy + PartialEq + std::fmt::Deb
     let (mut device, mut unset) = (mem::alloc_zeros::<T>(stream, len)?, unsafe { mem::alloc::<T>(stream, len) }?);
     let (mut pinned, mut managed) = (mem::pinned::<T>(stream, len)?, mem::managed::<T>(stream, len)?);
     assert_eq!([device.len(), unset.len(), pinned.len(), managed.len()], [len; 4]);
-    assert_eq!([&mem::to_host(stream, &device)?, pinned.as_slice()?, managed.as_slice()?], [&zeros; 3]);
+    assert_eq!([&mem::to_host(stream, &device)?, &pinned.to_vec()?, &managed.to_vec()?], [&zeros; 3]);
 
-    pinned.as_mut_slice()?.copy_from_slice(data);
+    pinned.copy_from_slice(data)?;
     mem::copy(stream, &pinned, &mut device)?;
     mem::copy(stream, &device, &mut unset)?;
-    mem::copy(stream, &unset.slice(..), &mut managed.slice_mut(..))?;
+    mem::copy(stream, &unset.slice(..), &mut unsafe { managed.slice_mut(..) })?;
     let mut back = zeros.clone();
     mem::copy(stream, &managed, &mut back)?;
     assert_eq!([&back, &mem::to_host(stream, &mem::to_device(stream, data)?)?], [data; 2]);
 
     let half = len / 2;
     mem::fill(stream, &mut device.slice_mut(half..), filler)?;
-    mem::fill(stream, &mut pinned.slice_mut(half..), filler)?;
+    mem::fill(stream, &mut unsafe { pinned.slice_mut(half..) }, filler)?;
     mem::fill(stream, &mut managed, filler)?;
     back[half..].fill(filler);
-    assert_eq!([&mem::to_host(stream, &device)?, pinned.as_slice()?], [&back; 2]);
+    assert_eq!([&mem::to_host(stream, &device)?, &pinned.to_vec()?], [&back; 2]);
     mem::copy(stream, &managed, &mut pinned)?;
-    assert_eq!(pinned.as_slice()?, vec![filler; len]);
+    assert_eq!(unsafe { pinned.as_slice() }?, vec![filler; len]);
     Ok(())
 }
 
@@ -149,8 +149,10 @@ fn free_memory_falls_by_the_bytes_meant() {
         // Pinned memory is not the card's, so the driver is asked how large the allocation is.
         if !support::driver::is_stand_in() {
             let (pinned, mut size) = (mem::pinned::<f64>(&gpu.stream, BYTES / 8).unwrap(), 0usize);
-            let (attribute, start) =
-                (sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE, pinned.as_slice().unwrap().as_ptr());
+            let (attribute, start) = (
+                sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+                unsafe { pinned.as_slice() }.unwrap().as_ptr(),
+            );
             gpu_expect!(unsafe { sys::cuPointerGetAttribute((&raw mut size).cast(), attribute, start as u64) });
             assert_eq!(size, BYTES);
         }

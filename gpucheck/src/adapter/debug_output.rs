@@ -21,11 +21,6 @@ pub(crate) fn stream_and_kernel(builder: &LaunchArgs<'_>) -> (Target, Option<Ker
     }
 }
 
-/// Whether its stream's context has a created stream, without which cudarc records no event.
-pub(crate) fn has_created_streams(builder: &LaunchArgs<'_>) -> bool {
-    scan(builder, &[("num_streams", 10)])[0].is_some_and(|count| count > 0)
-}
-
 /// Where each of its arguments is.
 #[cold]
 pub(crate) fn pushed_arguments(builder: &LaunchArgs<'_>) -> Option<Vec<usize>> {

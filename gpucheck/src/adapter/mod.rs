@@ -2,12 +2,12 @@
 
 pub(crate) mod bindings;
 pub(crate) mod buffers;
+pub(crate) mod builder;
 pub(crate) mod debug_output;
 pub(crate) mod graphs;
 pub(crate) mod kernel_operands;
 pub(crate) mod older_cudarc;
 pub(crate) mod operands;
-pub(crate) mod recording;
 pub(crate) mod resource;
 pub(crate) mod runtime;
 pub(crate) mod subjects;

@@ -5,8 +5,8 @@
 
 use super::debug_output;
 use crate::backend::Handle;
-use cudarc::driver::sys::{CUcontext, CUdevice, CUdevice_attribute, CUfunction, CUgraph, CUgraphExec, CUstream};
-use cudarc::driver::{CudaContext, CudaFunction, CudaGraph, CudaStream, DriverError};
+use cudarc::driver::sys::{CUdevice_attribute, CUfunction, CUgraph, CUgraphExec, CUstream};
+use cudarc::driver::{CudaContext, CudaFunction, CudaGraph, CudaStream};
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -28,16 +28,6 @@ pub(super) fn graph_handles(graph: &CudaGraph) -> Option<(Handle, Handle)> {
 
 pub(crate) fn has_async_alloc(context: &CudaContext) -> bool {
     context.has_async_alloc()
-}
-
-/// Another `CudaContext` for the same context, if this cudarc can make one.
-///
-/// # Safety
-///
-/// It must never be dropped.
-pub(super) unsafe fn second_handle_on(context: &CudaContext) -> Result<Option<Arc<CudaContext>>, DriverError> {
-    // SAFETY: all three come from a live context, and the caller promises the rest.
-    Ok(unsafe { CudaContext::from_raw_context(context.ordinal(), context.cu_device(), context.cu_ctx()) }?.into())
 }
 
 /// # Safety
@@ -76,10 +66,6 @@ impl GraphBefore4 for CudaGraph {}
 #[allow(dead_code)]
 trait ContextBefore4 {
     fn has_async_alloc(&self) -> bool;
-
-    unsafe fn from_raw_context(_: usize, _: CUdevice, _: CUcontext) -> Result<Option<Arc<CudaContext>>, DriverError> {
-        Ok(None)
-    }
 }
 
 impl ContextBefore4 for CudaContext {

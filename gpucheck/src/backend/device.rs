@@ -104,6 +104,12 @@ impl LaunchLimits {
     }
 }
 
+/// If not, the host crashes when it touches managed memory while any kernel runs.
+pub(crate) fn shares_managed_memory(ordinal: usize) -> DriverResult<bool> {
+    const CONCURRENT_MANAGED_ACCESS: u32 = 89;
+    Ok(attribute(ordinal, CONCURRENT_MANAGED_ACCESS)? != 0)
+}
+
 pub(crate) fn count() -> DriverResult<usize> {
     // SAFETY: `output` gives a valid place.
     Ok(output(|out| unsafe { ffi::cuDeviceGetCount(out) })? as usize)

@@ -89,6 +89,8 @@ entry_points! {
     fn cuMemcpyHtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle);
     fn cuMemcpyDtoHAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle);
     fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle);
+    fn cuMemcpyPeerAsync(to: u64, to_context: Handle, from: u64, from_context: Handle, bytes: usize, stream: Handle);
+    fn cuStreamSynchronize(stream: Handle);
 }
 
 entry_points! {
@@ -147,5 +149,8 @@ entry_points! {
     fn cuStreamCreate(stream: *mut Handle, flags: c_uint);
     fn cuStreamDestroy_v2(stream: Handle);
     fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: c_uint);
-    fn cuStreamSynchronize(stream: Handle);
+    fn cuUserObjectCreate(object: *mut Handle, data: usize, destructor: extern "C" fn(usize), references: c_uint, flags: c_uint);
+    fn cuGraphRetainUserObject(graph: Handle, object: Handle, references: c_uint, flags: c_uint);
+    fn cuGraphGetNodes(graph: Handle, nodes: *mut Handle, count: *mut usize);
+    fn cuStreamUpdateCaptureDependencies(stream: Handle, nodes: *const Handle, count: usize, flags: c_uint);
 }

@@ -102,6 +102,14 @@ pub(crate) unsafe fn free_pinned(pointer: u64) -> DriverResult<()> {
     unsafe { ffi::cuMemFreeHost(pointer as usize) }
 }
 
+/// Waits for all work that the current context has been given. Needs a `ContextGuard`.
+///
+/// A context's sync would break every capture in it. A free of pinned memory waits for the same work, and breaks none.
+pub(crate) fn wait_by_freeing() -> DriverResult<()> {
+    // SAFETY: nothing else has the address.
+    unsafe { free_pinned(allocate_pinned(1)?) }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum Pattern {
     One(u8),
@@ -128,6 +136,11 @@ pub(crate) enum Direction {
     HostToDevice,
     DeviceToHost,
     DeviceToDevice,
+    /// No capture takes this form.
+    BetweenContexts {
+        to: Handle,
+        from: Handle,
+    },
 }
 
 /// # Safety
@@ -141,6 +154,9 @@ pub(crate) unsafe fn copy(direction: Direction, to: u64, from: u64, bytes: usize
             Direction::HostToDevice => ffi::cuMemcpyHtoDAsync_v2(to, from, bytes, stream),
             Direction::DeviceToHost => ffi::cuMemcpyDtoHAsync_v2(to, from, bytes, stream),
             Direction::DeviceToDevice => ffi::cuMemcpyDtoDAsync_v2(to, from, bytes, stream),
+            Direction::BetweenContexts { to: to_context, from: from_context } => {
+                ffi::cuMemcpyPeerAsync(to, to_context, from, from_context, bytes, stream)
+            }
         }
     }
 }

@@ -8,6 +8,7 @@ pub(crate) mod context;
 pub(crate) mod device;
 pub(crate) mod event;
 mod ffi;
+pub(crate) mod graph;
 pub(crate) mod hip;
 pub(crate) mod kernel;
 mod loader;

@@ -31,7 +31,8 @@ pub(crate) fn is_capturing(stream: Handle) -> DriverResult<bool> {
     Ok(output(|out| unsafe { ffi::cuStreamIsCapturing(stream, out) })? != 0)
 }
 
-pub(super) fn capture(stream: Handle) -> DriverResult<(u64, Handle)> {
+/// The id and the graph of the capture that the stream is in.
+pub(crate) fn capture(stream: Handle) -> DriverResult<(u64, Handle)> {
     capture_through(ffi::cuStreamGetCaptureInfo_v2, stream)
 }
 

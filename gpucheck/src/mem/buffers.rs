@@ -1,10 +1,10 @@
 //! Pinned and managed buffers. cudarc's own cannot be empty.
 
+use super::graphs::Access;
 use super::helper::helper;
 use super::host_visible::HostVisible;
-use super::users::Access;
+use super::order::Trace;
 use crate::report::Result;
-use crate::site::Role;
 use crate::track::allocations::Memory;
 use cudarc::driver::sys::CUdeviceptr;
 use cudarc::driver::{
@@ -16,12 +16,16 @@ use std::ops::RangeBounds;
 use std::sync::Arc;
 
 /// Page-locked host memory, from [`pinned`]. Copies to and from it overlap with other work, and
-/// kernels can reach it directly. Dropping it waits for its stream and its users.
-pub struct Pinned<T>(HostVisible<T>);
+/// kernels can reach it directly.
+///
+/// Its uses happen one after another, so it takes two of them to fill one while the other uploads.
+/// Dropping it waits for the device, unless a graph holds it: then it is freed once that has gone.
+pub struct Pinned<T>(pub(super) HostVisible<T>);
 
-/// Memory that moves between host and device on demand, from [`managed`]. Dropping it waits for its
-/// stream and its users.
-pub struct Managed<T>(HostVisible<T>);
+/// Memory that moves between host and device on demand, from [`managed`].
+///
+/// Its uses and its drop are ordered as a [`Pinned`]'s are.
+pub struct Managed<T>(pub(super) HostVisible<T>);
 
 /// Allocates `len` zeroed elements of pinned host memory.
 ///
@@ -29,7 +33,7 @@ pub struct Managed<T>(HostVisible<T>);
 /// # use gpucheck::mem;
 /// # let stream = gpucheck::cudarc::driver::CudaContext::new(0)?.default_stream();
 /// let mut staging = mem::pinned::<f32>(&stream, 1024)?;
-/// staging.as_mut_slice()?.fill(1.0);
+/// staging.copy_from_slice(&[1.0; 1024])?;
 /// let on_device = mem::to_device(&stream, &staging)?;
 /// # Ok::<(), gpucheck::Error>(())
 /// ```
@@ -39,10 +43,7 @@ pub struct Managed<T>(HostVisible<T>);
 /// Out of host memory, a size overflow, or whatever else the driver says.
 #[track_caller]
 pub fn pinned<T: DeviceRepr + ValidAsZeroBits>(stream: &Arc<CudaStream>, len: usize) -> Result<Pinned<T>> {
-    let buffer = HostVisible::<T>::unset(helper!("mem::pinned", stream)?, len, Memory::Pinned)?;
-    // SAFETY: the memory is new, and holds `len` elements.
-    unsafe { buffer.host_pointer().write_bytes(0, len) };
-    Ok(Pinned(buffer))
+    HostVisible::zeroed(helper!("mem::pinned", stream)?, len, Memory::Pinned).map(Pinned)
 }
 
 /// Allocates `len` zeroed elements of managed memory.
@@ -55,12 +56,7 @@ pub fn pinned<T: DeviceRepr + ValidAsZeroBits>(stream: &Arc<CudaStream>, len: us
 /// Out of memory, a size overflow, or whatever else the driver says.
 #[track_caller]
 pub fn managed<T: DeviceRepr + ValidAsZeroBits>(stream: &Arc<CudaStream>, len: usize) -> Result<Managed<T>> {
-    let helper = helper!("mem::managed", stream)?;
-    let mut buffer = Managed(HostVisible::unset(helper, len, Memory::Managed)?);
-    if buffer.0.address != 0 {
-        helper.watch(Role::Enqueue, || Ok(stream.memset_zeros(&mut buffer)?))?;
-    }
-    Ok(buffer)
+    HostVisible::zeroed(helper!("mem::managed", stream)?, len, Memory::Managed).map(Managed)
 }
 
 macro_rules! host_visible_buffers {
@@ -78,43 +74,88 @@ macro_rules! host_visible_buffers {
                 self.len() == 0
             }
 
-            /// Waits for the buffer's stream and for its writers on others, then shows the elements.
+            /// Waits for the buffer's last use and for the stream that it was made on, then copies the elements out.
             ///
             /// # Errors
             ///
-            /// The wait fails, as it does after a kernel's fault.
+            /// The host has too little memory, or the wait fails, as it does after a kernel's fault.
             #[track_caller]
-            pub fn as_slice(&self) -> Result<&[T]> {
-                self.0.as_slice()
+            pub fn to_vec(&self) -> Result<Vec<T>> {
+                self.0.to_vec()
             }
 
-            /// As [`as_slice`](Self::as_slice), but waits for readers too.
+            /// Waits as [`to_vec`](Self::to_vec) does, then overwrites every element.
+            ///
+            /// # Errors
+            ///
+            /// [`LengthMismatch`](crate::ErrorKind::LengthMismatch), with nothing written, or the wait fails.
+            #[track_caller]
+            pub fn copy_from_slice(&mut self, data: &[T]) -> Result<()> {
+                self.0.copy_from_slice(data)
+            }
+
+            /// Waits as [`to_vec`](Self::to_vec) does, then shows the elements in place.
+            ///
+            /// # Safety
+            ///
+            /// While the slice lives, replay no graph that writes the buffer. If one of cudarc's own copies gets
+            /// the slice, sync its stream before the slice's borrow ends. On a card without concurrent managed
+            /// access, touch managed memory only while no kernel runs.
             ///
             /// # Errors
             ///
             /// The wait fails, as it does after a kernel's fault.
             #[track_caller]
-            pub fn as_mut_slice(&mut self) -> Result<&mut [T]> {
-                self.0.as_mut_slice()
+            pub unsafe fn as_slice(&self) -> Result<&[T]> {
+                let start = self.0.wait_for_host(helper!("as_slice", self.stream())?, Access::Read)?;
+                // SAFETY: the elements are initialised, earlier writes are over, and the caller rules out later ones.
+                Ok(unsafe { std::slice::from_raw_parts(start, self.len()) })
+            }
+
+            /// As [`as_slice`](Self::as_slice), for writing.
+            ///
+            /// # Safety
+            ///
+            /// As for [`as_slice`](Self::as_slice), and that goes for a graph that only reads the buffer too.
+            /// Sync one of cudarc's own copies before the slice's next use.
+            ///
+            /// # Errors
+            ///
+            /// The wait fails, as it does after a kernel's fault.
+            #[track_caller]
+            pub unsafe fn as_mut_slice(&mut self) -> Result<&mut [T]> {
+                let start = self.0.wait_for_host(helper!("as_mut_slice", self.stream())?, Access::Write)?;
+                // SAFETY: as in `as_slice`, and this is the only borrow.
+                Ok(unsafe { std::slice::from_raw_parts_mut(start, self.len()) })
             }
 
             /// A part of the buffer, as the device sees it.
             ///
+            /// # Safety
+            ///
+            /// Any helper in [`mem`](crate::mem) may have the view. Whatever else gets it, such as a kernel or one
+            /// of cudarc's copies, the caller orders against the buffer's other uses. If that goes into a graph,
+            /// the buffer must be left alone until the capture ends, and must outlive the graph.
+            ///
             /// # Panics
             ///
             /// If the range is out of bounds.
-            pub fn slice(&self, range: impl RangeBounds<usize>) -> CudaView<'_, T> {
-                self.0.lend_view(Access::Read);
+            pub unsafe fn slice(&self, range: impl RangeBounds<usize>) -> CudaView<'_, T> {
+                self.0.order.note_view();
                 self.0.slice.slice(range)
             }
 
             /// As [`slice`](Self::slice), for writing.
             ///
+            /// # Safety
+            ///
+            /// As for [`slice`](Self::slice).
+            ///
             /// # Panics
             ///
             /// If the range is out of bounds.
-            pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> CudaViewMut<'_, T> {
-                self.0.lend_view(Access::Write);
+            pub unsafe fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> CudaViewMut<'_, T> {
+                self.0.order.note_view();
                 self.0.slice.slice_mut(range)
             }
         }
@@ -137,13 +178,13 @@ macro_rules! host_visible_buffers {
 
         impl<T> DevicePtr<T> for $buffer<T> {
             fn device_ptr<'a>(&'a self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
-                (self.0.address, self.0.begin_read(stream))
+                (self.0.address, self.0.order.guard(stream, Access::Read))
             }
         }
 
         impl<T> DevicePtrMut<T> for $buffer<T> {
             fn device_ptr_mut<'a>(&'a mut self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
-                (self.0.address, self.0.begin_write(stream))
+                (self.0.address, self.0.order.guard(stream, Access::Write))
             }
         }
 
@@ -163,19 +204,23 @@ macro_rules! host_visible_buffers {
             }
         }
 
-        // SAFETY: it pushes what a `CudaSlice` pushes, under the same borrow.
+        // SAFETY: either way it pushes the address, under the borrow that a `CudaSlice` would take.
         unsafe impl<'a, 'b: 'a, T> PushKernelArg<&'b $buffer<T>> for LaunchArgs<'a> {
             fn arg(&mut self, buffer: &'b $buffer<T>) -> &mut Self {
-                buffer.0.lend_to_kernel(self, Access::Read);
-                self.arg(&*buffer.0.slice)
+                match buffer.0.order.begin_kernel(self, Access::Read) {
+                    Trace::Event => self.arg(&*buffer.0.slice),
+                    Trace::Noted | Trace::Lost => self.arg(&buffer.0.address),
+                }
             }
         }
 
         // SAFETY: as above.
         unsafe impl<'a, 'b: 'a, T> PushKernelArg<&'b mut $buffer<T>> for LaunchArgs<'a> {
             fn arg(&mut self, buffer: &'b mut $buffer<T>) -> &mut Self {
-                buffer.0.lend_to_kernel(self, Access::Write);
-                self.arg(&mut *buffer.0.slice)
+                match buffer.0.order.begin_kernel(self, Access::Write) {
+                    Trace::Event => self.arg(&mut *buffer.0.slice),
+                    Trace::Noted | Trace::Lost => self.arg(&buffer.0.address),
+                }
             }
         }
     )*};

@@ -1,10 +1,9 @@
 //! Device buffers.
 
 use super::helper::{Helper, helper};
-use super::operand::Transfer;
+use super::transfer::Transfer;
 use crate::adapter::buffers::{self, NewBuffer};
 use crate::adapter::older_cudarc;
-use crate::backend::memory::{self, Direction};
 use crate::report::{Request, Result};
 use crate::site::Role;
 use crate::status::Platform;
@@ -48,13 +47,15 @@ pub fn alloc_zeros<T: DeviceRepr + ValidAsZeroBits>(stream: &Arc<CudaStream>, le
     let helper = helper!("mem::alloc_zeros", stream)?;
     // SAFETY: it is zeroed before anyone sees it.
     let mut buffer = unsafe { unset(helper, len) }?;
-    if buffer.num_bytes() != 0 {
-        helper.watch(Role::Enqueue, || Ok(stream.memset_zeros(&mut buffer)?))?;
+    let bytes = buffer.num_bytes();
+    if bytes != 0 {
+        // SAFETY: the buffer has this many bytes, and zeros are a valid `T`.
+        helper.watch(Role::Enqueue, || unsafe { Transfer::on(stream)?.zero(&mut buffer, bytes) })?;
     }
     Ok(buffer)
 }
 
-/// Copies host data into a new device buffer.
+/// Copies host data into a new device buffer. It has finished with a slice, an array or a `Vec` when it returns.
 ///
 /// # Errors
 ///
@@ -85,12 +86,8 @@ pub fn to_host<T: DeviceRepr>(stream: &Arc<CudaStream>, buffer: &impl DevicePtr<
     }
     let (to, bytes) = (data.as_mut_ptr().expose_provenance() as u64, len * size_of::<T>());
     if bytes != 0 {
-        helper.download(|| {
-            let transfer = Transfer::on(stream)?;
-            let from = transfer.read(buffer)?;
-            // SAFETY: the room is reserved, and `download` waits for the copy.
-            Ok(unsafe { memory::copy(Direction::DeviceToHost, to, from.address, bytes, transfer.handle()) }?)
-        })?;
+        // SAFETY: the room is reserved, and `download` waits for the copy.
+        helper.download(|| unsafe { Transfer::on(stream)?.download_to(buffer, to, bytes) })?;
     }
     // SAFETY: the room is reserved, and every byte of it has been written.
     unsafe { data.set_len(len) };

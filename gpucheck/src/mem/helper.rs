@@ -1,7 +1,7 @@
 //! What every helper does around its driver calls.
 
 use crate::adapter::{self, resource};
-use crate::backend::{log, stream};
+use crate::backend::{ContextGuard, log, stream};
 use crate::policy;
 use crate::report::{Error, Incident, Logged, Request, Result};
 use crate::site::{Origin, Role, Site};
@@ -134,6 +134,14 @@ impl<'a> Helper<'a> {
         })
     }
 
+    pub(super) fn require_equal_lengths(self, source: usize, destination: usize) -> Result<()> {
+        if source == destination {
+            return Ok(());
+        }
+        let reason = format!("the source has {source} elements and the destination has {destination}");
+        Err(self.refuse(ErrorKind::LengthMismatch, reason))
+    }
+
     /// Runs work that goes on the stream, or waits for it, as a checked launch or sync.
     pub(super) fn watch<T>(self, role: Role, work: impl FnOnce() -> Result<T, Code>) -> Result<T> {
         let mut record = Record::new(self.origin, role, self.target());
@@ -149,7 +157,7 @@ impl<'a> Helper<'a> {
         Err(policy::gather(incident))
     }
 
-    /// Runs a copy into ordinary host memory, which Rust may touch as soon as the helper returns.
+    /// Runs a copy into a plain slice, which Rust may touch as soon as the helper returns.
     pub(super) fn download(self, copy: impl FnOnce() -> Result<(), Code>) -> Result<()> {
         self.bind()?;
         if stream::is_capturing(self.stream.cu_stream().addr()) == Ok(true) {
@@ -158,7 +166,15 @@ impl<'a> Helper<'a> {
             return Err(self.refuse(ErrorKind::Other, reason.into()));
         }
         self.watch(Role::Enqueue, copy)?;
-        self.watch(Role::Wait, || Ok(self.stream.synchronize()?))
+        self.synchronize()
+    }
+
+    /// cudarc's own sync would return at once with an error that another thread has just left in the context.
+    pub(super) fn synchronize(self) -> Result<()> {
+        self.watch(Role::Wait, || {
+            let _guard = ContextGuard::enter(Some(self.stream.context().cu_ctx().addr()))?;
+            Ok(stream::synchronize(self.stream.cu_stream().addr())?)
+        })
     }
 
     pub(super) fn bind(self) -> Result<()> {

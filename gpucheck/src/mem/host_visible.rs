@@ -1,57 +1,50 @@
 //! What pinned and managed buffers share: memory that host and device reach at the same address.
-//!
-//! It is wrapped in a `CudaSlice`, so that kernels and views take it as they do any device buffer.
 
-use super::helper::{Helper, helper};
-use super::users::{Access, Users};
-use crate::adapter::debug_output;
-use crate::backend::{ContextGuard, DriverResult, Handle, memory, stream};
-use crate::policy;
+use super::graphs::Access;
+use super::helper::{Code, Helper, helper};
+use super::host_memory::HostMemory;
+use super::order::Order;
+use super::streams::StreamId;
+use crate::backend::memory::{self, Direction, Pattern};
+use crate::backend::stream::{self, SideStream};
+use crate::backend::{DriverResult, Handle, device};
 use crate::report::{Request, Result};
-use crate::site::{Role, Site};
-use crate::status::Platform;
+use crate::site::Role;
 use crate::status::{ErrorKind, code};
-use crate::track::allocations::{self, Allocation, Memory};
+use crate::track::allocations::Memory;
 use cudarc::driver::sys::CUdeviceptr;
-use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut, LaunchArgs, SyncOnDrop};
+use cudarc::driver::{CudaEvent, CudaSlice, DevicePtr, DevicePtrMut, SyncOnDrop, ValidAsZeroBits};
+use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
 pub(super) struct HostVisible<T> {
-    /// Never dropped, since it would free the memory as if it were the device's.
+    /// For views and kernels. It only borrows its memory, its stream and its events from `order`, so it is never dropped.
     pub slice: ManuallyDrop<CudaSlice<T>>,
     /// 0 if it takes no bytes.
     pub address: CUdeviceptr,
-    allocation: Allocation,
-    /// Dropped ahead of the slice, which keeps their context alive.
-    users: ManuallyDrop<Arc<Users>>,
-    /// Unlike a `CudaSlice`, this hands out references to its elements.
-    elements: std::marker::PhantomData<T>,
+    pub order: Arc<Order>,
+    /// Unlike a `CudaSlice`, this hands out its elements.
+    elements: PhantomData<T>,
 }
 
+/// Takes over the event that a guard would record, and records nothing.
+///
 /// # Safety
 ///
-/// Nothing may use the memory afterwards.
-unsafe fn free(address: CUdeviceptr, kind: Memory) -> DriverResult<()> {
-    // SAFETY: the caller's promise.
-    unsafe { if kind == Memory::Pinned { memory::free_pinned(address) } else { memory::free(address) } }
-}
-
-/// The event that a guard would record. It records nothing.
-fn event_of(guard: SyncOnDrop<'_>) -> Option<Handle> {
-    let SyncOnDrop::Record(Some((event, _))) = &*ManuallyDrop::new(guard) else { return None };
-    Some(event.cu_event().addr())
-}
-
-/// For the null stream the driver answers with an error while a blocking stream captures.
-fn capture_state(stream: &CudaStream) -> DriverResult<bool> {
-    let _guard = ContextGuard::enter(Some(stream.context().cu_ctx().addr()))?;
-    stream::is_capturing(stream.cu_stream().addr())
+/// The event's owner must never be dropped.
+unsafe fn take_event(guard: SyncOnDrop<'_>) -> Option<CudaEvent> {
+    let SyncOnDrop::Record(Some((event, _))) = *ManuallyDrop::new(guard) else { return None };
+    // SAFETY: the caller's promise leaves this copy as the only owner.
+    Some(unsafe { std::ptr::read(event) })
 }
 
 impl<T> HostVisible<T> {
-    pub(super) fn unset(helper: Helper<'_>, len: usize, kind: Memory) -> Result<Self> {
+    pub(super) fn zeroed(helper: Helper<'_>, len: usize, kind: Memory) -> Result<Self>
+    where
+        T: ValidAsZeroBits,
+    {
         /// The least that the driver aligns to.
         const ALIGNMENT: usize = 256;
         let bytes = helper.bytes_for::<T>(len)?;
@@ -62,29 +55,47 @@ impl<T> HostVisible<T> {
             ));
         }
         helper.bind()?;
-        let address = match (bytes, kind) {
-            (0, _) => Ok(0),
-            (_, Memory::Pinned) => memory::allocate_pinned(bytes),
-            _ => memory::allocate_managed(bytes),
-        };
-        let address = address.map_err(|code| helper.failed(code, Some(Request::of::<T>(kind, len))))?;
-        // SAFETY: the memory holds `len` elements, and the slice is never dropped. If there is no
-        // slice, nothing else has the address.
-        let mut slice = unsafe { helper.adopt(address, len, kind).inspect_err(|_| _ = free(address, kind)) }?;
-        let read_event = event_of(slice.device_ptr(helper.stream).1);
-        let cudarc_events = [read_event, event_of(slice.device_ptr_mut(helper.stream).1)];
-        let allocation =
-            Allocation { origin: helper.origin, bytes, memory: kind, device: helper.stream.context().ordinal() };
-        if address != 0 {
-            allocations::record(Platform::Cuda, address, allocation);
+        let failed = |code: i32| helper.failed(code, Some(Request::of::<T>(kind, len)));
+        let buffer = Self::around(HostMemory::allocate(helper, bytes, kind).map_err(failed)?, helper, len)?;
+        if kind == Memory::Pinned {
+            // SAFETY: the memory is new, and holds `len` elements.
+            unsafe { buffer.host_pointer().write_bytes(0, len) };
+        } else if bytes != 0 {
+            helper.watch(Role::Enqueue, || buffer.zero_on_the_device(helper, bytes))?;
         }
-        Ok(Self {
-            slice: ManuallyDrop::new(slice),
-            address,
-            allocation,
-            users: ManuallyDrop::new(Users::register(address..address + bytes as u64, cudarc_events)),
-            elements: std::marker::PhantomData,
-        })
+        Ok(buffer)
+    }
+
+    fn around(memory: HostMemory, helper: Helper<'_>, len: usize) -> Result<Self> {
+        let (address, context) = (memory.address, helper.stream.context());
+        // SAFETY: the memory holds `len` elements, and the slice is never dropped.
+        let mut slice = ManuallyDrop::new(unsafe { helper.adopt::<T>(address, len, memory.allocation.memory) }?);
+        // cudarc has this stream wait for the new events, which on the null stream could break a capture.
+        let any_stream = context.per_thread_stream();
+        // SAFETY: the slice is never dropped. cudarc's `leak` would do the same, but first makes the stream wait.
+        let (home, read, write) = unsafe {
+            let read = take_event(slice.device_ptr(&any_stream).1);
+            let write = take_event(slice.device_ptr_mut(&any_stream).1);
+            (std::ptr::read(slice.stream()), read, write)
+        };
+        let shares_events = read.is_some();
+        let or_new = |event: Option<CudaEvent>| {
+            event.map_or_else(|| context.new_event(None), Ok).map_err(|error| helper.failed(error, None))
+        };
+        let order = Order::register(memory, &home, [or_new(read)?, or_new(write)?], shares_events);
+        Ok(Self { slice, address, order, elements: PhantomData })
+    }
+
+    /// The pages start out on the device that way. In a capture, the zeros must not wait for a replay.
+    fn zero_on_the_device(&self, helper: Helper<'_>, bytes: usize) -> Result<(), Code> {
+        // SAFETY: the memory is new, and has this many bytes.
+        let zero = |stream: Handle| unsafe { memory::set(self.address, Pattern::One(0), bytes, stream) };
+        let home = StreamId::of(helper.stream);
+        if home.is_closed_by_capture()? {
+            return Ok(at_once(home, zero)?);
+        }
+        zero(home.handle)?;
+        Ok(self.order.end(helper.stream, Access::Write)?)
     }
 
     pub(super) fn host_pointer(&self) -> *mut T {
@@ -93,158 +104,82 @@ impl<T> HostVisible<T> {
             .as_ptr()
     }
 
-    pub(super) fn begin_read<'a>(&'a self, stream: &'a CudaStream) -> SyncOnDrop<'a> {
-        follow(&self.users, stream, Access::Read).unwrap_or_else(|| self.slice.device_ptr(stream).1)
-    }
-
-    pub(super) fn begin_write<'a>(&'a mut self, stream: &'a CudaStream) -> SyncOnDrop<'a> {
-        self.users.forget_finished(stream.context());
-        follow(&self.users, stream, Access::Write).unwrap_or_else(|| self.slice.device_ptr_mut(stream).1)
-    }
-
-    fn is_recorded_by_cudarc(&self) -> bool {
-        self.slice.context().is_in_multi_stream_mode()
-    }
-
-    pub(super) fn lend_view(&self, access: Access) {
-        let (own, is_recorded) = (self.slice.stream(), self.is_recorded_by_cudarc());
-        let guard = ContextGuard::enter(Some(own.context().cu_ctx().addr()));
-        // Where cudarc records nothing, no event will show later that the view went into a graph.
-        let mut likely_streams =
-            [own.cu_stream().addr()].into_iter().chain((!is_recorded).then_some(stream::PER_THREAD));
-        if guard.is_ok() && likely_streams.any(|likely| stream::is_capturing(likely) == Ok(true)) {
-            self.users.note_capture();
-        }
-        if guard.is_ok() && is_recorded {
-            // It fails only in a lost context, which the view's use will meet too.
-            let _ = self.users.order_through_cudarc(access);
-        }
-        self.users.lend(access, |loan| loan.add_view(is_recorded));
-    }
-
-    pub(super) fn lend_to_kernel(&self, builder: &LaunchArgs<'_>, access: Access) {
-        let (target, _) = debug_output::stream_and_kernel(builder);
-        let (Some(handle), Ok(_guard)) = (target.stream(), ContextGuard::enter(target.context)) else {
-            return self.lend_view(access);
-        };
-        if stream::is_capturing(handle) == Ok(true) {
-            return self.users.note_capture();
-        }
-        // It fails only where the launch will.
-        let _ = self.users.order_stream(handle, access);
-        let is_unrecorded = stream::is_implicit(handle) && !debug_output::has_created_streams(builder);
-        self.users.lend(access, |loan| {
-            if is_unrecorded {
-                loan.add_unrecorded_kernel(handle);
+    /// Gives the first element once the device has finished with the buffer.
+    pub(super) fn wait_for_host(&self, helper: Helper<'_>, access: Access) -> Result<*mut T> {
+        if !self.order.is_empty() {
+            let failed = |code: i32| helper.failed(code, None);
+            helper.bind()?;
+            // A raw pointer may have taken the buffer to this thread's side of its own stream.
+            if !StreamId::of(helper.stream).is_closed_by_capture().map_err(failed)? {
+                helper.synchronize()?;
             }
-        });
+            self.order.synchronize(access).map_err(failed)?;
+        }
+        Ok(self.host_pointer())
     }
 
     #[track_caller]
-    pub(super) fn as_slice(&self) -> Result<&[T]> {
-        self.wait_for_host(helper!("as_slice", self.slice.stream())?, Access::Read)?;
-        // SAFETY: the elements are initialised, all writes are over, and a new one needs `&mut self`.
-        Ok(unsafe { std::slice::from_raw_parts(self.host_pointer(), self.slice.len()) })
+    pub(super) fn to_vec(&self) -> Result<Vec<T>> {
+        let helper = helper!("to_vec", self.slice.stream())?;
+        let (len, mut data) = (self.slice.len(), Vec::<T>::new());
+        if data.try_reserve_exact(len).is_err() {
+            return Err(helper.failed(code::OUT_OF_MEMORY, Some(Request::of::<T>(Memory::Host, len))));
+        }
+        let elements = self.wait_for_host(helper, Access::Read)?;
+        // SAFETY: the room is reserved, and no write is under way. Only a `DeviceRepr` gets into a buffer, and its bytes
+        // may be copied.
+        unsafe {
+            self.copy_on_the_host(helper, Direction::DeviceToHost, data.as_mut_ptr(), elements)?;
+            data.set_len(len);
+        }
+        Ok(data)
     }
 
     #[track_caller]
-    pub(super) fn as_mut_slice(&mut self) -> Result<&mut [T]> {
-        self.wait_for_host(helper!("as_mut_slice", self.slice.stream())?, Access::Write)?;
-        // SAFETY: the elements are initialised, all reads and writes are over, and this is the only borrow.
-        Ok(unsafe { std::slice::from_raw_parts_mut(self.host_pointer(), self.slice.len()) })
+    pub(super) fn copy_from_slice(&mut self, data: &[T]) -> Result<()> {
+        let helper = helper!("copy_from_slice", self.slice.stream())?;
+        helper.require_equal_lengths(data.len(), self.slice.len())?;
+        let elements = self.wait_for_host(helper, Access::Write)?;
+        // SAFETY: both have the same length, no use is under way, and this is the only borrow.
+        unsafe { self.copy_on_the_host(helper, Direction::HostToDevice, elements, data.as_ptr()) }
     }
 
-    /// Its own stream is waited for too, since a raw pointer or a graph may have taken the buffer there.
-    fn wait_for_host(&self, helper: Helper<'_>, access: Access) -> Result<()> {
-        if self.address == 0 {
+    /// # Safety
+    ///
+    /// One pointer is the buffer's, as `direction` says. The host may read `from` and write `to` for its length.
+    unsafe fn copy_on_the_host(
+        &self,
+        helper: Helper<'_>,
+        direction: Direction,
+        to: *mut T,
+        from: *const T,
+    ) -> Result<()> {
+        let allocation = self.order.memory.allocation;
+        let needs_driver = allocation.memory == Memory::Managed
+            && allocation.bytes != 0
+            && device::shares_managed_memory(allocation.device) != Ok(true);
+        if !needs_driver {
+            // SAFETY: the caller's promise.
+            unsafe { to.copy_from_nonoverlapping(from, self.slice.len()) };
             return Ok(());
         }
-        helper.bind()?;
-        let _guard = ContextGuard::enter(None).map_err(|code| helper.failed(code, None))?;
-        let is_own_in_capture = is_in_capture(helper.stream);
-        if !is_own_in_capture {
-            helper.watch(Role::Wait, || Ok(helper.stream.synchronize()?))?;
-        }
-        self.wait_for_users(access, is_own_in_capture).map_err(|code| {
-            let reason = "a view or a kernel may still be using the buffer, and a wait for that would break the \
-                          capture that is under way: use the buffer on the host before the capture begins";
-            match code {
-                code::CAPTURE_IMPLICIT => helper.refuse(ErrorKind::Other, reason.into()),
-                _ => helper.failed(code, None),
-            }
-        })
-    }
-
-    /// Fails with `CAPTURE_IMPLICIT` where a capture is in the way.
-    fn wait_for_users(&self, access: Access, is_own_in_capture: bool) -> DriverResult<()> {
-        if is_own_in_capture && self.users.has_unrecorded_work(access, self.is_recorded_by_cudarc()) {
-            return Err(code::CAPTURE_IMPLICIT);
-        }
-        self.users.wait(access, self.is_recorded_by_cudarc())
-    }
-
-    /// Leaves it be if a graph may hold its address, or if its users cannot be waited for.
-    fn wait_and_free(&self, own: &CudaStream) -> DriverResult<()> {
-        let _guard = ContextGuard::enter(Some(own.context().cu_ctx().addr()))?;
-        let state = stream::is_capturing(own.cu_stream().addr());
-        if self.users.is_captured() || state == Ok(true) {
-            return Ok(());
-        }
-        let is_own_in_capture = state == Err(code::CAPTURE_IMPLICIT);
-        if !is_own_in_capture {
-            stream::synchronize(own.cu_stream().addr())?;
-        }
-        match self.wait_for_users(Access::Write, is_own_in_capture) {
-            // SAFETY: the last owner is going, and the device is done with it.
-            Ok(()) if !self.users.is_captured() => unsafe { free(self.address, self.allocation.memory) },
-            Ok(()) | Err(code::CAPTURE_IMPLICIT) => Ok(()),
-            Err(code) => Err(code),
-        }
+        let (to, from) = (to.expose_provenance() as u64, from.expose_provenance() as u64);
+        // SAFETY: the caller's promise, and `at_once` waits for the copy.
+        let copy = |stream: Handle| unsafe { memory::copy(direction, to, from, allocation.bytes, stream) };
+        at_once(StreamId::of(helper.stream), copy).map_err(|code| helper.failed(code, None))
     }
 }
 
-/// Whether waiting for it would break a capture.
-fn is_in_capture(stream: &CudaStream) -> bool {
-    matches!(capture_state(stream), Ok(true) | Err(code::CAPTURE_IMPLICIT))
-}
-
-/// `None` during a capture, where cudarc's events make the graph's edges.
-fn follow<'a>(users: &'a Users, stream: &'a CudaStream, access: Access) -> Option<SyncOnDrop<'a>> {
-    if capture_state(stream) == Ok(true) {
-        users.note_capture();
-        return None;
-    }
-    Some(match users.begin(stream, access) {
-        // SAFETY: `users` keeps it until the buffer is borrowed mutably again, or dropped.
-        Ok(user) => unsafe { &*Arc::as_ptr(&user) }.guard(),
-        Err(_) => SyncOnDrop::sync_stream(stream),
-    })
+/// Runs the work on a stream of its own beside that one, and waits for it.
+fn at_once(beside: StreamId, work: impl FnOnce(Handle) -> DriverResult<()>) -> DriverResult<()> {
+    let _guard = beside.enter()?;
+    let side = SideStream::new()?;
+    work(side.handle())?;
+    stream::synchronize(side.handle())
 }
 
 impl<T> Drop for HostVisible<T> {
     fn drop(&mut self) {
-        // A destructor cannot know its caller, so the place is where the buffer was made.
-        const DROP: &Site = &Site { role: Role::Release, ..Site::helper("drop of the buffer made here") };
-        let stream = self.slice.stream().clone();
-        Users::unregister(self.address);
-        if self.address != 0
-            && let Err(code) = self.wait_and_free(&stream)
-            && code != code::SHUTTING_DOWN
-        {
-            let helper = Helper { origin: self.allocation.origin.with_site(DROP), stream: &stream, no_sync: true };
-            policy::report(&helper.failed(code, None));
-        }
-        // `leak` has the stream wait for cudarc's events, which must not meet a capture.
-        let must_stay = self.users.is_captured()
-            || (stream.context().is_managing_stream_synchronization() && is_in_capture(&stream));
-        // SAFETY: `self` is never used again.
-        unsafe { ManuallyDrop::drop(&mut self.users) };
-        if !must_stay {
-            // An error that cudarc is holding is for its next caller, and `leak` could replace it.
-            let deferred = stream.context().check_err();
-            // SAFETY: as above.
-            unsafe { ManuallyDrop::take(&mut self.slice) }.leak();
-            stream.context().record_err(deferred);
-        }
+        let _ = self.order.retire();
     }
 }

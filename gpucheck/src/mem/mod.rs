@@ -12,24 +12,31 @@
 //! # Ok::<(), gpucheck::Error>(())
 //! ```
 //!
+//! A buffer's uses happen one after another, on whichever streams, threads and contexts they are.
+//!
 //! Lengths count elements, and are multiplied by the element's size once, with overflow checked.
 //! Each error names the caller's line and the stream's device. Running out of memory is an ordinary
 //! error, whose report lists the lines that hold the most.
 
+mod background;
 mod buffers;
+mod copy;
 mod device;
+mod events;
+mod graphs;
 pub(crate) mod helper;
+mod host_memory;
 mod host_visible;
-mod loan;
 mod operand;
+mod order;
 pub mod raw;
+mod streams;
 mod transfer;
 mod usage;
-mod users;
 
 pub use crate::report::Usage;
 pub use crate::track::allocations::Holder;
 pub use buffers::{Managed, Pinned, managed, pinned};
+pub use copy::{CopyInto, copy, fill};
 pub use device::{alloc, alloc_zeros, to_device, to_host};
-pub use transfer::{CopyInto, copy, fill};
 pub use usage::{ensure_available, usage};

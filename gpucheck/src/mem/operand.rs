@@ -1,183 +1,257 @@
-//! The buffers of one copy or fill, and what must be recorded behind it so that the host waits for it.
+//! One buffer of a copy or a fill: what must come before the work, and what behind it.
 
+use super::buffers::{Managed, Pinned};
+use super::events::Event;
+use super::graphs::{Access, Capture, ReplayStream, Use};
 use super::helper::Code;
-use super::users::{Access, User, Users};
+use super::order::Order;
+use super::streams::{KeptStream, StreamId};
 use crate::adapter::older_cudarc::{BorrowedStream, borrow_stream};
-use crate::backend::memory::{self, Direction};
 use crate::backend::stream::{self, SideStream};
-use crate::backend::{Handle, event};
-use crate::status::code;
-use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, HostSlice, SyncOnDrop, result};
-use std::mem::MaybeUninit;
+use crate::backend::{DriverResult, Handle, memory};
+use crate::cast;
+use cudarc::driver::{CudaSlice, CudaStream, CudaViewMut, DevicePtr, DevicePtrMut, SyncOnDrop};
 use std::sync::Arc;
 
-/// A stream that is about to get a copy or a fill. Its context is current.
-pub struct Transfer<'a> {
-    stream: &'a CudaStream,
-    is_capturing: bool,
-    /// The buffers are shown this in place of a capturing stream that cudarc records nothing on. Some
-    /// have their stream wait for an event of theirs, and one from outside would break the capture.
-    substitute: Option<(BorrowedStream, SideStream)>,
+/// The stream that is about to get the work. Its context is current.
+pub(super) struct Destination<'a> {
+    pub stream: &'a Arc<CudaStream>,
+    pub id: StreamId,
+    pub capture: Option<Capture>,
 }
 
-/// To be dropped once the work is enqueued.
-pub struct Operand<'a> {
-    pub(super) address: u64,
-    stream: &'a CudaStream,
-    _guard: SyncOnDrop<'a>,
-    /// It is a part of a `Pinned` or a `Managed`.
-    user: Option<Arc<User>>,
-    /// It is cudarc's pinned or unified memory, whose host access waits for this event alone.
-    unrecorded_event: Option<Handle>,
+/// The stream that a buffer is shown when it is asked for its address.
+///
+/// cudarc has that stream wait for the buffer's events, and one from outside would break a capture. So a side stream
+/// stands in for a capturing one.
+pub(super) struct Shown<'a> {
+    real: &'a CudaStream,
+    side: Option<(BorrowedStream, SideStream)>,
 }
 
-impl Drop for Operand<'_> {
-    fn drop(&mut self) {
-        drop(self.user.as_deref().map(User::guard));
-        // An event cannot follow its buffer into another context.
-        if self.unrecorded_event.is_some_and(|event| event::record(event, self.stream.cu_stream().addr()).is_err()) {
-            drop(SyncOnDrop::sync_stream(self.stream));
+impl<'a> Shown<'a> {
+    pub(super) fn for_work_on(destination: &Destination<'a>) -> DriverResult<Self> {
+        let real: &CudaStream = destination.stream;
+        if destination.capture.is_none() {
+            return Ok(Self { real, side: None });
         }
+        let side = SideStream::new()?;
+        // SAFETY: the stream is this context's, and the two are dropped together.
+        let wrapped = unsafe { borrow_stream(real.context(), side.handle() as _) };
+        Ok(Self { real, side: Some((wrapped, side)) })
+    }
+
+    pub(super) fn stream(&self) -> &CudaStream {
+        self.side.as_ref().map_or(self.real, |(wrapped, _)| wrapped)
     }
 }
 
-/// With its tracking off, the program has taken all ordering on itself.
-fn skips_records(stream: &CudaStream) -> bool {
-    stream.context().is_event_tracking() && !stream.context().is_in_multi_stream_mode()
+/// What a buffer has shown of itself.
+pub(super) struct Buffer<'a> {
+    pub address: u64,
+    /// The stream that it was made on. cudarc's pinned buffers have none.
+    home: Option<Arc<CudaStream>>,
+    /// The event that every helper leaves behind itself. For a `CudaSlice` it is that of the reads, since a shared
+    /// borrow shows no other.
+    last_use: Option<Event>,
+    /// The event of a `CudaSlice`'s writes, which cudarc's readers wait for.
+    last_write: Option<Event>,
+    /// cudarc is using the events itself, and has made the shown stream wait for them.
+    is_ordered_by_cudarc: bool,
+    /// A guard that has no event is dropped behind the work, as cudarc would drop it.
+    guard: Option<SyncOnDrop<'a>>,
 }
 
-impl<'a> Transfer<'a> {
-    pub(super) fn on(stream: &'a CudaStream) -> Result<Self, Code> {
-        stream.context().bind_to_thread()?;
-        let handle = stream.cu_stream().addr();
-        let is_capturing = handle != stream::NULL && stream::is_capturing(handle)?;
-        let side = (is_capturing && skips_records(stream)).then(SideStream::new).transpose()?;
-        // SAFETY: the two are dropped together.
-        let wrap = |side: SideStream| (unsafe { borrow_stream(stream.context(), side.handle() as _) }, side);
-        Ok(Self { stream, is_capturing, substitute: side.map(wrap) })
+impl<'a> Buffer<'a> {
+    pub(super) fn new(address: u64, guard: SyncOnDrop<'a>, home: Option<Arc<CudaStream>>) -> Self {
+        let mut buffer =
+            Self { address, home, last_use: None, last_write: None, is_ordered_by_cudarc: false, guard: None };
+        if let SyncOnDrop::Record(Some((event, _))) = guard {
+            buffer.last_use = Some(Event::of(event));
+            buffer.is_ordered_by_cudarc = event.context().is_managing_stream_synchronization();
+            std::mem::forget(guard);
+        } else {
+            buffer.guard = Some(guard);
+        }
+        buffer
     }
 
-    pub(super) fn handle(&self) -> Handle {
-        self.stream.cu_stream().addr()
+    /// A whole `Pinned` or `Managed` is not asked through cudarc's traits, which would take the use for cudarc's.
+    pub(super) fn if_own<T, B: ?Sized>(buffer: &B) -> Option<Self> {
+        // SAFETY: only an address is taken out.
+        let address = unsafe {
+            let pinned = cast::view_ignoring_lifetimes::<B, Pinned<T>>(buffer).map(|pinned| pinned.0.address);
+            pinned.or_else(|| cast::view_ignoring_lifetimes::<B, Managed<T>>(buffer).map(|managed| managed.0.address))
+        }?;
+        Some(Self::new(address, SyncOnDrop::Record(None), None))
     }
 
-    fn shown(&self) -> &CudaStream {
-        self.substitute.as_ref().map_or(self.stream, |(substitute, _)| substitute)
+    pub(super) fn to_read<T, B: DevicePtr<T>>(buffer: &'a B, shown: &'a Shown<'_>) -> Self {
+        Self::if_own::<T, B>(buffer).unwrap_or_else(|| {
+            let (address, guard) = buffer.device_ptr(shown.stream());
+            Self::new(address, guard, Some(buffer.stream().clone()))
+        })
     }
 
-    pub(super) fn read<'b, T>(&'b self, buffer: &'b impl DevicePtr<T>) -> Result<Operand<'b>, Code> {
-        self.operand(buffer.device_ptr(self.shown()), self.shown(), Access::Read, false)
-    }
-
-    pub(super) fn write<'b, T>(&'b self, buffer: &'b mut impl DevicePtrMut<T>) -> Result<Operand<'b>, Code> {
-        self.operand(buffer.device_ptr_mut(self.shown()), self.shown(), Access::Write, false)
-    }
-
-    /// `shown` is the stream that the buffer has made its guard for.
-    fn operand<'b>(
-        &'b self,
-        (address, guard): (u64, SyncOnDrop<'b>),
-        shown: &CudaStream,
-        access: Access,
-        is_on_host: bool,
-    ) -> Result<Operand<'b>, Code> {
-        let (event, is_whole) = match guard {
-            // A whole `Pinned` or `Managed` has a wrapper of its own around the stream.
-            SyncOnDrop::Record(Some((_, on))) if !std::ptr::eq(on, shown) => (None, true),
-            SyncOnDrop::Record(Some((event, _))) => (Some(event.cu_event().addr()), false),
-            SyncOnDrop::Record(None) | SyncOnDrop::Sync(_) => (None, false),
+    pub(super) fn to_write<T, B: DevicePtrMut<T>>(buffer: &'a mut B, shown: &'a Shown<'_>) -> Self {
+        if let Some(own) = Self::if_own::<T, B>(buffer) {
+            return own;
+        }
+        // SAFETY: only an event's handle is taken out.
+        let last_read = unsafe {
+            let slice = cast::view_ignoring_lifetimes::<B, CudaSlice<T>>(buffer);
+            let view = cast::view_ignoring_lifetimes::<B, CudaViewMut<'_, T>>(buffer);
+            let of_slice = slice.and_then(|slice| Buffer::to_read(slice, shown).last_use);
+            of_slice.or_else(|| Buffer::to_read(view?, shown).last_use)
         };
-        let mut operand = Operand { address, stream: self.stream, _guard: guard, user: None, unrecorded_event: None };
-        let users = Users::at(address);
-        if let Some(users) = users.as_ref().filter(|_| !is_whole && !is_on_host) {
-            users.settle_view(access);
+        let home = buffer.stream().clone();
+        let (address, guard) = buffer.device_ptr_mut(shown.stream());
+        let mut buffer = Self::new(address, guard, Some(home));
+        if let Some(last_read) = last_read {
+            buffer.last_write = buffer.last_use.replace(last_read);
         }
-        match users {
-            Some(users) if self.is_capturing => users.note_capture(),
-            Some(users) if !is_whole || shown != self.stream => operand.user = Some(users.begin(self.stream, access)?),
-            None if !self.is_capturing && skips_records(self.stream) => {
-                operand.unrecorded_event = event.filter(|_| is_on_host || memory::is_managed(address));
-            }
-            _ => {}
+        buffer
+    }
+
+    /// Whether it is a slice, an array or a `Vec`, which cannot wait for a copy by itself.
+    pub(super) fn is_plain(&self) -> bool {
+        matches!(self.guard, Some(SyncOnDrop::Sync(None)))
+    }
+
+    fn has_event(&self) -> bool {
+        self.last_use.is_some()
+    }
+
+    /// `None` where every context reaches the memory alike.
+    pub(super) fn context(&self) -> Option<Handle> {
+        Some(self.home.as_ref()?.context().cu_ctx().addr())
+    }
+
+    /// The home stream, if uses that left no event may be there. It also gets the buffer's free.
+    fn unordered_home(&self, stream: StreamId) -> Option<KeptStream> {
+        let home = self.home.as_ref()?;
+        // With no events, the program has taken the order within a context on itself.
+        let is_ours_to_order = self.has_event() || self.context() != Some(stream.context);
+        let is_apart = !StreamId::of(home).is_in_order_with(stream);
+        (is_ours_to_order && is_apart && !self.is_ordered_by_cudarc).then(|| KeptStream::new(home))
+    }
+}
+
+/// A buffer whose earlier uses are ahead of the work.
+pub(super) struct Operand<'a> {
+    pub buffer: Buffer<'a>,
+    access: Access,
+    /// The buffer is a `Pinned` or a `Managed`, or a part of one.
+    own: Option<Arc<Order>>,
+    /// Streams whose later work may use the buffer without waiting for any event.
+    followers: Vec<KeptStream>,
+    /// cudarc is making the graph's edges from this buffer's events.
+    has_captured_events: bool,
+}
+
+impl<'a> Operand<'a> {
+    pub(super) fn begin(
+        buffer: Buffer<'a>,
+        bytes: usize,
+        access: Access,
+        destination: &Destination<'_>,
+        shown: &Shown<'_>,
+    ) -> Result<Self, Code> {
+        // A wait of cudarc's that has failed is parked there.
+        destination.stream.context().check_err()?;
+        let new_use = Use { addresses: buffer.address..buffer.address.saturating_add(bytes as u64), access };
+        let own = Order::at(buffer.address);
+        let mut operand = Self { buffer, access, own, followers: Vec::new(), has_captured_events: false };
+        match destination.capture {
+            Some(capture) => operand.begin_in_capture(&new_use, capture, destination, shown)?,
+            None => operand.begin_on_stream(&new_use, destination)?,
         }
+        destination.id.bind()?;
         Ok(operand)
     }
 
-    /// Fails if `from` does not have `to`'s length after all: `HostSlice` is a safe trait.
-    pub(super) fn upload<T>(
-        &self,
-        from: &(impl HostSlice<T> + ?Sized),
-        to: &mut impl DevicePtrMut<T>,
-    ) -> Result<(), Code> {
-        // SAFETY: the elements are used in this stream's order, or else staged because they have no guard.
-        let (elements, guard) = unsafe { from.stream_synced_slice(self.shown()) };
-        if elements.len() != to.len() {
-            return Err(code::INVALID_VALUE.into());
+    fn begin_on_stream(&mut self, new_use: &Use, destination: &Destination<'_>) -> DriverResult<()> {
+        let stream = destination.id;
+        if self.own.is_some() || self.buffer.has_event() {
+            self.followers = ReplayStream::ahead_of(new_use, stream)?;
         }
-        let mut address = elements.as_ptr().expose_provenance() as u64;
-        if matches!(guard, SyncOnDrop::Sync(None)) && Users::at(address).is_none() {
-            address = self.lasting(elements)?;
+        if let Some(own) = &self.own {
+            return own.begin(stream);
         }
-        let (from, to) = (self.operand((address, guard), self.shown(), Access::Read, true)?, self.write(to)?);
-        // SAFETY: both have this many bytes, and their guards are alive.
-        Ok(unsafe {
-            memory::copy(Direction::HostToDevice, to.address, from.address, size_of_val(elements), self.handle())
-        }?)
+        if let Some(event) = self.buffer.last_use
+            && !self.buffer.is_ordered_by_cudarc
+        {
+            event.put_ahead_of(stream.handle)?;
+        }
+        if let Some(home) = self.buffer.unordered_home(stream) {
+            home.put_ahead_of(stream)?;
+            if home.id.context != stream.context {
+                // cudarc frees the buffer on its home's handle in whichever context is current, which is now this one.
+                self.followers.extend(KeptStream::implicit(destination.stream.context(), home.id.handle));
+            }
+            self.followers.push(home);
+        }
+        Ok(())
     }
 
-    /// The two must have the same length. If `to` has no guard, the caller waits for the stream.
-    pub(super) fn download<T>(
-        &self,
-        from: &impl DevicePtr<T>,
-        to: &mut (impl HostSlice<T> + ?Sized),
-    ) -> Result<(), Code> {
-        // SAFETY: the elements are used only in this stream's order.
-        let (elements, guard) = unsafe { to.stream_synced_mut_slice(self.shown()) };
-        let (address, bytes) = (elements.as_mut_ptr().expose_provenance() as u64, size_of_val(elements));
-        let (to, from) = (self.operand((address, guard), self.shown(), Access::Write, true)?, self.read(from)?);
-        // SAFETY: both have this many bytes, and their guards are alive.
-        Ok(unsafe { memory::copy(Direction::DeviceToHost, to.address, from.address, bytes, self.handle()) }?)
+    fn begin_in_capture(
+        &mut self,
+        new_use: &Use,
+        capture: Capture,
+        destination: &Destination<'_>,
+        shown: &Shown<'_>,
+    ) -> DriverResult<()> {
+        let (stream, side) = (destination.id, StreamId::of(shown.stream()));
+        let has_joined = stream::is_capturing(side.handle)?;
+        if has_joined {
+            stream.join(side)?;
+        }
+        if let Some(own) = &self.own {
+            own.begin_in_capture(capture, stream)?;
+        } else if self.buffer.is_ordered_by_cudarc {
+            // Memory that the graph itself allocates has no id.
+            self.has_captured_events = has_joined || memory::buffer_id(self.buffer.address).is_none();
+            if !has_joined {
+                side.synchronize()?;
+            }
+        } else if let Some(event) = self.buffer.last_use {
+            event.put_ahead_of_replays(stream)?;
+            self.buffer.unordered_home(stream).iter().try_for_each(KeptStream::synchronize)?;
+        } else {
+            return Ok(());
+        }
+        capture.add(new_use, Some(&KeptStream::new(destination.stream)))
     }
 
-    /// The two must have the same length.
-    pub(super) fn copy_on_device<T>(
-        &self,
-        from: &impl DevicePtr<T>,
-        to: &mut impl DevicePtrMut<T>,
-    ) -> Result<(), Code> {
-        let (bytes, home, context) = (from.num_bytes(), from.stream(), self.stream.context());
-        if home.context() == context {
-            let (from, to) = (self.read(from)?, self.write(to)?);
-            // SAFETY: both have this many bytes, and their guards are alive.
-            return Ok(unsafe {
-                memory::copy(Direction::DeviceToDevice, to.address, from.address, bytes, self.handle())
-            }?);
-        }
-        // The source's events can be recorded only in its own context.
-        let claimed = from.device_ptr(home);
-        // Before 0.19.5 cudarc's `join` refuses a stream of another context.
-        let ready = home.record_event(None)?;
-        context.bind_to_thread()?;
-        stream::wait_for_event(self.handle(), ready.cu_event().addr())?;
-        let (from, to) = (self.operand(claimed, home, Access::Read, false)?, self.write(to)?);
-        let (from_context, stream) = (home.context().cu_ctx(), self.stream.cu_stream());
-        // SAFETY: as above.
-        Ok(unsafe {
-            result::memcpy_peer_async(context.cu_ctx(), to.address, from_context, from.address, bytes, stream)
-        }?)
+    /// Whether the memory is a `Pinned`'s or a `Managed`'s, which any device can reach.
+    pub(super) fn is_own(&self) -> bool {
+        self.own.is_some()
     }
 
-    /// Where an upload can read the elements. A graph does so each time that it runs, for as long as it
-    /// lives, so it gets a copy that is never freed.
-    pub(super) fn lasting<T>(&self, elements: &[T]) -> Result<u64, Code> {
-        if !self.is_capturing {
-            return Ok(elements.as_ptr().expose_provenance() as u64);
+    /// Comes behind the work, unless the host waits for that.
+    pub(super) fn end(self, destination: &Destination<'_>) -> DriverResult<()> {
+        let Buffer { last_use, last_write, .. } = self.buffer;
+        if destination.capture.is_some() {
+            return match last_write.or(last_use) {
+                Some(event) if self.has_captured_events => event.record_in_capture(destination.id.handle),
+                _ => Ok(()),
+            };
         }
-        let mut staged = Vec::<MaybeUninit<T>>::new();
-        staged.try_reserve_exact(elements.len()).map_err(|_| code::OUT_OF_MEMORY)?;
-        let start = std::mem::ManuallyDrop::new(staged).as_mut_ptr();
-        // SAFETY: the room is reserved, and only the driver ever reads it.
-        unsafe { start.copy_from_nonoverlapping(elements.as_ptr().cast(), elements.len()) };
-        Ok(start.expose_provenance() as u64)
+        self.followers.iter().try_for_each(|follower| follower.put_behind(destination.id))?;
+        if let Some(own) = &self.own {
+            return own.end(destination.stream, self.access);
+        }
+        match last_use {
+            Some(event) if self.reads_beside_its_home(destination.id) && !event.is_done() => {
+                event.move_behind_on_the_side(destination.id)
+            }
+            _ => last_write.into_iter().chain(last_use).try_for_each(|event| event.move_behind(destination.stream)),
+        }
+    }
+
+    /// Such a copy may run beside a kernel that reads the buffer too, and its stream should not then wait for that.
+    fn reads_beside_its_home(&self, stream: StreamId) -> bool {
+        let is_apart = self.buffer.home.as_deref().is_some_and(|home| StreamId::of(home) != stream);
+        self.access == Access::Read && self.buffer.is_ordered_by_cudarc && is_apart
     }
 }

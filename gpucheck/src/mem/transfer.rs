@@ -1,173 +1,249 @@
-//! Copies and fills.
+//! The driver's calls for one copy or fill, between what its operands need before and behind them.
 
-use super::helper::{Code, helper};
-use super::operand::Transfer;
-use super::{Managed, Pinned};
-use crate::backend::memory::{self, Direction, Pattern};
+use super::graphs::{Access, Capture};
+use super::helper::Code;
+use super::operand::{Buffer, Destination, Operand, Shown};
+use super::streams::StreamId;
+use crate::backend::memory::{self, Direction, MemoryType, Pattern};
+use crate::backend::{ContextGuard, DriverResult, stream};
 use crate::cast;
-use crate::report::Result;
-use crate::site::Role;
-use crate::status::ErrorKind;
-use cudarc::driver::{
-    CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceRepr, HostSlice, PinnedHostSlice,
-    UnifiedSlice,
-};
-use sealed::{Buffer, Device, Host, Route};
+use crate::status::code;
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, HostSlice};
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-/// The pairs of buffers that [`copy`] takes: any two with the same element, unless both are on the
-/// host. It cannot be implemented outside gpucheck.
-///
-/// | Side | Buffers |
-/// |---|---|
-/// | Host | slices, arrays, `Vec`, [`Pinned`], cudarc's `PinnedHostSlice` |
-/// | Device | `CudaSlice`, `CudaView`, `CudaViewMut`, [`Managed`], cudarc's `UnifiedSlice` |
-#[diagnostic::on_unimplemented(
-    message = "`mem::copy` cannot copy `{Self}` into `{To}`",
-    note = "both must hold the same element, and at least one must be on the device"
-)]
-pub trait CopyInto<To: ?Sized>: sealed::Pair<To> {}
+/// Up to this size the driver sets an upload from pageable memory aside, and beyond it waits for the stream. An upload
+/// from any other plain slice does the same.
+const MOST_BYTES_STAGED: usize = 2 << 20;
 
-#[diagnostic::do_not_recommend]
-impl<From: sealed::Pair<To> + ?Sized, To: ?Sized> CopyInto<To> for From {}
-
-mod sealed {
-    use super::{Code, Transfer};
-
-    pub struct Host;
-    pub struct Device;
-
-    pub trait Buffer {
-        type Element;
-        type Side;
-        /// It is ordinary Rust memory, which cannot wait for a copy by itself.
-        const IS_PLAIN: bool;
-        fn length(&self) -> usize;
-    }
-
-    pub trait Route<From: ?Sized, To: ?Sized> {
-        fn copy(transfer: &Transfer<'_>, from: &From, to: &mut To) -> Result<(), Code>;
-    }
-
-    pub trait Pair<To: ?Sized> {
-        const ELEMENT_SIZE: usize;
-        const INTO_PLAIN: bool;
-        fn lengths(&self, to: &To) -> (usize, usize);
-        fn copy(&self, transfer: &Transfer<'_>, to: &mut To) -> Result<(), Code>;
-    }
+/// A stream that is about to get a copy or a fill.
+pub struct Transfer<'a> {
+    destination: Destination<'a>,
+    /// It keeps the waits and questions here from breaking another stream's capture.
+    _relaxed: ContextGuard,
 }
 
-impl<From: Buffer + ?Sized, To: Buffer<Element = From::Element> + ?Sized> sealed::Pair<To> for From
-where
-    (From::Side, To::Side): Route<From, To>,
-{
-    const ELEMENT_SIZE: usize = size_of::<From::Element>();
-    const INTO_PLAIN: bool = To::IS_PLAIN;
-
-    fn lengths(&self, to: &To) -> (usize, usize) {
-        (self.length(), to.length())
+impl<'a> Transfer<'a> {
+    pub(super) fn on(stream: &'a Arc<CudaStream>) -> Result<Self, Code> {
+        stream.context().bind_to_thread()?;
+        let id = StreamId::of(stream);
+        let destination = Destination { stream, id, capture: Capture::on(id)? };
+        Ok(Self { destination, _relaxed: ContextGuard::enter(None)? })
     }
 
-    fn copy(&self, transfer: &Transfer<'_>, to: &mut To) -> Result<(), Code> {
-        <(From::Side, To::Side)>::copy(transfer, self, to)
+    fn shown(&self) -> DriverResult<Shown<'a>> {
+        Shown::for_work_on(&self.destination)
     }
-}
 
-macro_rules! buffers {
-    ($($side:ident, plain $is_plain:literal: $($buffer:ty $(where const $length:ident)?),*;)*) => {$($(
-        impl<T $(, const $length: usize)?> Buffer for $buffer {
-            type Element = T;
-            type Side = $side;
-            const IS_PLAIN: bool = $is_plain;
-            fn length(&self) -> usize {
-                Self::len(self)
+    fn read<'b, T>(
+        &self,
+        buffer: &'b impl DevicePtr<T>,
+        bytes: usize,
+        shown: &'b Shown<'_>,
+    ) -> Result<Operand<'b>, Code> {
+        Operand::begin(Buffer::to_read(buffer, shown), bytes, Access::Read, &self.destination, shown)
+    }
+
+    fn write<'b, T>(
+        &self,
+        buffer: &'b mut impl DevicePtrMut<T>,
+        bytes: usize,
+        shown: &'b Shown<'_>,
+    ) -> Result<Operand<'b>, Code> {
+        Operand::begin(Buffer::to_write(buffer, shown), bytes, Access::Write, &self.destination, shown)
+    }
+
+    /// Work that has failed may have begun, so every operand ends all the same.
+    fn end<const N: usize>(&self, mut outcome: DriverResult<()>, operands: [Operand<'_>; N]) -> Result<(), Code> {
+        for operand in operands {
+            outcome = outcome.and(operand.end(&self.destination)).and(self.destination.id.bind());
+        }
+        Ok(outcome?)
+    }
+
+    /// # Safety
+    ///
+    /// As for `memory::copy`.
+    unsafe fn copy(&self, direction: Direction, to: u64, from: u64, bytes: usize) -> DriverResult<()> {
+        // SAFETY: the caller's promise.
+        unsafe { memory::copy(direction, to, from, bytes, self.destination.id.handle) }
+    }
+
+    /// Fails if `from` does not have `to`'s length after all: `HostSlice` is a safe trait.
+    pub(super) fn upload<T, From: HostSlice<T> + ?Sized>(
+        &self,
+        from: &From,
+        to: &mut impl DevicePtrMut<T>,
+    ) -> Result<(), Code> {
+        let (bytes, shown_to_source, shown_to_target) = (to.num_bytes(), self.shown()?, self.shown()?);
+        let source = match Buffer::if_own::<T, From>(from) {
+            Some(own) => own,
+            None => {
+                // SAFETY: the elements are read in this stream's order, unless they are a plain slice.
+                let (elements, guard) = unsafe { from.stream_synced_slice(shown_to_source.stream()) };
+                if size_of_val(elements) != bytes {
+                    return Err(code::INVALID_VALUE.into());
+                }
+                let source = Buffer::new(elements.as_ptr().expose_provenance() as u64, guard, None);
+                if source.is_plain() {
+                    let to = self.write(to, bytes, &shown_to_target)?;
+                    // SAFETY: the operand has as many bytes as the elements.
+                    return self.end(unsafe { self.upload_plain(elements, to.buffer.address) }, [to]);
+                }
+                source
+            }
+        };
+        let from = Operand::begin(source, bytes, Access::Read, &self.destination, &shown_to_source)?;
+        let to = self.write(to, bytes, &shown_to_target)?;
+        // SAFETY: both have this many bytes, and their later uses will wait for the copy.
+        let outcome = unsafe { self.copy(Direction::HostToDevice, to.buffer.address, from.buffer.address, bytes) };
+        self.end(outcome, [to, from])
+    }
+
+    /// Has finished with the elements when it returns, whatever memory they are in.
+    ///
+    /// # Safety
+    ///
+    /// The stream may write as many bytes at `to`.
+    unsafe fn upload_plain<T>(&self, elements: &[T], to: u64) -> DriverResult<()> {
+        let (address, bytes) = (elements.as_ptr().expose_provenance() as u64, size_of_val(elements));
+        // SAFETY: the caller's promise. Each source below is pageable, outlasts its graph, or is waited for.
+        let upload = |from: u64| unsafe { self.copy(Direction::HostToDevice, to, from, bytes) };
+        if let Some(capture) = self.destination.capture {
+            upload(capture.keep_staged(bytes_of(elements)?)?)
+        } else if memory::memory_type(address) == Ok(MemoryType::Pageable) {
+            upload(address)
+        } else if bytes <= MOST_BYTES_STAGED {
+            upload(bytes_of(elements)?.as_ptr().expose_provenance() as u64)
+        } else {
+            upload(address).and_then(|()| stream::synchronize(self.destination.id.handle))
+        }
+    }
+
+    /// The two must have the same length. If `to` is a plain slice, the caller waits for the stream.
+    pub(super) fn download<T, To: HostSlice<T> + ?Sized>(
+        &self,
+        from: &impl DevicePtr<T>,
+        to: &mut To,
+    ) -> Result<(), Code> {
+        let (bytes, shown_to_source, shown_to_target) = (from.num_bytes(), self.shown()?, self.shown()?);
+        let target = match Buffer::if_own::<T, To>(to) {
+            Some(own) => own,
+            None => {
+                // SAFETY: the elements are written only in this stream's order.
+                let (elements, guard) = unsafe { to.stream_synced_mut_slice(shown_to_target.stream()) };
+                let target = Buffer::new(elements.as_mut_ptr().expose_provenance() as u64, guard, None);
+                if target.is_plain() {
+                    // SAFETY: the slice has this many bytes, and the caller waits.
+                    return unsafe { self.download_to(from, target.address, bytes) };
+                }
+                target
+            }
+        };
+        let to = Operand::begin(target, bytes, Access::Write, &self.destination, &shown_to_target)?;
+        let from = self.read(from, bytes, &shown_to_source)?;
+        // SAFETY: both have this many bytes, and their later uses will wait for the copy.
+        let outcome = unsafe { self.copy(Direction::DeviceToHost, to.buffer.address, from.buffer.address, bytes) };
+        self.end(outcome, [to, from])
+    }
+
+    /// # Safety
+    ///
+    /// The caller may write this many bytes at `to`, and waits for the stream while it still borrows `from`. So the
+    /// read leaves no event.
+    pub(super) unsafe fn download_to<T>(&self, from: &impl DevicePtr<T>, to: u64, bytes: usize) -> Result<(), Code> {
+        let shown = self.shown()?;
+        let from = self.read(from, bytes, &shown)?;
+        // SAFETY: the caller's promise.
+        Ok(unsafe { self.copy(Direction::DeviceToHost, to, from.buffer.address, bytes) }?)
+    }
+
+    /// The two must have the same length.
+    pub(super) fn copy_on_device<T>(
+        &self,
+        from: &impl DevicePtr<T>,
+        to: &mut impl DevicePtrMut<T>,
+    ) -> Result<(), Code> {
+        let (bytes, shown_to_source, shown_to_target) = (from.num_bytes(), self.shown()?, self.shown()?);
+        let from = self.read(from, bytes, &shown_to_source)?;
+        let to = self.write(to, bytes, &shown_to_target)?;
+        let direction = self.direction_between(&from, &to);
+        // SAFETY: both have this many bytes, and their later uses will wait for the copy.
+        let outcome = unsafe { self.copy(direction, to.buffer.address, from.buffer.address, bytes) };
+        self.end(outcome, [to, from])
+    }
+
+    /// Another device's pool is reached only by a copy that names its context.
+    fn direction_between(&self, from: &Operand<'_>, to: &Operand<'_>) -> Direction {
+        match (self.foreign_context(from), self.foreign_context(to)) {
+            (None, None) => Direction::DeviceToDevice,
+            _ if self.destination.capture.is_some() => Direction::DeviceToDevice,
+            (from, to) => {
+                let own = self.destination.id.context;
+                Direction::BetweenContexts { to: to.unwrap_or(own), from: from.unwrap_or(own) }
             }
         }
-    )*)*};
-}
-
-buffers! {
-    Host, plain true: [T], [T; N] where const N, Vec<T>;
-    Host, plain false: Pinned<T>, PinnedHostSlice<T>;
-    Device, plain false: CudaSlice<T>, CudaView<'_, T>, CudaViewMut<'_, T>, Managed<T>, UnifiedSlice<T>;
-}
-
-impl<T: DeviceRepr, From: Buffer<Element = T> + HostSlice<T> + ?Sized, To: DevicePtrMut<T>> Route<From, To>
-    for (Host, Device)
-{
-    fn copy(transfer: &Transfer<'_>, from: &From, to: &mut To) -> Result<(), Code> {
-        transfer.upload(from, to)
     }
-}
 
-impl<T: DeviceRepr, From: Buffer<Element = T> + DevicePtr<T>, To: HostSlice<T> + ?Sized> Route<From, To>
-    for (Device, Host)
-{
-    fn copy(transfer: &Transfer<'_>, from: &From, to: &mut To) -> Result<(), Code> {
-        transfer.download(from, to)
+    fn foreign_context(&self, operand: &Operand<'_>) -> Option<usize> {
+        let context = operand.buffer.context()?;
+        (context != self.destination.id.context && !operand.is_own()).then_some(context)
     }
-}
 
-impl<T, From: Buffer<Element = T> + DevicePtr<T>, To: DevicePtrMut<T>> Route<From, To> for (Device, Device) {
-    fn copy(transfer: &Transfer<'_>, from: &From, to: &mut To) -> Result<(), Code> {
-        transfer.copy_on_device(from, to)
+    /// # Safety
+    ///
+    /// The buffer has this many bytes, is in the stream's context, and takes zeros as its elements.
+    pub(super) unsafe fn zero<T>(&self, buffer: &mut impl DevicePtrMut<T>, bytes: usize) -> Result<(), Code> {
+        let shown = self.shown()?;
+        let target = self.write(buffer, bytes, &shown)?;
+        // SAFETY: the caller's promise.
+        let outcome = unsafe { memory::set(target.buffer.address, Pattern::One(0), bytes, self.destination.id.handle) };
+        self.end(outcome, [target])
     }
-}
 
-/// Copies a whole buffer into another of the same length, in stream order.
-///
-/// ```no_run
-/// # use gpucheck::mem;
-/// # let stream = gpucheck::cudarc::driver::CudaContext::new(0)?.default_stream();
-/// let mut buffer = mem::alloc_zeros::<u32>(&stream, 8)?;
-/// mem::copy(&stream, &[1, 2, 3], &mut buffer.slice_mut(..3))?;
-/// # Ok::<(), gpucheck::Error>(())
-/// ```
-///
-/// A copy into a slice, an array or a `Vec` waits for the stream, and is refused during a capture.
-/// Others may still be running when this returns. A graph gets a copy of a slice, an array or a `Vec`
-/// as it is now: to give each replay new data, upload from a [`Pinned`].
-///
-/// # Errors
-///
-/// [`ErrorKind::LengthMismatch`], with nothing written, or whatever the driver says.
-#[track_caller]
-pub fn copy<From: CopyInto<To> + ?Sized, To: ?Sized>(stream: &Arc<CudaStream>, from: &From, to: &mut To) -> Result<()> {
-    let helper = helper!("mem::copy", stream)?;
-    match from.lengths(to) {
-        (have, room) if have != room => Err(helper.refuse(
-            ErrorKind::LengthMismatch,
-            format!("the source has {have} elements and the destination has {room}"),
-        )),
-        (len, _) if len == 0 || From::ELEMENT_SIZE == 0 => Ok(()),
-        _ if From::INTO_PLAIN => helper.download(|| from.copy(&Transfer::on(stream)?, to)),
-        _ => helper.watch(Role::Enqueue, || from.copy(&Transfer::on(stream)?, to)),
-    }
-}
-
-/// Sets every element of a device, pinned or managed buffer, in stream order.
-///
-/// # Errors
-///
-/// Whatever the driver says.
-#[track_caller]
-pub fn fill<T: DeviceRepr + Copy>(stream: &Arc<CudaStream>, buffer: &mut impl DevicePtrMut<T>, value: T) -> Result<()> {
-    let helper = helper!("mem::fill", stream)?;
-    let len = buffer.len();
-    if helper.bytes_for::<T>(len)? == 0 {
-        return Ok(());
-    }
-    helper.watch(Role::Enqueue, || {
-        let transfer = Transfer::on(stream)?;
-        let target = transfer.write(buffer)?;
+    /// The buffer has `len` elements, which take more than 0 bytes.
+    pub(super) fn fill<T: Copy>(&self, buffer: &mut impl DevicePtrMut<T>, value: T, len: usize) -> Result<(), Code> {
+        let shown = self.shown()?;
+        let target = self.write(buffer, len * size_of::<T>(), &shown)?;
         // SAFETY: the buffer is borrowed mutably, and has `len` elements, of the pattern's size if any.
-        unsafe {
-            match pattern(&value) {
-                Some(pattern) => Ok(memory::set(target.address, pattern, len, transfer.handle())?),
-                None => fill_by_doubling(&transfer, target.address, value, len),
+        let outcome = unsafe {
+            // The driver promises that a copy reaches another device's memory, and not that a memset does.
+            match (pattern(&value), self.foreign_context(&target)) {
+                (Some(pattern), None) => memory::set(target.buffer.address, pattern, len, self.destination.id.handle),
+                _ => self.fill_by_doubling(&target, value, len),
             }
+        };
+        self.end(outcome, [target])
+    }
+
+    /// Uploads one element, then copies the filled part onto the rest until none is left.
+    ///
+    /// # Safety
+    ///
+    /// The stream may write `len` elements of the target, and `len` is not 0.
+    unsafe fn fill_by_doubling<T: Copy>(&self, target: &Operand<'_>, value: T, len: usize) -> DriverResult<()> {
+        let (start, direction) = (target.buffer.address, self.direction_between(target, target));
+        // SAFETY: the caller's promise.
+        unsafe { self.upload_plain(&[value], start) }?;
+        let (mut filled, bytes) = (size_of::<T>(), len * size_of::<T>());
+        while filled < bytes {
+            let step = filled.min(bytes - filled);
+            // SAFETY: both ranges are inside the buffer, and the first ends before the second starts.
+            unsafe { self.copy(direction, start + filled as u64, start, step) }?;
+            filled += step;
         }
-    })
+        Ok(())
+    }
+}
+
+/// A copy in pageable memory, padding included.
+fn bytes_of<T>(elements: &[T]) -> DriverResult<Vec<MaybeUninit<u8>>> {
+    // SAFETY: any byte is a valid `MaybeUninit<u8>`, and the slice has this many.
+    let bytes = unsafe { std::slice::from_raw_parts(elements.as_ptr().cast(), size_of_val(elements)) };
+    let mut copy = Vec::new();
+    copy.try_reserve_exact(bytes.len()).map_err(|_| code::OUT_OF_MEMORY)?;
+    copy.extend_from_slice(bytes);
+    Ok(copy)
 }
 
 /// Only for types known to have no padding, which Rust may not read.
@@ -181,23 +257,4 @@ fn pattern<T>(value: &T) -> Option<Pattern> {
     }
     try_types!(u8 => One u8, i8 => One u8, u16 => Two u16, i16 => Two u16, u32 => Four u32, i32 => Four u32, f32 => Four u32);
     None
-}
-
-/// Uploads one element, then copies the filled part onto the rest until none is left.
-///
-/// # Safety
-///
-/// The caller may write `len` elements at `start`, and `len` is not 0.
-unsafe fn fill_by_doubling<T>(transfer: &Transfer<'_>, start: u64, value: T, len: usize) -> Result<(), Code> {
-    let (first, stream) = (transfer.lasting(std::slice::from_ref(&value))?, transfer.handle());
-    // SAFETY: the caller's promise, and `first` holds one element.
-    unsafe { memory::copy(Direction::HostToDevice, start, first, size_of::<T>(), stream) }?;
-    let (mut filled, bytes) = (size_of::<T>(), len * size_of::<T>());
-    while filled < bytes {
-        let step = filled.min(bytes - filled);
-        // SAFETY: both ranges are inside the buffer, and the first ends before the second starts.
-        unsafe { memory::copy(Direction::DeviceToDevice, start + filled as u64, start, step, stream) }?;
-        filled += step;
-    }
-    Ok(())
 }

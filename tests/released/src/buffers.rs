@@ -29,13 +29,13 @@ macro_rules! checks_of {
 
             /// The methods ask nothing of the element.
             fn lengths<T>(buffer: &mut $buffer<T>, part: Range<usize>) -> Result<[usize; 5]> {
-                let shared: &[T] = buffer.as_slice()?;
+                let shared: &[T] = unsafe { buffer.as_slice() }?;
                 let shared = shared.len();
-                let exclusive: &mut [T] = buffer.as_mut_slice()?;
+                let exclusive: &mut [T] = unsafe { buffer.as_mut_slice() }?;
                 let exclusive = exclusive.len();
-                let view: CudaView<'_, T> = buffer.slice(part.clone());
+                let view: CudaView<'_, T> = unsafe { buffer.slice(part.clone()) };
                 let view = view.len();
-                let view_mut: CudaViewMut<'_, T> = buffer.slice_mut(part);
+                let view_mut: CudaViewMut<'_, T> = unsafe { buffer.slice_mut(part) };
                 let view_mut = view_mut.len();
                 Ok([$buffer::len(buffer), shared, exclusive, view, view_mut])
             }
@@ -45,15 +45,15 @@ macro_rules! checks_of {
                 let (mut x, mut y) = (make::<f32>(&gpu.stream, len)?, make::<f32>(&gpu.stream, len)?);
                 assert_eq!(lengths(&mut x, 0..len / 2)?, [len, len, len, len / 2, len / 2]);
                 assert_eq!(x.is_empty(), len == 0);
-                assert_eq!(x.as_slice()?, vec![0.0; len]);
+                assert_eq!(x.to_vec()?, vec![0.0; len]);
 
-                x.as_mut_slice()?.fill(2.0);
+                x.copy_from_slice(&vec![2.0; len])?;
                 mem::fill(&gpu.stream, &mut y, 1.0)?;
                 let config = launch::config_for(len.max(1), 256)?.unwrap();
                 unsafe {
                     gpu.stream.launch_builder(&gpu.saxpy).arg(&3f32).arg(&x).arg(&mut y).arg(&len).launch(config)
                 }?;
-                assert_eq!(y.as_slice()?, vec![7.0; len], "it waits for the kernel");
+                assert_eq!(y.to_vec()?, vec![7.0; len], "it waits for the kernel");
                 Ok(())
             }
 
@@ -66,18 +66,18 @@ macro_rules! checks_of {
 
                 // As the device's side of a copy.
                 stream.memcpy_htod(&[1, 2, 3, 4], &mut buffer)?;
-                mem::fill(stream, &mut buffer.slice_mut(..=1), 9)?;
+                mem::fill(stream, &mut unsafe { buffer.slice_mut(..=1) }, 9)?;
                 assert_eq!(mem::to_host(stream, &buffer)?, [9, 9, 3, 4]);
-                assert_eq!(mem::to_host(stream, &buffer.slice(2..))?, [3, 4]);
+                assert_eq!(mem::to_host(stream, &unsafe { buffer.slice(2..) })?, [3, 4]);
 
                 // As the host's.
                 let on_device = mem::to_device(stream, &buffer)?;
                 stream.memset_zeros(&mut buffer)?;
                 stream.memcpy_dtoh(&on_device, &mut buffer)?;
-                assert_eq!(buffer.as_slice()?, [9, 9, 3, 4]);
+                assert_eq!(buffer.to_vec()?, [9, 9, 3, 4]);
 
-                assert!(panics(|| buffer.slice(..5).len()));
-                assert!(panics(|| buffer.slice_mut(..5).len()));
+                assert!(panics(|| unsafe { buffer.slice(..5) }.len()));
+                assert!(panics(|| unsafe { buffer.slice_mut(..5) }.len()));
                 Ok(())
             }
         }

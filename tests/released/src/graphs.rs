@@ -27,9 +27,9 @@ pub fn run(gpu: &Gpu) -> Result<()> {
 
     let mut pinned = mem::pinned::<u32>(stream, 2)?;
     let of_the_buffer = capture(stream, || mem::copy(stream, &pinned, &mut device))?;
-    let of_a_part = capture(stream, || mem::copy(stream, &pinned.as_slice()?[1..], &mut device.slice_mut(1..)))?;
+    let of_a_part = capture(stream, || mem::copy(stream, &unsafe { pinned.slice(1..) }, &mut device.slice_mut(1..)))?;
     for (graph, value, expected) in [(&of_the_buffer, 3, [3, 3]), (&of_a_part, 4, [3, 4])] {
-        pinned.as_mut_slice()?.fill(value);
+        pinned.copy_from_slice(&[value; 2])?;
         graph.launch()?;
         assert_eq!(mem::to_host(stream, &device)?, expected, "a `Pinned` gives each replay new data");
     }

@@ -11,10 +11,6 @@ use program::Program;
 use run::Run;
 use std::collections::BTreeMap;
 
-fn number_in(variable: &str) -> Option<u64> {
-    Some(std::env::var(variable).ok()?.parse().unwrap())
-}
-
 #[test]
 fn the_culprit_is_listed_and_nothing_that_has_finished() {
     const AT_ONCE: u64 = 8;
