@@ -70,10 +70,15 @@ fn address_of<T>(buffer: &mem::Pinned<T>) -> u64 {
     unsafe { buffer.as_slice() }.unwrap().as_ptr() as u64
 }
 
-fn is_allocated(address: u64) -> bool {
+/// Zero where nothing is allocated. No two allocations of a process have the same id.
+fn buffer_id(address: u64) -> u64 {
     let (mut attribute, mut id) = (sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_BUFFER_ID, 0u64);
     gpu_expect!(unsafe { sys::cuPointerGetAttributes(1, &mut attribute, &mut (&raw mut id).cast(), address) });
-    id != 0
+    id
+}
+
+fn is_allocated(address: u64) -> bool {
+    buffer_id(address) != 0
 }
 
 /// For what another thread does once a graph has gone.

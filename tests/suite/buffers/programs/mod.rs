@@ -53,15 +53,17 @@ fn run(seeds: impl Iterator<Item = u64>) {
         let mut random = fastrand::Rng::with_seed(seed);
         let streams = Streams::new(&contexts, &borrowed, &clock, &mut random);
         // No memset has the wider element.
-        let addresses = match random.bool() {
+        let buffers = match random.bool() {
             true => Program::<u32>::new(seed, random, streams, &mut counts).run(),
             false => Program::<u64>::new(seed, random, streams, &mut counts).run(),
         };
         for context in &contexts {
             context.synchronize().unwrap();
         }
-        eventually(&format!("seed {seed} has left nothing behind"), || {
-            what_is_held() == held_at_first && !addresses.iter().copied().any(is_allocated)
+        eventually(&format!("seed {seed} has let go of its contexts and objects"), || what_is_held() == held_at_first);
+        // The driver may have reused an address for memory of its own.
+        eventually(&format!("seed {seed} has freed its buffers"), || {
+            buffers.iter().all(|&(address, id)| buffer_id(address) != id)
         });
         reports.assert_none();
     }

@@ -55,7 +55,7 @@ pub struct Program<'a, T> {
     replaying: Option<Arc<CudaStream>>,
     has_dropped_a_stream: bool,
     has_used_another_thread: bool,
-    addresses: Vec<u64>,
+    addresses_and_ids: Vec<(u64, u64)>,
     steps: Vec<String>,
     counts: &'a mut Counts<'static>,
 }
@@ -73,14 +73,14 @@ impl<'a, T: Element> Program<'a, T> {
             replaying: None,
             has_dropped_a_stream: false,
             has_used_another_thread: false,
-            addresses: Vec::new(),
+            addresses_and_ids: Vec::new(),
             steps: Vec::new(),
             counts,
         }
     }
 
-    /// Gives the addresses of the `Pinned` and `Managed` buffers that it made.
-    pub fn run(mut self) -> Vec<u64> {
+    /// Gives the address and the id of each `Pinned` and `Managed` buffer that it made.
+    pub fn run(mut self) -> Vec<(u64, u64)> {
         self.note("programs", String::new());
         for _ in 0..4 {
             self.allocate();
@@ -105,7 +105,7 @@ impl<'a, T: Element> Program<'a, T> {
             self.check(index);
             self.drop_buffer(index);
         }
-        std::mem::take(&mut self.addresses)
+        std::mem::take(&mut self.addresses_and_ids)
     }
 
     fn note(&mut self, what: &'static str, details: String) {
@@ -210,7 +210,7 @@ impl<'a, T: Element> Program<'a, T> {
         let (index, home, values) = (self.expected.len(), self.stream(), self.values(LEN));
         self.note("allocations", format!("{index}: {kind:?}"));
         let buffer = self.on(&home, || Buffer::new(kind, &home, &values));
-        self.addresses.extend(buffer.address());
+        self.addresses_and_ids.extend(buffer.address().map(|address| (address, buffer_id(address))));
         self.buffers.insert(index, Entry { kind, home, buffer });
         self.expected.push(values);
         Some(())

@@ -3,20 +3,34 @@
 use super::*;
 use fastrand::Rng;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::mpsc::{Sender, channel};
+use std::thread::JoinHandle;
 
 /// A word of pinned memory that counts milliseconds.
-pub struct Clock(&'static AtomicU32);
+pub struct Clock {
+    word: &'static AtomicU32,
+    ticker: Option<(Sender<()>, JoinHandle<()>)>,
+}
 
 impl Clock {
     pub fn start() -> Self {
         let word = unsafe { AtomicU32::from_ptr(Flag::new().0 as *mut u32) };
-        std::thread::spawn(move || {
-            loop {
-                std::thread::sleep(Duration::from_millis(1));
+        let (stop, stopped) = channel();
+        let thread = std::thread::spawn(move || {
+            while stopped.recv_timeout(Duration::from_millis(1)).is_err() {
                 word.fetch_add(1, SeqCst);
             }
         });
-        Self(word)
+        Self { word, ticker: Some((stop, thread)) }
+    }
+}
+
+impl Drop for Clock {
+    /// The word goes with its context, so the thread has to end first.
+    fn drop(&mut self) {
+        let (stop, thread) = self.ticker.take().unwrap();
+        stop.send(()).unwrap();
+        thread.join().unwrap();
     }
 }
 
@@ -72,7 +86,7 @@ impl<'a> Streams<'a> {
 
     /// Holds the stream for a few milliseconds.
     pub fn keep_busy(&self, stream: &CudaStream) {
-        let (word, until) = (self.clock.0.as_ptr() as u64, self.clock.0.load(SeqCst) + 3);
+        let (word, until) = (self.clock.word.as_ptr() as u64, self.clock.word.load(SeqCst) + 3);
         stream.context().bind_to_thread().unwrap();
         assert_eq!(unsafe { sys::cuStreamWaitValue32_v2(stream.cu_stream(), word, until, 0) }, OK);
     }
