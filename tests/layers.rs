@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// Each may import those before it, and its own.
 const LAYERS: [&[&str]; 7] = [
-    &["cast", "lock", "settings", "site", "status"],
+    &["bounded", "cast", "lock", "settings", "site", "status"],
     &["backend"],
     &["track"],
     &["report"],

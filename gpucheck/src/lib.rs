@@ -9,6 +9,7 @@ pub mod guide;
 // In layers, each of which imports only those before it. `tests/layers.rs` holds them to that.
 
 // Plain data.
+mod bounded;
 mod cast;
 mod lock;
 mod settings;

@@ -4,16 +4,16 @@
 use super::older_cudarc::graph_handles;
 use super::resource::stream_target;
 use crate::backend::Handle;
+use crate::bounded::BoundedMap;
 use crate::cast;
 use crate::lock::lock;
 use crate::track::{Target, captures};
 use cudarc::driver::{CudaGraph, CudaStream, DriverError};
-use std::collections::BTreeMap;
 use std::sync::{Mutex, Weak};
 
 /// Nothing says when a graph is dropped, and its handle may come back. So these keep no stream alive,
 /// and never give the handle of one that is gone.
-static STREAMS: Mutex<BTreeMap<Handle, Weak<CudaStream>>> = Mutex::new(BTreeMap::new());
+static STREAMS: Mutex<BoundedMap<Handle, Weak<CudaStream>, 4096>> = Mutex::new(BoundedMap::new());
 
 /// Takes the value of `stream.end_capture(..)` on its way to its check.
 pub fn graph_on_stream<V>(value: V, stream: Option<Weak<CudaStream>>) -> V {
@@ -21,16 +21,12 @@ pub fn graph_on_stream<V>(value: V, stream: Option<Weak<CudaStream>>) -> V {
         && let Some((executable, source)) = graph_handles(graph)
     {
         captures::instantiate(executable, source);
-        let mut streams = lock(&STREAMS);
-        if streams.len().is_power_of_two() {
-            streams.retain(|_, stream| stream.strong_count() > 0);
-        }
-        streams.insert(executable, stream.unwrap_or_default());
+        lock(&STREAMS).insert(executable, stream.unwrap_or_default());
     }
     value
 }
 
 pub(super) fn target_of(executable: Handle) -> Target {
-    let stream = lock(&STREAMS).get(&executable).and_then(Weak::upgrade);
+    let stream = lock(&STREAMS).get(executable).and_then(|stream| stream.upgrade());
     stream.map_or(Target::UNKNOWN, |stream| stream_target(&stream))
 }

@@ -2,11 +2,16 @@
 
 use super::{DriverResult, Handle, ffi, output};
 
-/// A new event behind the stream's work. Unlike a mark, it takes no room in the stream's queue.
-pub(crate) fn behind(stream: Handle) -> DriverResult<Handle> {
+/// An event of the current context that keeps no time. Unlike a mark, it takes no room in a stream's queue.
+pub(crate) fn create() -> DriverResult<Handle> {
     const DISABLE_TIMING: u32 = 2;
     // SAFETY: `output` gives a valid place.
-    let event = output(|out| unsafe { ffi::cuEventCreate(out, DISABLE_TIMING) })?;
+    output(|out| unsafe { ffi::cuEventCreate(out, DISABLE_TIMING) })
+}
+
+/// A new event behind the stream's work.
+pub(crate) fn behind(stream: Handle) -> DriverResult<Handle> {
+    let event = create()?;
     record(event, stream).inspect_err(|_| destroy(event)).map(|()| event)
 }
 

@@ -74,7 +74,7 @@ macro_rules! host_visible_buffers {
                 self.len() == 0
             }
 
-            /// Waits for the buffer's last use and for the stream that it was made on, then copies the elements out.
+            /// Waits for the buffer's last use, then copies the elements out.
             ///
             /// # Errors
             ///
@@ -107,6 +107,7 @@ macro_rules! host_visible_buffers {
             /// The wait fails, as it does after a kernel's fault.
             #[track_caller]
             pub unsafe fn as_slice(&self) -> Result<&[T]> {
+                self.0.order.note_address_shown();
                 let start = self.0.wait_for_host(helper!("as_slice", self.stream())?, Access::Read)?;
                 // SAFETY: the elements are initialised, earlier writes are over, and the caller rules out later ones.
                 Ok(unsafe { std::slice::from_raw_parts(start, self.len()) })
@@ -116,14 +117,16 @@ macro_rules! host_visible_buffers {
             ///
             /// # Safety
             ///
-            /// As for [`as_slice`](Self::as_slice), and that goes for a graph that only reads the buffer too.
-            /// Sync one of cudarc's own copies before the slice's next use.
+            /// While the slice lives, replay no graph that reads or writes the buffer. If one of cudarc's own copies gets
+            /// the slice, sync its stream before the slice's next use. Managed memory is as for
+            /// [`as_slice`](Self::as_slice).
             ///
             /// # Errors
             ///
             /// The wait fails, as it does after a kernel's fault.
             #[track_caller]
             pub unsafe fn as_mut_slice(&mut self) -> Result<&mut [T]> {
+                self.0.order.note_address_shown();
                 let start = self.0.wait_for_host(helper!("as_mut_slice", self.stream())?, Access::Write)?;
                 // SAFETY: as in `as_slice`, and this is the only borrow.
                 Ok(unsafe { std::slice::from_raw_parts_mut(start, self.len()) })
@@ -134,7 +137,7 @@ macro_rules! host_visible_buffers {
             /// # Safety
             ///
             /// Any helper in [`mem`](crate::mem) may have the view. Whatever else gets it, such as a kernel or one
-            /// of cudarc's copies, the caller orders against the buffer's other uses. If that goes into a graph,
+            /// of cudarc's copies, the caller orders against the buffer's other uses. If such a use is captured,
             /// the buffer must be left alone until the capture ends, and must outlive the graph.
             ///
             /// # Panics

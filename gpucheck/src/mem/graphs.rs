@@ -1,39 +1,61 @@
 //! What each living graph holds: the memory that it must keep, and the addresses that its replays touch.
-//!
-//! A replay tells nobody. But cudarc replays a graph on the stream that captured it, so a later use of those addresses
-//! is ordered against that stream.
 
 use super::background;
 use super::host_memory::HostMemory;
-use super::streams::{KeptStream, StreamId};
+use super::streams::{StreamId, WeakStream};
 use crate::backend::{DriverResult, Handle, graph, stream};
 use crate::lock::lock;
-use crate::status::code;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::MaybeUninit;
-use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-/// By the id of the capture, which is never used again. The driver's thread takes this lock, so no call to the driver
-/// is made under it.
-static GRAPHS: Mutex<BTreeMap<u64, Graph>> = Mutex::new(BTreeMap::new());
+/// The driver's thread takes this lock, so no call to the driver is made under it.
+static GRAPHS: Mutex<Graphs> =
+    Mutex::new(Graphs { by_capture: BTreeMap::new(), uses: BTreeSet::new(), longest_use: 0 });
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Access {
     Read,
     Write,
 }
 
-#[derive(Clone, PartialEq, Eq)]
+impl Access {
+    pub(super) fn conflicts_with(self, other: Self) -> bool {
+        self == Self::Write || other == Self::Write
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Use {
-    pub addresses: Range<u64>,
+    start: u64,
+    end: u64,
     pub access: Access,
 }
 
 impl Use {
-    fn conflicts_with(&self, other: &Self) -> bool {
-        let overlaps = self.addresses.start < other.addresses.end && other.addresses.start < self.addresses.end;
-        overlaps && (self.access == Access::Write || other.access == Access::Write)
+    pub(super) fn new(start: u64, bytes: usize, access: Access) -> Self {
+        Self { start, end: start.saturating_add(bytes as u64), access }
+    }
+
+    fn conflicts_with(self, other: Self) -> bool {
+        self.start < other.end && other.start < self.end && self.access.conflicts_with(other.access)
+    }
+}
+
+struct Graphs {
+    /// The id of a capture is never used again.
+    by_capture: BTreeMap<u64, Graph>,
+    /// The uses of all graphs in the order of their addresses, each with its capture.
+    uses: BTreeSet<(Use, u64)>,
+    /// In bytes. It bounds how far back an overlapping use can start.
+    longest_use: u64,
+}
+
+impl Graphs {
+    fn captures_in_conflict_with(&self, new: Use) -> BTreeSet<u64> {
+        let first = (Use::new(new.start.saturating_sub(self.longest_use), 0, Access::Read), 0);
+        let near = self.uses.range(first..).take_while(|(known, _)| known.start < new.end);
+        near.filter(|(known, _)| known.conflicts_with(new)).map(|&(_, capture)| capture).collect()
     }
 }
 
@@ -41,22 +63,27 @@ impl Use {
 struct Graph {
     /// Each with the stream that it was captured from.
     uses: Vec<(Use, StreamId)>,
-    /// Those of the capture's streams that could be kept.
-    streams: Vec<KeptStream>,
+    /// The streams of the capture that could be had. One of them is the stream of the replays, as far as we can know.
+    streams: Vec<WeakStream>,
     buffers: BTreeMap<u64, Arc<HostMemory>>,
     /// Copies of the plain slices that it uploads.
     staged: Vec<Vec<MaybeUninit<u8>>>,
 }
 
 extern "C" fn release(capture: usize) {
-    let graph = lock(&GRAPHS).remove(&(capture as u64));
+    let mut graphs = lock(&GRAPHS);
+    let Some(graph) = graphs.by_capture.remove(&(capture as u64)) else { return };
+    for &(used, _) in &graph.uses {
+        graphs.uses.remove(&(used, capture as u64));
+    }
+    drop(graphs);
     background::drop_later(Box::new(graph));
 }
 
 /// A capture that is under way on a stream.
 #[derive(Clone, Copy)]
 pub(super) struct Capture {
-    id: u64,
+    pub id: u64,
     graph: Handle,
     stream: StreamId,
 }
@@ -74,8 +101,8 @@ impl Capture {
     /// Should the driver refuse to tell of the graph's end, what the graph holds stays for good.
     fn change<T>(self, change: impl FnOnce(&mut Graph) -> T) -> DriverResult<T> {
         let mut graphs = lock(&GRAPHS);
-        let is_new = !graphs.contains_key(&self.id);
-        let value = change(graphs.entry(self.id).or_default());
+        let is_new = !graphs.by_capture.contains_key(&self.id);
+        let value = change(graphs.by_capture.entry(self.id).or_default());
         drop(graphs);
         if is_new {
             background::start()?;
@@ -95,75 +122,41 @@ impl Capture {
     }
 
     /// Comes before the use's node, and puts that behind the uses that other branches have made of its addresses.
-    pub(super) fn add(self, new: &Use, stream: Option<&KeptStream>) -> DriverResult<()> {
+    pub(super) fn add(self, new: Use, stream: Option<WeakStream>) -> DriverResult<()> {
         let crosses_branches = self.change(|graph| {
             if let Some(stream) = stream
-                && graph.streams.iter().all(|known| known.id != stream.id)
+                && !graph.streams.contains(&stream)
             {
-                graph.streams.push(stream.clone());
+                graph.streams.push(stream);
             }
-            let entry = (new.clone(), self.stream);
-            if !graph.uses.contains(&entry) {
-                graph.uses.push(entry);
+            if !graph.uses.contains(&(new, self.stream)) {
+                graph.uses.push((new, self.stream));
             }
-            graph.uses.iter().any(|(earlier, branch)| *branch != self.stream && earlier.conflicts_with(new))
+            graph.uses.iter().any(|&(earlier, branch)| branch != self.stream && earlier.conflicts_with(new))
         })?;
+        let mut graphs = lock(&GRAPHS);
+        graphs.uses.insert((new, self.id));
+        graphs.longest_use = graphs.longest_use.max(new.end - new.start);
+        drop(graphs);
         if crosses_branches { graph::follow_all_nodes(self.stream.handle, self.graph) } else { Ok(()) }
     }
 }
 
-/// A stream on which a graph may be replayed.
-pub(super) struct ReplayStream {
-    capture: u64,
-    stream: KeptStream,
+/// The streams of the graphs that conflict with a use, each with its capture.
+pub(super) fn streams_in_conflict_with(new: Use) -> Vec<(u64, WeakStream)> {
+    let graphs = lock(&GRAPHS);
+    let mut streams = Vec::new();
+    for capture in graphs.captures_in_conflict_with(new) {
+        streams.extend(graphs.by_capture[&capture].streams.iter().map(|stream| (capture, stream.clone())));
+    }
+    streams
 }
 
-impl ReplayStream {
-    /// Puts a stream behind the replays so far that conflict with its use. Gives the streams that must in turn be put
-    /// behind that use.
-    pub(super) fn ahead_of(new: &Use, stream: StreamId) -> DriverResult<Vec<KeptStream>> {
-        let mut streams = Vec::new();
-        for replays in Self::conflicting_with(new, |other| !other.is_in_order_with(stream)) {
-            if replays.may_have_begun()? {
-                replays.stream.put_ahead_of(stream)?;
-            }
-            streams.push(replays.stream);
-        }
-        Ok(streams)
-    }
-
-    /// Blocks until the replays that conflict with a use by the host are over.
-    pub(super) fn synchronize(new: &Use) -> DriverResult<()> {
-        for replays in Self::conflicting_with(new, |_| true) {
-            if replays.may_have_begun()? {
-                replays.stream.synchronize()?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Each stream comes once, with the oldest of its graphs.
-    fn conflicting_with(new: &Use, is_wanted: impl Fn(StreamId) -> bool) -> Vec<Self> {
-        let mut found = Vec::<Self>::new();
-        for (&capture, graph) in lock(&GRAPHS).iter() {
-            for stream in graph.streams.iter().filter(|stream| is_wanted(stream.id)) {
-                let is_found = found.iter().any(|known| known.stream.id == stream.id);
-                if !is_found && graph.uses.iter().any(|(earlier, _)| earlier.conflicts_with(new)) {
-                    found.push(Self { capture, stream: stream.clone() });
-                }
-            }
-        }
-        found
-    }
-
-    /// A graph that is still being captured has had no replay.
-    fn may_have_begun(&self) -> DriverResult<bool> {
-        let stream = self.stream.as_seen_here();
-        let _guard = stream.enter()?;
-        match Capture::on(stream) {
-            Ok(capture) => Ok(capture.is_none_or(|capture| capture.id != self.capture)),
-            Err(code::CAPTURE_INVALIDATED) => Ok(true),
-            Err(code) => Err(code),
-        }
+/// For a stream that cannot be reached. A graph's only stream stays, to show that the stream of its replays is unknown.
+pub(super) fn forget_stream(capture: u64, stream: &WeakStream) {
+    if let Some(graph) = lock(&GRAPHS).by_capture.get_mut(&capture)
+        && graph.streams.len() > 1
+    {
+        graph.streams.retain(|known| known != stream);
     }
 }

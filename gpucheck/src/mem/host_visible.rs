@@ -95,7 +95,7 @@ impl<T> HostVisible<T> {
             return Ok(at_once(home, zero)?);
         }
         zero(home.handle)?;
-        Ok(self.order.end(helper.stream, Access::Write)?)
+        Ok(self.order.end(home, Access::Write)?)
     }
 
     pub(super) fn host_pointer(&self) -> *mut T {
@@ -110,7 +110,7 @@ impl<T> HostVisible<T> {
             let failed = |code: i32| helper.failed(code, None);
             helper.bind()?;
             // A raw pointer may have taken the buffer to this thread's side of its own stream.
-            if !StreamId::of(helper.stream).is_closed_by_capture().map_err(failed)? {
+            if self.order.has_shown_address() && !StreamId::of(helper.stream).is_closed_by_capture().map_err(failed)? {
                 helper.synchronize()?;
             }
             self.order.synchronize(access).map_err(failed)?;

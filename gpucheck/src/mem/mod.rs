@@ -30,7 +30,9 @@ mod host_visible;
 mod operand;
 mod order;
 pub mod raw;
+mod replays;
 mod streams;
+mod substitutes;
 mod transfer;
 mod usage;
 

@@ -2,13 +2,15 @@
 
 use super::buffers::{Managed, Pinned};
 use super::events::Event;
-use super::graphs::{Access, Capture, ReplayStream, Use};
+use super::graphs::{Access, Capture, Use};
 use super::helper::Code;
 use super::order::Order;
+use super::replays::{Followers, ReplayStream};
 use super::streams::{KeptStream, StreamId};
+use super::substitutes;
 use crate::adapter::older_cudarc::{BorrowedStream, borrow_stream};
 use crate::backend::stream::{self, SideStream};
-use crate::backend::{DriverResult, Handle, memory};
+use crate::backend::{DriverResult, Handle, event, memory};
 use crate::cast;
 use cudarc::driver::{CudaSlice, CudaStream, CudaViewMut, DevicePtr, DevicePtrMut, SyncOnDrop};
 use std::sync::Arc;
@@ -127,6 +129,15 @@ impl<'a> Buffer<'a> {
         Some(self.home.as_ref()?.context().cu_ctx().addr())
     }
 
+    /// The host waits for the events of cudarc's pinned and unified buffers, so nothing can stand in for those.
+    fn needs_substitute(&self) -> bool {
+        !self.is_ordered_by_cudarc && self.home.is_some() && !memory::is_managed(self.address)
+    }
+
+    fn substitute(&self) -> Option<Arc<Event>> {
+        substitutes::find(self.last_use?.context, self.address)
+    }
+
     /// The home stream, if uses that left no event may be there. It also gets the buffer's free.
     fn unordered_home(&self, stream: StreamId) -> Option<KeptStream> {
         let home = self.home.as_ref()?;
@@ -143,8 +154,7 @@ pub(super) struct Operand<'a> {
     access: Access,
     /// The buffer is a `Pinned` or a `Managed`, or a part of one.
     own: Option<Arc<Order>>,
-    /// Streams whose later work may use the buffer without waiting for any event.
-    followers: Vec<KeptStream>,
+    followers: Followers,
     /// cudarc is making the graph's edges from this buffer's events.
     has_captured_events: bool,
 }
@@ -159,44 +169,48 @@ impl<'a> Operand<'a> {
     ) -> Result<Self, Code> {
         // A wait of cudarc's that has failed is parked there.
         destination.stream.context().check_err()?;
-        let new_use = Use { addresses: buffer.address..buffer.address.saturating_add(bytes as u64), access };
+        let new_use = Use::new(buffer.address, bytes, access);
         let own = Order::at(buffer.address);
-        let mut operand = Self { buffer, access, own, followers: Vec::new(), has_captured_events: false };
+        let mut operand = Self { buffer, access, own, followers: Followers::default(), has_captured_events: false };
         match destination.capture {
-            Some(capture) => operand.begin_in_capture(&new_use, capture, destination, shown)?,
-            None => operand.begin_on_stream(&new_use, destination)?,
+            Some(capture) => operand.begin_in_capture(new_use, capture, destination, shown)?,
+            None => operand.begin_on_stream(new_use, destination)?,
         }
         destination.id.bind()?;
         Ok(operand)
     }
 
-    fn begin_on_stream(&mut self, new_use: &Use, destination: &Destination<'_>) -> DriverResult<()> {
+    fn begin_on_stream(&mut self, new_use: Use, destination: &Destination<'_>) -> DriverResult<()> {
         let stream = destination.id;
         if self.own.is_some() || self.buffer.has_event() {
             self.followers = ReplayStream::ahead_of(new_use, stream)?;
         }
         if let Some(own) = &self.own {
-            return own.begin(stream);
+            return own.begin(stream, self.access);
         }
         if let Some(event) = self.buffer.last_use
             && !self.buffer.is_ordered_by_cudarc
         {
             event.put_ahead_of(stream.handle)?;
         }
+        if let Some(substitute) = self.buffer.substitute() {
+            substitute.put_ahead_of(stream.handle)?;
+        }
         if let Some(home) = self.buffer.unordered_home(stream) {
             home.put_ahead_of(stream)?;
             if home.id.context != stream.context {
                 // cudarc frees the buffer on its home's handle in whichever context is current, which is now this one.
-                self.followers.extend(KeptStream::implicit(destination.stream.context(), home.id.handle));
+                self.followers.streams.extend(KeptStream::implicit(destination.stream.context(), home.id.handle));
             }
-            self.followers.push(home);
+            self.followers.streams.push(home);
         }
         Ok(())
     }
 
+    /// A capturing stream cannot wait for earlier work, and the replay may run on another stream. So the host waits.
     fn begin_in_capture(
         &mut self,
-        new_use: &Use,
+        new_use: Use,
         capture: Capture,
         destination: &Destination<'_>,
         shown: &Shown<'_>,
@@ -207,7 +221,7 @@ impl<'a> Operand<'a> {
             stream.join(side)?;
         }
         if let Some(own) = &self.own {
-            own.begin_in_capture(capture, stream)?;
+            own.begin_in_capture(capture, stream, new_use.access)?;
         } else if self.buffer.is_ordered_by_cudarc {
             // Memory that the graph itself allocates has no id.
             self.has_captured_events = has_joined || memory::buffer_id(self.buffer.address).is_none();
@@ -215,12 +229,15 @@ impl<'a> Operand<'a> {
                 side.synchronize()?;
             }
         } else if let Some(event) = self.buffer.last_use {
-            event.put_ahead_of_replays(stream)?;
+            event.synchronize()?;
             self.buffer.unordered_home(stream).iter().try_for_each(KeptStream::synchronize)?;
         } else {
             return Ok(());
         }
-        capture.add(new_use, Some(&KeptStream::new(destination.stream)))
+        if let Some(substitute) = self.buffer.substitute() {
+            substitute.synchronize()?;
+        }
+        capture.add(new_use, Some(KeptStream::new(destination.stream).downgrade()))
     }
 
     /// Whether the memory is a `Pinned`'s or a `Managed`'s, which any device can reach.
@@ -233,20 +250,30 @@ impl<'a> Operand<'a> {
         let Buffer { last_use, last_write, .. } = self.buffer;
         if destination.capture.is_some() {
             return match last_write.or(last_use) {
-                Some(event) if self.has_captured_events => event.record_in_capture(destination.id.handle),
+                Some(event) if self.has_captured_events => event::record(event.handle, destination.id.handle),
                 _ => Ok(()),
             };
         }
-        self.followers.iter().try_for_each(|follower| follower.put_behind(destination.id))?;
+        self.followers.put_behind(destination.id)?;
         if let Some(own) = &self.own {
-            return own.end(destination.stream, self.access);
+            return own.end(destination.id, self.access);
         }
-        match last_use {
-            Some(event) if self.reads_beside_its_home(destination.id) && !event.is_done() => {
-                event.move_behind_on_the_side(destination.id)
+        let Some(last_use) = last_use else { return Ok(()) };
+        if self.buffer.needs_substitute() {
+            // Every later use comes behind a null home stream by itself.
+            if destination.id.handle == stream::NULL
+                && self.buffer.home.as_deref().map(StreamId::of) == Some(destination.id)
+            {
+                return Ok(());
             }
-            _ => last_write.into_iter().chain(last_use).try_for_each(|event| event.move_behind(destination.stream)),
+            if let Some(substitute) = substitutes::find_or_create(last_use.context, self.buffer.address)? {
+                return substitute.move_behind(destination.id);
+            }
         }
+        if self.reads_beside_its_home(destination.id) && !last_use.is_done() {
+            return last_use.move_behind_on_the_side(destination.id);
+        }
+        last_write.into_iter().chain([last_use]).try_for_each(|event| event.move_behind(destination.id))
     }
 
     /// Such a copy may run beside a kernel that reads the buffer too, and its stream should not then wait for that.

@@ -4,9 +4,10 @@
 //! will record no event, the use's stream is kept in the event's place.
 
 use super::events::Event;
-use super::graphs::{Access, Capture, ReplayStream, Use};
+use super::graphs::{Access, Capture, Use};
 use super::host_memory::HostMemory;
-use super::streams::{KeptStream, StreamId};
+use super::replays::ReplayStream;
+use super::streams::{KeptStream, StreamId, WeakStream};
 use crate::adapter::builder;
 use crate::backend::DriverResult;
 use crate::lock::lock;
@@ -34,12 +35,14 @@ pub(super) struct Order {
 
 #[derive(Default)]
 struct State {
-    /// Streams that may hold a use with no event behind it.
-    unrecorded: Vec<KeptStream>,
+    /// Streams that may hold a use with no event behind it, each with the stronger of its accesses.
+    unrecorded: Vec<(KeptStream, Access)>,
     /// The one thread whose reads cudarc may record until the next write. A second could overwrite that record.
     reading_thread: Option<u64>,
     /// The address has been given out for the home stream, where it may be used at any later time.
     is_used_at_home: bool,
+    /// Something other than a helper has had the address.
+    has_shown_address: bool,
 }
 
 /// How the buffer's next use will find one that cudarc enqueues.
@@ -49,6 +52,13 @@ pub(super) enum Trace {
     /// Its stream or its graph has been noted.
     Noted,
     Lost,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum User {
+    /// A copy of cudarc's, which can be made to wait for its stream.
+    Copy,
+    Kernel,
 }
 
 impl Order {
@@ -82,50 +92,57 @@ impl Order {
     }
 
     fn whole(&self, access: Access) -> Use {
-        Use { addresses: self.memory.addresses(), access }
+        Use::new(self.memory.address, self.memory.allocation.bytes, access)
     }
 
-    /// A copy, so that no wait is made under the lock.
-    fn unrecorded(&self) -> Vec<KeptStream> {
-        lock(&self.state).unrecorded.clone()
+    /// The streams that this access has to come behind. They are copied, so that no wait is made under the lock.
+    /// They come before the events, since another reader may meanwhile put an event in a stream's place.
+    fn unrecorded(&self, access: Access) -> Vec<KeptStream> {
+        let state = lock(&self.state);
+        let conflicting = state.unrecorded.iter().filter(|(_, earlier)| earlier.conflicts_with(access));
+        conflicting.map(|(stream, _)| stream.clone()).collect()
     }
 
     /// Puts a stream behind the buffer's earlier uses. Its context must be current, and it must not be capturing.
-    pub(super) fn begin(&self, stream: StreamId) -> DriverResult<()> {
-        for event in self.events() {
-            event.put_ahead_of(stream.handle)?;
-        }
-        self.unrecorded().iter().try_for_each(|earlier| earlier.put_ahead_of(stream))
+    pub(super) fn begin(&self, stream: StreamId, access: Access) -> DriverResult<()> {
+        self.unrecorded(access).iter().try_for_each(|earlier| earlier.put_ahead_of(stream))?;
+        self.events().into_iter().try_for_each(|event| event.put_ahead_of(stream.handle))
     }
 
     /// Comes behind a helper's work, which `begin` has come before.
-    pub(super) fn end(&self, stream: &Arc<CudaStream>, access: Access) -> DriverResult<()> {
+    pub(super) fn end(&self, stream: StreamId, access: Access) -> DriverResult<()> {
         Event::of(&self.write).move_behind(stream)?;
         self.forget_earlier_uses(access);
         Ok(())
     }
 
-    /// Only a write has the buffer to itself. Beside a read, another thread may have yet to enqueue what it has noted.
+    /// Only a write has the buffer to itself. Beside a read, another thread may have yet to enqueue the read that it
+    /// has noted.
     fn forget_earlier_uses(&self, access: Access) {
+        let mut state = lock(&self.state);
         if access == Access::Write {
-            let mut state = lock(&self.state);
             state.reading_thread = None;
             state.unrecorded.clear();
         }
+        for (_, earlier) in &mut state.unrecorded {
+            *earlier = Access::Read;
+        }
     }
 
-    /// Has the graph keep the memory, and puts its replays behind the buffer's earlier uses.
-    pub(super) fn begin_in_capture(&self, capture: Capture, stream: StreamId) -> DriverResult<()> {
+    /// Has the graph keep the memory, and waits for the buffer's earlier uses, which a capturing stream cannot do.
+    pub(super) fn begin_in_capture(&self, capture: Capture, stream: StreamId, access: Access) -> DriverResult<()> {
         capture.keep(&self.memory)?;
-        for event in self.events() {
-            event.put_ahead_of_replays(stream)?;
+        for earlier in self.unrecorded(access) {
+            if !earlier.id.is_in_order_with(stream) {
+                earlier.synchronize()?;
+            }
         }
-        let unrecorded = self.unrecorded();
-        unrecorded.iter().filter(|earlier| !earlier.id.is_in_order_with(stream)).try_for_each(KeptStream::synchronize)
+        self.events().into_iter().try_for_each(Event::synchronize)
     }
 
     /// Comes before a use that cudarc enqueues. Also says whether a graph's later replay could overtake that use.
-    fn begin_for_cudarc(&self, stream: &CudaStream, access: Access) -> DriverResult<(Trace, bool)> {
+    fn begin_for_cudarc(&self, stream: &CudaStream, access: Access, user: User) -> DriverResult<(Trace, bool)> {
+        self.note_address_shown();
         let id = StreamId::of(stream);
         let _guard = id.enter()?;
         let kept = if id == self.home.id {
@@ -134,29 +151,37 @@ impl Order {
             KeptStream::implicit(stream.context(), id.handle)
         };
         if let Some(capture) = Capture::on(id)? {
-            self.begin_in_capture(capture, id)?;
-            capture.add(&self.whole(access), kept.as_ref())?;
+            self.begin_in_capture(capture, id, access)?;
+            let replay_stream = match kept {
+                Some(kept) => Some(kept.downgrade()),
+                None if user == User::Copy => Some(WeakStream::unreachable(stream)),
+                None => None,
+            };
+            capture.add(self.whole(access), replay_stream)?;
             return Ok((Trace::Noted, false));
         }
-        self.begin(id)?;
-        let has_replays = !ReplayStream::ahead_of(&self.whole(access), id)?.is_empty();
-        let trace = self.choose_trace(stream, kept, access);
+        self.begin(id, access)?;
+        let has_replays = !ReplayStream::ahead_of(self.whole(access), id)?.is_empty();
+        let trace = self.choose_trace(stream, kept, access, user);
         id.bind()?;
         Ok((trace, has_replays))
     }
 
-    fn choose_trace(&self, stream: &CudaStream, kept: Option<KeptStream>, access: Access) -> Trace {
+    fn choose_trace(&self, stream: &CudaStream, kept: Option<KeptStream>, access: Access, user: User) -> Trace {
         let mut state = lock(&self.state);
         state.is_used_at_home |= StreamId::of(stream) == self.home.id;
         if access == Access::Write {
             state.reading_thread = None;
         }
-        if self.is_recorded_by_cudarc(stream) && (access == Access::Write || state.claim_reads()) {
-            Event::of(self.event_for(access)).forget_stream();
+        let is_recorded = self.is_recorded_by_cudarc(stream);
+        if is_recorded && (access == Access::Write || state.claim_reads()) {
             Trace::Event
         } else if let Some(kept) = kept {
-            state.note_unrecorded(kept);
+            state.note_unrecorded(kept, access);
             Trace::Noted
+        } else if is_recorded && user == User::Kernel {
+            // This record is lost only if another thread reads the buffer at this very moment.
+            Trace::Event
         } else {
             Trace::Lost
         }
@@ -184,7 +209,7 @@ impl Order {
         if self.is_empty() {
             return SyncOnDrop::Record(None);
         }
-        match self.begin_for_cudarc(stream, access) {
+        match self.begin_for_cudarc(stream, access, User::Copy) {
             Ok((Trace::Event, false)) => SyncOnDrop::Record(Some((self.event_for(access), stream))),
             Ok((Trace::Noted, false)) | Err(code::CAPTURE_INVALIDATED) => SyncOnDrop::Record(None),
             Ok((Trace::Lost, _) | (_, true)) | Err(_) => SyncOnDrop::sync_stream(stream),
@@ -195,30 +220,40 @@ impl Order {
     pub(super) fn begin_kernel(&self, launch: &LaunchArgs<'_>, access: Access) -> Trace {
         match builder::stream_of(launch) {
             Some(stream) if !self.is_empty() => {
-                self.begin_for_cudarc(stream, access).map_or(Trace::Lost, |(trace, _)| trace)
+                self.begin_for_cudarc(stream, access, User::Kernel).map_or(Trace::Lost, |(trace, _)| trace)
             }
             _ => Trace::Lost,
         }
     }
 
-    pub(super) fn note_view(&self) {
-        lock(&self.state).is_used_at_home |= self.home.as_seen_here() == self.home.id;
+    pub(super) fn note_address_shown(&self) {
+        lock(&self.state).has_shown_address = true;
     }
 
-    /// Blocks until the device has finished every use but a graph's.
-    fn synchronize_uses(&self) -> DriverResult<()> {
+    pub(super) fn has_shown_address(&self) -> bool {
+        lock(&self.state).has_shown_address
+    }
+
+    pub(super) fn note_view(&self) {
+        let mut state = lock(&self.state);
+        state.has_shown_address = true;
+        state.is_used_at_home |= self.home.as_seen_here() == self.home.id;
+    }
+
+    /// Blocks until the device has finished every use that conflicts with this access, but a graph's.
+    fn synchronize_uses(&self, access: Access) -> DriverResult<()> {
         let _guard = self.home.id.enter()?;
+        self.unrecorded(access).iter().try_for_each(KeptStream::synchronize)?;
         self.events().into_iter().try_for_each(Event::synchronize)?;
-        self.unrecorded().iter().try_for_each(KeptStream::synchronize)?;
         let is_used_at_home = lock(&self.state).is_used_at_home;
         if is_used_at_home { self.home.synchronize() } else { Ok(()) }
     }
 
     /// Blocks until the host may have this access.
     pub(super) fn synchronize(&self, access: Access) -> DriverResult<()> {
-        self.synchronize_uses()?;
+        self.synchronize_uses(access)?;
         self.forget_earlier_uses(access);
-        ReplayStream::synchronize(&self.whole(access))
+        ReplayStream::synchronize(self.whole(access))
     }
 
     /// For the buffer's drop. If this fails, the context is lost, and the free says so.
@@ -233,7 +268,7 @@ impl Order {
         if let Ok(Some(capture)) = Capture::on(home) {
             capture.keep(&self.memory)?;
         }
-        self.synchronize_uses()
+        self.synchronize_uses(Access::Write)
     }
 }
 
@@ -243,12 +278,13 @@ impl State {
     }
 
     /// The list stays short however many threads come and go.
-    fn note_unrecorded(&mut self, new: KeptStream) {
-        for known in &mut self.unrecorded {
+    fn note_unrecorded(&mut self, new: KeptStream, access: Access) {
+        for (known, known_access) in &mut self.unrecorded {
             if known.absorb(new.id) {
+                *known_access = access.max(*known_access);
                 return;
             }
         }
-        self.unrecorded.push(new);
+        self.unrecorded.push((new, access));
     }
 }

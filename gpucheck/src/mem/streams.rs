@@ -4,7 +4,7 @@ use crate::backend::{ContextGuard, DriverResult, Handle, context, event, memory,
 use crate::status::code;
 use crate::track::this_thread;
 use cudarc::driver::{CudaContext, CudaStream};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 /// A handle alone does not name a stream. The null and per-thread handles mean another one in each context, and the
 /// latter on each thread too.
@@ -90,6 +90,10 @@ impl KeptStream {
         }
     }
 
+    pub(super) fn downgrade(&self) -> WeakStream {
+        WeakStream { id: self.id, owner: Arc::downgrade(&self.owner), context: self.owner.context().clone() }
+    }
+
     /// Makes this stand for the other too, if both are null or per-thread streams of one context.
     pub(super) fn absorb(&mut self, other: StreamId) -> bool {
         /// No thread has this number, so every thread goes through the null stream.
@@ -141,5 +145,39 @@ impl KeptStream {
             Some(stream) => stream.join(other),
             None => other.synchronize(),
         }
+    }
+}
+
+/// A stream that may be dropped. cudarc behaves differently while a context has a created stream, so a graph must not
+/// keep one alive.
+#[derive(Clone)]
+pub(super) struct WeakStream {
+    id: StreamId,
+    owner: Weak<CudaStream>,
+    context: Arc<CudaContext>,
+}
+
+impl PartialEq for WeakStream {
+    /// A created stream's handle goes to a new stream once it has been dropped.
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id && (self.id.is_implicit() || self.owner.ptr_eq(&other.owner))
+    }
+}
+
+impl WeakStream {
+    /// For a stream that cudarc has only lent us. Its handle cannot be kept, since nothing would tell of its end.
+    pub(super) fn unreachable(stream: &CudaStream) -> Self {
+        Self { id: StreamId::of(stream), owner: Weak::new(), context: stream.context().clone() }
+    }
+
+    pub(super) fn upgrade(&self) -> Option<KeptStream> {
+        let implicit = || KeptStream::implicit(&self.context, self.id.handle).map(|stream| stream.owner);
+        Some(KeptStream { id: self.id, owner: self.owner.upgrade().or_else(implicit)? })
+    }
+
+    /// The only way to wait for a stream that cannot be upgraded.
+    pub(super) fn synchronize_its_context(&self) -> DriverResult<()> {
+        let _guard = self.id.enter()?;
+        memory::wait_by_freeing()
     }
 }

@@ -177,7 +177,7 @@ fn ten_thousand_captures_leave_memory_flat() {
             );
             // A leak would be 625 MiB.
             assert!(host.max(card) < 32 << 20);
-            assert_eq!(is_stand_in().then(objects_in_stand_in), objects);
+            assert!(holds_no_more_than(objects));
         }
     });
     print!("{figures}");
@@ -232,19 +232,98 @@ fn host_access_during_a_capture_waits_for_earlier_work_and_breaks_nothing() {
 
 #[test]
 #[gpu_checked(no_sync)]
-fn a_capture_does_not_wait_for_its_own_streams_warm_up() {
+fn a_replay_comes_behind_earlier_work_on_a_stream_that_became_a_branch() {
     isolated(|| {
-        let stream = CudaContext::new(0).unwrap().per_thread_stream();
-        let (mut pinned, mut device, flag) =
-            (mem::pinned::<u32>(&stream, 2).unwrap(), ready(&stream, &[7; 2]), Flag::new());
-        flag.hold(&stream);
-        mem::fill(&stream, &mut device, 1).and(mem::copy(&stream, &device, &mut pinned)).unwrap();
+        let context = CudaContext::new(0).unwrap();
+        let [stream, branch] = [(); 2].map(|()| context.new_stream().unwrap());
+        let (mut input, mut device) = (mem::managed::<u32>(&branch, 1).unwrap(), ready(&stream, &[0]));
+        hold_briefly(&branch);
+        mem::fill(&branch, &mut input, 7).unwrap();
         let graph = capture(&stream, || {
-            mem::fill(&stream, &mut device, 2).and(mem::copy(&stream, &device, &mut pinned)).unwrap()
+            branch.join(&stream).unwrap();
+            mem::copy(&branch, &input, &mut device).unwrap();
+            stream.join(&branch).unwrap();
         });
         graph.launch().unwrap();
-        flag.raise();
-        assert_eq!(pinned.to_vec().unwrap(), [2; 2]);
+        assert_eq!(mem::to_host(&stream, &device).unwrap(), [7]);
+    });
+}
+
+#[test]
+#[gpu_checked(no_sync)]
+fn a_graph_keeps_no_stream_alive_and_the_host_still_waits_for_its_replay() {
+    isolated(|| {
+        let context = CudaContext::new(0).unwrap();
+        let mut pinned = mem::pinned::<u32>(&context.default_stream(), 1).unwrap();
+        let stream = context.per_thread_stream();
+        let graph = capture(&stream, || {
+            let branch = stream.fork().unwrap();
+            mem::fill(&branch, &mut pinned, 7).unwrap();
+            stream.join(&branch).unwrap();
+        });
+        assert!(!context.is_in_multi_stream_mode());
+        for _ in 0..2 {
+            pinned.copy_from_slice(&[0]).unwrap();
+            hold_briefly(&stream);
+            graph.launch().unwrap();
+            assert_eq!(pinned.to_vec().unwrap(), [7], "a branch that has been dropped");
+        }
+
+        let stream = context.new_stream().unwrap();
+        let graph = capture(&stream, || mem::fill(&stream, &mut pinned, 8).unwrap());
+        hold_briefly(&stream);
+        graph.launch().unwrap();
+        drop((graph, stream));
+        assert_eq!(pinned.to_vec().unwrap(), [8], "a replay whose graph and stream have been dropped");
+    });
+}
+
+#[test]
+#[gpu_checked(no_sync)]
+fn the_host_waits_for_a_replay_of_cudarcs_copy_on_a_stream_that_no_helper_has_had() {
+    isolated(|| {
+        let context = CudaContext::new(0).unwrap();
+        let mut pinned = mem::pinned::<u32>(&context.default_stream(), 1).unwrap();
+        let stream = context.new_stream().unwrap();
+        let graph = capture(&stream, || stream.memset_zeros(&mut pinned).unwrap());
+        for _ in 0..2 {
+            pinned.copy_from_slice(&[7]).unwrap();
+            hold_briefly(&stream);
+            graph.launch().unwrap();
+            assert_eq!(pinned.to_vec().unwrap(), [0]);
+        }
+    });
+}
+
+#[test]
+fn a_buffer_from_a_helper_can_go_into_the_capture_of_a_contexts_first_stream() {
+    isolated(|| {
+        let context = CudaContext::new(0).unwrap();
+        for first in [context.default_stream(), context.per_thread_stream()] {
+            let mut buffer = mem::alloc_zeros::<u32>(&first, 1).unwrap();
+            mem::fill(&first, &mut buffer, 7).unwrap();
+            let stream = context.new_stream().unwrap();
+            let graph = capture(&stream, || stream.memset_zeros(&mut buffer).unwrap());
+            graph.launch().and(stream.synchronize()).unwrap();
+            drop((graph, stream));
+            assert_eq!(mem::to_host(&first, &buffer).unwrap(), [0]);
+        }
+    });
+}
+
+#[test]
+fn a_reader_leaves_alone_the_streams_that_another_thread_may_begin_to_capture() {
+    on_stand_in("", || {
+        let context = CudaContext::new(0).unwrap();
+        let stream = context.per_thread_stream();
+        let [only_for_helpers, uploaded] = [(); 2].map(|()| mem::pinned::<u32>(&stream, 1).unwrap());
+        stream.clone_htod(&uploaded).unwrap();
+        on_another_thread(|| {
+            let mut device = ready(&stream, &[0]);
+            assert!(!calls(|| _ = only_for_helpers.to_vec()).contains(&"cuStreamSynchronize".into()));
+            let upload = calls(|| mem::copy(&stream, &uploaded, &mut device).unwrap());
+            assert!(!upload.contains(&"cuEventCreate".into()), "it has joined another stream");
+        });
     });
 }
 

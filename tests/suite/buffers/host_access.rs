@@ -337,9 +337,11 @@ fn host_access_costs_the_same_however_many_threads_have_read_the_buffer() {
                     drop((mem::to_device(&stream, &pinned).unwrap(), stream.clone_htod(&pinned).unwrap()))
                 });
             }
-            (calls(|| _ = pinned.to_vec()), support::driver::objects_in_stand_in())
+            calls(|| _ = pinned.to_vec())
         };
-        assert_eq!(calls_after(2), calls_after(100));
+        let objects = support::driver::objects_in_stand_in();
+        assert_eq!(calls_after(2), calls_after(200));
+        assert!(holds_no_more_than(Some(objects)));
     });
 }
 
@@ -388,5 +390,24 @@ fn a_helper_comes_behind_what_cudarc_has_enqueued_on_another_threads_stream() {
         });
         mem::fill(&per_thread, &mut pinned, 7).unwrap();
         assert_eq!(pinned.to_vec().unwrap(), [7; 2]);
+    });
+}
+
+#[test]
+#[gpu_checked(no_sync)]
+fn a_write_waits_for_a_kernel_that_reads_after_another_threads_has() {
+    isolated(|| {
+        let gpu = Gpu::open();
+        let (home, saxpy) = (gpu.context.new_stream().unwrap(), gpu.kernel("saxpy"));
+        let (mut x, mut y) = (mem::managed::<f32>(&home, 1).unwrap(), mem::alloc_zeros::<f32>(&gpu.stream, 1).unwrap());
+        x.copy_from_slice(&[1.0]).unwrap();
+        let mut add = || unsafe {
+            gpu.stream.launch_builder(&saxpy).arg(&1f32).arg(&x).arg(&mut y).arg(&1usize).launch(ONE_THREAD).unwrap();
+        };
+        on_another_thread(&mut add);
+        hold_briefly(&gpu.stream);
+        add();
+        x.copy_from_slice(&[5.0]).unwrap();
+        assert_eq!(mem::to_host(&gpu.stream, &y).unwrap(), [2.0]);
     });
 }

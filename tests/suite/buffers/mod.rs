@@ -90,3 +90,12 @@ fn eventually(what: &str, is_so: impl Fn() -> bool) {
         std::thread::sleep(Duration::from_micros(200));
     }
 }
+
+/// Whether the stand-in holds what it held before. A few events wait to be swept, in each context that has no created
+/// stream.
+fn holds_no_more_than(before: Option<[usize; 3]>) -> bool {
+    const UNSWEPT_EVENTS: usize = 64;
+    let Some([allocations_before, events_before, streams_before]) = before else { return true };
+    let [allocations, events, streams] = support::driver::objects_in_stand_in();
+    allocations == allocations_before && streams == streams_before && events <= events_before + UNSWEPT_EVENTS
+}

@@ -47,8 +47,8 @@ fn run(seeds: impl Iterator<Item = u64>) {
     let contexts = [CudaContext::new(0).unwrap(), CudaContext::new(0).unwrap(), other_context()];
     let borrowed = contexts.each_ref().map(|context| [0, 1].map(|flags| borrowed_stream(context, flags)));
     let (clock, reports, mut counts) = (Clock::start(), Reports::collect(), Counts::new());
-    let what_is_held = || (contexts.each_ref().map(Arc::strong_count), is_stand_in().then(objects_in_stand_in));
-    let held_at_first = what_is_held();
+    let owners = || contexts.each_ref().map(Arc::strong_count);
+    let (owners_at_first, objects_at_first) = (owners(), is_stand_in().then(objects_in_stand_in));
     for seed in seeds {
         let mut random = fastrand::Rng::with_seed(seed);
         let streams = Streams::new(&contexts, &borrowed, &clock, &mut random);
@@ -60,7 +60,9 @@ fn run(seeds: impl Iterator<Item = u64>) {
         for context in &contexts {
             context.synchronize().unwrap();
         }
-        eventually(&format!("seed {seed} has let go of its contexts and objects"), || what_is_held() == held_at_first);
+        eventually(&format!("seed {seed} has let go of its contexts and objects"), || {
+            owners() == owners_at_first && holds_no_more_than(objects_at_first)
+        });
         // The driver may have reused an address for memory of its own.
         eventually(&format!("seed {seed} has freed its buffers"), || {
             buffers.iter().all(|&(address, id)| buffer_id(address) != id)

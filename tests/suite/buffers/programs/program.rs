@@ -258,11 +258,6 @@ impl<'a, T: Element> Program<'a, T> {
 
     fn go_through_cudarc(&mut self) -> Option<()> {
         let (stream, to) = (self.stream(), self.pick(Kind::is_gpuchecks)?);
-        // Such a graph's stream is known only if it is the buffer's own, a per-thread one, or one that a helper has had.
-        let has_had_a_helper = self.capture.as_ref().is_none_or(|(_, effects)| !effects.is_empty());
-        if !has_had_a_helper && !is_per_thread(&stream) && self.buffers[&to].home != stream {
-            return None;
-        }
         let from = self.pick(|kind| kind == Kind::Pinned).filter(|_| self.buffers[&to].kind == Kind::Managed);
         self.note("copies and fills through cudarc", format!("{from:?} to {to}"));
         let Some(from) = from else {
