@@ -1,11 +1,12 @@
 //! The runtime crate's layers import one way, and only the upper ones know cudarc.
 
 use proc_macro2::{TokenStream, TokenTree};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use support::scratch::files_in;
 
 /// Each may import those before it, and its own.
 const LAYERS: [&[&str]; 7] = [
-    &["bounded", "cast", "lock", "settings", "site", "status"],
+    &["bounded", "cast", "location", "lock", "settings", "site", "status", "thread"],
     &["backend"],
     &["track"],
     &["report"],
@@ -13,14 +14,8 @@ const LAYERS: [&[&str]; 7] = [
     &["adapter", "launch", "mem", "probe"],
     &["support"],
 ];
-const NAMES_CUDARC: [&str; 3] = ["adapter", "launch", "mem"];
-
-fn files_in(path: &Path) -> Vec<PathBuf> {
-    match std::fs::read_dir(path) {
-        Ok(entries) => entries.flat_map(|entry| files_in(&entry.unwrap().path())).collect(),
-        Err(_) => vec![path.to_owned()],
-    }
-}
+/// Only a call through cudarc is sure to reach the program's own runtime.
+const NAMES_CUDARC: [&str; 4] = ["adapter", "launch", "mem", "backend/runtime"];
 
 fn layer_of(module: &str) -> Option<usize> {
     LAYERS.iter().position(|layer| layer.contains(&module))
@@ -34,7 +29,8 @@ fn first_names(token: &TokenTree) -> Vec<String> {
 }
 
 /// Each way in which the code of a module, this many levels below the crate's root, breaks the rules.
-fn violations(module: &str, depth: usize, code: TokenStream) -> Vec<String> {
+fn violations(path: &str, depth: usize, code: TokenStream) -> Vec<String> {
+    let module = path.split('/').next().unwrap();
     let tokens: Vec<_> = code.into_iter().filter(|token| token.to_string() != ":").collect();
     let is = |index: usize, word: &str| matches!(tokens.get(index), Some(TokenTree::Ident(name)) if name == word);
     let mut found = Vec::new();
@@ -44,8 +40,8 @@ fn violations(module: &str, depth: usize, code: TokenStream) -> Vec<String> {
             || (index + 1 >= depth && (0..depth).all(|back| is(index - back, "super")));
         if let TokenTree::Group(group) = token {
             let is_inline_module = index > 1 && is(index - 2, "mod");
-            found.extend(violations(module, depth + usize::from(is_inline_module), group.stream()));
-        } else if is(index, "cudarc") && !NAMES_CUDARC.contains(&module) {
+            found.extend(violations(path, depth + usize::from(is_inline_module), group.stream()));
+        } else if is(index, "cudarc") && !NAMES_CUDARC.contains(&module) && !NAMES_CUDARC.contains(&path) {
             found.push(format!("{module} names cudarc"));
         } else if is_root {
             // What the root re-exports counts as a layer of its own, above all others.
@@ -76,7 +72,7 @@ fn no_layer_imports_a_later_one() {
         let module = path.iter().next().unwrap().to_str().unwrap();
         assert!(layer_of(module).is_some(), "{module} is in no layer");
         let depth = path.iter().filter(|part| *part != "mod").count();
-        let broken = violations(module, depth, code.parse().unwrap());
+        let broken = violations(path.to_str().unwrap(), depth, code.parse().unwrap());
         found.extend(broken.iter().map(|violation| format!("{}: {violation}", path.display())));
     }
     assert!(found.is_empty(), "{found:#?}");

@@ -1,117 +1,77 @@
 fn raw(bytes: usize) -> Result<CUdeviceptr> {
     use ::gpucheck::__private::{self as __gpucheck, fallbacks::*};
     enum __Here {}
-    const __SITE: __gpucheck::Site = __gpucheck::Site {
+    const __SITES: &__gpucheck::Function = &__gpucheck::Function {
         file: ::core::file!(),
         item_inside: __gpucheck::type_name::<__Here>,
-        ..__gpucheck::Site::BLANK
+        sites: &[
+            (
+                "cuMemAlloc_v2(&mut p, bytes)",
+                ::core::line!(),
+                ::core::column!(),
+                277217286,
+            ),
+            (
+                "cuMemsetD8Async(p, 0, bytes, stream)",
+                ::core::line!(),
+                ::core::column!(),
+                4570612738,
+            ),
+            ("cuStreamQuery(stream)", ::core::line!(), ::core::column!(), 1443849),
+            ("cuMemFree_v2(old)", ::core::line!(), ::core::column!(), 9306637),
+        ],
+        ..__gpucheck::Function::BLANK
     };
+    let mut __guard = __gpucheck::ConversionGuard::NONE;
     let __path = __gpucheck::ReturnPath::<Result<CUdeviceptr>>::NONE
         .__or_driver_error()
         .__or_gpucheck_error();
     let mut p = 0;
     unsafe {
         ({
-            let mut __call = __gpucheck::Call::without_drop(
-                &__gpucheck::Site {
-                    call: "cuMemAlloc_v2(&mut p, bytes)",
-                    line: ::core::line!(),
-                    column: ::core::column!(),
-                    library: __gpucheck::Library::Driver,
-                    driver_function: "cuMemAlloc_v2",
-                    callee: __gpucheck::Callee::CFunction,
-                    role: __gpucheck::Role::Allocate,
-                    result_use: __gpucheck::ResultUse::Dropped,
-                    is_unsafe: true,
-                    notes: 2,
-                    ..__SITE
-                },
-            );
+            let mut __call = __gpucheck::TypedCall::new((__SITES, 0u32));
             match __gpucheck::Returned(
-                    cuMemAlloc_v2(__call.__place(&mut p), __call.__bytes(bytes)),
+                    cuMemAlloc_v2(
+                        __call.__operand(&mut p, 0u8),
+                        __call.__last_operand(bytes, 1u8),
+                    ),
                 )
                 .__read_status_or_warn()
-                .check_or_return(&mut *__call, __path)
+                .check_or_return(&mut __call, __path)
             {
                 __gpucheck::Go(__value) => __value,
                 __gpucheck::Stop(__error) => return __path.carry(__error),
             }
         });
-        ({
-            let mut __offer = __gpucheck::Offer::NONE;
-            ({
-                let mut __call = __gpucheck::Call::without_drop(
-                    &__gpucheck::Site {
-                        call: "cuMemsetD8Async(p, 0, bytes, stream)",
-                        line: ::core::line!(),
-                        column: ::core::column!(),
-                        library: __gpucheck::Library::Driver,
-                        driver_function: "cuMemsetD8Async",
-                        callee: __gpucheck::Callee::CFunction,
-                        role: __gpucheck::Role::Enqueue,
-                        result_use: __gpucheck::ResultUse::Tried,
-                        is_unsafe: true,
-                        notes: 3,
-                        ..__SITE
-                    },
-                );
-                match __gpucheck::Returned(
-                        cuMemsetD8Async(
-                                __call.__destination(p),
+        (__gpucheck::TriedResult(
+                ({
+                    let mut __call = __gpucheck::TypedCall::new((__SITES, 1u32));
+                    __gpucheck::Returned(
+                            cuMemsetD8Async(
+                                __call.__operand(p, 0u8),
                                 0,
-                                __call.__bytes(bytes),
-                                __call.__stream(stream),
-                            )
-                            .result(),
-                    )
-                    .__read_status()
-                    .check_tried(&mut *__call, __path, &mut __offer)
-                {
-                    __gpucheck::Go(__value) => {
-                        __path.question_mark(&__value).__operand(__value)
-                    }
-                    __gpucheck::Stop(__error) => return __path.carry(__error),
-                }
-            })?
-        });
+                                __call.__operand(bytes, 1u8),
+                                __call.__last_operand(stream, 2u8),
+                            ),
+                        )
+                        .__read_status()
+                        .check_converted(&mut __call, &mut __guard)
+                })
+                    .result(),
+                __path,
+            )
+            .__operand(&mut __guard))?;
         let status = ({
-            let mut __call = __gpucheck::Call::without_drop(
-                &__gpucheck::Site {
-                    call: "cuStreamQuery(stream)",
-                    line: ::core::line!(),
-                    column: ::core::column!(),
-                    library: __gpucheck::Library::Driver,
-                    driver_function: "cuStreamQuery",
-                    callee: __gpucheck::Callee::CFunction,
-                    role: __gpucheck::Role::Wait,
-                    is_unsafe: true,
-                    notes: 1,
-                    ..__SITE
-                },
-            );
-            __gpucheck::Returned(cuStreamQuery(__call.__stream(stream)))
+            let mut __call = __gpucheck::TypedCall::new((__SITES, 2u32));
+            __gpucheck::Returned(cuStreamQuery(__call.__last_operand(stream, 0u8)))
                 .__read_status()
-                .check(&mut *__call)
+                .check(&mut __call)
         });
         let _ = ({
-            let mut __call = __gpucheck::Call::without_drop(
-                &__gpucheck::Site {
-                    call: "cuMemFree_v2(old)",
-                    line: ::core::line!(),
-                    column: ::core::column!(),
-                    library: __gpucheck::Library::Driver,
-                    driver_function: "cuMemFree_v2",
-                    callee: __gpucheck::Callee::CFunction,
-                    role: __gpucheck::Role::Release,
-                    result_use: __gpucheck::ResultUse::Discarded,
-                    is_unsafe: true,
-                    notes: 1,
-                    ..__SITE
-                },
-            );
-            __gpucheck::Returned(cuMemFree_v2(__call.__freed(old)))
+            let mut __call = __gpucheck::TypedCall::new((__SITES, 3u32));
+            __gpucheck::Returned(cuMemFree_v2(__call.__last_operand(old, 0u8)))
                 .__read_status()
-                .check(&mut *__call)
+                .check(&mut __call)
         });
     }
     Ok(p)
@@ -119,90 +79,71 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
 fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
     use ::gpucheck::__private::{self as __gpucheck, fallbacks::*};
     enum __Here {}
-    const __SITE: __gpucheck::Site = __gpucheck::Site {
+    const __SITES: &__gpucheck::Function = &__gpucheck::Function {
         file: ::core::file!(),
         item_inside: __gpucheck::type_name::<__Here>,
-        ..__gpucheck::Site::BLANK
+        sites: &[
+            (
+                "stream.alloc_zeros::<f32>(n)",
+                ::core::line!(),
+                ::core::column!(),
+                6292536,
+            ),
+            (
+                "stream.launch_builder(&f).arg(&buffer).launch(cfg)",
+                ::core::line!(),
+                ::core::column!(),
+                11666993,
+            ),
+        ],
+        ..__gpucheck::Function::BLANK
     };
+    let mut __guard = __gpucheck::ConversionGuard::NONE;
     let __path = __gpucheck::ReturnPath::<anyhow::Result<()>>::NONE
         .__or_gpucheck_error();
     let buffer = ({
-        let mut __offer = __gpucheck::Offer::NONE;
-        ({
-            let mut __call = __gpucheck::Call::new(
-                &__gpucheck::Site {
-                    call: "stream.alloc_zeros::<f32>(n)",
-                    line: ::core::line!(),
-                    column: ::core::column!(),
-                    library: __gpucheck::Library::Driver,
-                    callee: __gpucheck::Callee::CudarcMethod,
-                    role: __gpucheck::Role::AllocateFilled,
-                    result_use: __gpucheck::ResultUse::Tried,
-                    notes: 2,
-                    ..__SITE
-                },
-            );
-            let __receiver = match &stream {
-                __place => __gpucheck::Receiver(__place).__note(&mut __call),
-            };
-            match __gpucheck::Returned(
-                    __gpucheck::Notes::buffer(
-                        stream.alloc_zeros::<f32>(__call.__elements(n)),
-                        0,
-                        &mut __call,
-                    ),
-                )
-                .__read_result()
-                .check_tried(&mut __call, __path, &mut __offer)
-            {
-                __gpucheck::Go(__value) => {
-                    __path.question_mark(&__value).__operand(__value)
-                }
-                __gpucheck::Stop(__error) => return __path.carry(__error),
-            }
-        })?
-    });
+        let mut __call = __gpucheck::GuardedCall::new((__SITES, 0u32));
+        let __receiver = match &stream {
+            __place => __gpucheck::Receiver(__place).__look(&mut __call),
+        };
+        match __gpucheck::Returned(
+                __gpucheck::new_buffer(
+                    stream.alloc_zeros::<f32>(__call.__last_operand(n, 0u8)),
+                    0,
+                    &mut __call,
+                ),
+            )
+            .__read_result()
+            .check_tried(&mut *__call, __path, &mut __guard)
+        {
+            __gpucheck::Go(__value) => __path.question_mark(&__value).__operand(__value),
+            __gpucheck::Stop(__error) => return __path.carry(__error),
+        }
+    })?;
     unsafe {
         ({
-            let mut __call = __gpucheck::Call::new(
-                &__gpucheck::Site {
-                    call: "stream.launch_builder(&f).arg(&buffer).launch(cfg)",
-                    line: ::core::line!(),
-                    column: ::core::column!(),
-                    library: __gpucheck::Library::Driver,
-                    callee: __gpucheck::Callee::CudarcMethod,
-                    role: __gpucheck::Role::Launch,
-                    result_use: __gpucheck::ResultUse::Escalated,
-                    is_unsafe: true,
-                    notes: 1,
-                    ..__SITE
-                },
-            );
-            let mut __builder = __gpucheck::Builder::UNKNOWN;
+            let mut __call = __gpucheck::GuardedCall::new((__SITES, 1u32));
+            let mut __arguments = __gpucheck::Arguments::<1usize>::NONE;
             let __receiver;
             __gpucheck::Returned(
                     ('__launch: {
-                        (match ((
-                            match &stream {
-                                __place => {
-                                    __gpucheck::Receiver(__place).__note_builder(&mut __builder)
-                                }
-                            },
-                            stream.launch_builder(__builder.__function(&f)),
-                        )
-                            .1
+                        (match (stream
+                            .launch_builder(&f)
                             .arg(
-                                <__gpucheck::Builder>::argument(
+                                (__gpucheck::note_argument)(
                                     &buffer,
+                                    0,
                                     "&buffer",
-                                    &mut __builder,
+                                    &mut __arguments,
                                 ),
                             ))
                         {
                             __passing => {
                                 (
-                                    __receiver = __gpucheck::Receiver(&__passing)
-                                        .__note_launch(&mut __call, &__builder),
+                                    {
+                                        __receiver = __gpucheck::Receiver(&__passing)
+                                            .__look_at_builder(&mut __call, &__arguments);
+                                    },
                                     __passing,
                                 )
                                     .1
@@ -212,12 +153,12 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
                                 if let __gpucheck::Some(__refusal) = __call.__refusal() {
                                     break '__launch __refusal;
                                 }
-                                __gpucheck::Notes::shape(cfg, 0usize, &mut __call)
+                                __call.__last_operand(cfg, 0u8)
                             })
                     }),
                 )
                 .__read_result()
-                .check(&mut __call)
+                .check(&mut *__call)
         })
     }
         .unwrap();
@@ -226,59 +167,41 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
 unsafe fn with_options() {
     use my::gpucheck::__private::{self as __gpucheck, fallbacks::*};
     enum __Here {}
-    const __SITE: __gpucheck::Site = __gpucheck::Site {
+    const __SITES: &__gpucheck::Function = &__gpucheck::Function {
         file: ::core::file!(),
         item_inside: __gpucheck::type_name::<__Here>,
+        sites: &[
+            ("ffi::stencil(grid)", ::core::line!(), ::core::column!(), 135233),
+            ("pointer_to_function(1)", ::core::line!(), ::core::column!(), 176208),
+        ],
         allowed: &[__gpucheck::statuses::cudaErrorNotReady],
         reports_and_goes_on: true,
         no_sync: true,
-        ..__gpucheck::Site::BLANK
+        ..__gpucheck::Function::BLANK
     };
     __gpucheck::identity({
-        let mut __call = __gpucheck::Call::new(
-            &__gpucheck::Site {
-                call: "ffi::stencil(grid)",
-                line: ::core::line!(),
-                column: ::core::column!(),
-                library: __gpucheck::Library::Runtime,
-                callee: __gpucheck::Callee::Launcher,
-                role: __gpucheck::Role::Launch,
-                result_use: __gpucheck::ResultUse::Dropped,
-                is_unsafe: true,
-                notes: 1,
-                ..__SITE
-            },
-        );
-        __call.__last_argument(());
-        __gpucheck::Returned(ffi::stencil(grid)).__read_status().check(&mut __call)
+        let mut __call = __gpucheck::GuardedCall::new((__SITES, 0u32));
+        __gpucheck::begin((), &mut __call);
+        __gpucheck::Returned(ffi::stencil(grid)).__read_status().check(&mut *__call)
     });
     __gpucheck::identity(
-        __gpucheck::Returned(pointer_to_function(1))
-            .read_any(0)
-            .check(
-                &__gpucheck::Site {
-                    call: "pointer_to_function(1)",
-                    line: ::core::line!(),
-                    column: ::core::column!(),
-                    result_use: __gpucheck::ResultUse::Dropped,
-                    ..__SITE
-                },
-            ),
+        __gpucheck::Returned(pointer_to_function(1)).read_any(0).check((__SITES, 1u32)),
     );
 }
 unsafe fn other_bindings() {
     use ::gpucheck::__private::{self as __gpucheck, fallbacks::*};
     enum __Here {}
-    const __SITE: __gpucheck::Site = __gpucheck::Site {
+    const __SITES: &__gpucheck::Function = &__gpucheck::Function {
         file: ::core::file!(),
         item_inside: __gpucheck::type_name::<__Here>,
+        sites: &[("gpuSetDevice(0)", ::core::line!(), ::core::column!(), 180224)],
         statuses: &[
             __gpucheck::ForeignStatus::new(
                 __gpucheck::Library::Hip,
                 |status: hip::hipError_t| status as i32,
             ),
         ],
-        ..__gpucheck::Site::BLANK
+        ..__gpucheck::Function::BLANK
     };
     (__gpucheck::Compared::<
         hip::hipError_t,
@@ -286,15 +209,5 @@ unsafe fn other_bindings() {
     >::new(__gpucheck::Returned(gpuSetDevice(0)))
         .__mark()
         .__read_status_or_warn()
-        .check(
-            &__gpucheck::Site {
-                call: "gpuSetDevice(0)",
-                line: ::core::line!(),
-                column: ::core::column!(),
-                library: __gpucheck::Library::Hip,
-                callee: __gpucheck::Callee::CFunction,
-                result_use: __gpucheck::ResultUse::Dropped,
-                ..__SITE
-            },
-        ));
+        .check((__SITES, 0u32)));
 }

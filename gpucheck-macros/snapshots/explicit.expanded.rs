@@ -3,21 +3,13 @@ fn each_macro() -> Result<()> {
         unsafe { cuInit(0) },
         {
             enum __Here {}
-            const __SITE: gpucheck::__private::Site = gpucheck::__private::Site {
+            (&gpucheck::__private::Function {
                 file: ::core::file!(),
                 item_inside: gpucheck::__private::type_name::<__Here>,
-                ..gpucheck::__private::Site::BLANK
-            };
-            gpucheck::__private::Site {
-                call: "cuInit(0)",
-                line: ::core::line!(),
-                column: ::core::column!(),
-                library: gpucheck::__private::Library::Driver,
-                driver_function: "cuInit",
-                callee: gpucheck::__private::Callee::CFunction,
-                ..__SITE
-            }
-                .__with_caller()
+                sites: &[("cuInit(0)", ::core::line!(), ::core::column!(), 395264)],
+                ..gpucheck::__private::Function::BLANK
+            })
+                .__with_caller(0u32)
         },
     ) {
         gpucheck::__private::Ok(__value) => __value,
@@ -26,29 +18,25 @@ fn each_macro() -> Result<()> {
         }
     };
     let result = match ({
-        let mut __call = gpucheck::__private::Call::new({
+        let mut __call = gpucheck::__private::GuardedCall::new({
             enum __Here {}
-            const __SITE: gpucheck::__private::Site = gpucheck::__private::Site {
+            (&gpucheck::__private::Function {
                 file: ::core::file!(),
                 item_inside: gpucheck::__private::type_name::<__Here>,
-                ..gpucheck::__private::Site::BLANK
-            };
-            gpucheck::__private::Site {
-                call: "stream.synchronize()",
-                line: ::core::line!(),
-                column: ::core::column!(),
-                library: gpucheck::__private::Library::Driver,
-                callee: gpucheck::__private::Callee::CudarcMethod,
-                role: gpucheck::__private::Role::Wait,
-                notes: 1,
-                ..__SITE
-            }
-                .__with_caller()
+                sites: &[
+                    ("stream.synchronize()", ::core::line!(), ::core::column!(), 2105),
+                ],
+                ..gpucheck::__private::Function::BLANK
+            })
+                .__with_caller(0u32)
         });
-        let __receiver = match &stream {
-            __place => gpucheck::__private::Receiver(__place).__note(&mut __call),
-        };
-        gpucheck::__private::Explicit::check(stream.synchronize(), &mut __call)
+        {
+            let __receiver = match &stream {
+                __place => gpucheck::__private::Receiver(__place).__look(&mut __call),
+            };
+            gpucheck::__private::begin((), &mut __call);
+            gpucheck::__private::Explicit::check(stream.synchronize(), &mut *__call)
+        }
     }) {
         gpucheck::__private::Ok(__value) => gpucheck::__private::Ok(__value),
         gpucheck::__private::Err(__error) => {
@@ -61,27 +49,21 @@ fn each_macro() -> Result<()> {
         }
     };
     let context = match ({
-        let mut __call = gpucheck::__private::Call::new({
+        let mut __call = gpucheck::__private::GuardedCall::new({
             enum __Here {}
-            const __SITE: gpucheck::__private::Site = gpucheck::__private::Site {
+            (&gpucheck::__private::Function {
                 file: ::core::file!(),
                 item_inside: gpucheck::__private::type_name::<__Here>,
-                ..gpucheck::__private::Site::BLANK
-            };
-            gpucheck::__private::Site {
-                call: "CudaContext::new(0)",
-                line: ::core::line!(),
-                column: ::core::column!(),
-                library: gpucheck::__private::Library::Driver,
-                callee: gpucheck::__private::Callee::CudarcFunction,
-                notes: 1,
-                ..__SITE
-            }
-                .__with_caller()
+                sites: &[
+                    ("CudaContext::new(0)", ::core::line!(), ::core::column!(), 12060704),
+                ],
+                ..gpucheck::__private::Function::BLANK
+            })
+                .__with_caller(0u32)
         });
         gpucheck::__private::Explicit::check(
-            CudaContext::new(__call.__device(0)),
-            &mut __call,
+            CudaContext::new(__call.__last_operand(0, 0u8)),
+            &mut *__call,
         )
     }) {
         gpucheck::__private::Ok(__value) => __value,
@@ -90,29 +72,24 @@ fn each_macro() -> Result<()> {
         }
     };
     ({
-        let mut __call = gpucheck::__private::Call::new({
+        let mut __call = gpucheck::__private::GuardedCall::new({
             enum __Here {}
-            const __SITE: gpucheck::__private::Site = gpucheck::__private::Site {
+            (&gpucheck::__private::Function {
                 file: ::core::file!(),
                 item_inside: gpucheck::__private::type_name::<__Here>,
-                ..gpucheck::__private::Site::BLANK
-            };
-            gpucheck::__private::Site {
-                call: "stencil(n)",
-                line: ::core::line!(),
-                column: ::core::column!(),
-                library: gpucheck::__private::Library::Runtime,
-                callee: gpucheck::__private::Callee::Launcher,
-                role: gpucheck::__private::Role::Launch,
-                is_unsafe: true,
-                notes: 1,
-                ..__SITE
-            }
-                .__with_caller()
+                sites: &[("stencil(n)", ::core::line!(), ::core::column!(), 137281)],
+                ..gpucheck::__private::Function::BLANK
+            })
+                .__with_caller(0u32)
         });
         __call.__stream_option(&(s));
-        gpucheck::__private::Explicit::check_launcher(unsafe { stencil(n) }, &mut __call)
-            .map(::core::mem::drop)
+        unsafe {
+            {
+                gpucheck::__private::begin((), &mut __call);
+                gpucheck::__private::Explicit::check_launcher(stencil(n), &mut *__call)
+                    .map(::core::mem::drop)
+            }
+        }
     })?;
     Ok(())
 }

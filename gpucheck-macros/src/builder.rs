@@ -1,81 +1,121 @@
-//! Follows a launch builder in a variable of its own, so that its launch knows the stream, the kernel
-//! and the arguments.
+//! Notes a launch builder's arguments, and lets its launch be refused.
 //!
 //! ```text
-//! s.launch_builder(f)   (note s in __builder, s.launch_builder(__builder.__function(f))).1
-//! b.arg(x)              b.arg(Builder::argument(x, "x", &mut __builder))
-//! b.launch(c)           '__launch: { b.launch({ if let Some(v) = __call.__refusal() { break '__launch v }; c }) }
+//! b.arg(x)      b.arg(note_argument(x, 0, "x", &mut __arguments_b))
+//! b.launch(c)   '__launch: { b.launch({ if let Some(v) = __call.__refusal() { break '__launch v }; c }) }
 //! ```
 
-use crate::attribute::SUPPORT;
-use crate::record::{look_at, look_in_passing};
-use crate::tokens::replace;
+use crate::receiver::look_at_receiver;
+use crate::tokens::{generated_at, replace, SUPPORT};
 use gpucheck_syntax::receiver::{self, ReceiverKind};
 use gpucheck_syntax::{argument, builder, expr, text};
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote_spanned, ToTokens};
-use syn::{Expr, Lifetime};
+use syn::{Expr, ExprMethodCall, Lifetime};
 
-pub fn variable_beside(users_variable: &Ident) -> Ident {
-    format_ident!("__builder_{}", users_variable, span = crate::tokens::generated_at(users_variable.span()))
+/// The list of the arguments that the user's variable has got.
+pub fn list_beside(users_variable: &Ident) -> Ident {
+    format_ident!("__arguments_{}", users_variable, span = generated_at(users_variable.span()))
 }
 
-/// Has `stream.launch_builder(function)` note both in `variable`, and gives the statement that declares it.
-pub fn note_making(making: &mut Expr, variable: &Ident, support: &TokenStream) -> TokenStream {
-    let span = variable.span();
-    let note = quote_spanned!(span=> __note_builder(&mut #variable));
-    if let Expr::MethodCall(call) = making {
-        replace(&mut call.args[0], |function| quote_spanned!(span=> #variable.__function(#function)));
-        if receiver::kind_of(&call.receiver) == ReceiverKind::Place {
-            let look = look_at(&call.receiver, support, span, &note);
-            replace(making, |making| quote_spanned!(span=> (#look, #making).1));
-        } else {
-            look_in_passing(&mut call.receiver, span, &quote_spanned!(span=> #support::Receiver(&__passing).#note));
-        }
-    }
-    quote_spanned!(span=> let mut #variable = #support::Builder::UNKNOWN;)
+pub fn declare_list(list: &Ident, capacity: usize, support: &TokenStream) -> TokenStream {
+    quote_spanned!(list.span()=> let mut #list = #support::Arguments::<#capacity>::NONE;)
 }
 
-pub fn note_argument(argument: &mut Expr, text: &str, variable: &Ident, support: &TokenStream) {
-    let rest = quote_spanned!(variable.span()=> , #text, &mut #variable);
-    // At the user's span, where the error belongs if cudarc rejects the argument.
+pub fn note_argument(argument: &mut Expr, text: &str, list: &Ident, support: &TokenStream) {
+    let rest = quote_spanned!(list.span()=> , 0, #text, &mut #list);
+    // The parentheses start the call at the user's span, where the error belongs if cudarc rejects the argument.
     let span = expr::first_span(argument);
-    replace(argument, |argument| quote_spanned!(span=> <#support::Builder>::argument(#argument #rest)));
+    replace(argument, |argument| quote_spanned!(span=> (#support::note_argument)(#argument #rest)));
 }
 
-/// What is known of the builder, if this may be a builder's launch. A builder that is made in the same
-/// expression gets its variable in `ahead`.
-pub fn of_launch(
-    launch: &mut Expr,
-    followed: Option<&Ident>,
+/// A call that may be a builder's launch.
+pub struct Launch {
+    /// A labelled block keeps all temporaries alive, so it is the better way around the launch. But `break` and
+    /// `continue` are errors inside one, and a macro may hide those.
+    may_have_label: bool,
+}
+
+impl Launch {
+    pub fn of(call: &Expr) -> Option<Self> {
+        let Expr::MethodCall(launch) = call else { return None };
+        builder::is_launch(call).then(|| {
+            let is_plain = !expr::has_attribute(&launch.args[0]) && !argument::must_stay_bare(call, 0);
+            Self { may_have_label: is_plain && !may_jump(call.to_token_stream()) }
+        })
+    }
+
+    /// `followed` is the list beside the builder's variable, and `then` is to run behind the look at the builder. Gives
+    /// the statements for ahead of the call.
+    pub fn rewrite(
+        self,
+        call: &mut Expr,
+        followed: Option<&Ident>,
+        text: &str,
+        then: Option<TokenStream>,
+        support: &TokenStream,
+        span: Span,
+    ) -> TokenStream {
+        let Expr::MethodCall(launch) = call else { return TokenStream::new() };
+        let list = followed.cloned().unwrap_or_else(|| Ident::new("__arguments", span));
+        let mut ahead = TokenStream::new();
+        if followed.is_none() {
+            let count = note_arguments_in_chain(launch, &list, text, support);
+            ahead = declare_list(&list, count, support);
+        }
+        let look = quote_spanned!(span=> __look_at_builder(&mut __call, &#list));
+        if self.may_have_label {
+            let label = Lifetime::new("'__launch", span);
+            let refuse = quote_spanned! {span=>
+                if let #support::Some(__refusal) = __call.__refusal() { break #label __refusal; }
+            };
+            replace(&mut launch.args[0], |config| quote_spanned!(span=> { #refuse; #config }));
+            ahead.extend(look_at_receiver(call, &look, then, support, span));
+            replace(call, |call| quote_spanned!(span=> (#label: { #call })));
+        } else if receiver::kind_of(&launch.receiver) == ReceiverKind::Place {
+            ahead.extend(look_at_receiver(call, &look, then, support, span));
+            replace(call, |call| unless_refused(call, support, span));
+        } else {
+            let builder = std::mem::replace(&mut *launch.receiver, syn::parse_quote_spanned!(span=> __builder));
+            let look = look_at_receiver(call, &look, then, support, span);
+            let launch = unless_refused(call, support, span);
+            replace(call, |_| quote_spanned!(span=> (match (#builder) { mut __builder => { #look #launch } })));
+        }
+        ahead
+    }
+}
+
+fn unless_refused(launch: &Expr, support: &TokenStream, span: Span) -> TokenStream {
+    quote_spanned!(span=> (match __call.__refusal() { #support::Some(__refusal) => __refusal, _ => #launch }))
+}
+
+fn may_jump(tokens: TokenStream) -> bool {
+    let mut follows_bang = false;
+    tokens.into_iter().any(|token| {
+        let is_bang = matches!(&token, TokenTree::Punct(sign) if sign.as_char() == '!');
+        let was_behind_bang = std::mem::replace(&mut follows_bang, is_bang);
+        match token {
+            TokenTree::Ident(word) => word == "break" || word == "continue",
+            TokenTree::Group(group) => was_behind_bang || may_jump(group.stream()),
+            _ => false,
+        }
+    })
+}
+
+/// Gives how many there are.
+fn note_arguments_in_chain(
+    launch: &mut ExprMethodCall,
+    list: &Ident,
     launch_text: &str,
     support: &TokenStream,
-    span: Span,
-    ahead: &mut TokenStream,
-) -> Option<TokenStream> {
-    let (source, arguments) = builder::chain_of_launch(launch)?;
-    if followed.is_some() {
-        return Some(followed.to_token_stream());
-    }
-    if !builder::is_making(source) {
-        return Some(quote_spanned!(span=> #support::Builder::UNKNOWN));
-    }
-    let variable = Ident::new("__builder", span);
-    ahead.extend(note_making(source, &variable, support));
+) -> usize {
+    let arguments = builder::arguments_in_chain(&mut launch.receiver);
+    let count = arguments.len();
     for (position, argument) in arguments.into_iter().enumerate() {
         let text = as_written(argument, position, launch_text).unwrap_or_default();
-        note_argument(argument, &text, &variable, support);
+        note_argument(argument, &text, list, support);
     }
-    Some(variable.into_token_stream())
-}
-
-/// Whether the launch's own expression may make its kernel, whose module then goes at the end of a block.
-pub fn has_temporary_kernel(launch: &mut Expr) -> bool {
-    match builder::chain_of_launch(launch) {
-        Some((Expr::MethodCall(making), _)) => !making.args.iter().all(expr::is_inert),
-        Some((source, _)) => !expr::is_inert(source),
-        None => false,
-    }
+    count
 }
 
 /// The attribute may have rewritten a call inside the argument.
@@ -83,20 +123,6 @@ fn as_written(argument: &Expr, position: usize, launch_text: &str) -> Option<Str
     if !expr::has_ident(argument.to_token_stream(), SUPPORT) {
         return Some(text::of(argument));
     }
-    Some(text::of(builder::chain_of_launch(&mut syn::parse_str(launch_text).ok()?)?.1.get(position)?))
-}
-
-/// Lets the launch be left out once its receiver has been noted, and gives the label for a block around it.
-/// Unlike a `match` around the call, this keeps all temporaries alive.
-pub fn allow_refusal(launch: &mut Expr, support: &TokenStream, span: Span) -> Option<Lifetime> {
-    // These need a label of their own inside a labelled block, and a macro may hide one.
-    let has_jump = ["break", "continue"].iter().any(|jump| expr::has_ident(launch.to_token_stream(), jump));
-    let may_wrap = !has_jump && !argument::must_stay_bare(launch, 0);
-    let Expr::MethodCall(call) = launch else { return None };
-    let config = call.args.first_mut().filter(|config| may_wrap && !expr::has_attribute(config))?;
-    let label = Lifetime::new("'__launch", span);
-    let refuse =
-        quote_spanned!(span=> if let #support::Some(__refusal) = __call.__refusal() { break #label __refusal; });
-    replace(config, |config| quote_spanned!(span=> { #refuse; #config }));
-    Some(label)
+    let mut launch: ExprMethodCall = syn::parse_str(launch_text).ok()?;
+    Some(text::of(builder::arguments_in_chain(&mut launch.receiver).get(position)?))
 }

@@ -6,7 +6,7 @@
 //!
 //! As under the attribute, a call whose role needs a record stands in a block that declares `__call`.
 
-use crate::record::{self, Recorder};
+use crate::record::Record;
 use crate::site::{self, Site};
 use crate::statuses;
 use crate::tokens::generated_at;
@@ -134,50 +134,47 @@ impl Input {
         let support = quote_spanned!(span=> #root::__private);
 
         let is_recorded = info.is_recorded() || self.stream.is_some() || is_launcher;
-        let mut recorder = Recorder::new(&support, callee);
-        if let Some(stream) = &self.stream {
-            let borrowed = quote_spanned!(generated_at(expr::first_span(stream))=> &(#stream));
-            recorder.ahead.extend(quote_spanned!(span=> __call.__stream_option(#borrowed);));
-            recorder.notes += 1;
-        }
         // In `gpu_launch!({ first(); second() })` or `launch().map(drop)`, the last call is not the only one.
-        let is_opaque = matches!(info.callee, Callee::Launcher | Callee::Unlisted) && info.operands.is_empty();
-        if is_recorded
-            && is_opaque
+        let is_all_one_call = matches!(info.callee, Callee::Launcher | Callee::Unlisted)
+            && info.operands.is_empty()
             && has_earlier_calls(&self.value)
-            && !expr::has_ident(self.value.to_token_stream(), "await")
-        {
-            recorder.note_ahead();
+            && !expr::has_ident(self.value.to_token_stream(), "await");
+        let mut record = Record::new(&support, callee);
+        let mut checked = &mut self.value;
+        if is_recorded && is_all_one_call {
+            record.ahead = quote_spanned!(span=> #support::begin((), &mut __call););
         } else if is_recorded {
-            recorder.note_operands(&mut self.value, &info, self.hints.builder.as_ref(), &text);
+            checked = expr::innermost_value(checked);
+            record.note_operands(expr::call_in_mut(checked), &info, self.hints.builder.as_ref(), &text);
         }
-        record::note_graph_stream(&mut self.value, &info, &support, callee);
 
         let no_sync = self.hints.no_sync.then(|| quote_spanned!(span=> no_sync: true,));
         let statuses = statuses::field(&self.hints.bindings, &support);
-        let function = site::of_function(&support, callee, &quote_spanned!(span=> #statuses #no_sync));
-        let (result_use, notes) = (ResultUse::Handled, recorder.notes);
-        // A macro cannot see its function's attributes.
-        let site = Site { info: &info, text: &text, callee, result_use, is_unsafe, notes, may_track_caller: true };
-        let site = site.tokens(&support, &quote_spanned!(span=> __SITE));
-        // In a block of their own, where no name in the user's call can meet those items.
-        let site = quote_spanned!(span=> { #function #site });
+        let parameters = &record.parameters;
+        let site = Site { info: &info, text: &text, callee, result_use: ResultUse::Handled, is_unsafe, parameters };
+        let origin = site::origin_of_its_own(&site, &support, &quote_spanned!(span=> #statuses #no_sync));
         let check = match (is_launcher, info.callee.has_c_name()) {
             (true, _) => "check_launcher",
             (false, true) => "check_c_function",
             (false, false) => "check",
         };
         let check = Ident::new(check, span);
-        let value = statuses::marked(self.value.to_token_stream(), &self.hints.bindings.statuses, &support, span);
-        let checked = if is_recorded {
-            let (ahead, record) = recorder.declare(&site, info.callee != Callee::CFunction || self.stream.is_some());
-            // A launcher's own value is dropped, as the macro promises `()`.
-            let unit = is_launcher.then(|| quote_spanned!(span=> .map(::core::mem::drop)));
-            quote_spanned!(span=> ({ #ahead #support::Explicit::#check(#value, #record) #unit }))
-        } else {
-            quote_spanned!(span=> #support::Explicit::#check(#value, #site))
-        };
-        self.conclude(&support, span, checked)
+        let value = statuses::marked(checked.to_token_stream(), &self.hints.bindings.statuses, &support, span);
+        if !is_recorded {
+            return self.conclude(&support, span, quote_spanned!(span=> #support::Explicit::#check(#value, #origin)));
+        }
+        let (declaration, facts) = record.declare(&origin, info.callee != Callee::CFunction || self.stream.is_some());
+        // A launcher's own value is dropped, as the macro promises `()`.
+        let unit = is_launcher.then(|| quote_spanned!(span=> .map(::core::mem::drop)));
+        let ahead = &record.ahead;
+        let check = quote_spanned!(span=> #support::Explicit::#check(#value, #facts) #unit);
+        *checked = Expr::Verbatim(if ahead.is_empty() { check } else { quote_spanned!(span=> { #ahead #check }) });
+        let stream = self.stream.as_ref().map(|stream| {
+            let borrowed = quote_spanned!(generated_at(expr::first_span(stream))=> &(#stream));
+            quote_spanned!(span=> __call.__stream_option(#borrowed);)
+        });
+        let value = &self.value;
+        self.conclude(&support, span, quote_spanned!(span=> ({ #declaration #stream #value })))
     }
 
     fn conclude(&self, support: &TokenStream, span: Span, checked: TokenStream) -> TokenStream {

@@ -7,7 +7,7 @@
 use crate::site::{self, Site};
 use crate::tokens::generated_at;
 use gpucheck_syntax::fragments::Ungroup;
-use gpucheck_syntax::{expr, shortened, text, CallInfo, ResultUse};
+use gpucheck_syntax::{expr, shortened, text, CallInfo, Parameter, ResultUse};
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::{quote_spanned, ToTokens};
 use syn::parse::Parser;
@@ -86,13 +86,9 @@ impl Launch {
             callee,
             result_use: ResultUse::Handled,
             is_unsafe: true,
-            notes: 0,
-            may_track_caller: true,
+            parameters: &[Parameter::Shape],
         };
-        let (function, site) = (
-            site::of_function(&support, callee, &TokenStream::new()),
-            site.tokens(&support, &quote_spanned!(span=> __SITE)),
-        );
+        let origin = site::origin_of_its_own(&site, &support, &TokenStream::new());
 
         let borrowed = |operand: &Expr| quote_spanned!(generated_at(expr::first_span(operand))=> &(#operand));
         let (kernel, grid, block) = (borrowed(kernel), &configuration[0], &configuration[1]);
@@ -106,7 +102,7 @@ impl Launch {
         });
         quote_spanned! {span=>
             #support::gpu_kernel(
-                ({ #function #site }, #support::NoSync::take()),
+                (#origin, #support::NoSync::take()),
                 #kernel,
                 #support::Configuration::new(#grid, #block, #shared_bytes, #stream),
                 [#(#arguments),*],

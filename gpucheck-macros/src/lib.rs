@@ -8,6 +8,7 @@ mod attribute;
 mod builder;
 mod explicit;
 mod kernel;
+mod receiver;
 mod record;
 mod site;
 #[cfg(test)]

@@ -1,10 +1,13 @@
-//! Writes the constant that describes a call.
+//! Writes the table of a function's sites.
 //!
-//! A site names only the fields in which it differs from its function's, which keeps builds quick.
+//! ```text
+//! enum __Here {}
+//! const __SITES: &Function = &Function { file: file!(), sites: &[("cuInit(0)", line!(), column!(), 0x1234), ..], .. };
+//! ```
 
-use crate::tokens::{generated_at, variant};
-use gpucheck_syntax::{CallInfo, Callee, ImpliedTarget, ResultUse, Role};
-use proc_macro2::{Ident, Literal, Span, TokenStream};
+use crate::tokens::generated_at;
+use gpucheck_syntax::{CallInfo, Fact, Parameter, ResultUse, SiteFlags, LIBRARY_VARIANTS};
+use proc_macro2::{Literal, Span, TokenStream};
 use quote::quote_spanned;
 
 pub struct Site<'a> {
@@ -14,70 +17,62 @@ pub struct Site<'a> {
     pub callee: Span,
     pub result_use: ResultUse,
     pub is_unsafe: bool,
-    pub notes: u8,
-    pub may_track_caller: bool,
+    /// What the slots of its record mean.
+    pub parameters: &'a [Parameter],
 }
 
 impl Site<'_> {
-    /// `support` is the path of `gpucheck::__private`, and `function` gives the other fields.
-    pub fn tokens(&self, support: &TokenStream, function: &TokenStream) -> TokenStream {
-        let (span, info, text) = (generated_at(self.callee), self.info, self.text);
-        let mut fields = quote_spanned!(span=> call: #text,);
-        // These two answer for the span that they stand at, or for the macro that the span is from.
-        let (line, column) =
-            (quote_spanned!(self.callee=> ::core::line!()), quote_spanned!(self.callee=> ::core::column!()));
-        fields.extend(quote_spanned!(span=> line: #line, column: #column,));
-        if let [library] = info.libraries[..] {
-            let library = Ident::new(library, span);
-            fields.extend(quote_spanned!(span=> library: #support::Library::#library,));
-        }
-        if info.is_on_hip {
-            fields.extend(quote_spanned!(span=> is_on_hip: true,));
-        }
-        if info.callee.has_c_name() && info.libraries == ["Driver"] {
-            let name = &info.name;
-            fields.extend(quote_spanned!(span=> driver_function: #name,));
-        }
-        if info.callee != Callee::Unlisted {
-            let callee = variant(info.callee, span);
-            fields.extend(quote_spanned!(span=> callee: #support::Callee::#callee,));
-        }
-        if info.role != Role::Plain {
-            let role = variant(info.role, span);
-            fields.extend(quote_spanned!(span=> role: #support::Role::#role,));
-        }
-        if info.implied_target != ImpliedTarget::Unknown {
-            let target = variant(info.implied_target, span);
-            fields.extend(quote_spanned!(span=> implied_target: #support::ImpliedTarget::#target,));
-        }
-        if self.result_use != ResultUse::Handled {
-            let result_use = variant(self.result_use, span);
-            fields.extend(quote_spanned!(span=> result_use: #support::ResultUse::#result_use,));
-        }
-        if self.is_unsafe && info.is_recorded() {
-            fields.extend(quote_spanned!(span=> is_unsafe: true,));
-        }
-        if self.notes > 0 {
-            let notes = Literal::u8_unsuffixed(self.notes);
-            fields.extend(quote_spanned!(span=> notes: #notes,));
-        }
-        let site = quote_spanned!(span=> #support::Site { #fields ..#function });
-        if !self.may_track_caller {
-            return quote_spanned!(span=> &#site);
-        }
-        // Its parentheses too, or `Location::caller()` gives the macro's line.
-        let with_caller = quote_spanned!(self.callee=> __with_caller());
-        quote_spanned!(span=> #site.#with_caller)
+    fn flags(&self) -> SiteFlags {
+        let info = self.info;
+        let library = if let [only] = info.libraries[..] { only } else { "Other" };
+        let number = LIBRARY_VARIANTS.iter().position(|&variant| variant == library).expect("the tables have no other");
+        let names_driver_function = info.callee.has_c_name() && library == "Driver" && self.text.contains(&info.name);
+        SiteFlags::new(info.role, info.callee, info.implied_target, self.result_use, number)
+            .with_fact(Fact::IsOnHip, info.is_on_hip)
+            .with_fact(Fact::IsUnsafe, self.is_unsafe)
+            .with_fact(Fact::NamesDriverFunction, names_driver_function)
+            .with_parameters(self.parameters)
+    }
+
+    /// Its entry in the table. `line!()` and `column!()` answer for the span that they stand at, or for the macro that
+    /// the span is from.
+    pub fn entry(&self) -> TokenStream {
+        let text = self.text;
+        let flags = Literal::u64_unsuffixed(self.flags().0);
+        quote_spanned!(self.callee=> (#text, ::core::line!(), ::core::column!(), #flags))
     }
 }
 
-/// Declares `__SITE`, which has what all of a function's sites share. `more` is further fields.
-pub fn of_function(support: &TokenStream, file_of: Span, more: &TokenStream) -> TokenStream {
+/// The value that describes a function. `__Here` must be declared inside that function, since the name of its type is
+/// how the function's name is found. `options` is further fields.
+pub fn function(support: &TokenStream, file_of: Span, entries: &[TokenStream], options: &TokenStream) -> TokenStream {
     let file = quote_spanned!(file_of=> ::core::file!());
-    // An item's type name shows the function that it is declared in.
     quote_spanned! {Span::mixed_site()=>
-        enum __Here {}
-        const __SITE: #support::Site =
-            #support::Site { file: #file, item_inside: #support::type_name::<__Here>, #more ..#support::Site::BLANK };
+        #support::Function {
+            file: #file,
+            item_inside: #support::type_name::<__Here>,
+            sites: &[#(#entries),*],
+            #options
+            ..#support::Function::BLANK
+        }
     }
+}
+
+/// The origin of a call in a macro, which cannot see whether its function is `#[track_caller]`. The block keeps its
+/// item away from the names in the user's call.
+pub fn origin_of_its_own(site: &Site<'_>, support: &TokenStream, options: &TokenStream) -> TokenStream {
+    let span = generated_at(site.callee);
+    let mut function = function(support, site.callee, &[site.entry()], options);
+    // A plain value is made a constant without being asked, which is quicker to compile.
+    if !options.is_empty() {
+        function = quote_spanned!(span=> const { #function });
+    }
+    let origin = with_caller(&quote_spanned!(span=> (&#function)), 0, site.callee);
+    quote_spanned!(Span::mixed_site()=> { enum __Here {} #origin })
+}
+
+/// The parentheses have the callee's span too, or `Location::caller()` would give the macro's line.
+pub fn with_caller(function: &TokenStream, index: u32, callee: Span) -> TokenStream {
+    let call = quote_spanned!(callee=> __with_caller(#index));
+    quote_spanned!(generated_at(callee)=> #function.#call)
 }

@@ -1,18 +1,26 @@
 //! Small tools for writing code among the user's.
 
+use gpucheck_syntax::Options;
 use proc_macro2::{Ident, Span, TokenStream};
-use std::fmt::Debug;
+use quote::{quote_spanned, ToTokens};
 use syn::{Block, Expr, Item, Stmt};
+
+/// The name that each rewritten function imports `gpucheck::__private` under.
+pub const SUPPORT: &str = "__gpucheck";
+
+pub fn support_at(span: Span) -> TokenStream {
+    Ident::new(SUPPORT, span).into_token_stream()
+}
+
+/// The path of gpucheck itself.
+pub fn root_of(options: &Options) -> TokenStream {
+    options.root.as_ref().map_or_else(|| quote_spanned!(Span::mixed_site()=> ::gpucheck), ToTokens::to_token_stream)
+}
 
 /// A span at the user's token that still counts as macro output, so lints pass over it and its
 /// variables cannot meet the user's.
 pub fn generated_at(span: Span) -> Span {
     Span::mixed_site().located_at(span)
-}
-
-/// The name of one of gpucheck-syntax's flags, which the runtime crate re-exports.
-pub fn variant(flag: impl Debug, span: Span) -> Ident {
-    Ident::new(&format!("{flag:?}"), span)
 }
 
 /// The printer takes the result for one unit, so `wrap` must give a call or parentheses.

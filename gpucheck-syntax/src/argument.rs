@@ -15,23 +15,23 @@ pub fn must_stay_bare(call: &Expr, position: usize) -> bool {
     let Some(argument) = arguments.next() else { return false };
     // In `launch(buffer, buffer.len())`, a `&mut` is reborrowed only after the last argument.
     let is_read_later = |place: Vec<String>| arguments.any(|later| overlaps(later.to_token_stream(), &place));
-    holds_closure(argument) || place_of(argument).is_some_and(is_read_later)
+    contains_closure(argument) || place_of(argument).is_some_and(is_read_later)
 }
 
 /// A closure takes its parameters' types from the function that it is passed to.
-pub(crate) fn holds_closure(argument: &Expr) -> bool {
+pub(crate) fn contains_closure(argument: &Expr) -> bool {
     match argument {
         Expr::Closure(_) => true,
         // The user's own macro may give one.
         Expr::Macro(inner) => !GIVE_NO_CLOSURE.iter().any(|name| expr::is_named(&inner.mac.path, name)),
-        Expr::Reference(reference) => holds_closure(&reference.expr),
+        Expr::Reference(reference) => contains_closure(&reference.expr),
         Expr::Call(syn::ExprCall { args: parts, .. })
         | Expr::Tuple(syn::ExprTuple { elems: parts, .. })
-        | Expr::Array(syn::ExprArray { elems: parts, .. }) => parts.iter().any(holds_closure),
-        Expr::Struct(literal) => literal.fields.iter().any(|field| holds_closure(&field.expr)),
-        Expr::If(choice) => expr::tail(&choice.then_branch).is_some_and(holds_closure),
-        Expr::Match(choice) => choice.arms.iter().any(|arm| holds_closure(&arm.body)),
-        other => expr::unwrapped(other).is_some_and(holds_closure),
+        | Expr::Array(syn::ExprArray { elems: parts, .. }) => parts.iter().any(contains_closure),
+        Expr::Struct(literal) => literal.fields.iter().any(|field| contains_closure(&field.expr)),
+        Expr::If(choice) => expr::tail(&choice.then_branch).is_some_and(contains_closure),
+        Expr::Match(choice) => choice.arms.iter().any(|arm| contains_closure(&arm.body)),
+        other => expr::unwrapped(other).is_some_and(contains_closure),
     }
 }
 

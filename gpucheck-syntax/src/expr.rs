@@ -198,3 +198,31 @@ pub fn is_inert(argument: &Expr) -> bool {
         _ => false,
     }
 }
+
+/// Moves each `.result()` of a value into the blocks around its call, and gives the call with those.
+///
+/// A block may end the life of its call's operands, so the check has to stand inside it.
+pub fn innermost_value(value: &mut Expr) -> &mut Expr {
+    if let Expr::MethodCall(restated) = value
+        && is_result_call(restated)
+        && path_to_call(&restated.receiver).any(|step| matches!(step, Expr::Unsafe(_) | Expr::Block(_)))
+    {
+        let mut blocks = std::mem::replace(&mut *restated.receiver, Expr::PLACEHOLDER);
+        let mut restated = restated.clone();
+        let inner = innermost_value(&mut blocks);
+        *restated.receiver = std::mem::replace(inner, Expr::PLACEHOLDER);
+        *inner = Expr::MethodCall(restated);
+        *value = blocks;
+    }
+    if unwrapped(value).is_none() {
+        return value;
+    }
+    match value {
+        Expr::Paren(inner) => innermost_value(&mut inner.expr),
+        Expr::Unsafe(syn::ExprUnsafe { block, .. }) | Expr::Block(syn::ExprBlock { block, .. }) => {
+            let Some(Stmt::Expr(tail, None)) = block.stmts.last_mut() else { unreachable!("it has a tail") };
+            innermost_value(tail)
+        }
+        _ => unreachable!("nothing else is unwrapped"),
+    }
+}

@@ -1,7 +1,7 @@
 //! What can be known about a call from its source. The analysis finds these, the macros write them
 //! into a site, and the runtime crate acts on them.
 
-/// Defines enums that the tables spell as `Debug` does.
+/// Defines enums that a site holds by number, and that the tables spell as `Debug` does.
 macro_rules! spelt_enums {
     ($($(#[$about:meta])* pub enum $name:ident { $($(#[$meaning:meta])* $variant:ident,)* })*) => {$(
         $(#[$about])*
@@ -11,6 +11,10 @@ macro_rules! spelt_enums {
         }
 
         impl $name {
+            /// Every variant, in the order of their numbers.
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant),*];
+
+            #[allow(dead_code, reason = "the tables spell only some of these enums")]
             pub(crate) fn from_spelling(spelling: &str) -> Option<Self> {
                 match spelling {
                     $(stringify!($variant) => Some(Self::$variant),)*
@@ -137,9 +141,51 @@ spelt_enums! {
         /// Where a new one is written.
         NewExecutable,
     }
+
+    /// Whose function is called, as far as its name shows.
+    pub enum Callee {
+        /// A C function in the tables, with their number of arguments: `cuMemAlloc_v2`.
+        CFunction,
+        /// Another name with a GPU library's prefix: `hiprtcVersion`, `cudaMyWrapper`.
+        CName,
+        /// A function of cudarc's `result` or safe layer: `result::malloc_sync`, `CudaContext::new`.
+        CudarcFunction,
+        /// A method of cudarc's safe layer: `stream.alloc_zeros`.
+        CudarcMethod,
+        /// A match for `launchers(..)`, or the call in `gpu_launch!`.
+        Launcher,
+        /// In no table: a renamed import, a function pointer, the user's own function.
+        Unlisted,
+    }
+
+    /// What the source does with a call's value.
+    pub enum ResultUse {
+        /// `call;`
+        Dropped,
+        /// `let _ = call;`, `call.ok();`
+        Discarded,
+        /// `call?`
+        Tried,
+        /// `call.unwrap()`, `call.map_err(..)?`
+        Escalated,
+        /// Stored, matched, compared, passed on or returned.
+        Handled,
+    }
 }
 
 impl Parameter {
+    /// How many of a call's slots it takes.
+    #[must_use]
+    #[inline]
+    pub const fn width(self) -> usize {
+        match self {
+            Self::Shape | Self::LaunchConfig | Self::Matrices => 7,
+            Self::Grid | Self::Block => 3,
+            Self::Name => 2,
+            _ => 1,
+        }
+    }
+
     /// Whether it is a part of a launch's shape.
     #[must_use]
     pub fn is_shape(self) -> bool {
@@ -190,44 +236,13 @@ impl Role {
     }
 }
 
-/// Whose function is called, as far as its name shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Callee {
-    /// A C function in the tables, with their number of arguments: `cuMemAlloc_v2`.
-    CFunction,
-    /// Another name with a GPU library's prefix: `hiprtcVersion`, `cudaMyWrapper`.
-    CName,
-    /// A function of cudarc's `result` or safe layer: `result::malloc_sync`, `CudaContext::new`.
-    CudarcFunction,
-    /// A method of cudarc's safe layer: `stream.alloc_zeros`.
-    CudarcMethod,
-    /// A match for `launchers(..)`, or the call in `gpu_launch!`.
-    Launcher,
-    /// In no table: a renamed import, a function pointer, the user's own function.
-    Unlisted,
-}
-
 impl Callee {
     /// Whether it is named as a GPU library's C function, so that an integer is that library's code.
     #[must_use]
+    #[inline]
     pub fn has_c_name(self) -> bool {
         matches!(self, Self::CFunction | Self::CName)
     }
-}
-
-/// What the source does with a call's value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ResultUse {
-    /// `call;`
-    Dropped,
-    /// `let _ = call;`, `call.ok();`
-    Discarded,
-    /// `call?`
-    Tried,
-    /// `call.unwrap()`, `call.map_err(..)?`
-    Escalated,
-    /// Stored, matched, compared, passed on or returned.
-    Handled,
 }
 
 impl ResultUse {

@@ -23,6 +23,7 @@ mod options;
 #[cfg(feature = "analysis")]
 pub mod receiver;
 mod shorten;
+mod site_flags;
 pub mod tables;
 #[cfg(feature = "analysis")]
 pub mod text;
@@ -39,3 +40,4 @@ pub use flags::{Callee, ImpliedTarget, Parameter, ResultUse, Role};
 #[cfg(feature = "analysis")]
 pub use options::{OnError, Options};
 pub use shorten::shortened;
+pub use site_flags::{Fact, LIBRARY_VARIANTS, SLOTS, SiteFlags};

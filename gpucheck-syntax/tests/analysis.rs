@@ -105,7 +105,7 @@ fn each_use_of_a_value_is_told_apart() {
     }";
     let uses: Vec<_> =
         found_in(body, "").iter().map(|found| format!("{:?} {}", found.result_use, found.may_return)).collect();
-    let expected = "Dropped true, Dropped true, Dropped true, Discarded false, Discarded false, Tried true, \
+    let expected = "Dropped true, Dropped true, Dropped true, Discarded false, Discarded false, Tried false, \
                     Escalated false, Handled false, Dropped false, Handled false";
     assert_eq!(uses.join(", "), expected);
 }

@@ -2,7 +2,7 @@
 
 use crate::policy;
 use crate::report::Result;
-use crate::site::{Origin, Site};
+use crate::site::{Origin, helper_site};
 use crate::status::ErrorKind;
 use crate::track::Target;
 use cudarc::driver::LaunchConfig;
@@ -25,8 +25,7 @@ const MOST_BLOCKS: u32 = i32::MAX as u32;
 /// [`ErrorKind::SizeOverflow`] if that takes more than 2³¹ − 1 blocks. A `block` of 0 is an error too.
 #[track_caller]
 pub fn config_for(len: usize, block: u32) -> Result<Option<LaunchConfig>> {
-    const SITE: &Site = &Site::helper("launch::config_for");
-    let origin = Origin::caller_of(SITE);
+    let origin = Origin::caller_of(helper_site!("launch::config_for"));
     let refuse = |kind, reason| Err(policy::refusal(origin, &Target::UNKNOWN, kind, reason));
     if block == 0 {
         return refuse(ErrorKind::Other, "a block needs at least 1 thread".into());

@@ -11,11 +11,13 @@ pub mod guide;
 // Plain data.
 mod bounded;
 mod cast;
+mod location;
 mod lock;
 mod settings;
-#[allow(missing_docs, reason = "`Site` is public only to expansions")]
+#[allow(missing_docs, reason = "`Function` is public only to expansions")]
 mod site;
 mod status;
+mod thread;
 
 mod backend;
 
@@ -36,11 +38,12 @@ mod support;
 
 pub use backend::device::Device;
 pub use cudarc;
+pub use location::Location;
 pub use policy::{set_fatal_handler, set_observer, set_reporter};
 pub use probe::{System, probe};
-pub use report::history::{first_fault, last_error};
+pub use report::history::first_fault;
+pub use report::latest::last_error;
 pub use report::{Error, Result};
-pub use site::Location;
 pub use status::{ErrorKind, Library, Status};
 pub use track::Suspect;
 
@@ -72,22 +75,21 @@ pub use gpucheck_macros::gpu_checked;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::__gpucheck_hinted as hinted;
-    pub use crate::adapter::graphs::graph_on_stream;
-    pub use crate::adapter::resource::NullStream;
+    pub use crate::adapter::streams::NullStream;
     pub use crate::mem::helper::NoSync;
+    pub use crate::policy::conversion::ConversionGuard;
     pub use crate::policy::destructor::InDestructor;
-    pub use crate::policy::offer::Offer;
-    pub use crate::site::{Callee, ImpliedTarget, ResultUse, Role, Site};
+    pub use crate::site::Function;
     pub use crate::status::Library;
     pub use crate::status::foreign::ForeignStatus;
     pub use crate::status::names::statuses;
-    pub use crate::support::builder::Builder;
-    pub use crate::support::call::Call;
+    pub use crate::support::builder::{Arguments, note_argument};
+    pub use crate::support::call::{GuardedCall, TypedCall, begin, new_buffer};
     pub use crate::support::choice::{copied, discarded};
     pub use crate::support::explicit::Explicit;
     pub use crate::support::foreign::Compared;
     pub use crate::support::kernel::{Configuration, Passed, gpu_kernel};
-    pub use crate::support::notes::Notes;
+    pub use crate::support::question_mark::TriedResult;
     pub use crate::support::reading::Flow::{Go, Stop};
     pub use crate::support::reading::Returned;
     pub use crate::support::receiver::Receiver;
@@ -102,6 +104,7 @@ pub mod __private {
     /// The methods that apply where the inherent ones do not.
     pub mod fallbacks {
         pub use crate::support::foreign::LeaveUnmarked as _;
+        pub use crate::support::question_mark::KeepResult as _;
         pub use crate::support::reading::ReadOpaquely as _;
         pub use crate::support::return_path::NoConversion as _;
     }

@@ -5,9 +5,9 @@ use crate::backend::device::{self, Device};
 use crate::backend::{self, DriverResult};
 use crate::policy;
 use crate::report::{Incident, Result};
-use crate::site::{Origin, Site};
+use crate::site::{Origin, helper_site};
 use crate::status::{ErrorKind, Library, code};
-use crate::track::Target;
+use crate::track::{Call, Target};
 use std::fmt;
 
 /// The driver and its devices, from [`probe`].
@@ -32,8 +32,7 @@ pub struct System {
 /// panics, where `CudaContext::new` does when there is no driver.
 #[track_caller]
 pub fn probe() -> Result<System> {
-    const SITE: &Site = &Site::helper("gpucheck::probe");
-    let origin = Origin::caller_of(SITE);
+    let origin = Origin::caller_of(helper_site!("gpucheck::probe"));
     if !backend::is_present() {
         return Err(policy::refusal(
             origin,
@@ -42,7 +41,10 @@ pub fn probe() -> Result<System> {
             "the CUDA driver library could not be loaded".into(),
         ));
     }
-    System::query().map_err(|code| policy::gather(Incident::new(origin, adapter::failure(Library::Driver, code))))
+    System::query().map_err(|code| {
+        let failure = adapter::failure(Library::Driver, code);
+        policy::gather(&Call::of_failure(origin, &failure), Incident::new(failure))
+    })
 }
 
 impl System {

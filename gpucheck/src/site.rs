@@ -1,34 +1,22 @@
 //! Where a call stands, and what its source says about it.
 
+use crate::location::Location;
 use crate::status::foreign::ForeignStatus;
-use crate::status::{Failure, Library, Platform};
-pub use gpucheck_syntax::{Callee, ImpliedTarget, ResultUse, Role};
+use crate::status::{Failure, Library};
+pub(crate) use gpucheck_syntax::{Callee, ImpliedTarget, Parameter, ResultUse, Role};
+use gpucheck_syntax::{Fact, SiteFlags};
 use std::hash::{Hash, Hasher};
-use std::{fmt, panic, ptr};
+use std::{panic, ptr};
 
-/// One checked call. An expansion writes it as a constant.
-pub struct Site {
-    /// The call as written, or a helper's name.
-    pub call: &'static str,
+/// A call as it is written, its line, its column and its `SiteFlags`. A tuple of literals is the quickest to compile.
+pub type SiteEntry = (&'static str, u32, u32, u64);
+
+/// The checked calls of one function, and what they share. An expansion writes it as a constant.
+pub struct Function {
     pub file: &'static str,
-    pub line: u32,
-    pub column: u32,
     /// The `type_name` of an item that is declared inside the function.
     pub item_inside: fn() -> &'static str,
-    /// The one that the call's name points to.
-    pub library: Library,
-    /// The name is from a library on top of HIP, such as hipBLAS.
-    pub is_on_hip: bool,
-    /// The name, if it is one of the driver API's, which its log repeats.
-    pub driver_function: &'static str,
-    pub callee: Callee,
-    pub role: Role,
-    pub implied_target: ImpliedTarget,
-    pub result_use: ResultUse,
-    /// The user answers for the call with `unsafe`, so its raw handles may go to the driver.
-    pub is_unsafe: bool,
-    /// How many notes its record gets before the call is made.
-    pub notes: u8,
+    pub sites: &'static [SiteEntry],
     /// `allow(..)`
     pub allowed: &'static [&'static str],
     /// `statuses(..)`
@@ -39,163 +27,214 @@ pub struct Site {
     pub no_sync: bool,
 }
 
-impl Site {
+impl Function {
     /// The fields that an expansion leaves out.
     pub const BLANK: Self = Self {
-        call: "",
         file: "",
-        line: 0,
-        column: 0,
         item_inside: || "",
-        library: Library::Other,
-        is_on_hip: false,
-        driver_function: "",
-        callee: Callee::Unlisted,
-        role: Role::Plain,
-        implied_target: ImpliedTarget::Unknown,
-        result_use: ResultUse::Handled,
-        is_unsafe: false,
-        notes: 0,
+        sites: &[],
         allowed: &[],
         statuses: &[],
         reports_and_goes_on: false,
         no_sync: false,
     };
 
-    /// For one of gpucheck's own functions. Its location comes from `Origin::caller_of`.
-    pub(crate) const fn helper(name: &'static str) -> Self {
-        Self { call: name, library: Library::Driver, callee: Callee::CudarcFunction, ..Self::BLANK }
-    }
-
-    /// Stands at the call's own span. `Location::caller()` gives that very line there, unless the
-    /// function is `#[track_caller]`. The optimiser works out which.
+    /// Stands at the call's own span. `Location::caller()` gives that very line there, unless the function is
+    /// `#[track_caller]`.
     #[inline(always)]
     #[track_caller]
-    pub fn __with_caller(&'static self) -> Origin {
-        let caller = panic::Location::caller();
-        // Line 0 is from a build that leaves locations out.
-        let is_elsewhere = caller.line() != 0 && (caller.line() != self.line || caller.file() != self.file);
-        Origin { site: self, caller: if is_elsewhere { Some(caller) } else { None } }
-    }
-
-    /// The one that its name shows.
-    #[inline]
-    pub(crate) fn platform(&self) -> Option<Platform> {
-        match (self.callee, self.library) {
-            (Callee::CudarcFunction | Callee::CudarcMethod, _) => Some(Platform::Cuda),
-            _ if self.is_on_hip => Some(Platform::Hip),
-            // That library is only what a launcher's integer is read as by default.
-            (Callee::Launcher, Library::Runtime) => None,
-            (_, library) => library.platform(),
-        }
+    pub fn __with_caller(&'static self, index: u32) -> Origin {
+        Origin::caller_of(Origin::from((self, index)).site)
     }
 
     pub(crate) fn allows(&self, failure: &Failure) -> bool {
         self.allowed.iter().any(|name| failure.answers_to(name))
     }
 
-    pub(crate) fn function(&self) -> Option<String> {
+    pub(crate) fn name(&self) -> Option<String> {
         let (function, _item) = (self.item_inside)().rsplit_once("::")?;
         Some(function.replace("::{{closure}}", ""))
     }
 }
 
-/// A site, and the place that called its function, if that is a helper or `#[track_caller]`.
+/// One checked call.
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub(crate) function: &'static Function,
+    entry: &'static SiteEntry,
+}
+
+/// The site of one of gpucheck's own functions, from its name, its role and what its slots mean. Its place comes from
+/// `Origin::caller_of`.
+macro_rules! helper_site {
+    ($name:literal) => {
+        crate::site::helper_site!($name, Plain)
+    };
+    ($name:literal, $role:ident $(, $parameter:ident)*) => {
+        crate::site::Site::outside_functions(const {
+            &($name, 0, 0, crate::site::helper_flags(crate::site::Role::$role, &[$(crate::site::Parameter::$parameter),*]))
+        })
+    };
+}
+pub(crate) use helper_site;
+
+pub(crate) const fn helper_flags(role: Role, parameters: &[Parameter]) -> u64 {
+    let library = Library::Driver as usize;
+    let flags = SiteFlags::new(role, Callee::CudarcFunction, ImpliedTarget::Unknown, ResultUse::Handled, library);
+    flags.with_fact(Fact::IsUnsafe, true).with_parameters(parameters).0
+}
+
+impl Site {
+    /// For a failure that only `Error::from` has met.
+    pub(crate) const NO_CALL: Self =
+        Self::outside_functions(&("", 0, 0, Self::flags_of(Callee::Unlisted, Role::Plain)));
+
+    pub(crate) const fn flags_of(callee: Callee, role: Role) -> u64 {
+        SiteFlags::new(role, callee, ImpliedTarget::Unknown, ResultUse::Handled, Library::Other as usize).0
+    }
+
+    pub(crate) const fn outside_functions(entry: &'static SiteEntry) -> Self {
+        Self { function: &Function::BLANK, entry }
+    }
+
+    /// For a site that no expansion has written. It is never freed.
+    pub(crate) fn leak(file: &'static str, entry: SiteEntry) -> Self {
+        Self { function: Box::leak(Box::new(Function { file, ..Function::BLANK })), entry: Box::leak(Box::new(entry)) }
+    }
+
+    /// The call as written, or a helper's name.
+    pub(crate) fn call(self) -> &'static str {
+        self.entry.0
+    }
+
+    #[inline(always)]
+    fn flags(self) -> SiteFlags {
+        SiteFlags(self.entry.3)
+    }
+
+    #[inline(always)]
+    pub(crate) fn role(self) -> Role {
+        self.flags().role()
+    }
+
+    #[inline(always)]
+    pub(crate) fn callee(self) -> Callee {
+        self.flags().callee()
+    }
+
+    #[inline(always)]
+    pub(crate) fn implied_target(self) -> ImpliedTarget {
+        self.flags().implied_target()
+    }
+
+    #[inline(always)]
+    pub(crate) fn result_use(self) -> ResultUse {
+        self.flags().result_use()
+    }
+
+    /// The one that the call's name points to.
+    #[inline(always)]
+    pub(crate) fn library(self) -> Library {
+        Library::ALL[self.flags().library()]
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_on_hip(self) -> bool {
+        self.flags().has(Fact::IsOnHip)
+    }
+
+    /// The user answers for the call with `unsafe`, so its raw handles may go to the driver.
+    #[inline(always)]
+    pub(crate) fn is_unsafe(self) -> bool {
+        self.flags().has(Fact::IsUnsafe)
+    }
+
+    pub(crate) fn names_driver_function(self) -> bool {
+        self.flags().has(Fact::NamesDriverFunction)
+    }
+
+    /// What the slots of its record mean, each with the first slot that it takes.
+    #[inline]
+    pub(crate) fn parameters(self) -> impl Iterator<Item = (Parameter, usize)> {
+        self.flags().parameters()
+    }
+
+    #[inline]
+    pub(crate) fn slot_of(self, wanted: Parameter) -> Option<usize> {
+        self.parameters().find(|&(parameter, _)| parameter == wanted).map(|(_, slot)| slot)
+    }
+}
+
+/// A site, and the place that called its function, if that is a helper or may be `#[track_caller]`.
 ///
-/// Two are equal if they have the same addresses. One place may have several, since the compiler is
-/// free to copy constants.
+/// Two are equal if they have the same addresses. One place may have several, since the compiler is free to copy
+/// constants.
 #[derive(Clone, Copy)]
 pub struct Origin {
-    pub(crate) site: &'static Site,
+    pub(crate) site: Site,
     caller: Option<&'static panic::Location<'static>>,
 }
 
 impl Origin {
     #[inline]
     #[track_caller]
-    pub(crate) fn caller_of(site: &'static Site) -> Self {
+    pub(crate) fn caller_of(site: Site) -> Self {
         Self { site, caller: Some(panic::Location::caller()) }
     }
 
-    pub(crate) fn with_site(self, site: &'static Site) -> Self {
+    pub(crate) fn with_site(self, site: Site) -> Self {
         Self { site, ..self }
     }
 
     /// A helper has no place of its own.
     pub(crate) fn location(self) -> Location {
-        match (self.site, self.caller) {
-            (Site { file: "", .. }, Some(caller)) => Location::of(caller),
-            (&Site { file, line, column, .. }, _) => Location { file, line, column },
+        let &(_, line, column, _) = self.site.entry;
+        match (self.site.function.file, self.caller) {
+            ("", Some(caller)) => Location::of(caller),
+            (file, _) => Location { file, line, column },
         }
     }
 
     pub(crate) fn caller(self) -> Option<Location> {
-        self.caller.filter(|_| !self.site.file.is_empty()).map(Location::of)
+        let (own, caller) = (self.location(), Location::of(self.caller?));
+        // Line 0 is from a build that leaves locations out.
+        let is_elsewhere = caller.line != 0 && (caller.line != own.line || caller.file != own.file);
+        is_elsewhere.then_some(caller)
     }
 
+    #[inline]
     fn addresses(self) -> (usize, usize) {
-        (ptr::from_ref(self.site).addr(), self.caller.map_or(0, |caller| ptr::from_ref(caller).addr()))
+        (ptr::from_ref(self.site.entry).addr(), self.caller.map_or(0, |caller| ptr::from_ref(caller).addr()))
     }
 }
 
-impl From<&'static Site> for Origin {
+impl From<Site> for Origin {
     #[inline(always)]
-    fn from(site: &'static Site) -> Self {
+    fn from(site: Site) -> Self {
         Self { site, caller: None }
     }
 }
 
+impl From<(&'static Function, u32)> for Origin {
+    #[inline(always)]
+    fn from((function, index): (&'static Function, u32)) -> Self {
+        Site { function, entry: &function.sites[index as usize] }.into()
+    }
+}
+
 impl PartialEq for Origin {
+    /// The linker may merge the entries of two functions in different files.
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.addresses() == other.addresses()
+        self.addresses() == other.addresses() && ptr::eq(self.site.function, other.site.function)
     }
 }
 
 impl Eq for Origin {}
 
 impl Hash for Origin {
+    #[inline]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         self.addresses().hash(hasher);
-    }
-}
-
-/// A place in the source. It displays as `path:line:column`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Location {
-    pub(crate) file: &'static str,
-    pub(crate) line: u32,
-    pub(crate) column: u32,
-}
-
-impl Location {
-    fn of(place: &'static panic::Location<'static>) -> Self {
-        Self { file: place.file(), line: place.line(), column: place.column() }
-    }
-
-    /// The path, as `file!()` gives it.
-    #[must_use]
-    pub fn file(&self) -> &'static str {
-        self.file
-    }
-
-    /// The line, from 1. It is 0 for a fault that only unchecked code has met.
-    #[must_use]
-    pub fn line(&self) -> u32 {
-        self.line
-    }
-
-    /// The column, from 1.
-    #[must_use]
-    pub fn column(&self) -> u32 {
-        self.column
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            0 => f.write_str(self.file),
-            line => write!(f, "{}:{line}:{}", self.file, self.column),
-        }
     }
 }

@@ -30,7 +30,7 @@ fn a_missing_kernel_gets_the_nearest_names_and_only_a_mangled_one_talk_of_mangli
 }
 
 #[test]
-fn a_raw_look_up_gets_the_names_too_and_a_dropped_module_is_not_asked() {
+fn a_raw_look_up_gets_the_names_too_and_so_does_a_module_that_is_about_to_be_dropped() {
     isolated(|| {
         let (gpu, mut module, ptx) = (Gpu::open(), null_mut(), CString::new(support::PTX).unwrap());
         gpu_expect!(unsafe { sys::cuModuleLoadData(&mut module, ptx.as_ptr().cast()) });
@@ -40,7 +40,7 @@ fn a_raw_look_up_gets_the_names_too_and_a_dropped_module_is_not_asked() {
             let module = demanding(&gpu);
             module.load_function("tiles")
         });
-        assert_has(dropped.unwrap_err().to_string(), &["the module has nothing named `tiles`"]);
+        assert_has(dropped.unwrap_err().to_string(), &["`tiles` is not among", "nearest: `tile`"]);
     });
 }
 

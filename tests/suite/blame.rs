@@ -220,15 +220,16 @@ fn memory_stays_bounded_as_launches_and_streams_come_and_go() {
             for _ in 0..6000 {
                 unsynced(&gpu, gpu.context.new_stream().unwrap().cu_stream(), true);
             }
-            (0..20_000).for_each(|_| unsynced(&gpu, gpu.stream.cu_stream(), false));
+            (0..4000).for_each(|_| unsynced(&gpu, gpu.stream.cu_stream(), false));
         };
-        churn();
-        let growth = allocations::growth(|| (0..2).for_each(|_| churn()));
-        assert!(growth < 512 << 10, "{growth} bytes");
+        // The thread's table is full after these. To keep a slot for each later stream would take 30 MB.
+        (0..6).for_each(|_| churn());
+        let growth = allocations::growth(|| (0..12).for_each(|_| churn()));
+        assert!(growth < 8 << 20, "{growth} bytes");
         let error = bad(&gpu, &gpu.stream).and_then(|()| wait(&gpu.stream)).unwrap_err();
         assert_has(whole(&error), &[&place!("blame.rs", "bad")]);
         assert_eq!(
-            whole(&error).contains(&format!("18000 × {}", place!("blame.rs", "first"))),
+            whole(&error).contains(&format!("108000 × {}", place!("blame.rs", "first"))),
             !BREADCRUMBS,
             "{error:?}"
         );

@@ -80,16 +80,32 @@ fn each_form_of_conversion_takes_the_report_and_nothing_is_printed() {
 }
 
 #[test]
-fn an_error_that_is_handled_or_not_the_calls_own_gets_a_fresh_report() {
-    fn unchecked(s: &Stream) -> Result<(), DriverError> {
-        s.alloc_zeros::<u8>(2 * TOO_MUCH).map(drop)
-    }
+fn a_status_that_can_only_be_the_latest_failures_gets_its_report_wherever_it_is_converted() {
     const SAME_CODE: DriverError = DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY);
     let forms = forms! {
         |s| { s.alloc_zeros::<u8>(TOO_MUCH).map(drop).or_else(|_| s.synchronize().and(Err(SAME_CODE)).w()) }
         |s| { s.alloc_zeros::<u8>(TOO_MUCH).map_or_else(|error| Err(error.into()), |_| Ok(())) }
         |s| { if s.alloc_zeros::<u8>(TOO_MUCH).is_err() { Err(SAME_CODE.into()) } else { Ok(()) } }
         |s| { let _text = s.alloc_zeros::<u8>(TOO_MUCH).map_err(|error| error.0); Err(SAME_CODE.into()) }
+    };
+    isolated(|| {
+        let gpu = Gpu::open();
+        for (source, form) in forms {
+            let error = form(&gpu.stream).unwrap_err().0;
+            assert!(
+                error.call().contains("alloc_zeros") && error.to_string().contains("asked for"),
+                "{source}: {error}"
+            );
+        }
+    });
+}
+
+#[test]
+fn an_error_that_is_not_the_calls_own_gets_a_fresh_report() {
+    fn unchecked(s: &Stream) -> Result<(), DriverError> {
+        s.alloc_zeros::<u8>(2 * TOO_MUCH).map(drop)
+    }
+    let forms = forms! {
         |s| { s.alloc_zeros::<u8>(TOO_MUCH).map(drop).map_err(|_| DriverError(INVALID).into()) }
         |s| { s.alloc_zeros::<u8>(TOO_MUCH).map(drop).map_err(|_| unchecked(s).unwrap_err().into()) }
         |s| { s.alloc_zeros::<u8>(TOO_MUCH).map(drop).map_err(|error| (gpu_check!(INVALID), error.into()).1) }

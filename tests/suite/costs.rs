@@ -38,7 +38,7 @@ fn an_ordinary_call_adds_no_driver_call_and_no_allocation() {
 
 #[test]
 fn an_allocation_only_asks_for_its_id_and_device_and_a_free_asks_nothing() {
-    let questions = ["cuCtxGetDevice", "cuPointerGetAttributes", "cuPointerGetAttributes"].map(String::from).to_vec();
+    let questions = ["cuPointerGetAttributes", "cuCtxGetDevice", "cuPointerGetAttributes"].map(String::from).to_vec();
     let versions = plain_and_checked!(|gpu| {
         let mut p = 0;
         unsafe { sys::cuMemAlloc_v2(&mut p, 64) };
@@ -75,8 +75,7 @@ fn a_launch_adds_only_what_its_build_promises() {
         assert_eq!(count("Query") + count("Synchronize"), if SYNC_CHECK { 4 } else { 0 });
         if !SYNC_CHECK && !BREADCRUMBS {
             let each = "cuStreamIsCapturing cuStreamGetId cuFuncGetName";
-            // A builder's kernel is also looked up for its parameters.
-            assert_eq!((added.join(" "), allocations), (format!("{each} cuFuncGetName {each}"), 0));
+            assert_eq!((added.join(" "), allocations), (format!("{each} {each}"), 0));
         }
     });
 }

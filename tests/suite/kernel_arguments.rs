@@ -159,7 +159,7 @@ fn a_builder_is_followed_under_a_raw_name_beside_a_field_and_through_rebinding()
 }
 
 #[test]
-fn too_few_arguments_are_reported_ahead_of_a_launch_that_cannot_be_left_out() {
+fn a_launch_is_refused_also_where_a_macro_gives_its_configuration() {
     macro_rules! config {
         () => {
             ONE_THREAD
@@ -170,12 +170,11 @@ fn too_few_arguments_are_reported_ahead_of_a_launch_that_cannot_be_left_out() {
         unsafe { gpu.stream.launch_builder(&gpu.store).launch(config!()) }?;
         Ok(())
     }
-    let output = Isolated::default().run_to_its_death(|| {
-        // The launch itself would crash.
-        gpucheck::set_reporter(|error| std::process::exit(if error.to_string().contains("takes 2") { 7 } else { 8 }));
-        launch(&Gpu::open()).unwrap();
+    isolated(|| {
+        let error = launch(&Gpu::open()).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::KernelArguments);
+        assert_has(error.to_string(), &["takes 2"]);
     });
-    assert_eq!(output.status.code(), Some(7));
 }
 
 #[test]

@@ -152,13 +152,29 @@ fn a_raw_handle_reaches_the_driver_only_under_unsafe() {
 
 #[test]
 fn a_dangling_handle_in_safe_code_is_harmless() {
+    const DANGLING: CUstream = 0x1000 as CUstream;
     #[forbid(unsafe_code)]
-    fn run(gpu: &Gpu) -> Result<()> {
-        let mut buffer = gpu.stream.alloc_zeros::<u8>(4)?;
-        gpu_check!(gpu.stream.memset_zeros(&mut buffer), stream = 0x1000 as CUstream)?;
-        gpu_launch!((), stream = 0x1000 as CUstream)
+    fn launch() -> Result<()> {
+        gpu_launch!((), stream = DANGLING)
     }
-    isolated(|| run(&Gpu::open()).unwrap());
+    #[forbid(unsafe_code)]
+    fn fill(gpu: &Gpu, buffer: &mut CudaSlice<u8>, names_dangling_stream: bool) -> Result<()> {
+        match names_dangling_stream {
+            true => gpu_check!(gpu.stream.memset_zeros(buffer), stream = DANGLING),
+            false => gpu_check!(gpu.stream.memset_zeros(buffer)),
+        }
+    }
+    on_stand_in("", || {
+        let gpu = Gpu::open();
+        let mut buffer = gpu.stream.alloc_zeros::<u8>(4).unwrap();
+        let asked = calls(|| launch().unwrap());
+        assert!(!asked.iter().any(|call| call.starts_with("cuStream")), "{asked:?}");
+        let mut record = |names_dangling_stream: bool| {
+            fill(&gpu, &mut buffer, names_dangling_stream).unwrap();
+            calls(|| fill(&gpu, &mut buffer, names_dangling_stream).unwrap())
+        };
+        assert_eq!(record(true), record(false));
+    });
 }
 
 #[test]

@@ -1,28 +1,17 @@
 //! `#[gpu_checked]`: parses and validates the item, and has gpucheck-syntax walk it with a `Rewriter`.
 
+mod body;
 mod call;
 mod nested;
-mod return_path;
 mod rewriter;
 
 use gpucheck_syntax::fragments::{self, Ungroup};
 use gpucheck_syntax::{walk, Options};
-use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned, ToTokens};
+use proc_macro2::TokenStream;
+use quote::{quote, ToTokens};
 use rewriter::Rewriter;
 use syn::visit_mut::VisitMut;
 use syn::{Error, Item};
-
-/// The name that each rewritten function imports `gpucheck::__private` under.
-pub const SUPPORT: &str = "__gpucheck";
-
-fn support_at(span: Span) -> TokenStream {
-    syn::Ident::new(SUPPORT, span).into_token_stream()
-}
-
-fn root_of(options: &Options) -> TokenStream {
-    options.root.as_ref().map_or_else(|| quote_spanned!(Span::mixed_site()=> ::gpucheck), ToTokens::to_token_stream)
-}
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     match try_expand(options, item.clone()) {

@@ -5,7 +5,7 @@
 //! #[cfg_attr(c, gpu_checked(own))]  the same, and #[cfg_attr(not(c), gpu_checked(__outer(outer)))]
 //! ```
 
-use super::root_of;
+use crate::tokens::root_of;
 use gpucheck_syntax::{expr, Options};
 use proc_macro2::TokenStream;
 use syn::punctuated::Punctuated;

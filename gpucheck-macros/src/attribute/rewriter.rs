@@ -1,11 +1,11 @@
 //! What the attribute writes for each thing that the walk finds.
 
-use super::{call, nested, return_path, root_of, support_at, SUPPORT};
-use crate::tokens::{self, generated_at};
+use super::{body, call, nested};
+use crate::tokens::{self, generated_at, root_of, support_at, SUPPORT};
 use crate::{builder, site, statuses};
 use gpucheck_syntax::walk::{Body, FoundCall, Surroundings, Visitor};
 use gpucheck_syntax::{expr, OnError, Options};
-use proc_macro2::{Ident, Span};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote_spanned, ToTokens};
 use syn::ext::IdentExt;
 use syn::{Attribute, Block, Expr, ExprLet, Item, Stmt};
@@ -13,21 +13,27 @@ use syn::{Attribute, Block, Expr, ExprLet, Item, Stmt};
 #[derive(Default)]
 pub struct Rewriter {
     pub has_changed: bool,
+    /// The entries of the sites so far, for each function that the walk is in.
+    functions: Vec<Vec<TokenStream>>,
 }
 
 impl Visitor for Rewriter {
     fn call(&mut self, value: &mut Expr, found: FoundCall) {
-        call::rewrite(value, &found);
+        call::rewrite(value, &found, self.functions.last_mut().expect("a call is in a function"));
     }
 
-    fn launch_builder(&mut self, variable: &Ident, making: &mut Expr) -> Option<Stmt> {
-        let variable = builder::variable_beside(variable);
-        Some(tokens::statements(builder::note_making(making, &variable, &support_at(variable.span()))))
+    fn tried_result(&mut self, value: &mut Expr, call: Span) {
+        call::hand_report_to_question_mark(value, call);
+    }
+
+    fn launch_builder(&mut self, variable: &Ident, capacity: usize) -> Option<Stmt> {
+        let list = builder::list_beside(variable);
+        Some(tokens::statements(builder::declare_list(&list, capacity, &support_at(list.span()))))
     }
 
     fn kernel_argument(&mut self, variable: &Ident, argument: &mut Expr, text: &str) {
-        let variable = builder::variable_beside(variable);
-        builder::note_argument(argument, text, &variable, &support_at(variable.span()));
+        let list = builder::list_beside(variable);
+        builder::note_argument(argument, text, &list, &support_at(list.span()));
     }
 
     /// ```text
@@ -35,7 +41,7 @@ impl Visitor for Rewriter {
     /// ```
     fn explicit_check(&mut self, value: &mut Expr, surroundings: &Surroundings) {
         let (span, Surroundings { text, no_sync, bindings, is_unsafe, builder }) = (Span::mixed_site(), surroundings);
-        let (support, builder) = (support_at(span), builder.as_ref().map(builder::variable_beside));
+        let (support, builder) = (support_at(span), builder.as_ref().map(builder::list_beside));
         tokens::replace(
             value,
             |value| quote_spanned!(span=> #support::hinted!(#text, #no_sync, #is_unsafe, [#builder], [#bindings], #value)),
@@ -66,10 +72,6 @@ impl Visitor for Rewriter {
         );
     }
 
-    fn conversion(&mut self, whole: &mut Expr, start: Option<Span>, function: Span) {
-        call::declare_offer(whole, start, function);
-    }
-
     /// rustc judges a let chain by the edition of each `let`'s last token, which must be the user's.
     ///
     /// ```text
@@ -90,22 +92,30 @@ impl Visitor for Rewriter {
     }
 
     /// ```text
-    /// let _ = f();   let _ = discarded(f(), 0, &__SITE);
+    /// let _ = f();   let _ = discarded(f(), 0, __SITES);
     /// ```
     fn discarded(&mut self, value: &mut Expr, start: Option<Span>) {
         // At the user's span, whatever starts here stays the user's, for lints and for `#[track_caller]`.
         let span = start.unwrap_or_else(Span::mixed_site);
-        let (support, rest) = (support_at(span), quote_spanned!(Span::mixed_site()=> , 0, &__SITE));
+        let (support, rest) = (support_at(span), quote_spanned!(Span::mixed_site()=> , 0, __SITES));
         tokens::replace(value, |value| quote_spanned!(span=> #support::discarded(#value #rest)));
     }
 
     fn body(&mut self, block: &mut Block, body: &Body) {
-        return_path::declare_in(block, body);
+        body::declare_in(block, body);
     }
 
     fn destructor(&mut self, block: &mut Block) {
         let (span, support) = (Span::mixed_site(), support_at(Span::mixed_site()));
         tokens::prepend(block, quote_spanned!(span=> let __destructor = #support::InDestructor::enter();));
+    }
+
+    fn enter_function(&mut self) {
+        self.functions.push(Vec::new());
+    }
+
+    fn leave_function(&mut self) {
+        self.functions.pop();
     }
 
     fn function(&mut self, block: &mut Block, options: &Options, on_error: OnError) {
@@ -123,8 +133,14 @@ impl Visitor for Rewriter {
         let no_sync = options.no_sync.then(|| quote_spanned!(span=> no_sync: true,));
         let statuses = statuses::field(&options.bindings, &support);
         let more = quote_spanned!(span=> #allowed #statuses #reports #no_sync);
-        let site = site::of_function(&support, Span::call_site(), &more);
-        tokens::prepend(block, quote_spanned!(span=> use #root::__private::{self as #support, fallbacks::*}; #site));
+        let function =
+            site::function(&support, Span::call_site(), self.functions.last().map_or(&[], |entries| entries), &more);
+        let items = quote_spanned! {span=>
+            use #root::__private::{self as #support, fallbacks::*};
+            enum __Here {}
+            const __SITES: &#support::Function = &#function;
+        };
+        tokens::prepend(block, items);
         self.has_changed = true;
     }
 

@@ -131,7 +131,8 @@ impl CallInfo {
     /// Whether it needs a record while it runs, for its role or for its operands.
     #[must_use]
     pub fn is_recorded(&self) -> bool {
-        self.role.is_recorded() || !self.operands.is_empty()
+        let gives_graph = self.role == Role::EndCapture && self.callee == Callee::CudarcMethod;
+        self.role.is_recorded() || !self.operands.is_empty() || gives_graph
     }
 
     /// How its receiver can be looked at, if it is a method with one of cudarc's names.

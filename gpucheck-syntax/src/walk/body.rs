@@ -22,7 +22,10 @@ pub struct Body {
     pub libraries: Vec<&'static str>,
     /// Where `on_error = return` stands, if on this very function.
     pub must_return: Option<Span>,
-    pub(super) is_left_by_a_failure: bool,
+    /// A failure may leave it by `return`.
+    pub is_left_by_a_failure: bool,
+    /// It has a call whose error may be converted.
+    pub has_converted_call: bool,
 }
 
 impl Body {

@@ -3,7 +3,8 @@
 use super::body::{self, Body};
 use super::position::Position;
 use super::{Visitor, discard, items, known_macros};
-use crate::{OnError, Options, ResultUse, builder, expr};
+use crate::builder::{self, BuilderNames, FollowedBuilder};
+use crate::{OnError, Options, ResultUse, expr};
 use proc_macro2::Span;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Ident, Lifetime, Local, Pat, Signature, Stmt, Type};
@@ -15,7 +16,9 @@ pub(super) struct Walk<'a> {
     /// The innermost one that a `return` would leave.
     pub body: Body,
     /// The launch builders of that body that are in scope.
-    pub builders: Vec<Ident>,
+    pub builders: Vec<FollowedBuilder>,
+    builder_names: BuilderNames,
+    pub loop_depth: usize,
     pub is_unsafe: bool,
     pub may_track_caller: bool,
     /// In a constant, where only the closures can call the GPU.
@@ -24,13 +27,10 @@ pub(super) struct Walk<'a> {
     pub is_in_doubtful_macro: bool,
     /// How many things the visitor has been told of in this function.
     pub findings: usize,
-    /// A converted call has been found, and the end of its conversion has not.
-    pub is_in_conversion: bool,
     /// What the function's real body gives, and the async block that it has been moved into.
     output: Option<Type>,
     moved_body: Option<*const syn::ExprAsync>,
     must_return: Option<Span>,
-    function_block: Span,
     break_targets: Vec<BreakTarget>,
 }
 
@@ -69,11 +69,16 @@ pub(super) fn walk(
         output: body::output_of(signature),
         moved_body,
         must_return,
-        function_block: block.brace_token.span.join(),
+        builder_names: BuilderNames::of(block),
         ..Walk::new(visitor, options, on_error)
     };
     let body = Body::returning(body::declared(&signature.output), must_return.filter(|_| moved_body.is_none()));
-    walk.body_block(body, block, Position::HANDLED);
+    let parameters = signature.inputs.iter().filter_map(|input| match input {
+        syn::FnArg::Typed(typed) if typed.attrs.is_empty() => builder::variable_of(&typed.pat),
+        _ => None,
+    });
+    walk.visitor.enter_function();
+    walk.body_block(body, block, parameters.cloned().collect(), Position::HANDLED);
     if is_drop && on_error == OnError::Report && !block.stmts.is_empty() {
         walk.findings += 1;
         walk.visitor.destructor(block);
@@ -82,19 +87,28 @@ pub(super) fn walk(
     if walk.findings > 0 || must_return.is_some() || has_names_to_check {
         walk.visitor.function(block, options, on_error);
     }
+    walk.visitor.leave_function();
 }
 
 /// For the value of a `static` or a `const`. It is put in a block if the visitor is told of anything.
 pub(super) fn walk_constant(value: &mut Expr, options: &Options, visitor: &mut dyn Visitor) {
     let on_error = options.on_error.unwrap_or(OnError::Return);
     let mut walk = Walk { is_const: true, ..Walk::new(visitor, options, on_error) };
+    walk.visitor.enter_function();
     walk.visit_expr_mut(value);
     if walk.findings > 0 {
-        let tail = Stmt::Expr(std::mem::replace(value, Expr::PLACEHOLDER), None);
-        let mut block = Block { brace_token: syn::token::Brace::default(), stmts: vec![tail] };
-        walk.visitor.function(&mut block, options, on_error);
-        *value = Expr::Block(syn::ExprBlock { attrs: Vec::new(), label: None, block });
+        walk.visitor.function(put_in_block(value), options, on_error);
     }
+    walk.visitor.leave_function();
+}
+
+/// The braces are the macro's own, so the value's temporaries outlive them.
+fn put_in_block(value: &mut Expr) -> &mut Block {
+    let tail = Stmt::Expr(std::mem::replace(value, Expr::PLACEHOLDER), None);
+    let block = Block { brace_token: syn::token::Brace(Span::mixed_site()), stmts: vec![tail] };
+    *value = Expr::Block(syn::ExprBlock { attrs: Vec::new(), label: None, block });
+    let Expr::Block(wrapper) = value else { unreachable!("it has just been made") };
+    &mut wrapper.block
 }
 
 impl<'a> Walk<'a> {
@@ -105,23 +119,22 @@ impl<'a> Walk<'a> {
             on_error,
             body: Body::default(),
             builders: Vec::new(),
+            builder_names: BuilderNames::default(),
+            loop_depth: 0,
             is_unsafe: false,
             may_track_caller: false,
             is_const: false,
             is_in_doubtful_macro: false,
             findings: 0,
-            is_in_conversion: false,
             output: None,
             moved_body: None,
             must_return: None,
-            function_block: Span::call_site(),
             break_targets: Vec::new(),
         }
     }
 
     fn block(&mut self, block: &mut Block, position: Position) {
-        let builders_outside = self.builders.clone();
-        let mut insertions = Vec::new();
+        let mut declarations_of_builders = Vec::new();
         for index in 0..block.stmts.len() {
             let [statement, later @ ..] = &mut block.stmts[index..] else { break };
             let is_conditional_tail =
@@ -137,34 +150,50 @@ impl<'a> Walk<'a> {
                     self.expression(expr, position.in_branch());
                 }
                 Stmt::Expr(expr, None) => self.expression(expr, Position::HANDLED.followed_if(is_followed)),
-                Stmt::Local(local) => insertions.extend(self.local(local, later).map(|before| (index, before))),
+                Stmt::Local(local) => {
+                    if self.local(local) {
+                        declarations_of_builders.push(index + 1);
+                    }
+                }
                 Stmt::Item(item) => items::walk(item, &self.options.inherited(), self.visitor),
                 Stmt::Macro(statement) => self.visit_macro_mut(&mut statement.mac),
             }
         }
-        // Only now, since `moved_body` knows its block by address.
-        for (index, statement) in insertions.into_iter().rev() {
-            block.stmts.insert(index, statement);
+        // Nothing is inserted earlier, since `moved_body` knows its block by address.
+        for index in declarations_of_builders.into_iter().rev() {
+            self.stop_following(block, index);
         }
-        self.builders = builders_outside;
     }
 
-    /// Gives the visitor's statement to put before it.
-    fn local(&mut self, local: &mut Local, later: &[Stmt]) -> Option<Stmt> {
-        let variable = builder::variable_of(local).cloned();
-        if !builder::is_rebound_to_itself(local) {
-            self.builders.retain(|builder| Some(builder) != variable.as_ref());
-        }
-        let init = local.init.as_mut()?;
+    /// Says whether it declares a builder, which is followed from now on.
+    fn local(&mut self, local: &mut Local) -> bool {
+        let keeps_its_builder = builder::is_rebound_to_itself(local);
+        let Some(init) = local.init.as_mut() else { return false };
         let position = Position::bound_to(&local.pat, &init.expr);
         self.expression(&mut init.expr, position);
-        init.diverge.iter_mut().for_each(|(_, otherwise)| self.visit_expr_mut(otherwise));
+        if let Some((_, otherwise)) = &mut init.diverge {
+            self.visit_expr_mut(otherwise);
+        }
+        !keeps_its_builder && builder::variable_of(&local.pat).is_some_and(|variable| self.follow(variable))
+    }
 
-        let is_builder = !self.is_const && local.attrs.is_empty() && builder::is_making(&init.expr);
-        let variable = variable.filter(|variable| is_builder && builder::stays_the_same(variable, later))?;
-        self.findings += 1;
-        self.builders.push(variable.clone());
-        self.visitor.launch_builder(&variable, &mut init.expr)
+    /// Says whether the variable may be a builder.
+    fn follow(&mut self, variable: &Ident) -> bool {
+        let can_follow = !self.is_const && self.builder_names.can_follow(variable);
+        if can_follow {
+            self.builders.push(FollowedBuilder::new(variable.clone(), self.loop_depth));
+        }
+        can_follow
+    }
+
+    /// Ends the scope of the latest builder, whose variable is in scope from that statement of the block on.
+    fn stop_following(&mut self, block: &mut Block, index: usize) {
+        if let Some(builder) = self.builders.pop()
+            && builder.is_used
+            && let Some(statement) = self.visitor.launch_builder(&builder.variable, builder.capacity())
+        {
+            block.stmts.insert(index, statement);
+        }
     }
 
     /// For an expression that its parent starts with.
@@ -178,23 +207,12 @@ impl<'a> Walk<'a> {
 
     fn value(&mut self, expr: &mut Expr, position: Position, starts_parent: bool) {
         if self.is_const || self.is_in_doubtful_macro || !discard::may_lose_error(expr, position) {
-            return self.conversion(expr, position, starts_parent);
+            return self.parts(expr, position, starts_parent);
         }
         let start = (starts_parent || position.result_use == ResultUse::Dropped).then(|| expr::first_span(expr));
-        self.conversion(expr, position, false);
+        self.parts(expr, position, false);
         self.findings += 1;
         self.visitor.discarded(expr, start);
-    }
-
-    fn conversion(&mut self, expr: &mut Expr, position: Position, starts_parent: bool) {
-        let was_in_conversion = std::mem::take(&mut self.is_in_conversion);
-        self.parts(expr, position, starts_parent);
-        if self.is_in_conversion && position.ends_conversion(expr) {
-            let start = starts_parent.then(|| expr::first_span(expr));
-            self.visitor.conversion(expr, start, self.function_block);
-            self.is_in_conversion = false;
-        }
-        self.is_in_conversion |= was_in_conversion;
     }
 
     fn parts(&mut self, expr: &mut Expr, position: Position, starts_parent: bool) {
@@ -229,7 +247,10 @@ impl<'a> Walk<'a> {
             }
             Expr::Block(inner) if inner.label.is_none() => self.block(&mut inner.block, position),
             Expr::Block(inner) => self.break_target(inner.label.as_ref(), false, position, &mut inner.block),
-            Expr::Loop(inner) => self.break_target(inner.label.as_ref(), true, position, &mut inner.body),
+            Expr::Loop(inner) => {
+                self.in_loop(|walk| walk.break_target(inner.label.as_ref(), true, position, &mut inner.body));
+            }
+            Expr::ForLoop(_) | Expr::While(_) => self.in_loop(|walk| visit_mut::visit_expr_mut(walk, expr)),
             Expr::Break(syn::ExprBreak { label, expr: Some(value), .. }) => {
                 self.expression(value, self.position_after_break(label.as_ref()));
             }
@@ -252,7 +273,7 @@ impl<'a> Walk<'a> {
                 let is_moved_body = self.moved_body == Some(std::ptr::from_ref(inner));
                 let returns = self.output.as_ref().filter(|_| is_moved_body || body::has_body_marker(&inner.block));
                 let body = Body::returning(returns, self.must_return.filter(|_| is_moved_body));
-                self.body_block(body, &mut inner.block, Position::HANDLED);
+                self.body_block(body, &mut inner.block, Vec::new(), Position::HANDLED);
             }
             Expr::Const(inner) => {
                 let outside = std::mem::replace(&mut self.is_const, true);
@@ -277,29 +298,47 @@ impl<'a> Walk<'a> {
 
     pub fn closure(&mut self, closure: &mut syn::ExprClosure, tail: Position) {
         let outside = std::mem::replace(&mut self.is_const, false);
-        match (&mut *closure.body, body::declared(&closure.output)) {
-            (Expr::Block(inner), Some(declared)) => {
-                self.body_block(Body::returning(Some(declared), None), &mut inner.block, tail);
+        match &mut *closure.body {
+            Expr::Block(inner) if inner.label.is_none() => {
+                let marked = self.output.as_ref().filter(|_| body::has_body_marker(&inner.block));
+                let body = Body::returning(body::declared(&closure.output).or(marked), None);
+                self.body_block(body, &mut inner.block, Vec::new(), tail);
             }
-            (Expr::Block(inner), None) if body::has_body_marker(&inner.block) => {
-                self.body_block(Body::returning(self.output.as_ref(), None), &mut inner.block, tail);
+            value => {
+                let body = self.in_body(Body::default(), |walk| walk.expression(value, tail));
+                if body.has_converted_call {
+                    self.visitor.body(put_in_block(value), &body);
+                }
             }
-            (inner, _) => drop(self.in_body(Body::default(), |walk| walk.expression(inner, tail))),
         }
         self.is_const = outside;
     }
 
+    fn in_loop(&mut self, visit: impl FnOnce(&mut Self)) {
+        self.loop_depth += 1;
+        visit(self);
+        self.loop_depth -= 1;
+    }
+
     fn in_body(&mut self, body: Body, visit: impl FnOnce(&mut Self)) -> Body {
-        let (outer_body, outer_builders) =
-            (std::mem::replace(&mut self.body, body), std::mem::take(&mut self.builders));
+        let outer_body = std::mem::replace(&mut self.body, body);
+        let outer_builders = std::mem::take(&mut self.builders);
         visit(self);
         self.builders = outer_builders;
         std::mem::replace(&mut self.body, outer_body)
     }
 
-    fn body_block(&mut self, body: Body, block: &mut Block, tail: Position) {
-        let body = self.in_body(body, |walk| walk.block(block, tail));
-        if body.is_left_by_a_failure || body.must_return.is_some() {
+    fn body_block(&mut self, body: Body, block: &mut Block, parameters: Vec<Ident>, tail: Position) {
+        let body = self.in_body(body, |walk| {
+            for parameter in &parameters {
+                walk.follow(parameter);
+            }
+            walk.block(block, tail);
+            while !walk.builders.is_empty() {
+                walk.stop_following(block, 0);
+            }
+        });
+        if body.is_left_by_a_failure || body.must_return.is_some() || body.has_converted_call {
             self.visitor.body(block, &body);
         }
     }

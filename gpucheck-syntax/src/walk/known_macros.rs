@@ -65,7 +65,7 @@ fn walk_explicit_check(walk: &mut Walk<'_>, name: &str, tokens: TokenStream) -> 
         let info = CallInfo::explicit(&as_written, &bindings, Safety::Unsafe, name == "gpu_launch", has_stream_option);
         !expr::has_own_unsafe(&as_written) && (has_stream_option || (info.is_recorded() && info.takes_raw_handles()))
     };
-    let builder = walk.builder_launched_by(expr::call_in_mut(&mut value));
+    let builder = walk.builder_launched_by(expr::call_in(&value));
     walk.expression(&mut value, Position::COVERED);
     // The macro may be the user's own of that name, so its tokens stay unless there is something to tell.
     let (no_sync, is_unsafe) = (walk.options.no_sync, walk.is_unsafe);

@@ -1,7 +1,7 @@
 //! Finds the nominated calls in an item, and what becomes of their values.
 //!
-//! The walk decides everything and changes nothing. It hands what it finds to a [`Visitor`], which may
-//! list it or rewrite it in place.
+//! The walk decides what counts, and hands that to a [`Visitor`], which may list it or rewrite it in place. The walk
+//! itself only makes room for what the visitor gives: it inserts statements, and puts a block around a value.
 
 mod body;
 mod discard;
@@ -36,7 +36,7 @@ pub struct FoundCall {
     pub is_used_as_result: bool,
     /// It stands in an `unsafe` block or function.
     pub is_unsafe: bool,
-    /// Its error may be converted, inside the expression that [`Visitor::conversion`] is told of next.
+    /// The code around it may convert its error with `Error::from`, which then takes the report.
     pub is_converted: bool,
     /// Its function may be `#[track_caller]`.
     pub may_track_caller: bool,
@@ -48,7 +48,7 @@ pub struct FoundCall {
     pub statuses: Vec<Path>,
     /// Its first token, if the expression around it starts there too.
     pub start_of_parent: Option<Span>,
-    /// For a launch, the variable that [`Visitor::launch_builder`] was told of.
+    /// For a launch, the variable that [`Visitor::launch_builder`] will be told of.
     pub builder: Option<Ident>,
 }
 
@@ -63,18 +63,22 @@ pub struct Surroundings {
     pub bindings: Bindings,
     /// The macro stands in an `unsafe` block or function.
     pub is_unsafe: bool,
-    /// For a launch, the variable that [`Visitor::launch_builder`] was told of.
+    /// For a launch, the variable that [`Visitor::launch_builder`] will be told of.
     pub builder: Option<Ident>,
 }
 
 /// Is told of each thing after the things inside it.
 pub trait Visitor {
-    /// `value` is the call, or the call with a `.result()` after it.
+    /// `value` is the call. One that is in no table may have a `.result()` after it.
     fn call(&mut self, value: &mut Expr, found: FoundCall);
 
-    /// `let variable = making;` makes a launch builder that nothing replaces. May give a statement to
-    /// put before that one.
-    fn launch_builder(&mut self, _variable: &Ident, _making: &mut Expr) -> Option<Stmt> {
+    /// The `call.result()` in front of a `?`, in a body whose type may take a `gpucheck::Error`. `call` is the span of
+    /// the call.
+    fn tried_result(&mut self, _value: &mut Expr, _call: Span) {}
+
+    /// A variable that holds a launch builder, with the most arguments that the walk may see it get. May give a
+    /// statement to put behind the variable's declaration.
+    fn launch_builder(&mut self, _variable: &Ident, _capacity: usize) -> Option<Stmt> {
         None
     }
 
@@ -96,10 +100,6 @@ pub trait Visitor {
     /// A `gpu_kernel!` under `no_sync`.
     fn kernel_without_sync(&mut self, _launch: &mut Expr) {}
 
-    /// The whole of a conversion, such as `call.w()?`. `start` is its first token, if the expression
-    /// around it starts there too. `function` is the block of the function that it is in.
-    fn conversion(&mut self, _whole: &mut Expr, _start: Option<Span>, _function: Span) {}
-
     /// The `let` of an `if` or a `while`.
     fn let_condition(&mut self, _condition: &mut ExprLet) {}
 
@@ -107,11 +107,17 @@ pub trait Visitor {
     /// statement or a method call starts there too.
     fn discarded(&mut self, _value: &mut Expr, _start: Option<Span>) {}
 
-    /// A function's, closure's or async block's own block, which a failure may leave.
+    /// A function's, closure's or async block's own block, which a failure may leave or which has a converted call.
     fn body(&mut self, _block: &mut Block, _body: &Body) {}
 
     /// A `Drop::drop` in which no failure may panic, not even in the functions that it calls.
     fn destructor(&mut self, _block: &mut Block) {}
+
+    /// Comes before anything in a function or a constant, and `leave_function` comes after it all. They nest.
+    fn enter_function(&mut self) {}
+
+    /// See `enter_function`.
+    fn leave_function(&mut self) {}
 
     /// A function that has any of the above in it, or options that must be checked.
     fn function(&mut self, _block: &mut Block, _options: &Options, _on_error: OnError) {}

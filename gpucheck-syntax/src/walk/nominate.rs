@@ -6,10 +6,11 @@
 use super::FoundCall;
 use super::function::Walk;
 use super::position::Position;
+use crate::builder::{self, FollowedBuilder};
 use crate::describe::{self, name_of};
 use crate::tables::c;
 use crate::tables::cudarc::Rarity;
-use crate::{CallInfo, Callee, OnError, ResultUse, Role, Safety, builder, expr, text};
+use crate::{CallInfo, Callee, OnError, ResultUse, Role, Safety, expr, text};
 use syn::visit_mut::VisitMut;
 use syn::{Expr, Ident};
 
@@ -28,10 +29,8 @@ impl Walk<'_> {
             Some(info) => {
                 // A method with a listed name is no adaptor, so a failure in its receiver goes no further.
                 let inner = if info.callee == Callee::Unlisted { position } else { Position::HANDLED };
-                let found = self.found(call, info, text::of(call), position, starts_parent);
-                // An attribute on it would end up inside the conversion's block.
-                let may_convert = found.info.callee == Callee::Unlisted && !expr::has_attribute(call);
-                self.inside(call, inner, may_convert);
+                let found = self.found(call, info, position, starts_parent);
+                self.inside(call, inner, found.info.callee == Callee::Unlisted);
                 self.visitor.call(call, found);
             }
             None => self.inside(call, position, true),
@@ -47,19 +46,22 @@ impl Walk<'_> {
         }
         let (name, is_unsafe) =
             (self.options.bindings.name_of(call), self.is_unsafe || expr::has_own_unsafe(&outer.receiver));
-        let is_tried = position.result_use == ResultUse::Tried && position.is_used_as_result;
-        let (info, text, inner) = match self.by_name(call, &name, is_unsafe) {
-            // Here the `Result` is checked, since it is what `?` gets.
-            Some(info) if info.callee.has_c_name() && is_tried => (info, text::of(call), Position::COVERED),
+        let info = match self.by_name(call, &name, is_unsafe) {
             Some(info) if info.callee.has_c_name() || info.callee == Callee::Launcher => {
-                return self.first_operand(&mut outer.receiver, position);
+                let span = expr::callee_span(call);
+                self.first_operand(&mut outer.receiver, position.restated());
+                let is_tried = position.result_use == ResultUse::Tried && position.is_used_as_result;
+                if is_tried && info.callee.has_c_name() && self.body.leave_by(&info, ResultUse::Tried) {
+                    self.visitor.tried_result(value, span);
+                }
+                return;
             }
             // It has one of cudarc's names, and is looked at in its own right.
-            Some(_) => (CallInfo::unlisted(call, String::new()), text::of(value), Position::HANDLED),
-            None => (CallInfo::unlisted(call, name), text::of(value), Position::HANDLED),
+            Some(_) => CallInfo::unlisted(call, String::new()),
+            None => CallInfo::unlisted(call, name),
         };
-        let found = FoundCall { is_unsafe, ..self.found(value, info, text, position, starts_parent) };
-        self.inside(value, inner, false);
+        let found = FoundCall { is_unsafe, ..self.found(value, info, position, starts_parent) };
+        self.inside(value, Position::HANDLED, false);
         self.visitor.call(value, found);
     }
 
@@ -112,16 +114,10 @@ impl Walk<'_> {
             .filter(|info| is_ignored || is_passed_on || (info.role == Role::Launch && !builder::is_step(&info.name)))
     }
 
-    fn found(
-        &mut self,
-        value: &mut Expr,
-        info: CallInfo,
-        text: String,
-        position: Position,
-        starts_parent: bool,
-    ) -> FoundCall {
+    fn found(&mut self, value: &Expr, info: CallInfo, position: Position, starts_parent: bool) -> FoundCall {
         let should_leave = match position.result_use {
-            ResultUse::Tried if info.callee != Callee::Launcher => true,
+            // A raw status goes on to its `.result()`.
+            ResultUse::Tried if info.callee != Callee::Launcher => !position.is_restated,
             // A launcher that returns nothing drops its failure wherever it stands.
             result_use => {
                 (result_use == ResultUse::Dropped || info.callee == Callee::Launcher)
@@ -132,11 +128,11 @@ impl Walk<'_> {
         // Before `?`, gpucheck itself returns a launcher's failure.
         let is_converted =
             position.is_converted() && (info.callee, position.result_use) != (Callee::Launcher, ResultUse::Tried);
-        self.is_in_conversion |= is_converted;
+        self.body.has_converted_call |= is_converted;
         self.findings += 1;
         FoundCall {
             is_converted,
-            text,
+            text: text::of(value),
             span: expr::callee_span(expr::call_in(value)),
             result_use: position.result_use,
             is_used_as_result: position.is_used_as_result,
@@ -151,54 +147,58 @@ impl Walk<'_> {
         }
     }
 
-    pub(super) fn builder_launched_by(&self, call: &mut Expr) -> Option<Ident> {
-        self.builder_in(builder::chain_of_launch(call)?.0)
+    pub(super) fn builder_launched_by(&mut self, call: &Expr) -> Option<Ident> {
+        let builder = self.builder_named(builder::launched_variable(call)?)?;
+        builder.is_used = true;
+        Some(builder.variable.clone())
     }
 
-    fn builder_in(&self, source: &Expr) -> Option<Ident> {
-        let Expr::Path(variable) = source else { return None };
-        self.builders.iter().find(|&known| variable.path.is_ident(known)).cloned()
+    fn builder_named(&mut self, variable: &Ident) -> Option<&mut FollowedBuilder> {
+        self.builders.iter_mut().rfind(|builder| builder.variable == *variable)
+    }
+
+    /// For `builder.arg(a)` on a builder that is followed: its variable, and `a` as it is written.
+    fn followed_push(&mut self, call: &mut Expr) -> Option<(Ident, String)> {
+        if self.builders.is_empty() {
+            return None;
+        }
+        let text = text::of(builder::pushed_argument(call)?);
+        let loop_depth = self.loop_depth;
+        let builder = self.builder_named(builder::variable_in_chain(call)?)?;
+        builder.count_push(loop_depth);
+        Some((builder.variable.clone(), text))
     }
 
     /// Visits what is inside a call, and not the call itself.
     fn inside(&mut self, call: &mut Expr, position: Position, may_convert: bool) {
         let name = name_of(call);
-        let pushed_text = builder::pushed_argument(call).filter(|_| !self.builders.is_empty()).map(|one| text::of(one));
-        let push = pushed_text.and_then(|text| Some((self.builder_in(builder::chain(call).0)?, text)));
+        let push = self.followed_push(call);
         let is_helper = self.options.no_sync && ENQUEUEING_HELPERS.contains(&&*name) && is_in_module(call, "mem");
-        // A builder's chain has to stay in one piece.
-        let may_hold_conversions = may_convert && !builder::is_step(&name);
-        let place_of = |argument: &Expr, position: Position| match argument {
-            Expr::Try(_) if may_hold_conversions => Position::TRY_AS_ARGUMENT,
-            _ => position,
-        };
+        // Any function of the project's own may convert an error that it is given.
+        let passed_on = if may_convert { Position::CONVERTED } else { Position::HANDLED };
         match call {
             Expr::Call(call) => {
-                let mut position = match &*name {
+                let position = match &*name {
                     "drop" | "forget" if call.args.len() == 1 => Position::DISCARDED,
                     "Some" | "Ok" => position.of_content(),
-                    _ if may_convert && name != "Err" => Position::CONVERTED,
-                    _ => Position::HANDLED,
+                    "Err" => Position::HANDLED,
+                    _ => passed_on,
                 };
                 self.visit_expr_mut(&mut call.func);
                 for argument in &mut call.args {
-                    let next = of_next_argument(position, argument);
-                    self.expression(argument, place_of(argument, std::mem::replace(&mut position, next)));
+                    self.expression(argument, position);
                 }
             }
             Expr::MethodCall(call) => {
-                let (receiver, closure_tail) = (position.of_receiver(call), position.of_closure_in(call));
-                let takes_errors = may_convert && receiver.is_converted() && !receiver.is_used_as_result;
-                let first = if takes_errors { Position::CONVERTED } else { Position::HANDLED };
-                let mut position = of_next_argument(first, &call.receiver);
+                let receiver = position.of_receiver(call);
+                let closure_tail = position.of_closure_in(call);
+                let is_own_adaptor = receiver.is_converted() && !receiver.is_used_as_result;
                 self.first_operand(&mut call.receiver, if may_convert { receiver } else { receiver.unconverted() });
                 for argument in &mut call.args {
-                    let next = of_next_argument(position, argument);
                     match argument {
                         Expr::Closure(closure) => self.closure(closure, closure_tail),
-                        other => self.expression(other, place_of(other, position)),
+                        other => self.expression(other, if is_own_adaptor { passed_on } else { Position::HANDLED }),
                     }
-                    position = next;
                 }
             }
             _ => {}
@@ -214,11 +214,6 @@ impl Walk<'_> {
             self.visitor.helper_without_sync(call);
         }
     }
-}
-
-/// Behind an argument that may have failed too, a conversion could be of either's error.
-fn of_next_argument(position: Position, argument: &Expr) -> Position {
-    if expr::is_inert(argument) { position } else { position.unconverted() }
 }
 
 fn is_in_module(call: &Expr, module: &str) -> bool {

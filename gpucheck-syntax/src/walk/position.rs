@@ -8,12 +8,14 @@ pub(super) struct Position {
     pub result_use: ResultUse,
     /// It is used as a `Result` would be, in a way that needs its type to be known by now.
     pub is_used_as_result: bool,
-    /// The check of an expression around it covers it.
+    /// The explicit check around it covers it.
     pub is_covered: bool,
     /// Code takes this very value or follows it, and would be unreachable if it never returned.
     pub is_sure_to_return: bool,
     /// This is the last that anyone sees of it, should it be a `gpucheck::Result`.
     pub ends_here: bool,
+    /// It is a raw status, and the rest is said of its `.result()`.
+    pub is_restated: bool,
     pub error_use: ErrorUse,
     /// For a tuple or an array, a bit for each element that a pattern throws away.
     discarded_elements: u32,
@@ -27,9 +29,6 @@ pub(super) enum ErrorUse {
     Converted,
     /// Whatever is made of it is thrown away, as by `.ok()?`.
     Lost,
-    /// It is the `?` of `f(call?)`, whose conversion is taken to end with `f`. clippy lets a `()`
-    /// stand there only while the `?` is outermost.
-    Returned,
 }
 
 impl Position {
@@ -43,7 +42,6 @@ impl Position {
     };
     /// For the argument of a function or method of the project's own, as in `check(call)`.
     pub const CONVERTED: Self = Self { error_use: ErrorUse::Converted, ..Self::HANDLED };
-    pub const TRY_AS_ARGUMENT: Self = Self { error_use: ErrorUse::Returned, ..Self::HANDLED };
     pub const COVERED: Self = Self { is_covered: true, ..Self::HANDLED };
 
     const fn of(result_use: ResultUse) -> Self {
@@ -53,6 +51,7 @@ impl Position {
             is_covered: false,
             is_sure_to_return: false,
             ends_here: false,
+            is_restated: false,
             error_use: ErrorUse::Unknown,
             discarded_elements: 0,
         }
@@ -66,17 +65,13 @@ impl Position {
         self.error_use == ErrorUse::Converted
     }
 
-    /// A conversion ends at its `?`, or at the first expression whose own error is not converted.
-    pub fn ends_conversion(self, expr: &Expr) -> bool {
-        match self.error_use {
-            ErrorUse::Converted => matches!(expr, Expr::Try(_)),
-            ErrorUse::Returned => false,
-            ErrorUse::Unknown | ErrorUse::Lost => true,
-        }
-    }
-
     pub fn unconverted(self) -> Self {
         if self.is_converted() { Self { error_use: ErrorUse::Unknown, ..self } } else { self }
+    }
+
+    /// For the raw status in front of a `.result()` in this position.
+    pub fn restated(self) -> Self {
+        Self { is_restated: true, ..self }
     }
 
     /// For the value of a `let` with this pattern.

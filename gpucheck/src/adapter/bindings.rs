@@ -1,10 +1,11 @@
 //! cudarc's status and error types: one entry for each library.
 
 #[cfg(feature = "runtime")]
-use super::runtime;
-use crate::report::Error;
-use crate::status::{Failure, Library, Source, Status, code};
-use crate::{backend, cast};
+use crate::backend::runtime;
+use crate::report::{Error, Incident};
+use crate::status::{Failure, Library, Platform, Source, Status, code};
+use crate::track::{Call, FoundFault};
+use crate::{backend, cast, policy};
 use std::sync::Arc;
 
 /// One of cudarc's error types.
@@ -28,7 +29,43 @@ pub trait Binding: Status + Sized {
 
 /// Whether the bindings in this build have a variant for the number.
 fn is_bound(library: Library, code: i32) -> bool {
-    library.has_variant(code, cudarc::driver::sys::CUDA_VERSION) && !super::older_cudarc::lacks_variant(library, code)
+    library.has_variant(code, cudarc::driver::sys::CUDA_VERSION) && !lacks_variant(library, code)
+}
+
+/// Whether the tables have the status and this cudarc's enum does not, since its features pin an older NCCL.
+fn lacks_variant(library: Library, code: i32) -> bool {
+    match (library, code) {
+        #[cfg(feature = "nccl")]
+        (Library::Nccl, _) => code >= cudarc::nccl::sys::ncclResult_t::ncclNumResults as i32,
+        _ => false,
+    }
+}
+
+/// A failure with cudarc's error as its source.
+pub(crate) fn failure(library: Library, code: i32) -> Failure {
+    Failure { source: source(library, code), ..Failure::new(library, code) }
+}
+
+pub(crate) fn failure_of<S: Status>(status: &S) -> Failure {
+    read(status).unwrap_or_else(|| Failure {
+        name: status.name().map(Into::into),
+        kind: status.kind(),
+        ..failure(S::LIBRARY, status.code())
+    })
+}
+
+/// For a call that succeeded, and whose work then faulted.
+#[cold]
+pub(crate) fn found_fault(call: &Call, found: FoundFault) -> Box<Incident> {
+    let library = match (call.target.platform, call.site().library()) {
+        (Platform::Hip, _) => Library::Hip,
+        (Platform::Cuda, Library::Runtime) => Library::Runtime,
+        (Platform::Cuda, _) => Library::Driver,
+    };
+    let mut incident = Incident::new(failure(library, found.code));
+    incident.timing = found.timing;
+    incident.reasons = Some(Vec::new());
+    incident
 }
 
 /// Reads a status that may be newer than its enum. A plain cast would let the optimiser assume a
@@ -75,7 +112,7 @@ macro_rules! bindings {
             impl From<$error> for Error {
                 #[track_caller]
                 fn from(error: $error) -> Self {
-                    super::converted(super::failure_of(&error))
+                    policy::converted(failure_of(&error))
                 }
             }
 
@@ -135,7 +172,7 @@ macro_rules! bindings {
                 let error = cast::view::<V, Result<$ok, $error>>(value).and_then(|result| result.as_ref().err());
                 let status = error.or(cast::view::<V, $error>(value)).map(|error| &error.0);
                 if let Some(status) = status.or(cast::view::<V, $status>(value)) {
-                    return Some(super::failure(Library::$library, number_in(status)));
+                    return Some(failure(Library::$library, number_in(status)));
                 }
             })*
             #[cfg(feature = "nvrtc")]
@@ -161,7 +198,7 @@ macro_rules! bindings {
         }
 
         /// cudarc's error for `Error::source`, unless printing it could crash.
-        pub(super) fn source(library: Library, code: i32) -> Option<Source> {
+        fn source(library: Library, code: i32) -> Option<Source> {
             $($(#[$gate])? if library == Library::$library {
                 $(if $printable {
                     return Some(Arc::new(cudarc::$module::result::$error::from_code(code)?));
@@ -239,7 +276,7 @@ mod compile_error {
     impl From<CompileError> for Error {
         #[track_caller]
         fn from(error: CompileError) -> Self {
-            crate::adapter::converted(read(&error))
+            crate::policy::converted(read(&error))
         }
     }
 

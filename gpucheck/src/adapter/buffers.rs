@@ -1,6 +1,6 @@
 //! The memory in the value that an allocation gives.
 
-use super::debug_output;
+use super::{debug_output, private_words};
 use crate::cast;
 use cudarc::driver::{CudaSlice, DriverError, PinnedHostSlice, UnifiedSlice};
 use std::ffi::c_void;
@@ -13,9 +13,14 @@ pub struct NewBuffer {
     pub(crate) device: Option<usize>,
 }
 
+/// `None` if it takes no bytes.
+#[inline]
 pub(crate) fn of_slice<T>(slice: &CudaSlice<T>) -> Option<NewBuffer> {
-    // SAFETY: the view has no element. Unlike the slice, it can be printed whatever `T` is.
-    let address = debug_output::address(&unsafe { slice.transmute::<u8>(0) }?, &[("ptr", 10)])?;
+    if slice.num_bytes() == 0 {
+        return None;
+    }
+    // SAFETY: the view has no element. Unlike the slice, it has one type whatever `T` is.
+    let address = private_words::address(&unsafe { slice.transmute::<u8>(0) }?)?;
     Some(NewBuffer { address, bytes: Some(slice.num_bytes()), device: Some(slice.ordinal()) })
 }
 
@@ -40,6 +45,7 @@ impl<V> MayHoldBuffer<u8> for V {
 }
 
 impl<T> MayHoldBuffer<i32> for Result<CudaSlice<T>, DriverError> {
+    #[inline]
     fn buffer(value: &Self) -> Option<NewBuffer> {
         of_slice(value.as_ref().ok()?)
     }
@@ -48,7 +54,7 @@ impl<T> MayHoldBuffer<i32> for Result<CudaSlice<T>, DriverError> {
 impl<T: Debug> MayHoldBuffer<i32> for Result<UnifiedSlice<T>, DriverError> {
     fn buffer(value: &Self) -> Option<NewBuffer> {
         let slice = value.as_ref().ok()?;
-        let address = debug_output::address(slice, &[("cu_device_ptr", 10)])?;
+        let address = debug_output::address(slice, "cu_device_ptr")?;
         Some(NewBuffer { address, bytes: Some(slice.num_bytes()), device: None })
     }
 }
@@ -56,7 +62,7 @@ impl<T: Debug> MayHoldBuffer<i32> for Result<UnifiedSlice<T>, DriverError> {
 impl<T: Debug> MayHoldBuffer<i32> for Result<PinnedHostSlice<T>, DriverError> {
     fn buffer(value: &Self) -> Option<NewBuffer> {
         let slice = value.as_ref().ok()?;
-        let address = debug_output::address(slice, &[("ptr", 16)])?;
+        let address = debug_output::address(slice, "ptr")?;
         Some(NewBuffer { address, bytes: Some(slice.num_bytes()), device: None })
     }
 }

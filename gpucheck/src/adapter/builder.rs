@@ -1,36 +1,83 @@
-//! The stream of a launch's builder, which cudarc keeps private.
+//! The stream, the kernel and the arguments of a launch's builder, which cudarc keeps private.
+//!
+//! The words that have them are found once, on a builder of our own, and confirmed against the `Debug` output of the
+//! program's first.
 
 use super::debug_output;
-use cudarc::driver::{CudaFunction, CudaStream, LaunchArgs};
+use super::private_words::{function_handle, index_of, word_at};
+use crate::backend::Handle;
+use cudarc::driver::{CudaFunction, CudaStream, LaunchArgs, PushKernelArg};
 use std::sync::OnceLock;
 
-/// `None` with a cudarc whose builder no longer holds a plain reference to its stream.
-pub(crate) fn stream_of<'a>(builder: &LaunchArgs<'a>) -> Option<&'a CudaStream> {
-    static STREAM_WORD: OnceLock<Option<usize>> = OnceLock::new();
-    // SAFETY: every builder has its reference to the stream in the word where ours had it.
-    let stream_at = |index: usize| unsafe { &*word(builder, index).cast::<CudaStream>() };
-    let is_confirmed = |&index: &usize| {
-        let (printed, _) = debug_output::stream_and_kernel(builder);
-        printed.stream() == super::resource::stream_target(stream_at(index)).stream()
-    };
-    STREAM_WORD.get_or_init(|| find_stream_word().filter(is_confirmed)).map(stream_at)
+pub(crate) struct Contents<'a> {
+    pub stream: &'a CudaStream,
+    pub function: Option<Handle>,
+    /// The place of each argument.
+    pub arguments: &'a [usize],
 }
 
-/// Makes a builder from two decoys, and looks for the first one's address in it.
-fn find_stream_word() -> Option<usize> {
-    let mut decoys = [0usize; 64];
-    let start = decoys.as_mut_ptr();
-    // SAFETY: both decoys lie within the array, and `launch_builder` only stores the two references. Should it ever
-    // follow a pointer in them, each of those leads back into the array.
-    let builder = unsafe {
-        std::slice::from_raw_parts_mut(start, 64).fill(start.expose_provenance());
-        (*start.cast::<CudaStream>()).launch_builder(&*start.add(32).cast::<CudaFunction>())
-    };
-    (0..size_of_val(&builder) / size_of::<usize>()).find(|&index| word(&builder, index).addr() == start.addr())
+/// Which word has what.
+#[derive(Clone, Copy)]
+struct Layout {
+    stream: usize,
+    function: usize,
+    start_of_arguments: usize,
+    argument_count: usize,
 }
 
-fn word(builder: &LaunchArgs<'_>, index: usize) -> *const () {
-    assert!(index < size_of_val(builder) / size_of::<usize>());
-    // SAFETY: the word is within the builder, which is aligned as a pointer is.
-    unsafe { std::ptr::from_ref(builder).cast::<*const ()>().add(index).read_volatile() }
+/// `None` with a cudarc whose builder is no longer two references and some `Vec`s.
+#[inline]
+pub(crate) fn contents<'a>(builder: &'a LaunchArgs<'_>) -> Option<Contents<'a>> {
+    static LAYOUT: OnceLock<Option<Layout>> = OnceLock::new();
+    let layout = LAYOUT.get_or_init(|| Layout::find().filter(|layout| layout.is_confirmed_by(builder)));
+    Some(layout.as_ref()?.read(builder))
+}
+
+impl Layout {
+    #[inline]
+    fn read<'a>(&self, builder: &'a LaunchArgs<'_>) -> Contents<'a> {
+        // SAFETY: every builder has its two references and its list in the words where ours had them.
+        unsafe {
+            let start = word_at(builder, self.start_of_arguments).cast();
+            Contents {
+                stream: &*word_at(builder, self.stream).cast(),
+                function: function_handle(&*word_at(builder, self.function).cast()),
+                arguments: std::slice::from_raw_parts(start, word_at(builder, self.argument_count).addr()),
+            }
+        }
+    }
+
+    /// Makes a builder from two decoys, and sees which words change as it gets arguments.
+    #[cold]
+    fn find() -> Option<Self> {
+        /// No `Vec` grows to this capacity.
+        const ARGUMENTS: usize = 5;
+        let mut decoys = [0usize; 64];
+        let start = decoys.as_mut_ptr();
+        // SAFETY: both decoys lie within the array, and `launch_builder` only stores the two references. Should it ever
+        // follow a pointer in them, each of those leads back into the array. Rust puts a builder's one field with
+        // padding last, since it is the least aligned.
+        unsafe {
+            std::slice::from_raw_parts_mut(start, 64).fill(start.expose_provenance());
+            let (stream, function) = (&*start.cast::<CudaStream>(), &*start.add(32).cast::<CudaFunction>());
+            let mut builder = stream.launch_builder(function);
+            for _ in 0..ARGUMENTS {
+                builder.arg(&0u8);
+            }
+            let argument_count = index_of(&builder, ARGUMENTS)?;
+            // A `Vec` is three words, of which the pointer is the one large number.
+            let neighbours = [1, 2].map(|distance| argument_count.checked_sub(distance));
+            let mut others = neighbours.into_iter().flatten();
+            let start_of_arguments = others.find(|&index| word_at(&builder, index).addr() > 4096)?;
+            let (stream, function) = (index_of(&builder, start.addr())?, index_of(&builder, start.add(32).addr())?);
+            let is_apart = start_of_arguments != stream && start_of_arguments != function;
+            is_apart.then_some(Self { stream, function, start_of_arguments, argument_count })
+        }
+    }
+
+    #[cold]
+    fn is_confirmed_by(&self, builder: &LaunchArgs<'_>) -> bool {
+        let Contents { stream, function, arguments } = self.read(builder);
+        debug_output::builder(builder) == Some((stream.cu_stream().addr(), function.unwrap_or(0), arguments.to_vec()))
+    }
 }

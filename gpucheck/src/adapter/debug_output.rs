@@ -3,77 +3,46 @@
 //! Should that output change, each function here gives nothing, and the suite's tests of it fail:
 //! `an_unseen_builder_shows_its_stream_context_and_kernel` first of all.
 
-use crate::report::subject::Image;
-use crate::track::{Kernel, Target};
+use crate::backend::Handle;
+use crate::backend::module::Image;
 use cudarc::driver::{CudaFunction, CudaModule, LaunchArgs};
-use std::fmt::{self, Write};
+use std::fmt::Debug;
 
-/// Names and radixes, in the order that they are printed.
-const FIELDS: [(&str, u32); 4] = [("cu_stream", 16), ("cu_ctx", 16), ("ordinal", 10), ("cu_function", 16)];
-
-/// For a builder that the macros could not follow.
-pub(crate) fn stream_and_kernel(builder: &LaunchArgs<'_>) -> (Target, Option<Kernel>) {
-    match scan(builder, &FIELDS) {
-        [Some(stream), context, device, function] => {
-            (Target { context, device, ..Target::raw_stream(stream) }, function.map(Kernel::Function))
-        }
-        [None, ..] => (Target::UNKNOWN, None),
+fn number(digits: &str) -> Option<usize> {
+    match digits.strip_prefix("0x") {
+        Some(hexadecimal) => usize::from_str_radix(hexadecimal, 16).ok(),
+        None => digits.parse().ok(),
     }
 }
 
-/// Where each of its arguments is.
-#[cold]
-pub(crate) fn pushed_arguments(builder: &LaunchArgs<'_>) -> Option<Vec<usize>> {
+/// The first field with that name.
+fn field(text: &str, name: &str) -> Option<usize> {
+    let (_, rest) = text.split_once(&format!(" {name}: "))?;
+    number(rest.split([',', ' ']).next()?)
+}
+
+/// Its stream, its kernel, and the place of each of its arguments.
+pub(super) fn builder(builder: &LaunchArgs<'_>) -> Option<(Handle, Handle, Vec<usize>)> {
     let text = format!("{builder:?}");
     let list = text.rsplit_once(", args: [")?.1.split_once(']')?.0;
-    list.split_terminator(", ").map(|place| usize::from_str_radix(place.strip_prefix("0x")?, 16).ok()).collect()
+    let arguments = list.split_terminator(", ").map(number).collect::<Option<_>>()?;
+    Some((field(&text, "cu_stream")?, field(&text, "cu_function")?, arguments))
 }
 
-fn scan(object: &impl fmt::Debug, fields: &'static [(&str, u32)]) -> [Option<usize>; FIELDS.len()] {
-    let mut scanner = FieldScanner { fields, values: [None; FIELDS.len()], next: 0, is_in_field: false };
-    // The scanner ends the formatting early with an error.
-    let _ = write!(scanner, "{object:?}");
-    scanner.values
+pub(super) fn address(buffer: &impl Debug, name: &str) -> Option<u64> {
+    Some(field(&format!("{buffer:?}"), name)? as u64)
 }
 
-struct FieldScanner {
-    fields: &'static [(&'static str, u32)],
-    values: [Option<usize>; FIELDS.len()],
-    next: usize,
-    is_in_field: bool,
+pub(super) fn function_handle(function: &CudaFunction) -> Option<Handle> {
+    field(&format!("{function:?}"), "cu_function")
 }
 
-impl Write for FieldScanner {
-    fn write_str(&mut self, piece: &str) -> fmt::Result {
-        let &(name, radix) = self.fields.get(self.next).ok_or(fmt::Error)?;
-        if !self.is_in_field {
-            self.is_in_field = piece == name;
-        } else if piece != ": " && piece != "0x" {
-            self.values[self.next] = usize::from_str_radix(piece, radix).ok();
-            (self.next, self.is_in_field) = (self.next + 1, false);
-            if self.next >= self.fields.len() {
-                return Err(fmt::Error);
-            }
-        }
-        Ok(())
-    }
-}
-
-/// The address of a buffer or a view. Asking for it through `DevicePtr` would enqueue a wait.
-pub(super) fn address(buffer: &impl fmt::Debug, field: &'static [(&str, u32); 1]) -> Option<u64> {
-    Some(scan(buffer, field)[0]? as u64)
-}
-
-pub(super) fn function_handle(function: &CudaFunction) -> Option<usize> {
-    scan(function, &[("cu_function", 16)])[0]
-}
-
-pub(crate) fn module_handle(module: &CudaModule) -> Option<usize> {
-    scan(module, &[("cu_module", 16)])[0]
+pub(crate) fn module_handle(module: &CudaModule) -> Option<Handle> {
+    field(&format!("{module:?}"), "cu_module")
 }
 
 /// What is in a `Ptx`, whose type has a name only under one of cudarc's features.
-pub(super) fn ptx_image(ptx: &dyn fmt::Debug) -> Option<Image> {
+pub(super) fn ptx_image(ptx: &dyn Debug) -> Option<Image> {
     let text = format!("{ptx:?}");
     let (kind, content) = text.strip_prefix("Ptx(")?.strip_suffix("))")?.split_once('(')?;
     let inside = content.get(1..content.len().checked_sub(1)?)?;

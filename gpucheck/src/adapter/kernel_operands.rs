@@ -14,7 +14,7 @@ pub trait Launchable {
 impl Launchable for CudaFunction {
     #[inline]
     fn kernel(&self) -> Kernel {
-        Kernel::Function(super::older_cudarc::function_handle(self))
+        Kernel::Function(super::private_words::function_handle(self).unwrap_or(0))
     }
 }
 
@@ -61,7 +61,7 @@ handles_of!(runtime);
 #[diagnostic::do_not_recommend]
 impl Launchable for *const std::ffi::c_void {
     fn kernel(&self) -> Kernel {
-        Kernel::OfRuntime(self.expose_provenance(), super::runtime::driver_function)
+        Kernel::OfRuntime(self.expose_provenance())
     }
 }
 

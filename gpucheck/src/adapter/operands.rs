@@ -1,14 +1,17 @@
-//! Recognises cudarc's types among a call's arguments and results, with no trait bound on them.
+//! Recognises an argument by its type, with no trait bound on it, and leaves its words in the call's record.
 
-use super::resource::stream_target;
+use super::launch_config;
+use super::streams::{owner, stream_target};
 use crate::backend::Handle;
 use crate::cast;
-use crate::report::subject::Shape;
-use crate::track::{CopyDestination, Target};
-use cudarc::driver::{CudaEvent, CudaFunction, CudaStream, DriverError, sys};
+use crate::site::Parameter;
+use crate::track::operands::{Kind, Shape};
+use crate::track::{Call, Kept, Target};
+use cudarc::driver::{CudaEvent, CudaStream, LaunchConfig, sys};
 #[cfg(feature = "runtime")]
-use cudarc::runtime::{result::RuntimeError, sys as runtime};
-use std::sync::{Arc, Weak};
+use cudarc::runtime::sys as runtime;
+use std::ffi::CString;
+use std::sync::Arc;
 
 /// The bounds of cudarc's own copies to the host.
 pub use cudarc::driver::{DevicePtr as DeviceBuffer, HostSlice as HostBuffer};
@@ -17,7 +20,7 @@ pub use cudarc::driver::{DevicePtr as DeviceBuffer, HostSlice as HostBuffer};
 macro_rules! raw_handles {
     ($($function:ident: $($(#[$gate:meta])? $type:ty),*;)*) => {$(
         #[inline]
-        pub(crate) fn $function<T>(value: &T) -> Option<Handle> {
+        fn $function<T>(value: &T) -> Option<Handle> {
             $($(#[$gate])? if let Some(handle) = cast::view::<T, $type>(value) {
                 return Some(handle.expose_provenance());
             })*
@@ -33,156 +36,122 @@ raw_handles! {
         #[cfg(feature = "cublaslt")] cudarc::cublaslt::sys::cudaStream_t,
         #[cfg(feature = "nccl")] cudarc::nccl::sys::cudaStream_t;
     raw_event: sys::CUevent, #[cfg(feature = "runtime")] runtime::cudaEvent_t;
-    raw_function: sys::CUfunction;
+}
+
+/// The optimiser leaves only the branch of the argument's type, which for most is two stores.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(crate) fn note<T>(call: &mut Call, value: &T, slot: usize) {
+    if let Some(handle) = raw_stream(value) {
+        note_raw_stream(call, handle);
+    } else if let Some(stream) = safe_stream(value) {
+        note_safe_stream(call, stream, owner::<T, CudaStream>(value).map(Kept::Owner));
+    } else if let Some(text) = cast::view_borrow::<T, str>(value) {
+        call.operands.set(slot, Kind::Text, text.as_ptr().expose_provenance() as u64);
+        call.operands.set(slot + 1, Kind::Nothing, text.len() as u64);
+    } else if let Some(name) = cast::view::<T, CString>(value) {
+        keep_name(call, name);
+    } else if let Some(axes) = axes(value) {
+        call.operands.set_axes(slot, axes);
+    } else if let Some(&LaunchConfig { grid_dim, block_dim, shared_mem_bytes }) = cast::view(value) {
+        let shape = Shape { grid: grid_dim.into(), block: block_dim.into(), shared_bytes: shared_mem_bytes as usize };
+        call.operands.set_shape(slot, shape);
+    // SAFETY: the pointer is on its way into a launch that the user answers for, which reads it too.
+    } else if let Some((stream, shape)) = unsafe { launch_config::read(value, || takes_launch_config(call)) } {
+        call.note_stream_argument(Target::raw_stream(stream));
+        call.operands.set_shape(slot, shape);
+    } else if let Some((kind, word)) = word(value) {
+        call.operands.set(slot, kind, word);
+    }
+}
+
+#[inline(never)]
+fn note_raw_stream(call: &mut Call, handle: Handle) {
+    if let Some(target) = call.trusted_stream(handle) {
+        call.note_stream_argument(target);
+    }
+}
+
+/// `owner` is there for an `Arc` that is moved into the call.
+#[inline(never)]
+fn note_safe_stream(call: &mut Call, stream: &CudaStream, owner: Option<Kept>) {
+    call.note_stream_argument(stream_target(stream));
+    if owner.is_some() {
+        call.kept = owner;
+    }
+}
+
+fn keep_name(call: &mut Call, name: &CString) {
+    if call.counts() && call.site().slot_of(Parameter::Name).is_some() {
+        call.kept = Some(Kept::Name(name.clone()));
+    }
+}
+
+fn takes_launch_config(call: &Call) -> bool {
+    call.site().is_unsafe() && call.site().slot_of(Parameter::LaunchConfig).is_some()
 }
 
 /// For a `CudaStream` behind a reference or an `Arc`.
 #[inline]
-pub(crate) fn safe_stream<T>(value: &T) -> Option<Target> {
+fn safe_stream<T>(value: &T) -> Option<&CudaStream> {
     let shared = cast::view_borrow::<T, Arc<CudaStream>>(value).or(cast::view(value));
-    shared.map(|stream| &**stream).or(cast::view_borrow::<T, CudaStream>(value)).map(stream_target)
+    shared.map(|stream| &**stream).or(cast::view_borrow(value))
 }
 
-/// For an `Arc` that is moved into a call, which may drop it.
+/// A grid or a block, as the runtime and the `result` layer take it.
 #[inline]
-pub(crate) fn moved_stream<T>(value: &T) -> Option<Weak<CudaStream>> {
-    cast::view(value).map(Arc::downgrade)
-}
-
-#[inline]
-pub(crate) fn safe_event<T>(value: &T) -> Option<Handle> {
-    cast::view_borrow::<T, CudaEvent>(value).map(|event| event.cu_event().addr())
-}
-
-#[inline]
-pub(crate) fn safe_function<T>(value: &T) -> Option<Handle> {
-    cast::view_borrow::<T, CudaFunction>(value).map(super::older_cudarc::function_handle)
-}
-
-/// Whether it is a reference to one of the buffers that a builder pushes one address for. Their element
-/// cannot be named here, so this goes by the type's name.
-#[inline]
-pub(crate) fn is_buffer_reference<T>() -> bool {
-    const BUFFERS: [&str; 8] = [
-        "cudarc::driver::safe::core::CudaSlice<",
-        "cudarc::driver::safe::core::CudaView<",
-        "cudarc::driver::safe::core::CudaViewMut<",
-        "cudarc::driver::safe::unified_memory::UnifiedSlice<",
-        "cudarc::driver::safe::unified_memory::UnifiedView<",
-        "cudarc::driver::safe::unified_memory::UnifiedViewMut<",
-        "gpucheck::mem::buffers::Pinned<",
-        "gpucheck::mem::buffers::Managed<",
-    ];
-    let name = std::any::type_name::<T>();
-    let referred = name.strip_prefix("&mut ").or(name.strip_prefix('&'));
-    referred.is_some_and(|referred| BUFFERS.iter().any(|buffer| referred.starts_with(buffer)))
-}
-
-/// The event that a call has made.
-#[inline]
-pub(crate) fn returned_event<V>(value: &V) -> Option<Handle> {
+fn axes<T>(value: &T) -> Option<[u32; 3]> {
     #[cfg(feature = "runtime")]
-    if let Some(Ok(event)) = cast::view::<V, Result<runtime::cudaEvent_t, RuntimeError>>(value) {
-        return Some(event.addr());
+    if let Some(&runtime::dim3 { x, y, z }) = cast::view(value) {
+        return Some([x, y, z]);
     }
-    match (
-        cast::view::<V, Result<CudaEvent, DriverError>>(value),
-        cast::view::<V, Result<sys::CUevent, DriverError>>(value),
-    ) {
-        (Some(Ok(event)), _) => Some(event.cu_event().addr()),
-        (_, Some(Ok(event))) => Some(event.addr()),
-        _ => None,
+    cast::view::<T, (u32, u32, u32)>(value).map(|&axes| axes.into())
+}
+
+#[inline]
+fn integer<T>(value: &T) -> Option<u64> {
+    #[cfg(feature = "runtime")]
+    if let Some(&direction) = cast::view::<T, runtime::cudaMemcpyKind>(value) {
+        return Some(direction as u64);
     }
+    let signed = cast::view::<T, i32>(value).map(|&number| number.cast_unsigned());
+    let narrow = cast::view::<T, u32>(value).copied().or(signed);
+    narrow.map(u64::from).or(cast::view::<T, usize>(value).map(|&number| number as u64))
 }
 
-type Launched = Result<Option<(CudaEvent, CudaEvent)>, DriverError>;
-
-/// For a `V` that a builder's launch gives.
-#[inline]
-pub(crate) fn refused_launch<V>() -> Option<V> {
-    cast::build(|| Launched::Err(DriverError(sys::CUresult::CUDA_ERROR_INVALID_VALUE)))
-}
-
-/// The two events that a builder's launch gives after `record_kernel_launch`.
-#[inline]
-pub(crate) fn timing_events<V>(value: &V) -> Option<[Handle; 2]> {
-    let (start, end) = cast::view::<V, Launched>(value)?.as_ref().ok()?.as_ref()?;
-    Some([start, end].map(|event| event.cu_event().addr()))
-}
-
-/// Whether it is `CudaEvent::is_complete`'s or `try_is_complete`'s way to say `NOT_READY`.
-#[inline]
-pub(crate) fn says_not_ready<V>(value: &V) -> bool {
-    cast::view::<V, bool>(value) == Some(&false)
-        || matches!(cast::view::<V, Result<bool, DriverError>>(value), Some(Ok(false)))
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn word<T>(value: &T) -> Option<(Kind, u64)> {
+    if let Some(number) = integer(value) {
+        return Some((Kind::Integer, number));
+    }
+    if let Some(&address) = cast::view::<T, u64>(value) {
+        return Some((Kind::DeviceAddress, address));
+    }
+    let safe_event = cast::view_borrow::<T, CudaEvent>(value).map(|event| event.cu_event().addr());
+    if let Some(event) = raw_event(value).or(safe_event) {
+        return Some((Kind::Event, event as u64));
+    }
+    let pointer = cast::pointer(value)?;
+    // Other bindings have types of their own, which only their names tell. A `cudaPitchedPtr` starts with its address.
+    let name = std::any::type_name::<T>();
+    let is_for_address = cast::is::<T, *mut u64>() || cast::is::<T, *mut usize>() || name.ends_with("::cudaPitchedPtr");
+    let kind = if is_for_address || name.starts_with("*mut *") {
+        Kind::PointerToWord
+    } else if cast::is::<T, sys::CUfunction>() {
+        Kind::Function
+    } else if name.ends_with("::ihipModuleSymbol_t") {
+        Kind::HipFunction
+    } else {
+        Kind::Pointer
+    };
+    Some((kind, pointer as u64))
 }
 
 /// Where a host buffer's elements are, if its type shows that. Other types keep theirs to themselves.
-pub(crate) fn host_destination<T, Buffer: HostBuffer<T> + ?Sized>(buffer: &Buffer) -> CopyDestination {
-    let address = std::ptr::from_ref(buffer).cast::<()>();
-    if typeid::of::<Buffer>() == typeid::of::<Vec<T>>() {
-        // SAFETY: `Buffer` is `Vec<T>` but for lifetimes, and no element is read.
-        CopyDestination::Address(unsafe { &*address.cast::<Vec<T>>() }.as_ptr().addr() as u64)
-    } else if std::any::type_name::<Buffer>().starts_with('[') {
-        // A slice or an array.
-        CopyDestination::Address(address.addr() as u64)
-    } else {
-        CopyDestination::Unknown
+pub(crate) fn host_address<T, Buffer: HostBuffer<T> + ?Sized>(buffer: &Buffer) -> Option<usize> {
+    // SAFETY: only an address is taken out.
+    if let Some(elements) = unsafe { cast::view_ignoring_lifetimes::<Buffer, Vec<T>>(buffer) } {
+        return Some(elements.as_ptr().addr());
     }
-}
-
-pub(crate) use launch_config::read_launch_config;
-
-/// Bindings before CUDA 11.8 lack these two structs. Where they have them, the glob imports hide the
-/// substitutes declared here.
-#[allow(dead_code, unused_imports, non_camel_case_types, non_snake_case)]
-mod launch_config {
-    use super::{Handle, Shape, cast};
-
-    struct CUlaunchConfig {
-        gridDimX: u32,
-        gridDimY: u32,
-        gridDimZ: u32,
-        blockDimX: u32,
-        blockDimY: u32,
-        blockDimZ: u32,
-        sharedMemBytes: u32,
-        hStream: *mut (),
-    }
-
-    struct dim3 {
-        x: u32,
-        y: u32,
-        z: u32,
-    }
-
-    struct cudaLaunchConfig_t {
-        gridDim: dim3,
-        blockDim: dim3,
-        dynamicSmemBytes: usize,
-        stream: *mut (),
-    }
-
-    /// Gives the stream and the shape.
-    ///
-    /// # Safety
-    ///
-    /// If `config` is a pointer to one of those structs, it is null or valid.
-    #[inline]
-    pub(crate) unsafe fn read_launch_config<T>(config: &T) -> Option<(Handle, Shape)> {
-        use cudarc::driver::sys::*;
-        #[cfg(feature = "runtime")]
-        use cudarc::runtime::sys::*;
-        if let Some(config) = cast::view::<T, *const CUlaunchConfig>(config) {
-            // SAFETY: the caller's promise.
-            let config = unsafe { config.as_ref() }?;
-            let grid = [config.gridDimX, config.gridDimY, config.gridDimZ];
-            let block = [config.blockDimX, config.blockDimY, config.blockDimZ];
-            return Some((config.hStream.addr(), Shape::new(grid, block, config.sharedMemBytes as usize)));
-        }
-        // SAFETY: the caller's promise.
-        let config = unsafe { cast::view::<T, *const cudaLaunchConfig_t>(config)?.as_ref() }?;
-        let [grid, block] = [&config.gridDim, &config.blockDim].map(|axes| [axes.x, axes.y, axes.z]);
-        Some((config.stream.addr(), Shape::new(grid, block, config.dynamicSmemBytes)))
-    }
+    let is_slice_or_array = std::any::type_name::<Buffer>().starts_with('[');
+    is_slice_or_array.then(|| std::ptr::from_ref(buffer).cast::<()>().addr())
 }

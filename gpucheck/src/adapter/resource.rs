@@ -1,51 +1,20 @@
-//! What one of cudarc's objects says about where its work goes.
+//! What one of cudarc's objects says about a call of one of its methods.
 
-use super::{debug_output, graphs, older_cudarc};
-use crate::backend::{Handle, stream};
-use crate::cast;
-use crate::track::{Kernel, Target};
+use super::graphs;
+use super::streams::{Owner, for_each_pointer, in_context, owner, stream_target};
+use crate::track::{Call, Kernel, Target};
 use cudarc::driver::{CudaContext, CudaEvent, CudaGraph, CudaModule, CudaSlice, CudaStream, LaunchArgs};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 /// For bounds in the layers that do not name cudarc.
-pub type Stream = CudaStream;
 pub type Event = CudaEvent;
-pub type Module = CudaModule;
 
-/// What a method's receiver shows.
-#[derive(Clone, Copy)]
-pub struct Seen {
-    pub(crate) target: Target,
-    pub(crate) event: Option<Handle>,
-    pub(crate) kernel: Option<Kernel>,
-    /// An error from some `Drop` that the context is holding for its next call.
-    pub(crate) deferred_error: Option<i32>,
-}
-
-impl Seen {
-    const NOTHING: Self = Self::on(Target::UNKNOWN);
-
-    pub(crate) const fn on(target: Target) -> Self {
-        Self { target, event: None, kernel: None, deferred_error: None }
-    }
-}
-
+/// cudarc has no way to look at a parked error without taking it, so this puts it back.
 #[inline]
-fn context_target(context: &CudaContext) -> Target {
-    Target { context: Some(context.cu_ctx().addr()), device: Some(context.ordinal()), ..Target::CURRENT_CONTEXT }
-}
-
-#[inline]
-pub(crate) fn stream_target(stream: &CudaStream) -> Target {
-    Target { scope: Target::raw_stream(stream.cu_stream().addr()).scope, ..context_target(stream.context()) }
-}
-
-/// cudarc has no way to look without taking, so this puts the error back.
-#[inline]
-fn deferred_error(context: &CudaContext) -> Option<i32> {
-    let deferred = context.check_err();
-    context.record_err(deferred);
-    deferred.err().map(|error| error.0 as i32)
+fn parked_error(context: &CudaContext) -> Option<i32> {
+    let parked = context.check_err();
+    context.record_err(parked);
+    parked.err().map(|error| error.0 as i32)
 }
 
 /// One of cudarc's objects, or a pointer to one.
@@ -57,17 +26,11 @@ pub trait Resource {
     const CAN_WAIT: bool = false;
 
     #[inline]
-    fn look(&self) -> Seen {
-        Seen::NOTHING
-    }
+    fn describe(&self, _call: &mut Call) {}
 
-    /// If it is a stream in an `Arc`.
-    fn weak_stream(&self) -> Option<Weak<CudaStream>> {
-        None
-    }
-
-    /// If it is a module in an `Arc`.
-    fn weak_module(&self) -> Option<Weak<CudaModule>> {
+    /// If it is a stream or a module in an `Arc`.
+    #[inline]
+    fn owner(&self) -> Option<Owner> {
         None
     }
 
@@ -83,8 +46,9 @@ impl Resource for CudaStream {
     const CAN_WAIT: bool = true;
 
     #[inline]
-    fn look(&self) -> Seen {
-        Seen { deferred_error: deferred_error(self.context()), ..Seen::on(stream_target(self)) }
+    fn describe(&self, call: &mut Call) {
+        call.target = stream_target(self);
+        call.earlier_error = parked_error(self.context());
     }
 }
 
@@ -92,8 +56,9 @@ impl Resource for CudaContext {
     type Object = Self;
     const CAN_WAIT: bool = true;
 
-    fn look(&self) -> Seen {
-        Seen { deferred_error: deferred_error(self), ..Seen::on(context_target(self)) }
+    fn describe(&self, call: &mut Call) {
+        call.target = in_context(Target::CURRENT_CONTEXT, self);
+        call.earlier_error = parked_error(self);
     }
 }
 
@@ -101,36 +66,34 @@ impl Resource for CudaEvent {
     type Object = Self;
     const CAN_WAIT: bool = true;
 
-    fn look(&self) -> Seen {
-        Seen { event: Some(self.cu_event().addr()), ..Seen::on(context_target(self.context())) }
+    fn describe(&self, call: &mut Call) {
+        call.target = in_context(Target::CURRENT_CONTEXT, self.context());
+        call.event = self.cu_event().addr();
     }
 }
 
 impl Resource for CudaGraph {
     type Object = Self;
 
-    fn look(&self) -> Seen {
-        let Some((executable, _)) = older_cudarc::graph_handles(self) else { return Seen::NOTHING };
-        Seen { kernel: Some(Kernel::Graph(executable)), ..Seen::on(graphs::target_of(executable)) }
+    fn describe(&self, call: &mut Call) {
+        let executable = self.cu_graph_exec().addr();
+        call.kernel = Some(Kernel::Graph(executable));
+        call.target = graphs::target_of(executable).unwrap_or(call.target);
     }
 }
 
 impl<T> Resource for CudaSlice<T> {
     type Object = Self;
 
-    fn look(&self) -> Seen {
-        Seen::on(stream_target(self.stream()))
+    fn describe(&self, call: &mut Call) {
+        call.target = stream_target(self.stream());
     }
 }
 
 impl Resource for LaunchArgs<'_> {
     type Object = Self;
 
-    fn look(&self) -> Seen {
-        let (target, kernel) = debug_output::stream_and_kernel(self);
-        Seen { kernel, ..Seen::on(target) }
-    }
-
+    #[inline]
     fn builder(&self) -> Option<&LaunchArgs<'_>> {
         Some(self)
     }
@@ -140,8 +103,8 @@ impl Resource for LaunchArgs<'_> {
 impl Resource for cudarc::cublaslt::CudaBlasLT {
     type Object = Self;
 
-    fn look(&self) -> Seen {
-        Seen::on(stream_target(cudarc::cublaslt::MatmulShared::stream(self)))
+    fn describe(&self, call: &mut Call) {
+        call.target = stream_target(cudarc::cublaslt::MatmulShared::stream(self));
     }
 }
 
@@ -149,8 +112,8 @@ impl Resource for cudarc::cublaslt::CudaBlasLT {
 impl Resource for cudarc::nccl::Comm {
     type Object = Self;
 
-    fn look(&self) -> Seen {
-        Seen::on(stream_target(&self.stream()))
+    fn describe(&self, call: &mut Call) {
+        call.target = stream_target(&self.stream());
     }
 }
 
@@ -163,7 +126,7 @@ macro_rules! without_a_stream {
     )*};
 }
 
-// These keep their stream to themselves, or have none. So does `CudaFft`, which is in `older_cudarc`.
+// These keep their stream to themselves, or have none.
 without_a_stream! {
     cudarc::driver::CudaFunction,
     CudaModule,
@@ -171,6 +134,8 @@ without_a_stream! {
     cudarc::cublas::CudaBlas,
     #[cfg(feature = "curand")]
     cudarc::curand::CudaRng,
+    #[cfg(feature = "cufft")]
+    cudarc::cufft::CudaFft,
     #[cfg(feature = "cudnn")]
     cudarc::cudnn::Cudnn,
 }
@@ -180,72 +145,6 @@ pub trait SharedStream: Resource {}
 
 impl SharedStream for Arc<CudaStream> {}
 
-/// What `stream = ..` takes.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a stream",
-    label = "this must be cudarc's `CudaStream`, a `CUstream` or a `cudaStream_t`",
-    note = "for another crate's handle, such as a `hipStream_t`, write `stream.cast::<c_void>()`"
-)]
-pub trait StreamOption {
-    /// Nothing but the user's word says that its handle is live.
-    const IS_RAW: bool;
-
-    fn target(&self) -> Target;
-
-    /// If it is a stream in an `Arc`.
-    fn owner(&self) -> Option<Weak<CudaStream>> {
-        None
-    }
-}
-
-impl StreamOption for CudaStream {
-    const IS_RAW: bool = false;
-
-    #[inline]
-    fn target(&self) -> Target {
-        stream_target(self)
-    }
-}
-
-/// For a `gpu_kernel!` that names none.
-pub struct NullStream;
-
-#[diagnostic::do_not_recommend]
-impl StreamOption for NullStream {
-    const IS_RAW: bool = false;
-
-    fn target(&self) -> Target {
-        Target::raw_stream(stream::NULL)
-    }
-}
-
-macro_rules! raw_stream_options {
-    ($($(#[$gate:meta])? $type:ty,)*) => {$(
-        $(#[$gate])?
-        #[diagnostic::do_not_recommend]
-        impl StreamOption for $type {
-            const IS_RAW: bool = true;
-
-            fn target(&self) -> Target {
-                Target::raw_stream(self.addr())
-            }
-        }
-    )*};
-}
-
-raw_stream_options! {
-    cudarc::driver::sys::CUstream,
-    *mut std::ffi::c_void,
-    #[cfg(feature = "runtime")]
-    cudarc::runtime::sys::cudaStream_t,
-    #[cfg(feature = "cublas")]
-    cudarc::cublas::sys::cudaStream_t,
-    #[cfg(feature = "cublaslt")]
-    cudarc::cublaslt::sys::cudaStream_t,
-    #[cfg(feature = "nccl")]
-    cudarc::nccl::sys::cudaStream_t,
-}
-
 macro_rules! through_pointers {
     ($($pointer:ty),*) => {$(
         impl<T: Resource> Resource for $pointer {
@@ -253,16 +152,13 @@ macro_rules! through_pointers {
             const CAN_WAIT: bool = T::CAN_WAIT;
 
             #[inline]
-            fn look(&self) -> Seen {
-                T::look(self)
+            fn describe(&self, call: &mut Call) {
+                T::describe(self, call);
             }
 
-            fn weak_stream(&self) -> Option<Weak<CudaStream>> {
-                cast::view::<Self, Arc<CudaStream>>(self).map(Arc::downgrade).or_else(|| T::weak_stream(self))
-            }
-
-            fn weak_module(&self) -> Option<Weak<CudaModule>> {
-                cast::view::<Self, Arc<CudaModule>>(self).map(Arc::downgrade).or_else(|| T::weak_module(self))
+            #[inline]
+            fn owner(&self) -> Option<Owner> {
+                owner::<Self, CudaStream>(self).or_else(|| owner::<Self, CudaModule>(self)).or_else(|| T::owner(self))
             }
 
             #[inline]
@@ -272,32 +168,6 @@ macro_rules! through_pointers {
         }
 
         impl<T: SharedStream> SharedStream for $pointer {}
-
-        #[diagnostic::do_not_recommend]
-        impl<T: StreamOption> StreamOption for $pointer {
-            const IS_RAW: bool = T::IS_RAW;
-
-            fn target(&self) -> Target {
-                T::target(self)
-            }
-
-            fn owner(&self) -> Option<Weak<CudaStream>> {
-                cast::view::<Self, Arc<CudaStream>>(self).map(Arc::downgrade).or_else(|| T::owner(self))
-            }
-        }
     )*};
 }
-
-through_pointers!(
-    &T,
-    &mut T,
-    Box<T>,
-    std::rc::Rc<T>,
-    Arc<T>,
-    std::sync::LazyLock<T>,
-    std::cell::Ref<'_, T>,
-    std::cell::RefMut<'_, T>,
-    std::sync::MutexGuard<'_, T>,
-    std::sync::RwLockReadGuard<'_, T>,
-    std::sync::RwLockWriteGuard<'_, T>
-);
+for_each_pointer!(through_pointers);

@@ -1,6 +1,7 @@
 //! Contexts.
 
-use super::{DriverResult, Handle, device, ffi, output, stream};
+use super::ffi::{self, DriverResult, Handle, output};
+use super::{device, stream};
 use crate::status::code;
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -30,8 +31,17 @@ pub(crate) fn current() -> DriverResult<Handle> {
 
 /// Unlike a handle, an id is never reused. Drivers before CUDA 12.0 have none.
 pub(crate) fn id(context: Handle) -> DriverResult<u64> {
-    // SAFETY: `output` gives a valid place; see the parent's note on handles.
+    // SAFETY: `output` gives a valid place; see the backend's note on handles.
     output(|out| unsafe { ffi::cuCtxGetId(context, out) })
+}
+
+pub(crate) fn of_stream(stream: Handle) -> DriverResult<Handle> {
+    // Asking the null stream would break a blocking stream's capture.
+    if stream::is_implicit(stream) {
+        return current().and_then(|context| if context == 0 { Err(code::INVALID_CONTEXT) } else { Ok(context) });
+    }
+    // SAFETY: `output` gives a valid place; see the backend's note on handles.
+    output(|out| unsafe { ffi::cuStreamGetCtx(stream, out) })
 }
 
 pub(crate) fn current_device() -> DriverResult<usize> {
@@ -43,7 +53,7 @@ pub(crate) fn current_device() -> DriverResult<usize> {
 pub(crate) fn ensure_current() -> DriverResult<()> {
     static IS_INITIALIZED: AtomicBool = AtomicBool::new(false);
     if !IS_INITIALIZED.load(Relaxed) {
-        super::initialize()?;
+        super::driver::initialize()?;
         IS_INITIALIZED.store(true, Relaxed);
     }
     if current()? != 0 {
@@ -55,7 +65,7 @@ pub(crate) fn ensure_current() -> DriverResult<()> {
 
 /// Makes it this thread's current context, and leaves it so.
 pub(crate) fn bind(context: Handle) -> DriverResult<()> {
-    // SAFETY: see the parent's note on handles.
+    // SAFETY: see the backend's note on handles.
     if current()? == context { Ok(()) } else { unsafe { ffi::cuCtxSetCurrent(context) } }
 }
 
@@ -89,7 +99,7 @@ impl ContextGuard {
         let current = current()?;
         let other = context.filter(|&context| context != current);
         if let Some(context) = other {
-            // SAFETY: see the parent's note on handles.
+            // SAFETY: see the backend's note on handles.
             unsafe { ffi::cuCtxPushCurrent_v2(context) }?;
         }
         let mut mode = RELAXED;

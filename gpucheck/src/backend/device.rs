@@ -1,6 +1,6 @@
 //! Devices.
 
-use super::{DriverResult, ffi, output};
+use super::ffi::{self, DriverResult, output};
 use std::ffi::{CStr, c_char, c_int};
 use std::fmt;
 

@@ -1,6 +1,6 @@
 //! Events. Asking or waiting for one needs a `ContextGuard`, or it breaks a capture.
 
-use super::{DriverResult, Handle, ffi, output};
+use super::ffi::{self, DriverResult, Handle, output};
 
 /// An event of the current context that keeps no time. Unlike a mark, it takes no room in a stream's queue.
 pub(crate) fn create() -> DriverResult<Handle> {
@@ -16,21 +16,21 @@ pub(crate) fn behind(stream: Handle) -> DriverResult<Handle> {
 }
 
 pub(crate) fn record(event: Handle, stream: Handle) -> DriverResult<()> {
-    // SAFETY: see the parent's note on handles.
+    // SAFETY: see the backend's note on handles.
     unsafe { ffi::cuEventRecord(event, stream) }
 }
 
 pub(crate) fn query(event: Handle) -> DriverResult<()> {
-    // SAFETY: see the parent's note on handles.
+    // SAFETY: see the backend's note on handles.
     unsafe { ffi::cuEventQuery(event) }
 }
 
 pub(crate) fn synchronize(event: Handle) -> DriverResult<()> {
-    // SAFETY: see the parent's note on handles.
+    // SAFETY: see the backend's note on handles.
     unsafe { ffi::cuEventSynchronize(event) }
 }
 
 pub(crate) fn destroy(event: Handle) {
-    // SAFETY: see the parent's note on handles.
+    // SAFETY: see the backend's note on handles.
     let _ = unsafe { ffi::cuEventDestroy_v2(event) };
 }

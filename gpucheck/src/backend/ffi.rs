@@ -7,6 +7,7 @@ use super::loader::{library, library_unless_absent};
 use crate::status::code;
 use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::sync::OnceLock;
 
 /// A value, or the driver's status number.
 pub(crate) type DriverResult<T> = Result<T, i32>;
@@ -26,15 +27,39 @@ pub(super) fn is_in_own_call() -> bool {
 }
 
 /// Runs calls that gpucheck makes for its own ends, and keeps their failures out of every report.
-pub(crate) fn as_own_call<T>(call: impl FnOnce() -> T) -> T {
+#[inline]
+pub(super) fn as_own_call<T>(call: impl FnOnce() -> T) -> T {
     let was_own_call = IS_OWN_CALL.replace(true);
     let value = call();
     IS_OWN_CALL.set(was_own_call);
     value
 }
 
+/// Runs a call that writes one value through a pointer.
+#[inline]
+pub(super) fn output<T: Default>(call: impl FnOnce(*mut T) -> DriverResult<()>) -> DriverResult<T> {
+    let mut value = T::default();
+    call(&raw mut value)?;
+    Ok(value)
+}
+
+#[inline]
 pub(super) fn directly<T>(call: impl FnOnce() -> T) -> T {
     call()
+}
+
+/// # Safety
+///
+/// `F` is the type of the function with that name.
+#[cold]
+pub(super) unsafe fn resolve<F: Copy>(
+    known: &OnceLock<Option<F>>,
+    library: fn() -> Option<&'static libloading::Library>,
+    name: &str,
+) -> DriverResult<Option<F>> {
+    let library = library().ok_or(code::NOT_INITIALIZED)?;
+    // SAFETY: the caller's promise, and the library is never closed.
+    Ok(*known.get_or_init(|| Some(*unsafe { library.get(name) }.ok()?)))
 }
 
 /// The entry point of that name and type, looked up once. Leaves the function if there is none.
@@ -42,12 +67,9 @@ macro_rules! look_up {
     ($library:ident, $name:ident: $function:ty) => {{
         static FUNCTION: std::sync::OnceLock<Option<$function>> = std::sync::OnceLock::new();
         let function = match FUNCTION.get() {
-            Some(function) => function,
-            None => {
-                let library = $library().ok_or(code::NOT_INITIALIZED)?;
-                // SAFETY: the signature is the one in the library's header, and the library is never closed.
-                FUNCTION.get_or_init(|| Some(*unsafe { library.get(stringify!($name)) }.ok()?))
-            }
+            Some(&function) => function,
+            // SAFETY: the signature is the one in the library's header.
+            None => unsafe { crate::backend::ffi::resolve(&FUNCTION, $library, stringify!($name)) }?,
         };
         function.ok_or(code::NOT_SUPPORTED)?
     }};
@@ -58,6 +80,7 @@ pub(super) use look_up;
 macro_rules! entry_points {
     ($library:ident, $run:ident: $(fn $name:ident($($argument:ident: $type:ty),*);)*) => {$(
         #[allow(non_snake_case, clippy::too_many_arguments)]
+        #[inline]
         pub(super) unsafe fn $name($($argument: $type),*) -> DriverResult<()> {
             let function = look_up!($library, $name: unsafe extern "C" fn($($type),*) -> i32);
             // SAFETY: the caller upholds the entry point's contract.

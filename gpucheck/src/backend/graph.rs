@@ -1,6 +1,6 @@
 //! Graphs that are being captured.
 
-use super::{DriverResult, Handle, ffi, output};
+use super::ffi::{self, DriverResult, Handle, output};
 
 /// Has the driver call `on_release(data)` once the graph, its clones, its executables and their replays have all
 /// gone, or its capture has failed. That call comes on a thread of the driver's, and may call nothing in CUDA.

@@ -1,7 +1,7 @@
 //! Kernels. Nothing about one can be had after a fault.
 
-use super::{DriverResult, Handle, ffi, output};
-use std::ffi::CStr;
+use super::ffi::{self, DriverResult, Handle, output};
+use std::ffi::{CStr, CString, c_char};
 
 /// The questions for each kind reject a handle of the other.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,7 +28,7 @@ impl KernelHandle {
         const MAX_DYNAMIC_SHARED_SIZE_BYTES: u32 = 8;
         let function = match self {
             Self::Function(function) => function,
-            // SAFETY: `output` gives a valid place; see the parent's note on handles.
+            // SAFETY: `output` gives a valid place; see the backend's note on handles.
             Self::InLibrary(kernel) => output(|out| unsafe { ffi::cuKernelGetFunction(out, kernel) })?,
         };
         let ask = |attribute: u32| {
@@ -43,23 +43,34 @@ impl KernelHandle {
         })
     }
 
-    pub(crate) fn name<T>(self, read: impl FnOnce(&str) -> T) -> Option<T> {
+    /// The name lives as long as the kernel's module.
+    #[inline]
+    fn name_in_driver(self) -> Option<*const c_char> {
         let mut name = std::ptr::null();
-        // SAFETY: a valid place; see the parent's note on handles. On success it holds a C string that
-        // lives as long as the module.
-        let name = unsafe {
+        // SAFETY: a valid place; see the backend's note on handles.
+        let outcome = unsafe {
             match self {
-                Self::Function(function) => ffi::cuFuncGetName(&raw mut name, function).ok()?,
-                Self::InLibrary(kernel) => ffi::cuKernelGetName(&raw mut name, kernel).ok()?,
+                Self::Function(function) => ffi::cuFuncGetName(&raw mut name, function),
+                Self::InLibrary(kernel) => ffi::cuKernelGetName(&raw mut name, kernel),
             }
-            CStr::from_ptr(name)
         };
-        Some(read(name.to_str().ok()?))
+        outcome.is_ok().then_some(name)
+    }
+
+    pub(crate) fn name(self) -> Option<CString> {
+        // SAFETY: the driver gives a C string.
+        Some(unsafe { CStr::from_ptr(self.name_in_driver()?) }.to_owned())
+    }
+
+    #[inline]
+    pub(crate) fn has_name(self, known: &CStr) -> bool {
+        // SAFETY: both are C strings.
+        self.name_in_driver().is_some_and(|name| unsafe { libc::strcmp(name, known.as_ptr()) } == 0)
     }
 
     /// From CUDA 13.2 on.
     pub(crate) fn parameter_count(self) -> DriverResult<usize> {
-        // SAFETY: `output` gives a valid place; see the parent's note on handles.
+        // SAFETY: `output` gives a valid place; see the backend's note on handles.
         output(|out| unsafe {
             match self {
                 Self::Function(function) => ffi::cuFuncGetParamCount(function, out),
@@ -71,7 +82,7 @@ impl KernelHandle {
     /// From CUDA 12.4 on. Past the last parameter it is `INVALID_VALUE`, which is slow and is logged.
     pub(crate) fn parameter_size(self, index: usize) -> DriverResult<usize> {
         let mut offset = 0;
-        // SAFETY: both places are valid; see the parent's note on handles.
+        // SAFETY: both places are valid; see the backend's note on handles.
         output(|out| unsafe {
             match self {
                 Self::Function(function) => ffi::cuFuncGetParamInfo(function, index, &raw mut offset, out),

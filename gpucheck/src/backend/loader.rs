@@ -53,18 +53,6 @@ pub(super) fn has_rccl() -> bool {
     first_open(&["librccl.so.1", "librccl.so"], &ABSENT_AT).is_some()
 }
 
-/// That of the `libcudart` which cudarc's bindings for this major version would open.
-#[cfg(feature = "runtime")]
-pub(crate) fn version_of_runtime(major: u32) -> Option<u32> {
-    type GetVersion = unsafe extern "C" fn(*mut u32) -> i32;
-    let suffixes = ["", &format!(".{major}"), ".12", ".11"];
-    let library = suffixes.iter().find_map(|suffix| open(&format!("libcudart.so{suffix}")))?;
-    let mut version = 0;
-    // SAFETY: that is its signature in cuda_runtime_api.h, but for the sign, and the place is valid.
-    unsafe { library.get::<GetVersion>("cudaRuntimeGetVersion").ok()?(&raw mut version) };
-    Some(version)
-}
-
 /// A miss searches the disk, so `absent_at` keeps it until the process has loaded something more.
 fn first_open(names: &[&str], absent_at: &AtomicU64) -> Option<Library> {
     let loads = Some(process::loads_so_far()).filter(|&loads| loads != absent_at.load(Relaxed))?;
@@ -87,13 +75,10 @@ fn is_stub(library: &Library) -> bool {
 }
 
 #[cfg(target_os = "linux")]
-pub(super) const RTLD_NOLOAD: c_int = 0x4;
-
-#[cfg(target_os = "linux")]
 fn already_open(name: &str) -> Option<Library> {
     use libloading::os::unix;
     // SAFETY: `RTLD_NOLOAD` runs no new code.
-    unsafe { unix::Library::open(Some(name), unix::RTLD_LAZY | RTLD_NOLOAD) }.ok().map(Library::from)
+    unsafe { unix::Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.ok().map(Library::from)
 }
 
 #[cfg(not(target_os = "linux"))]

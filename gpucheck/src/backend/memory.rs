@@ -1,6 +1,6 @@
 //! Allocation, filling, and what the driver knows about memory.
 
-use super::{DriverResult, Handle, ffi, output};
+use super::ffi::{self, DriverResult, Handle, output};
 use std::ffi::c_int;
 
 // Attributes of pools and pointers, which HIP numbers alike.

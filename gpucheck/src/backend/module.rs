@@ -1,8 +1,9 @@
 //! Loaded code, and code that would not load.
 
+use super::ffi::{self, DriverResult, Handle, output};
 use super::kernel::KernelHandle;
-use super::{Handle, ffi, output};
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
+use std::path::PathBuf;
 
 /// What a kernel is looked up in.
 #[derive(Clone, Copy)]
@@ -14,8 +15,8 @@ pub(crate) enum Container {
 impl Container {
     /// From CUDA 12.4 on.
     pub(crate) fn kernel_names(self) -> Option<Vec<String>> {
-        type Count = unsafe fn(*mut u32, Handle) -> super::DriverResult<()>;
-        type Enumerate = unsafe fn(*mut Handle, u32, Handle) -> super::DriverResult<()>;
+        type Count = unsafe fn(*mut u32, Handle) -> DriverResult<()>;
+        type Enumerate = unsafe fn(*mut Handle, u32, Handle) -> DriverResult<()>;
         let (handle, count, enumerate, kind): (_, Count, Enumerate, fn(Handle) -> KernelHandle) = match self {
             Self::Module(module) => {
                 (module, ffi::cuModuleGetFunctionCount, ffi::cuModuleEnumerateFunctions, KernelHandle::Function)
@@ -24,14 +25,34 @@ impl Container {
                 (library, ffi::cuLibraryGetKernelCount, ffi::cuLibraryEnumerateKernels, KernelHandle::InLibrary)
             }
         };
-        // SAFETY: `output` gives a valid place; see the parent's note on handles.
+        // SAFETY: `output` gives a valid place; see the backend's note on handles.
         let count = output(|out| unsafe { count(out, handle) }).ok()?;
         let mut kernels = vec![0; count as usize];
         if count > 0 {
             // SAFETY: there is room for that many.
             unsafe { enumerate(kernels.as_mut_ptr(), count, handle) }.ok()?;
         }
-        kernels.into_iter().map(|kernel| kind(kernel).name(str::to_owned)).collect()
+        kernels.into_iter().map(|kernel| Some(kind(kernel).name()?.to_string_lossy().into_owned())).collect()
+    }
+}
+
+/// The code that a call was to load.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Image {
+    Bytes(Vec<u8>),
+    File(PathBuf),
+}
+
+impl Image {
+    /// Up to its first NUL, as the driver reads it. A binary image has one in its header, and the driver
+    /// would read past so short a copy.
+    pub(crate) fn into_ptx(self) -> Option<CString> {
+        let bytes = match self {
+            Self::Bytes(bytes) => bytes,
+            Self::File(path) => std::fs::read(path).ok()?,
+        };
+        let text = CString::new(bytes.split(|&byte| byte == 0).next()?).ok()?;
+        text.to_string_lossy().contains(".version").then_some(text)
     }
 }
 

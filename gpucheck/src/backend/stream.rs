@@ -1,6 +1,6 @@
 //! Streams. Asking a capturing stream for its id, its flags or its progress breaks the capture.
 
-use super::{DriverResult, Handle, ffi, output};
+use super::ffi::{self, DriverResult, Handle, output};
 use crate::status::code;
 use std::sync::atomic::AtomicU32;
 
@@ -11,23 +11,15 @@ pub(crate) const PER_THREAD: Handle = 2;
 pub(super) const NON_BLOCKING: u32 = 1;
 
 /// Whether the handle means a different stream in each context.
+#[inline]
 pub(crate) fn is_implicit(stream: Handle) -> bool {
     stream <= PER_THREAD
 }
 
-pub(crate) fn context(stream: Handle) -> DriverResult<Handle> {
-    // Asking the null stream would break a blocking stream's capture.
-    if is_implicit(stream) {
-        return super::context::current()
-            .and_then(|context| if context == 0 { Err(code::INVALID_CONTEXT) } else { Ok(context) });
-    }
-    // SAFETY: `output` gives a valid place; see the parent's note on handles.
-    output(|out| unsafe { ffi::cuStreamGetCtx(stream, out) })
-}
-
 /// For the null stream, this fails while a blocking stream captures.
+#[inline]
 pub(crate) fn is_capturing(stream: Handle) -> DriverResult<bool> {
-    // SAFETY: as in `context`.
+    // SAFETY: `output` gives a valid place; see the backend's note on handles.
     Ok(output(|out| unsafe { ffi::cuStreamIsCapturing(stream, out) })? != 0)
 }
 
@@ -41,24 +33,24 @@ type GetCaptureInfo = unsafe fn(Handle, *mut u32, *mut u64, *mut Handle, *mut us
 pub(super) fn capture_through(get_info: GetCaptureInfo, stream: Handle) -> DriverResult<(u64, Handle)> {
     const ACTIVE: u32 = 1;
     let (mut status, mut graph, unwanted) = (0, 0, std::ptr::null_mut());
-    // SAFETY: the places are valid, and the last two may be null; see the parent's note on handles.
+    // SAFETY: the places are valid, and the last two may be null; see the backend's note on handles.
     let id = output(|out| unsafe { get_info(stream, &raw mut status, out, &raw mut graph, unwanted, unwanted) })?;
     if status == ACTIVE { Ok((id, graph)) } else { Err(code::CAPTURE_INVALIDATED) }
 }
 
 pub(crate) fn query(stream: Handle) -> DriverResult<()> {
-    // SAFETY: see the parent's note on handles.
+    // SAFETY: see the backend's note on handles.
     unsafe { ffi::cuStreamQuery(stream) }
 }
 
 pub(crate) fn synchronize(stream: Handle) -> DriverResult<()> {
-    // SAFETY: see the parent's note on handles.
+    // SAFETY: see the backend's note on handles.
     unsafe { ffi::cuStreamSynchronize(stream) }
 }
 
 /// Puts the stream's later work behind the event. The host does not wait.
 pub(crate) fn wait_for_event(stream: Handle, event: Handle) -> DriverResult<()> {
-    // SAFETY: see the parent's note on handles.
+    // SAFETY: see the backend's note on handles.
     unsafe { ffi::cuStreamWaitEvent(stream, event, 0) }
 }
 
@@ -85,13 +77,13 @@ impl Drop for SideStream {
 
 /// Unlike a handle, an id is never reused. Drivers before CUDA 12.0 have none.
 pub(crate) fn id(stream: Handle) -> DriverResult<u64> {
-    // SAFETY: as in `context`.
+    // SAFETY: `output` gives a valid place; see the backend's note on handles.
     output(|out| unsafe { ffi::cuStreamGetId(stream, out) })
 }
 
 /// Whether the null stream waits for it.
 pub(crate) fn is_blocking(stream: Handle) -> DriverResult<bool> {
-    // SAFETY: as in `context`.
+    // SAFETY: `output` gives a valid place; see the backend's note on handles.
     Ok(output(|out| unsafe { ffi::cuStreamGetFlags(stream, out) })? & NON_BLOCKING == 0)
 }
 

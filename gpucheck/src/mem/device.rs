@@ -3,10 +3,8 @@
 use super::helper::{Helper, helper};
 use super::transfer::Transfer;
 use crate::adapter::buffers::{self, NewBuffer};
-use crate::adapter::older_cudarc;
 use crate::report::{Request, Result};
 use crate::site::Role;
-use crate::status::Platform;
 use crate::status::code;
 use crate::track::allocations::{self, Allocation, Memory};
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DeviceRepr, HostSlice, ValidAsZeroBits};
@@ -101,16 +99,15 @@ pub fn to_host<T: DeviceRepr>(stream: &Arc<CudaStream>, buffer: &impl DevicePtr<
 unsafe fn unset<T: DeviceRepr>(helper: Helper<'_>, len: usize) -> Result<CudaSlice<T>> {
     let (stream, bytes) = (helper.stream, helper.bytes_for::<T>(len)?);
     // Only the pool's allocator takes 0 bytes.
-    if bytes == 0 && !older_cudarc::has_async_alloc(stream.context()) {
+    if bytes == 0 && !stream.context().has_async_alloc() {
         // SAFETY: null is valid for 0 bytes, and freeing it does nothing.
         return unsafe { helper.adopt(0, len, Memory::Device) };
     }
     // SAFETY: the caller's promise.
     let buffer = unsafe { stream.alloc(len) }
         .map_err(|error| helper.failed(error, Some(Request::of::<T>(Memory::Device, len))))?;
-    if let Some(NewBuffer { address, .. }) = buffers::of_slice(&buffer).filter(|_| bytes != 0) {
+    if let Some(NewBuffer { address, .. }) = buffers::of_slice(&buffer) {
         allocations::record(
-            Platform::Cuda,
             address,
             Allocation { origin: helper.origin, bytes, memory: Memory::Device, device: stream.context().ordinal() },
         );

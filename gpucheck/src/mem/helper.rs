@@ -1,13 +1,13 @@
 //! What every helper does around its driver calls.
 
-use crate::adapter::{self, resource};
+use crate::adapter::{self, streams};
 use crate::backend::{ContextGuard, log, stream};
 use crate::policy;
-use crate::report::{Error, Incident, Logged, Request, Result};
+use crate::report::{Error, Incident, Request, Result};
 use crate::site::{Origin, Role, Site};
 use crate::status::{ErrorKind, Failure, Library, code};
 use crate::track::allocations::Memory;
-use crate::track::{Record, Target};
+use crate::track::{Call, Target};
 use cudarc::driver::{CudaSlice, CudaStream, DriverError};
 use std::any::type_name;
 use std::cell::Cell;
@@ -75,45 +75,51 @@ impl Code {
 /// `Helper::start` with a site of this name.
 macro_rules! helper {
     ($name:literal, $stream:expr) => {
-        crate::mem::helper::Helper::start(const { &crate::site::Site::helper($name) }, $stream)
+        crate::mem::helper::Helper::start(crate::site::helper_site!($name), $stream)
     };
 }
 pub(super) use helper;
 
 impl<'a> Helper<'a> {
-    /// Fails if cudarc is holding an error, as its next call would, but knowing that it is not this one's.
+    /// Fails if cudarc has parked an error, as its next call would, but knowing that it is not this one's.
     #[inline]
     #[track_caller]
-    pub(super) fn start(site: &'static Site, stream: &'a Arc<CudaStream>) -> Result<Self> {
+    pub(super) fn start(site: Site, stream: &'a Arc<CudaStream>) -> Result<Self> {
         let helper = Self { origin: Origin::caller_of(site), stream, no_sync: NoSync::take() };
         policy::start();
         log::listen();
         match stream.context().check_err() {
             Ok(()) => Ok(helper),
-            Err(deferred) => {
-                let mut incident = helper.incident(deferred.into());
-                (incident.deferred_error, incident.logged) = (Some(incident.failure.code), Logged::Known(Vec::new()));
-                Err(policy::gather(incident))
-            }
+            Err(parked) => Err(helper.passed_on(parked.into())),
         }
     }
 
-    pub(super) fn target(self) -> Target {
-        resource::stream_target(self.stream)
+    #[cold]
+    fn passed_on(self, parked: Code) -> Error {
+        let mut call = self.call(Role::Plain);
+        call.earlier_error = Some(parked.0);
+        let mut incident = Incident::new(parked.failure());
+        incident.reasons = Some(Vec::new());
+        policy::gather(&call, incident)
     }
 
-    #[cold]
-    fn incident(self, code: Code) -> Box<Incident> {
-        let mut incident = Incident::new(self.origin, code.failure());
-        incident.target = self.target();
-        incident
+    #[inline]
+    pub(super) fn target(self) -> Target {
+        streams::stream_target(self.stream)
+    }
+
+    #[inline]
+    fn call(self, role: Role) -> Call {
+        let mut call = Call::of_helper(self.origin, role, self.target());
+        call.no_sync = self.no_sync;
+        call
     }
 
     #[cold]
     pub(super) fn failed(self, code: impl Into<Code>, request: Option<Request>) -> Error {
-        let mut incident = self.incident(code.into());
+        let mut incident = Incident::new(code.into().failure());
         incident.request = request;
-        policy::gather(incident)
+        policy::gather(&self.call(Role::Plain), incident)
     }
 
     #[cold]
@@ -144,17 +150,16 @@ impl<'a> Helper<'a> {
 
     /// Runs work that goes on the stream, or waits for it, as a checked launch or sync.
     pub(super) fn watch<T>(self, role: Role, work: impl FnOnce() -> Result<T, Code>) -> Result<T> {
-        let mut record = Record::new(self.origin, role, self.target());
-        record.no_sync = self.no_sync;
-        record.begin();
+        let mut call = self.call(role);
+        call.begin();
         let incident = match work() {
-            Ok(value) => match adapter::end_good_call(&mut record) {
+            Ok(value) => match call.succeed() {
                 None => return Ok(value),
-                Some(incident) => incident,
+                Some(found) => adapter::found_fault(&call, found),
             },
-            Err(code) => Incident::of_failed_call(&record, code.failure()),
+            Err(code) => Incident::of_failed_call(&mut call, code.failure()),
         };
-        Err(policy::gather(incident))
+        Err(policy::gather(&call, incident))
     }
 
     /// Runs a copy into a plain slice, which Rust may touch as soon as the helper returns.

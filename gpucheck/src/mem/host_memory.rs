@@ -3,8 +3,8 @@
 use super::helper::Helper;
 use crate::backend::{ContextGuard, DriverResult, memory};
 use crate::policy;
-use crate::site::{Role, Site};
-use crate::status::{Platform, code};
+use crate::site::{Site, helper_site};
+use crate::status::code;
 use crate::track::allocations::{self, Allocation, Memory};
 use cudarc::driver::CudaContext;
 use std::ops::Range;
@@ -28,7 +28,7 @@ impl HostMemory {
         };
         let allocation = Allocation { origin: helper.origin, bytes, memory: kind, device: context.ordinal() };
         if address != 0 {
-            allocations::record(Platform::Cuda, address, allocation);
+            allocations::record(address, allocation);
         }
         Ok(Self { address, allocation, context })
     }
@@ -52,7 +52,7 @@ impl HostMemory {
 impl Drop for HostMemory {
     fn drop(&mut self) {
         // A destructor cannot know its caller, so the place is where the buffer was made.
-        const DROP: &Site = &Site { role: Role::Release, ..Site::helper("drop of the buffer made here") };
+        const DROP: Site = helper_site!("drop of the buffer made here", Release);
         if self.address != 0
             && let Err(code) = self.free()
             && code != code::SHUTTING_DOWN

@@ -19,6 +19,8 @@ use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+/// The check of a launch's arguments relies on the order of the first two fields.
+#[repr(C)]
 pub(super) struct HostVisible<T> {
     /// For views and kernels. It only borrows its memory, its stream and its events from `order`, so it is never dropped.
     pub slice: ManuallyDrop<CudaSlice<T>>,

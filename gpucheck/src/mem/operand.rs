@@ -8,8 +8,8 @@ use super::order::Order;
 use super::replays::{Followers, ReplayStream};
 use super::streams::{KeptStream, StreamId};
 use super::substitutes;
-use crate::adapter::older_cudarc::{BorrowedStream, borrow_stream};
-use crate::backend::stream::{self, SideStream};
+use crate::adapter::side_stream::SideStream;
+use crate::backend::stream;
 use crate::backend::{DriverResult, Handle, event, memory};
 use crate::cast;
 use cudarc::driver::{CudaSlice, CudaStream, CudaViewMut, DevicePtr, DevicePtrMut, SyncOnDrop};
@@ -28,23 +28,18 @@ pub(super) struct Destination<'a> {
 /// stands in for a capturing one.
 pub(super) struct Shown<'a> {
     real: &'a CudaStream,
-    side: Option<(BorrowedStream, SideStream)>,
+    side: Option<SideStream>,
 }
 
 impl<'a> Shown<'a> {
-    pub(super) fn for_work_on(destination: &Destination<'a>) -> DriverResult<Self> {
+    pub(super) fn for_work_on(destination: &Destination<'a>) -> Result<Self, Code> {
         let real: &CudaStream = destination.stream;
-        if destination.capture.is_none() {
-            return Ok(Self { real, side: None });
-        }
-        let side = SideStream::new()?;
-        // SAFETY: the stream is this context's, and the two are dropped together.
-        let wrapped = unsafe { borrow_stream(real.context(), side.handle() as _) };
-        Ok(Self { real, side: Some((wrapped, side)) })
+        let side = if destination.capture.is_some() { Some(SideStream::new(real.context())?) } else { None };
+        Ok(Self { real, side })
     }
 
     pub(super) fn stream(&self) -> &CudaStream {
-        self.side.as_ref().map_or(self.real, |(wrapped, _)| wrapped)
+        self.side.as_ref().map_or(self.real, SideStream::stream)
     }
 }
 
@@ -168,7 +163,7 @@ impl<'a> Operand<'a> {
         shown: &Shown<'_>,
     ) -> Result<Self, Code> {
         // A wait of cudarc's that has failed is parked there.
-        destination.stream.context().check_err()?;
+        shown.stream().context().check_err()?;
         let new_use = Use::new(buffer.address, bytes, access);
         let own = Order::at(buffer.address);
         let mut operand = Self { buffer, access, own, followers: Followers::default(), has_captured_events: false };

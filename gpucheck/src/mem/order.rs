@@ -12,7 +12,7 @@ use crate::adapter::builder;
 use crate::backend::DriverResult;
 use crate::lock::lock;
 use crate::status::code;
-use crate::track::this_thread;
+use crate::thread::this_thread;
 use cudarc::driver::{CudaEvent, CudaStream, LaunchArgs, SyncOnDrop};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -218,7 +218,7 @@ impl Order {
 
     /// A launch is `unsafe`, so one that leaves no trace is the caller's to order. An error here fails the launch too.
     pub(super) fn begin_kernel(&self, launch: &LaunchArgs<'_>, access: Access) -> Trace {
-        match builder::stream_of(launch) {
+        match builder::contents(launch).map(|contents| contents.stream) {
             Some(stream) if !self.is_empty() => {
                 self.begin_for_cudarc(stream, access, User::Kernel).map_or(Trace::Lost, |(trace, _)| trace)
             }

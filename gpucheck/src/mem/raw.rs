@@ -15,12 +15,12 @@ use super::helper::Code;
 use super::usage::{figures, require};
 use crate::backend::{context, log, memory};
 use crate::policy;
-use crate::report::subject::{Expected, Pointer, Subject};
-use crate::report::{Cause, Incident, Request, Result, Usage};
-use crate::site::{Origin, Role, Site};
+use crate::report::{Cause, Error, Incident, Request, Result, Usage};
+use crate::site::{Origin, Site, helper_site};
 use crate::status::Platform;
 use crate::track::allocations::{self, Allocation, Memory};
-use crate::track::{Record, Target};
+use crate::track::operands::Kind;
+use crate::track::{Call, Target};
 use cudarc::driver::sys::CUdeviceptr;
 
 /// Allocates device memory. 0 bytes gives null, with no driver call.
@@ -30,19 +30,15 @@ use cudarc::driver::sys::CUdeviceptr;
 /// Out of memory, or whatever else the driver says.
 #[track_caller]
 pub fn malloc(bytes: usize) -> Result<CUdeviceptr> {
-    const SITE: &Site = &Site::helper("mem::raw::malloc");
+    const SITE: Site = helper_site!("mem::raw::malloc");
     if bytes == 0 {
         return Ok(0);
     }
     let origin = start(SITE)?;
-    let pointer = memory::allocate(bytes).map_err(|code| {
-        policy::gather(Box::new(Incident {
-            request: Some(Request::bytes(Memory::Device, bytes)),
-            ..*incident(origin, code)
-        }))
-    })?;
+    let failed = |code: i32| failed(origin, code, Some(Request::bytes(Memory::Device, bytes)));
+    let pointer = memory::allocate(bytes).map_err(failed)?;
     if let Ok(device) = context::current_device() {
-        allocations::record(Platform::Cuda, pointer, Allocation { origin, bytes, memory: Memory::Device, device });
+        allocations::record(pointer, Allocation { origin, bytes, memory: Memory::Device, device });
     }
     Ok(pointer)
 }
@@ -58,21 +54,22 @@ pub fn malloc(bytes: usize) -> Result<CUdeviceptr> {
 /// The pointer is not a live allocation, or the context is lost.
 #[track_caller]
 pub unsafe fn free(pointer: CUdeviceptr) -> Result<()> {
-    const SITE: &Site = &Site { role: Role::Release, ..Site::helper("mem::raw::free") };
+    const SITE: Site = helper_site!("mem::raw::free", Release, Freed);
     if pointer == 0 {
         return Ok(());
     }
     let origin = start(SITE)?;
     // SAFETY: the caller's promise.
-    unsafe { memory::free(pointer) }.map(|()| allocations::record_free(Platform::Cuda, pointer, origin)).map_err(
-        |code| {
-            let mut incident = incident(origin, code);
-            let subject = Subject::Free(Pointer { address: pointer, expected: Expected::Device });
-            incident.cause =
-                Cause::find(subject, &Record::new(origin, Role::Release, Target::UNKNOWN), &incident.failure);
-            policy::gather(incident)
-        },
-    )
+    let Err(code) = (unsafe { memory::free(pointer) }) else {
+        allocations::record_free(Platform::Cuda, pointer, origin);
+        return Ok(());
+    };
+    let mut incident = Incident::new(Code(code).failure());
+    let mut call = Call::of_failure(origin, &incident.failure);
+    call.operands.set(0, Kind::DeviceAddress, pointer);
+    // SAFETY: the call's one operand is an address, which is only asked about.
+    incident.cause = unsafe { Cause::find(&mut call, &incident.failure, None) };
+    Err(policy::gather(&call, incident))
 }
 
 /// [`mem::usage`](super::usage) for a program that has no `CudaStream`.
@@ -82,7 +79,7 @@ pub unsafe fn free(pointer: CUdeviceptr) -> Result<()> {
 /// The driver does not answer, as after a fatal fault.
 #[track_caller]
 pub fn usage() -> Result<Usage> {
-    const SITE: &Site = &Site::helper("mem::raw::usage");
+    const SITE: Site = helper_site!("mem::raw::usage");
     Ok(figures(start(SITE)?, &Target::CURRENT_CONTEXT)?.in_full())
 }
 
@@ -93,19 +90,21 @@ pub fn usage() -> Result<Usage> {
 /// [`ErrorKind::OutOfMemory`](crate::ErrorKind::OutOfMemory), or as for [`usage`].
 #[track_caller]
 pub fn ensure_available(bytes: usize) -> Result<()> {
-    const SITE: &Site = &Site::helper("mem::raw::ensure_available");
+    const SITE: Site = helper_site!("mem::raw::ensure_available");
     require(start(SITE)?, &Target::CURRENT_CONTEXT, bytes)
 }
 
 #[track_caller]
-fn start(site: &'static Site) -> Result<Origin> {
+fn start(site: Site) -> Result<Origin> {
     let origin = Origin::caller_of(site);
     policy::start();
     log::listen();
-    context::ensure_current().map(|()| origin).map_err(|code| policy::gather(incident(origin, code)))
+    context::ensure_current().map(|()| origin).map_err(|code| failed(origin, code, None))
 }
 
 #[cold]
-fn incident(origin: Origin, code: i32) -> Box<Incident> {
-    Incident::new(origin, Code(code).failure())
+fn failed(origin: Origin, code: i32, request: Option<Request>) -> Error {
+    let mut incident = Incident::new(Code(code).failure());
+    incident.request = request;
+    policy::gather(&Call::of_failure(origin, &incident.failure), incident)
 }

@@ -2,7 +2,7 @@
 
 use crate::backend::{ContextGuard, DriverResult, Handle, context, event, memory, stream};
 use crate::status::code;
-use crate::track::this_thread;
+use crate::thread::this_thread;
 use cudarc::driver::{CudaContext, CudaStream};
 use std::sync::{Arc, Weak};
 

@@ -31,7 +31,7 @@ impl<'a> Transfer<'a> {
         Ok(Self { destination, _relaxed: ContextGuard::enter(None)? })
     }
 
-    fn shown(&self) -> DriverResult<Shown<'a>> {
+    fn shown(&self) -> Result<Shown<'a>, Code> {
         Shown::for_work_on(&self.destination)
     }
 

@@ -4,10 +4,10 @@ use super::helper::{Code, helper};
 use crate::backend::{ContextGuard, context};
 use crate::policy;
 use crate::report::{Incident, Report, Request, Result, Usage};
-use crate::site::Origin;
+use crate::site::{Origin, Role};
 use crate::status::ErrorKind;
-use crate::track::Target;
 use crate::track::allocations::Memory;
+use crate::track::{Call, Target};
 use cudarc::driver::CudaStream;
 use std::sync::Arc;
 
@@ -51,11 +51,9 @@ pub(super) fn require(origin: Origin, target: &Target, bytes: usize) -> Result<(
 }
 
 pub(super) fn figures(origin: Origin, target: &Target) -> Result<Usage> {
-    ContextGuard::enter(target.context).and_then(|guard| Usage::query(context::current_device()?, &guard)).map_err(
-        |code| {
-            let mut incident = Incident::new(origin, Code(code).failure());
-            incident.target = *target;
-            policy::gather(incident)
-        },
-    )
+    let usage =
+        ContextGuard::enter(target.context()).and_then(|guard| Usage::query(context::current_device()?, &guard));
+    usage.map_err(|code| {
+        policy::gather(&Call::of_helper(origin, Role::Plain, *target), Incident::new(Code(code).failure()))
+    })
 }

@@ -1,25 +1,27 @@
 //! Where reports go, how often, and what fatal means.
 
+use crate::location::Location;
 use crate::lock::lock;
 use crate::report::{Error, Report};
-use crate::site::Location;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
-use std::thread::LocalKey;
 
 type Handler = Arc<dyn Fn(&Error) + Send + Sync>;
 
-static REPORTER: Mutex<Option<Handler>> = Mutex::new(None);
-static OBSERVER: Mutex<Option<Handler>> = Mutex::new(None);
-static FATAL_HANDLER: Mutex<Option<Handler>> = Mutex::new(None);
+#[derive(Clone, Copy)]
+enum Hook {
+    Reporter,
+    Observer,
+    FatalHandler,
+}
+
+static HANDLERS: [Mutex<Option<Handler>>; 3] = [const { Mutex::new(None) }; 3];
 
 thread_local! {
-    static IN_REPORTER: Cell<bool> = const { Cell::new(false) };
-    static IN_OBSERVER: Cell<bool> = const { Cell::new(false) };
-    static IN_FATAL_HANDLER: Cell<bool> = const { Cell::new(false) };
+    static IS_INSIDE: [Cell<bool>; 3] = const { [const { Cell::new(false) }; 3] };
 }
 
 /// Sets where reports go, for the whole process. The default is stderr.
@@ -32,7 +34,7 @@ thread_local! {
 /// 3 times, then at its 100th failure, its 1,000th, and so on. If the reporter panics, or a checked
 /// call fails inside it, that report goes to stderr.
 pub fn set_reporter(reporter: impl Fn(&Error) + Send + Sync + 'static) {
-    install(&REPORTER, Arc::new(reporter));
+    install(Hook::Reporter, Arc::new(reporter));
 }
 
 /// Sets a function that hears each failure of a checked call once, for the whole process: for metrics.
@@ -50,7 +52,7 @@ pub fn set_reporter(reporter: impl Fn(&Error) + Send + Sync + 'static) {
 /// rate limit. It also hears each [stall](crate::ErrorKind::Stalled). It does not hear `NOT_READY`, an error
 /// that `From` makes, or a failure inside the observer itself. If it panics, the program goes on.
 pub fn set_observer(observer: impl Fn(&Error) + Send + Sync + 'static) {
-    install(&OBSERVER, Arc::new(observer));
+    install(Hook::Observer, Arc::new(observer));
 }
 
 /// Sets what happens to a failure that must stop a function but cannot be returned from it. The
@@ -65,36 +67,38 @@ pub fn set_observer(observer: impl Fn(&Error) + Send + Sync + 'static) {
 ///
 /// The failed code cannot go on, so if the handler returns, the default panic follows.
 pub fn set_fatal_handler<Never>(handler: impl Fn(&Error) -> Never + Send + Sync + 'static) {
-    install(&FATAL_HANDLER, Arc::new(move |error| drop(handler(error))));
+    install(Hook::FatalHandler, Arc::new(move |error| drop(handler(error))));
 }
 
-fn install(slot: &Mutex<Option<Handler>>, handler: Handler) {
-    // Dropped after the lock is released: what it captured may report as it goes.
-    let _previous = lock(slot).replace(handler);
+fn install(hook: Hook, handler: Handler) {
+    // The previous one is dropped after the lock is released, since what it captured may report as it goes.
+    let _previous = lock(&HANDLERS[hook as usize]).replace(handler);
 }
 
 /// Calls the user's handler, unless there is none or this thread is already inside it.
-fn call(slot: &Mutex<Option<Handler>>, inside: &'static LocalKey<Cell<bool>>, error: &Error) -> bool {
-    struct Leave(&'static LocalKey<Cell<bool>>);
+fn call(hook: Hook, error: &Error) -> bool {
+    struct Leave(Hook);
     impl Drop for Leave {
         fn drop(&mut self) {
-            self.0.set(false);
+            IS_INSIDE.with(|is_inside| is_inside[self.0 as usize].set(false));
         }
     }
 
-    let Some(handler) = lock(slot).clone().filter(|_| !inside.get()) else { return false };
-    inside.set(true);
-    let _leave = Leave(inside);
+    let Some(handler) = lock(&HANDLERS[hook as usize]).clone() else { return false };
+    if IS_INSIDE.with(|is_inside| is_inside[hook as usize].replace(true)) {
+        return false;
+    }
+    let _leave = Leave(hook);
     handler(error);
     true
 }
 
 pub(super) fn observe(error: &Error) {
-    let _ = catch_unwind(AssertUnwindSafe(|| call(&OBSERVER, &IN_OBSERVER, error)));
+    let _ = catch_unwind(AssertUnwindSafe(|| call(Hook::Observer, error)));
 }
 
 pub(super) fn has_reporter() -> bool {
-    lock(&REPORTER).is_some()
+    lock(&HANDLERS[Hook::Reporter as usize]).is_some()
 }
 
 #[cold]
@@ -102,7 +106,7 @@ pub(super) fn has_reporter() -> bool {
 pub(crate) fn fatal(error: &Error) -> ! {
     #[cfg(feature = "tracing")]
     trace(error);
-    call(&FATAL_HANDLER, &IN_FATAL_HANDLER, error);
+    call(Hook::FatalHandler, error);
     panic!("{error:?}")
 }
 
@@ -134,7 +138,7 @@ pub(super) fn deliver(error: &Error) {
     let traced = trace(error);
     #[cfg(not(feature = "tracing"))]
     let traced = false;
-    let reported = catch_unwind(AssertUnwindSafe(|| call(&REPORTER, &IN_REPORTER, error)));
+    let reported = catch_unwind(AssertUnwindSafe(|| call(Hook::Reporter, error)));
     if !reported.is_ok_and(|reported| reported || traced) {
         write_to_stderr("", error);
     }

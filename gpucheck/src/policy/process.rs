@@ -1,6 +1,6 @@
 //! What gpucheck does once in a process: at its first tracked call or failure, and at its end.
 
-use super::{handlers, offer};
+use super::{conversion, handlers};
 use crate::backend::device::Device;
 use crate::backend::process;
 use crate::report::{self, history};
@@ -17,6 +17,9 @@ pub(crate) fn start() {
         LazyLock::force(&SETTINGS);
         process::at_exit(report_what_would_be_lost);
         track::on_stall(report_stall);
+        if let Some(limit) = SETTINGS.watchdog {
+            track::watchdog::start(limit);
+        }
         std::process::id()
     });
 }
@@ -37,7 +40,7 @@ extern "C" fn report_what_would_be_lost() {
     if STARTED.get() != Some(&std::process::id()) {
         return;
     }
-    offer::withdraw_all();
+    conversion::stop_all_waiting();
     if !handlers::has_reporter() {
         for fault in history::faults().iter().filter(|fault| !fault.was_shown()) {
             handlers::write_to_stderr("at exit, the whole report of a fatal fault:\n", fault);

@@ -1,7 +1,8 @@
 //! The public face of a report.
 
-use super::{Report, render};
-use crate::site::Location;
+use super::facts::Report;
+use super::render;
+use crate::location::Location;
 use crate::status::{ErrorKind, Library};
 use crate::track::{Blame, Suspect};
 use std::fmt;
@@ -29,6 +30,10 @@ impl Error {
 
     pub(crate) fn report(&self) -> &Report {
         &self.0
+    }
+
+    pub(super) fn into_report(self) -> Arc<Report> {
+        self.0
     }
 
     pub(crate) fn mark_shown(&self) {
@@ -100,7 +105,7 @@ impl Error {
     /// The call as written, or a helper's name. Empty for an error made with `From`.
     #[must_use]
     pub fn call(&self) -> &str {
-        self.0.origin.site.call
+        self.0.origin.site.call()
     }
 
     /// Where the call stands. For a fault, this may be a call that only noticed it; the report says.
@@ -131,7 +136,7 @@ impl Error {
     }
 
     fn blame(&self) -> Option<&Blame> {
-        self.0.follows.as_ref().unwrap_or(self).0.blame.as_ref()
+        self.0.follows.as_ref().unwrap_or(&self.0).blame.as_ref()
     }
 
     /// The path of the function around the call. Helpers and `From` do not know it.
@@ -143,7 +148,7 @@ impl Error {
     /// The ordinal of the resource's device where that is known, or else of the current context's.
     #[must_use]
     pub fn device(&self) -> Option<usize> {
-        Some(self.0.place.device()?.ordinal())
+        self.0.device()
     }
 
     /// The name of that device, such as `NVIDIA H200`.

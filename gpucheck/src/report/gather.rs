@@ -1,125 +1,127 @@
 //! Asks the driver and the system about a failure, once. It leaves the current context, any capture
-//! and any error that the safe layer is holding as they were.
+//! and any error that the safe layer has parked as they were.
 
-use super::environment::Environment;
+use super::cause::Cause;
+use super::describe::describe;
+use super::error::Error;
+use super::facts::{Place, Report};
+use super::incident::Incident;
+use super::latest::{self, LatestFailure};
 use super::process::Process;
-use super::{Card, Error, Incident, Place, Report, Usage, hip, history, left_in_slot, passed_on, reason};
+use super::{hip, history, reason};
 use crate::backend::device::Device;
-use crate::backend::log::{LoggedFailure, recent};
-use crate::backend::{self, ContextGuard, DriverResult, Handle, context, log};
-use crate::site::{Callee, Origin, Site};
-use crate::status::{ErrorKind, Failure, Library, Platform, code};
-use crate::track::allocations::{self, Allocation, Memory};
-use crate::track::{Blame, FaultPlace, Stall, Target, Timing, Verdict, demangled};
-use std::backtrace::{Backtrace, BacktraceStatus};
-use std::sync::Arc;
+use crate::backend::log::{self, recent};
+use crate::backend::{self, ContextGuard, context};
+use crate::site::{Callee, Role};
+use crate::status::{ErrorKind, Library, Platform, code};
+use crate::track::{Blame, Call, FaultPlace, Stall, Target, Timing, Verdict, demangled};
 
+/// The error becomes the thread's latest failure.
 #[cold]
-pub(crate) fn gather(mut incident: Box<Incident>) -> Error {
-    let mut report = Report::bare(incident.origin, incident.failure.kind);
+pub(crate) fn gather(call: &Call, mut incident: Box<Incident>) -> Error {
+    let mut report = Report::bare(call.origin, incident.failure.kind);
+    report.failure = Some(incident.failure.clone());
     if report.kind == ErrorKind::NotReady {
-        report.failure = Some(incident.failure);
         return Error::new(report);
     }
-    report.platform = incident.target.platform;
-    let context = match report.platform {
-        Platform::Cuda => ask_driver(&mut report, &mut incident),
-        Platform::Hip => hip::ask(&mut report, &mut incident),
-    };
-    let error =
-        if report.kind == ErrorKind::Fault { fault(report, incident.timing, context) } else { Error::new(report) };
-    history::remember(&error);
+    let mut target = call.target;
+    let first = latest::first_report(call.site(), &incident);
+    report.platform = target.platform;
+    report.reason = std::mem::take(&mut incident.failure.reason);
+    report.request = incident.request.take();
+    report.cause = incident.cause.take();
+    if matches!(call.role, Role::GetLastError | Role::PeekAtLastError) {
+        report.cause = latest::left_in_slot_by(&incident.failure).map(Cause::LeftBy);
+    }
+    let mut was_logged = first.is_some();
+    match target.platform {
+        Platform::Cuda => {
+            was_logged |= read_log(&mut report, call, &incident, first.is_some());
+            ask_driver(&mut report, call, &incident, &mut target, first.as_ref());
+        }
+        Platform::Hip => hip::ask(&mut report, call, &incident, &mut target),
+    }
+    let timing = std::mem::replace(&mut incident.timing, Timing::Unknown);
+    let error = if report.kind == ErrorKind::Fault { fault(report, timing, &target) } else { Error::new(report) };
+    latest::set(LatestFailure::new(error.clone(), &incident, was_logged, first.is_some()));
     error
 }
 
-fn fault(mut report: Report, timing: Timing, context: Option<Handle>) -> Error {
-    let (platform, is_cudas) = (report.platform, report.platform == Platform::Cuda);
+fn fault(mut report: Report, timing: Timing, target: &Target) -> Error {
+    let platform = target.platform;
+    let is_cudas = platform == Platform::Cuda;
     // After a fault on any device, HIP fails the calls on all.
-    let device = report.place.device().map(Device::ordinal).filter(|_| is_cudas);
-    let context = context.or_else(|| Some(platform.current_context()));
+    let device = if is_cudas { report.device() } else { None };
+    let place = FaultPlace { platform, context: Some(target.context_or_current()), device };
     history::record_fault(platform, device, |earlier| {
         if earlier.is_none() {
-            let code = report.underlying_fault.or(report.common_code());
-            report.blame = Some(Blame::find(code, timing, FaultPlace { platform, context, device }));
+            report.blame = Some(Blame::find(report.underlying_fault.or(report.common_code()), timing, place));
             report.ignored = if is_cudas { recent::ignored() } else { Vec::new() };
         }
-        report.follows = earlier;
+        report.follows = earlier.map(Error::into_report);
         Error::new(report)
     })
 }
 
-/// Gives the failure's context, if that is not just the current one.
-fn ask_driver(report: &mut Report, incident: &mut Incident) -> Option<Handle> {
-    let first = passed_on::first_report(incident);
+/// Says whether the driver has logged the failure.
+fn read_log(report: &mut Report, call: &Call, incident: &Incident, is_passed_on: bool) -> bool {
     // A driver that was absent earlier may be there by now.
-    let logged = backend::is_present().then(|| reason::find(incident)).flatten();
-    report.is_deferred = first.is_none() && is_deferred(incident, logged.is_some());
-    report.sighting = (logged.is_some() || first.is_some()).then(|| passed_on::Sighting::of(incident, first.is_some()));
-    let left_by = left_in_slot::follow(incident);
-    let Incident { mut target, kernel, shape, .. } = *incident;
-    let (mut failure, request, cause) = (incident.failure.clone(), incident.request.take(), incident.cause.take());
-    let (cuda_code, uses_context) = (failure.cuda_code(), failure.library != Library::Nvrtc);
-    report.reason = std::mem::take(&mut failure.reason);
+    let logged = if backend::is_present() { reason::find(call.origin, incident) } else { None };
+    let was_logged = logged.is_some();
     report.reason.extend(logged.into_iter().flatten());
-    report.request = request.filter(|_| !report.is_deferred);
-    (report.failure, report.cause) = (Some(failure), cause.or(left_by).filter(|_| !report.is_deferred));
+    report.is_deferred = !is_passed_on && is_deferred(call, incident, was_logged);
+    if report.is_deferred {
+        report.request = None;
+        report.cause = None;
+    }
+    let cuda_code = incident.failure.cuda_code();
     let drop_broke_capture = report.is_deferred && cuda_code.is_some_and(code::breaks_capture);
     if cuda_code == Some(code::CAPTURE_INVALIDATED) || drop_broke_capture {
         report.capture_breakers = recent::capture_breakers();
     }
+    was_logged
+}
 
-    locate(&mut target, cuda_code, report.kind);
-    let guard = ContextGuard::enter(target.context);
+fn ask_driver(report: &mut Report, call: &Call, incident: &Incident, target: &mut Target, first: Option<&Error>) {
+    let cuda_code = incident.failure.cuda_code();
+    locate(target, cuda_code, report.kind);
+    let guard = ContextGuard::enter(target.context());
     let launch_was_refused =
         matches!(cuda_code, Some(code::INVALID_VALUE | code::INVALID_CONFIGURATION | code::LAUNCH_OUT_OF_RESOURCES));
     if let Timing::During(launch) | Timing::Blocking(launch) = &incident.timing {
         report.kernel = launch.kernel.clone();
     } else if launch_was_refused && !report.is_deferred {
-        let found = kernel
-            .filter(|_| guard.is_ok())
-            .and_then(|kernel| kernel.look_up(|handle, name| (handle, demangled(name))));
-        report.kernel_limits = found.as_ref().and_then(|(handle, _)| handle.limits().ok());
-        (report.kernel, report.shape) = (found.map(|(_, name)| name), shape);
+        report.shape = call.operands.shape(call.site());
+        if guard.is_ok()
+            && let Some((handle, name)) = call.kernel.and_then(|kernel| kernel.look_up())
+        {
+            report.kernel = Some(demangled(&name.to_string_lossy()));
+            report.kernel_limits = handle.limits().ok();
+        }
     }
     if let Some(first) = first {
         report.take_facts_from(first.report());
     }
     // A library reports a lost context in its own words, as if only the one call had failed.
     if guard.is_ok()
-        && uses_context
+        && incident.failure.library != Library::Nvrtc
         && cuda_code.is_none_or(code::may_stick)
         && let Some(fault) = context::stuck_fault()
     {
-        (report.kind, report.underlying_fault) = (ErrorKind::Fault, Some(fault));
+        report.kind = ErrorKind::Fault;
+        report.underlying_fault = Some(fault);
     }
-    describe(report, &target, &guard);
-    target.context
+    describe(report, target, &guard);
 }
 
-/// For a fault that only the listener has heard. It calls nothing in the driver, and runs once.
-pub(super) fn unchecked_fault(logged: &'static LoggedFailure) -> Error {
-    let site = &*Box::leak(Box::new(Site { call: &logged.function, file: "unchecked code", ..Site::BLANK }));
-    Error::new(Report {
-        failure: logged.code.map(|code| Failure::new(Library::Driver, code)),
-        process: Some(Process::current()),
-        blame: Some(Blame::find(
-            logged.code,
-            Timing::Unknown,
-            FaultPlace { platform: Platform::Cuda, context: None, device: None },
-        )),
-        ignored: recent::ignored(),
-        ..Report::bare(Origin::from(site), ErrorKind::Fault)
-    })
-}
-
-/// It calls nothing in the driver.
+/// This calls nothing in the driver.
 pub(crate) fn stalled(stall: Stall, blame: Blame, device: Option<Device>) -> Error {
     let is_this_launch = !matches!(blame.verdict, Verdict::EarlierWork { .. });
     let bare = Report::bare(stall.launch.origin, ErrorKind::Stalled);
     Error::new(Report {
         place: device.map_or(Place::NotAsked, Place::Device),
         process: Some(Process::current()),
-        kernel: stall.launch.kernel.clone().filter(|_| is_this_launch),
+        kernel: if is_this_launch { stall.launch.kernel.clone() } else { None },
         blame: Some(blame),
         stall: Some(stall),
         ..bare
@@ -127,12 +129,14 @@ pub(crate) fn stalled(stall: Stall, blame: Blame, device: Option<Device>) -> Err
 }
 
 /// Whether the safe layer only passed on an error from some `Drop`, which may have run on any thread.
-fn is_deferred(incident: &Incident, was_logged: bool) -> bool {
-    let Some(code) = incident.failure.cuda_code().filter(|_| incident.failure.kind != ErrorKind::Fault) else {
+fn is_deferred(call: &Call, incident: &Incident, was_logged: bool) -> bool {
+    let Some(code) = incident.failure.cuda_code() else { return false };
+    if incident.failure.kind == ErrorKind::Fault {
         return false;
-    };
-    let was_seen_waiting = incident.deferred_error == Some(code);
-    let could_be = was_seen_waiting || (incident.origin.site.callee == Callee::CudarcMethod && !was_logged);
+    }
+    let callee = call.site().callee();
+    let was_seen_waiting = callee != Callee::Launcher && call.earlier_error == Some(code);
+    let could_be = was_seen_waiting || (callee == Callee::CudarcMethod && !was_logged);
     (could_be && log::take_failed_release(code)) || was_seen_waiting
 }
 
@@ -143,59 +147,16 @@ fn locate(target: &mut Target, cuda_code: Option<i32>, kind: ErrorKind) {
     }
     // After a fault a raw stream no longer tells its context, which need not be the current one.
     let may_be_fault = kind == ErrorKind::Fault || cuda_code.is_some_and(code::may_stick);
-    if may_be_fault && target.context.is_none() && context::stuck_fault().is_none() {
-        target.context = context::lost_primary();
+    if may_be_fault && target.context().is_none() && context::stuck_fault().is_none() {
+        *target = target.in_context(context::lost_primary().unwrap_or(0));
     }
 }
 
 /// An error that gpucheck finds by itself, before the driver is asked.
 #[cold]
 pub(crate) fn refuse(mut report: Report, target: &Target) -> Error {
-    describe(&mut report, target, &ContextGuard::enter(target.context));
+    describe(&mut report, target, &ContextGuard::enter(target.context()));
     let error = Error::new(report);
-    history::remember(&error);
+    latest::set(LatestFailure::of_refusal(error.clone()));
     error
-}
-
-fn describe(report: &mut Report, target: &Target, guard: &DriverResult<ContextGuard>) {
-    let ordinal = target.device.or_else(|| context::current_device().ok());
-    report.environment = Environment::query(ordinal);
-    report.place = match ordinal.and_then(|ordinal| Device::query(ordinal).ok()) {
-        Some(device) => Place::Device(device),
-        None if report.environment.is_in_host_callback => Place::HostCallback,
-        None if report.environment.has_driver => Place::NoContext,
-        None => Place::NoDriver,
-    };
-    report.process = Some(Process::current());
-    if report.kind == ErrorKind::OutOfMemory {
-        describe_memory(report, ordinal, guard.as_ref().ok());
-    }
-    report.backtrace = backtrace();
-}
-
-pub(super) fn backtrace() -> Option<Arc<Backtrace>> {
-    Some(Backtrace::capture()).filter(|trace| trace.status() == BacktraceStatus::Captured).map(Arc::new)
-}
-
-/// Lists the pinned buffers, if it is the host's memory that has run out, and says whether it is.
-pub(super) fn describe_host_memory(report: &mut Report) -> bool {
-    let is_hosts = matches!(report.request.as_ref().map(|request| request.memory), Some(Memory::Host | Memory::Pinned));
-    if is_hosts {
-        let is_pinned = |allocation: &Allocation| allocation.memory == Memory::Pinned;
-        report.pinned = allocations::holders_within_budget(report.platform, is_pinned).unwrap_or_default();
-    }
-    is_hosts
-}
-
-fn describe_memory(report: &mut Report, ordinal: Option<usize>, guard: Option<&ContextGuard>) {
-    if describe_host_memory(report) {
-        return;
-    }
-    let current = ordinal.filter(|&own| context::current_device() == Ok(own)).zip(guard);
-    report.usage = current.and_then(|(ordinal, guard)| Usage::query(ordinal, guard).ok()).map(Usage::for_failure);
-    if report.usage.is_none() {
-        // Making a context has failed. The runtime leaves one current all the same, but it answers nothing else.
-        let devices = ordinal.map_or(0..report.environment.device_count, |ordinal| ordinal..ordinal + 1);
-        report.cards = devices.filter_map(|device| Card::query(device, context::has_primary(device))).collect();
-    }
 }

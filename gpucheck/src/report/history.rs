@@ -1,24 +1,18 @@
-//! The failures that a program can ask for afterwards.
+//! The faults that the process has had.
 
-use super::{Error, gather};
-use crate::backend::log;
+use super::error::Error;
+use super::facts::Report;
+use super::latest;
+use super::process::Process;
+use crate::backend::log::{self, LoggedFailure, recent};
 use crate::lock::lock;
-use crate::status::Platform;
-use std::cell::RefCell;
+use crate::site::{Callee, Role, Site};
+use crate::status::{ErrorKind, Failure, Library, Platform};
+use crate::track::{Blame, FaultPlace, Timing};
 use std::sync::{Mutex, OnceLock};
-
-thread_local! {
-    static LAST: RefCell<Option<Error>> = const { RefCell::new(None) };
-}
 
 /// The first fault of each device, oldest first.
 static FAULTS: Mutex<Vec<Error>> = Mutex::new(Vec::new());
-
-/// This thread's latest failure, also one that the code handled itself. Asking does not clear it.
-#[must_use]
-pub fn last_error() -> Option<Error> {
-    LAST.try_with(|last| last.borrow().clone()).ok().flatten()
-}
 
 /// The first fatal fault that any thread has met. Asking does not clear it, and never waits for the GPU.
 ///
@@ -42,14 +36,22 @@ pub(crate) fn faults() -> Vec<Error> {
     static UNCHECKED: OnceLock<Error> = OnceLock::new();
     let checked = lock(&FAULTS).clone();
     match log::first_fault() {
-        Some(logged) if checked.is_empty() => vec![UNCHECKED.get_or_init(|| gather::unchecked_fault(logged)).clone()],
+        Some(logged) if checked.is_empty() => vec![UNCHECKED.get_or_init(|| unchecked_fault(logged)).clone()],
         _ => checked,
     }
 }
 
-pub(crate) fn remember(error: &Error) {
-    // A destructor may fail after this thread's storage is gone.
-    let _ = LAST.try_with(|last| last.replace(Some(error.clone())));
+/// For a fault that only the listener has heard. This calls nothing in the driver, and runs once.
+fn unchecked_fault(logged: &'static LoggedFailure) -> Error {
+    let site = Site::leak("unchecked code", (&logged.function, 0, 0, Site::flags_of(Callee::Unlisted, Role::Plain)));
+    let place = FaultPlace { platform: Platform::Cuda, context: None, device: None };
+    Error::new(Report {
+        failure: logged.code.map(|code| Failure::new(Library::Driver, code)),
+        process: Some(Process::current()),
+        blame: Some(Blame::find(logged.code, Timing::Unknown, place)),
+        ignored: recent::ignored(),
+        ..Report::bare(site.into(), ErrorKind::Fault)
+    })
 }
 
 /// Builds a fault's error, given the earlier fault that it follows from. One thread at a time gets
@@ -73,7 +75,10 @@ pub(crate) fn record_fault(
 
 /// Puts a fuller version of an error wherever the plain one is kept.
 pub(crate) fn amend(plain: &Error, fuller: &Error) {
-    remember(fuller);
+    if let Some(mut record) = latest::get() {
+        record.error = fuller.clone();
+        latest::set(record);
+    }
     if plain.is_fatal() {
         for fault in lock(&FAULTS).iter_mut().filter(|fault| fault.is_same(plain)) {
             *fault = fuller.clone();

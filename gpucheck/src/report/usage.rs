@@ -1,6 +1,6 @@
 //! The picture of a device's memory.
 
-use super::Card;
+use super::other_processes::Card;
 use crate::backend::{ContextGuard, DriverResult, hip, memory};
 use crate::status::Platform;
 use crate::track::allocations::{self, Allocation, Holder, Memory};

@@ -2,7 +2,6 @@
 
 mod options;
 
-use crate::status::Platform;
 use options::Options;
 use std::io::Write;
 use std::path::PathBuf;
@@ -34,16 +33,6 @@ pub(crate) struct Settings {
     pub is_sanitized: bool,
     /// Under `cargo gpucheck run`, where the driver writes its dumps.
     pub dump_folder: Option<PathBuf>,
-}
-
-impl Settings {
-    /// Only CUDA's launches get marks.
-    pub(crate) fn blame_mode_on(&self, platform: Platform) -> BlameMode {
-        match (platform, self.blame_mode) {
-            (Platform::Hip, BlameMode::Breadcrumbs) => BlameMode::Suspects,
-            (_, mode) => mode,
-        }
-    }
 }
 
 pub(crate) static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {

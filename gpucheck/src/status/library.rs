@@ -69,6 +69,23 @@ static LIBRARIES: [Facts; 12] = [
 ];
 
 impl Library {
+    /// In the order of their numbers, by which a site names one.
+    pub(crate) const ALL: &[Self] = &[
+        Self::Driver,
+        Self::Runtime,
+        Self::Nvrtc,
+        Self::Cublas,
+        Self::CublasLt,
+        Self::Curand,
+        Self::Cufft,
+        Self::Cusolver,
+        Self::Cusparse,
+        Self::Cudnn,
+        Self::Nccl,
+        Self::Other,
+        Self::Hip,
+    ];
+
     fn facts(self) -> Option<&'static Facts> {
         LIBRARIES.iter().find(|facts| facts.library == self)
     }
@@ -128,5 +145,17 @@ impl Library {
             code::NO_DEVICE => ErrorKind::NoDevice,
             _ => ErrorKind::Other,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Library;
+
+    #[test]
+    fn the_macros_number_the_libraries_as_this_crate_does() {
+        let numbered: Vec<_> = Library::ALL.iter().map(|&library| (library as usize, format!("{library:?}"))).collect();
+        let expected: Vec<_> = gpucheck_syntax::LIBRARY_VARIANTS.map(String::from).into_iter().enumerate().collect();
+        assert_eq!(numbered, expected);
     }
 }

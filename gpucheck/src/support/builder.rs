@@ -1,60 +1,64 @@
-//! Follows a launch builder from `launch_builder` to its launch.
+//! The arguments that a launch's source shows, and the look at its builder.
 
-use super::notes::Notes;
-use crate::adapter::resource::{Resource, Seen};
-use crate::adapter::{debug_output, operands};
+use crate::adapter::builder::{self, Contents};
+use crate::adapter::resource::Resource;
+use crate::adapter::streams::stream_target;
+use crate::adapter::tagged::MayBeArgument;
 use crate::policy;
-use crate::track::arguments::{Argument, Comparison};
-use crate::track::{Kernel, Target};
+use crate::track::arguments::{Argument, GivenArguments};
+use crate::track::{Call, Kept, Kernel};
 
-/// What a builder was given. It is plain data, beside the user's own variable.
-pub struct Builder {
-    pub(super) stream: Option<Target>,
-    kernel: Option<Kernel>,
-    arguments: Option<Comparison>,
+/// Stands beside a builder. Any arguments beyond its capacity are only counted.
+pub struct Arguments<const CAPACITY: usize> {
+    len: usize,
+    in_sight: [Argument; CAPACITY],
 }
 
-impl Builder {
-    pub const UNKNOWN: Self = Self { stream: None, kernel: None, arguments: None };
+impl<const CAPACITY: usize> Arguments<CAPACITY> {
+    pub const NONE: Self = Self { len: 0, in_sight: [Argument::NONE; CAPACITY] };
 
-    #[inline(never)]
-    pub fn __function<T>(&mut self, function: T) -> T {
-        self.kernel = operands::safe_function(&function).map(Kernel::Function);
-        if let (Some(kernel), Some(stream)) = (self.kernel, self.stream) {
-            self.arguments = Comparison::begin(kernel, stream.context, true);
-        }
-        function
+    #[inline]
+    pub(super) fn in_sight(&self) -> &[Argument] {
+        &self.in_sight[..self.len]
     }
+}
 
-    /// The argument comes first, since it may await.
-    #[inline(never)]
-    pub fn argument<T>(argument: T, text: &'static str, builder: &mut Self) -> T {
-        if let Some(comparison) = &mut builder.arguments {
-            let (primitive, place) = Argument::behind_reference(text, &argument).unzip();
-            comparison.add(primitive.or(operands::is_buffer_reference::<T>().then(|| Argument::buffer(text))), place);
-        }
-        argument
+/// The argument comes first, since it may await. See `choice` for the tag.
+#[inline]
+pub fn note_argument<T: MayBeArgument<Tag>, Tag, const CAPACITY: usize>(
+    value: T,
+    _: Tag,
+    text: &'static str,
+    list: &mut Arguments<CAPACITY>,
+) -> T {
+    if let Some(argument) = T::argument(&value, text)
+        && let Some(free) = list.in_sight.get_mut(list.len)
+    {
+        *free = argument;
+        list.len += 1;
     }
+    value
+}
 
-    /// Notes the receiver of a `launch`, which need not be a builder at all.
-    pub(super) fn note_launch(&self, receiver: &(impl Resource + ?Sized), notes: &mut Notes) {
-        let (seen, out_of_sight);
-        let comparison = if let Self { stream: Some(target), kernel: kernel @ Some(_), arguments } = self {
-            seen = Seen { kernel: *kernel, ..Seen::on(*target) };
-            arguments
-        } else {
-            seen = receiver.look();
-            let kernel = seen.kernel.filter(|_| receiver.builder().is_some());
-            out_of_sight = kernel.and_then(|kernel| Comparison::begin(kernel, seen.target.context, false));
-            &out_of_sight
-        };
-        notes.take_in(seen);
-        let pushed = || debug_output::pushed_arguments(receiver.builder()?);
-        match comparison.as_ref().and_then(|comparison| comparison.conclude(notes.record.origin, pushed)) {
-            Some(mismatch) if mismatch.is_short() && notes.may_refuse => notes.refusal = Some(Box::new(mismatch)),
-            Some(mismatch) => policy::report(&policy::wrong_arguments(&notes.record, mismatch, true)),
-            None => {}
-        }
-        notes.noted(());
+/// For the receiver of a `launch`, which need not be a builder at all.
+#[inline]
+pub(super) fn look_at(receiver: &(impl Resource + ?Sized), call: &mut Call, in_sight: &[Argument]) {
+    match receiver.builder().and_then(builder::contents) {
+        Some(contents) if call.counts() => compare_arguments(call, &contents, in_sight),
+        Some(_) => {}
+        None => receiver.describe(call),
+    }
+}
+
+#[inline(never)]
+fn compare_arguments(call: &mut Call, builder: &Contents<'_>, in_sight: &[Argument]) {
+    call.target = stream_target(builder.stream);
+    call.kernel = builder.function.map(Kernel::Function);
+    // SAFETY: the builder borrows each argument whose place it has.
+    let given = unsafe { GivenArguments::new(builder.arguments, in_sight) };
+    match call.compare_arguments(given, false) {
+        Some(mismatch) if mismatch.is_short() => call.kept = Some(Kept::Refusal(mismatch)),
+        Some(mismatch) => policy::report(&policy::wrong_arguments(call, *mismatch, true)),
+        None => {}
     }
 }

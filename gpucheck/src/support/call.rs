@@ -1,121 +1,172 @@
-//! What a check is told about its call: a site alone, or a record.
+//! The record of a call, as an expansion declares and fills it.
+//!
+//! Each function here that takes a value is an identity function around one of the call's arguments, or around the call.
 
 use super::checkable::Predicate;
-use super::notes::{Gives, Notes};
-use crate::adapter::{bindings, operands};
-use crate::policy;
-use crate::report::Incident;
-use crate::site::{Callee, Origin, Site};
-use crate::status::Failure;
-use crate::track::events;
+use crate::adapter::buffers::{MayHoldBuffer, NewBuffer};
+use crate::adapter::streams::StreamOption;
+use crate::adapter::tagged::{MayBeGemm, MayBePtx, MayBeSlice};
+use crate::adapter::{bindings, operands, values};
+use crate::site::{Callee, Origin};
+use crate::track::operands::Kind;
+use crate::track::{Call, Kept, Scope, ValueType};
+use crate::{cast, policy};
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 
-/// For a call that gives a `V`. It is ended by one of the last two methods.
-pub trait CallFacts<V, IsStatus> {
-    /// If not, there is nothing to do for a good call.
-    const HAS_RECORD: bool;
-
-    fn site(&self) -> &'static Site;
-
-    fn failed(self, failure: Failure) -> Box<Incident>;
-
-    /// The value shows no failure, but the driver's log or a wait may.
-    fn succeeded(self, value: &V) -> Option<Box<Incident>>;
-}
-
-macro_rules! without_record {
-    ($($type:ty),*) => {$(
-        impl<V, IsStatus> CallFacts<V, IsStatus> for $type {
-            const HAS_RECORD: bool = false;
-
-            #[inline]
-            fn site(&self) -> &'static Site {
-                Origin::from(*self).site
-            }
-
-            fn failed(self, failure: Failure) -> Box<Incident> {
-                Incident::new(Origin::from(self), failure)
-            }
-
-            #[inline]
-            fn succeeded(self, _: &V) -> Option<Box<Incident>> {
-                None
-            }
-        }
-    )*};
-}
-without_record!(&'static Site, Origin);
-
-/// The record of a call that will give a `V`.
-pub struct Call<V, IsStatus> {
-    notes: Notes,
+/// For a call that will give a `V`. The types are inferred from its check, so it knows beforehand whether that is a GPU
+/// status. It has no destructor, since its check ends it.
+pub struct TypedCall<V, IsStatus> {
+    pub(super) call: ManuallyDrop<Call>,
     value: PhantomData<fn() -> (V, IsStatus)>,
 }
 
-impl<V, IsStatus: Predicate> Call<V, IsStatus> {
+/// The same for a call that may unwind, or whose arguments may leave the function.
+pub struct GuardedCall<V, IsStatus>(TypedCall<V, IsStatus>);
+
+impl<V, IsStatus: Predicate> TypedCall<V, IsStatus> {
     #[inline(never)]
     pub fn new(origin: impl Into<Origin>) -> Self {
-        let origin @ Origin { site, .. } = origin.into();
-        let counts = IsStatus::holds(site) || site.callee == Callee::Launcher;
-        if counts {
+        let origin = origin.into();
+        let value_type = if bindings::is_status::<V>() {
+            ValueType::CudarcStatus
+        } else if IsStatus::is_true(origin.site) || origin.site.callee() == Callee::Launcher {
+            ValueType::OtherStatus
+        } else if cast::is::<V, bool>() {
+            ValueType::Bool
+        } else {
+            ValueType::Other
+        };
+        if !matches!(value_type, ValueType::Bool | ValueType::Other) {
             policy::start();
         }
-        // A name is borne out by cudarc's own types, or for other bindings by the user's `unsafe`.
-        // A method's is borne out by its receiver alone, which comes later.
-        let is_certain = site.callee != Callee::CudarcMethod && (site.is_unsafe || bindings::is_status::<V>());
-        Self { notes: Notes::new(origin, counts, is_certain, Gives::of::<V>()), value: PhantomData }
+        Self { call: ManuallyDrop::new(Call::new(origin, value_type)), value: PhantomData }
+    }
+}
+
+impl<V, IsStatus: Predicate> GuardedCall<V, IsStatus> {
+    #[inline]
+    pub fn new(origin: impl Into<Origin>) -> Self {
+        Self(TypedCall::new(origin))
+    }
+}
+
+impl<V, IsStatus> TypedCall<V, IsStatus> {
+    #[inline]
+    pub fn __operand<T>(&mut self, value: T, slot: u8) -> T {
+        operands::note(&mut self.call, &value, slot.into());
+        value
     }
 
-    /// For a C function, which cannot unwind. A destructor would add half again to each call's code.
+    /// Also begins the call.
     #[inline]
-    pub fn without_drop(origin: impl Into<Origin>) -> ManuallyDrop<Self> {
-        ManuallyDrop::new(Self::new(origin))
+    pub fn __last_operand<T>(&mut self, value: T, slot: u8) -> T {
+        operands::note(&mut self.call, &value, slot.into());
+        self.call.begin();
+        value
+    }
+
+    /// See `choice` for the tag, here and in the next two.
+    #[inline]
+    pub fn __slice<T: MayBeSlice<Tag>, Tag>(&mut self, value: T, slot: u8, _: Tag) -> T {
+        if let Some(bytes) = T::bytes(&value) {
+            self.call.operands.set(slot.into(), Kind::Integer, bytes as u64);
+        }
+        value
+    }
+
+    #[inline(never)]
+    pub fn __matrices<T: MayBeGemm<Tag>, Tag>(&mut self, value: T, slot: u8, _: Tag) -> T {
+        if let Some(matrices) = T::matrices(&value) {
+            self.call.operands.set_matrices(slot.into(), matrices);
+        }
+        value
+    }
+
+    #[inline(never)]
+    pub fn __image<T: MayBePtx<Tag>, Tag>(&mut self, value: T, slot: u8, _: Tag) -> T {
+        match T::kept(&value) {
+            Some(ptx) => self.call.kept = Some(ptx.into_kept()),
+            None => operands::note(&mut self.call, &value, slot.into()),
+        }
+        value
+    }
+
+    /// `stream = ..`. It comes first, so what the call itself shows replaces it.
+    #[inline(never)]
+    pub fn __stream_option<S: StreamOption + ?Sized>(&mut self, stream: &S) {
+        let (call, target) = (&mut self.call, stream.target());
+        let trusted =
+            if S::IS_RAW { target.stream().and_then(|handle| call.trusted_stream(handle)) } else { Some(target) };
+        if let Some(target) = trusted
+            && call.target.scope == Scope::Unknown
+        {
+            call.target = target.on(call.target.platform);
+            call.kept = stream.owner().map(Kept::Owner);
+        }
     }
 
     /// The value to give in place of a builder's launch that must not be made.
     #[inline]
     pub fn __refusal(&self) -> Option<V> {
-        self.notes.refusal.as_ref().and_then(|_| operands::refused_launch())
+        if matches!(self.call.kept, Some(Kept::Refusal(_))) { values::refused_launch() } else { None }
     }
 }
 
-impl<V, IsStatus> Deref for Call<V, IsStatus> {
-    type Target = Notes;
+/// Stands around the last argument that matters, or around `()`.
+#[inline]
+pub fn begin<T>(value: T, call: &mut Call) -> T {
+    call.begin();
+    value
+}
+
+/// Takes the value of one of the safe or `result` layer's allocations on its way to its check. See `choice` for the tag.
+#[inline(never)]
+pub fn new_buffer<V: MayHoldBuffer<Tag>, Tag>(value: V, _: Tag, call: &mut Call) -> V {
+    if let Some(NewBuffer { address, bytes, device }) = V::buffer(&value)
+        && (bytes.is_some() || call.site().callee() == Callee::CudarcFunction)
+    {
+        call.record_allocation(address, bytes, device);
+    }
+    value
+}
+
+impl<V, IsStatus> Deref for TypedCall<V, IsStatus> {
+    type Target = Call;
 
     #[inline]
-    fn deref(&self) -> &Notes {
-        &self.notes
+    fn deref(&self) -> &Call {
+        &self.call
     }
 }
 
-impl<V, IsStatus> DerefMut for Call<V, IsStatus> {
+impl<V, IsStatus> DerefMut for TypedCall<V, IsStatus> {
     #[inline]
-    fn deref_mut(&mut self) -> &mut Notes {
-        &mut self.notes
+    fn deref_mut(&mut self) -> &mut Call {
+        &mut self.call
     }
 }
 
-impl<V, IsStatus: Predicate> CallFacts<V, IsStatus> for &mut Call<V, IsStatus> {
-    const HAS_RECORD: bool = true;
+impl<V, IsStatus> Deref for GuardedCall<V, IsStatus> {
+    type Target = TypedCall<V, IsStatus>;
 
     #[inline]
-    fn site(&self) -> &'static Site {
-        self.notes.site()
+    fn deref(&self) -> &Self::Target {
+        &self.0
     }
+}
 
-    fn failed(self, failure: Failure) -> Box<Incident> {
-        self.notes.end_failed(failure, std::any::type_name::<V>())
+impl<V, IsStatus> DerefMut for GuardedCall<V, IsStatus> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
     }
+}
 
-    #[inline(never)]
-    fn succeeded(self, value: &V) -> Option<Box<Incident>> {
-        if operands::says_not_ready(value) {
-            return None;
-        }
-        // They may have the handles of older events.
-        operands::timing_events(value).into_iter().flatten().for_each(events::forget);
-        self.notes.end_good(IsStatus::holds(self.notes.site()), operands::returned_event(value))
+impl<V, IsStatus> Drop for GuardedCall<V, IsStatus> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.call.abandon();
     }
 }

@@ -29,27 +29,28 @@ pub struct OrCodeOrNothing;
 
 /// A fact that types and options decide, so that it is known before the call is made.
 pub trait Predicate {
-    fn holds(site: &Site) -> bool;
+    fn is_true(site: Site) -> bool;
 }
 
-pub struct Constant<const HOLDS: bool>;
+pub struct Constant<const IS_TRUE: bool>;
 pub struct IsKnownStatus<V>(PhantomData<V>);
 pub struct IsCudarcError<E>(PhantomData<E>);
 
-impl<const HOLDS: bool> Predicate for Constant<HOLDS> {
-    fn holds(_: &Site) -> bool {
-        HOLDS
+impl<const IS_TRUE: bool> Predicate for Constant<IS_TRUE> {
+    fn is_true(_: Site) -> bool {
+        IS_TRUE
     }
 }
 
 impl<V> Predicate for IsKnownStatus<V> {
-    fn holds(site: &Site) -> bool {
-        bindings::is_status::<V>() || (may_be_enum::<V>() && site.statuses.iter().any(|status| status.is::<V>()))
+    fn is_true(site: Site) -> bool {
+        bindings::is_status::<V>()
+            || (may_be_enum::<V>() && site.function.statuses.iter().any(|status| status.is::<V>()))
     }
 }
 
 impl<E> Predicate for IsCudarcError<E> {
-    fn holds(_: &Site) -> bool {
+    fn is_true(_: Site) -> bool {
         bindings::is_error::<E>()
     }
 }
@@ -71,12 +72,12 @@ pub trait Checkable<Reader>: Sized {
 
     /// All that a good call pays for.
     #[inline]
-    fn has_failed(_value: &Self, _site: &Site) -> bool {
+    fn has_failed(_value: &Self, _site: Site) -> bool {
         false
     }
 
     /// `Some` exactly if it has failed.
-    fn failure(_value: &Self, _site: &Site) -> Option<Failure> {
+    fn failure(_value: &Self, _site: Site) -> Option<Failure> {
         None
     }
 
@@ -93,14 +94,14 @@ impl<V> Checkable<Opaque> for V {
     type IsStatus = IsKnownStatus<V>;
 
     #[inline]
-    fn has_failed(value: &Self, site: &Site) -> bool {
+    fn has_failed(value: &Self, site: Site) -> bool {
         if bindings::is_status::<V>() {
             return bindings::has_failed(value);
         }
         may_be_enum::<V>() && Checkable::<Listed>::has_failed(value, site)
     }
 
-    fn failure(value: &Self, site: &Site) -> Option<Failure> {
+    fn failure(value: &Self, site: Site) -> Option<Failure> {
         if bindings::is_status::<V>() {
             return bindings::has_failed(value).then(|| bindings::read(value))?;
         }
@@ -124,11 +125,11 @@ impl<T, E> Checkable<AnyResult> for Result<T, E> {
     type IsStatus = IsCudarcError<E>;
 
     #[inline]
-    fn has_failed(value: &Self, _: &Site) -> bool {
+    fn has_failed(value: &Self, _: Site) -> bool {
         bindings::is_error::<E>() && value.is_err()
     }
 
-    fn failure(value: &Self, _: &Site) -> Option<Failure> {
+    fn failure(value: &Self, _: Site) -> Option<Failure> {
         bindings::read(value.as_ref().err().filter(|_| bindings::is_error::<E>())?)
     }
 
@@ -149,11 +150,11 @@ impl<Others, S: Status> Checkable<Statuses<Others>> for S {
     type IsStatus = Constant<true>;
 
     #[inline]
-    fn has_failed(value: &Self, _: &Site) -> bool {
+    fn has_failed(value: &Self, _: Site) -> bool {
         !value.is_success()
     }
 
-    fn failure(value: &Self, _: &Site) -> Option<Failure> {
+    fn failure(value: &Self, _: Site) -> Option<Failure> {
         (!value.is_success()).then(|| adapter::failure_of(value))
     }
 
@@ -173,11 +174,11 @@ impl<Others, T, E: Status> Checkable<Statuses<Others>> for Result<T, E> {
     type IsStatus = Constant<true>;
 
     #[inline]
-    fn has_failed(value: &Self, _: &Site) -> bool {
+    fn has_failed(value: &Self, _: Site) -> bool {
         value.is_err()
     }
 
-    fn failure(value: &Self, _: &Site) -> Option<Failure> {
+    fn failure(value: &Self, _: Site) -> Option<Failure> {
         value.as_ref().err().map(adapter::failure_of)
     }
 
@@ -216,12 +217,12 @@ macro_rules! codes {
             type IsStatus = Constant<true>;
 
             #[inline]
-            fn has_failed(value: &Self, site: &Site) -> bool {
-                !site.library.is_success(*value as i32)
+            fn has_failed(value: &Self, site: Site) -> bool {
+                !site.library().is_success(*value as i32)
             }
 
-            fn failure(value: &Self, site: &Site) -> Option<Failure> {
-                (!site.library.is_success(*value as i32)).then(|| launcher::failure_from_integer(site, *value as i32))
+            fn failure(value: &Self, site: Site) -> Option<Failure> {
+                (!site.library().is_success(*value as i32)).then(|| launcher::failure_from_integer(site, *value as i32))
             }
 
             fn overwrite(value: &mut Self, failure: &Failure) {

@@ -8,9 +8,9 @@
 
 use super::checkable::{AnyResult, Checkable, Never, Opaque, OrCodeOrNothing, Statuses};
 use crate::adapter::buffers::MayHoldBuffer;
-use crate::adapter::subjects::MayBeGemm;
+use crate::adapter::tagged::MayBeGemm;
 use crate::report::Error;
-use crate::site::Site;
+use crate::site::Function;
 use crate::status::Status;
 use crate::{cast, policy};
 
@@ -32,7 +32,7 @@ impl<S: Status> ChooseReader<i32> for S {
 
 /// Stands around a value that the code throws away, which may hold an earlier check's error.
 #[inline]
-pub fn discarded<V: MayHoldError<Tag>, Tag>(value: V, _: Tag, function: &Site) -> V {
+pub fn discarded<V: MayHoldError<Tag>, Tag>(value: V, _: Tag, function: &Function) -> V {
     if let Some(error) = value.error() {
         policy::report_ignored(error, function);
     }

@@ -2,8 +2,8 @@
 //!
 //! The user has said that the value is a status, so these have bounds, and no fallback.
 
-use super::call::CallFacts;
 use super::checkable::{Checkable, OrChecked, OrCode, OrCodeOrNothing, Statuses};
+use super::facts::CallFacts;
 use super::reading::take_any_failure;
 use crate::report::{Error, Report, history};
 use crate::{cast, policy};
@@ -19,7 +19,7 @@ macro_rules! checks {
         where
             V: Checkable<Statuses<$others>, Success = T, IsStatus = IsStatus>,
         {
-            check::<V, Statuses<$others>, _>(value, call)
+            check::<V, Statuses<$others>>(value, call)
         }
     )*};
 }
@@ -54,21 +54,6 @@ impl Explicit {
 }
 
 #[inline]
-fn check<V: Checkable<Reader>, Reader, Facts: CallFacts<V, V::IsStatus>>(
-    value: V,
-    call: Facts,
-) -> Result<V::Success, Error> {
-    if Facts::HAS_RECORD {
-        check_out_of_line::<V, Reader>(value, call)
-    } else {
-        V::into_success(take_any_failure::<V, Reader>(value, call)?)
-    }
-}
-
-#[inline(never)]
-fn check_out_of_line<V: Checkable<Reader>, Reader>(
-    value: V,
-    call: impl CallFacts<V, V::IsStatus>,
-) -> Result<V::Success, Error> {
-    V::into_success(take_any_failure::<V, Reader>(value, call)?)
+fn check<V: Checkable<Reader>, Reader>(value: V, call: impl CallFacts<V, V::IsStatus>) -> Result<V::Success, Error> {
+    V::into_success(take_any_failure::<V, Reader, _>(value, call)?)
 }

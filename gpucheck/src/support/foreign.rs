@@ -65,9 +65,10 @@ impl<E> MarkedReturned<E> {
 
 /// The library and the number, if the value's type is listed and it is no success.
 #[inline(always)]
-fn failing_code<V>(value: &V, site: &Site) -> Option<(Library, i32)> {
-    let (own, code) = site.statuses.iter().find_map(|status| Some((status.library, status.code_of(value)?)))?;
-    let library = if site.callee.has_c_name() && site.library != Library::Other { site.library } else { own };
+fn failing_code<V>(value: &V, site: Site) -> Option<(Library, i32)> {
+    let (own, code) =
+        site.function.statuses.iter().find_map(|status| Some((status.library, status.code_of(value)?)))?;
+    let library = if site.callee().has_c_name() && site.library() != Library::Other { site.library() } else { own };
     (!library.is_success(code)).then_some((library, code))
 }
 
@@ -77,11 +78,11 @@ impl<V> Checkable<Listed> for V {
     type IsStatus = Constant<true>;
 
     #[inline(always)]
-    fn has_failed(value: &Self, site: &Site) -> bool {
+    fn has_failed(value: &Self, site: Site) -> bool {
         failing_code(value, site).is_some()
     }
 
-    fn failure(value: &Self, site: &Site) -> Option<Failure> {
+    fn failure(value: &Self, site: Site) -> Option<Failure> {
         let (library, code) = failing_code(value, site)?;
         Some(launcher::unless_refused_by_hip(site, adapter::failure(library, code)))
     }
@@ -98,11 +99,11 @@ impl<Others, E> Checkable<Statuses<Others>> for Marked<E> {
     type IsStatus = Constant<true>;
 
     #[inline]
-    fn has_failed(value: &Self, site: &Site) -> bool {
+    fn has_failed(value: &Self, site: Site) -> bool {
         Checkable::<Listed>::has_failed(&value.0, site)
     }
 
-    fn failure(value: &Self, site: &Site) -> Option<Failure> {
+    fn failure(value: &Self, site: Site) -> Option<Failure> {
         Checkable::<Listed>::failure(&value.0, site)
     }
 

@@ -1,33 +1,27 @@
 //! The launch that `gpu_kernel!` makes.
 
 use crate::adapter::kernel_operands::{Axes, Integer, KernelArgument, Launchable};
-use crate::adapter::resource::StreamOption;
-use crate::adapter::{self, runtime};
-use crate::backend::{self, context, stream};
-use crate::policy;
-use crate::report::subject::Shape;
+use crate::adapter::streams::StreamOption;
+use crate::backend::{self, context, runtime, stream};
 use crate::report::{Incident, Result};
 use crate::site::{Origin, Role};
 use crate::status::{ErrorKind, Library};
-use crate::track::arguments::{Argument, Mismatch};
-use crate::track::{Kernel, Record, Target};
+use crate::track::arguments::{Argument, GivenArguments};
+use crate::track::operands::Shape;
+use crate::track::{Call, Kernel, Target};
+use crate::{adapter, policy};
 use std::marker::PhantomData;
 
 /// One argument, which lives to the end of the launch's statement.
 pub struct Passed<'a> {
     argument: Argument,
-    place: usize,
     value: PhantomData<&'a ()>,
 }
 
 impl<'a> Passed<'a> {
     #[inline]
     pub fn new<T: KernelArgument<Kind>, Kind>(value: &'a T, text: &'static str) -> Self {
-        Self {
-            argument: Argument::of(text, value),
-            place: std::ptr::from_ref(value).expose_provenance(),
-            value: PhantomData,
-        }
+        Self { argument: Argument::of(text, value), value: PhantomData }
     }
 }
 
@@ -71,63 +65,65 @@ pub unsafe fn gpu_kernel<const COUNT: usize>(
     configuration: Configuration,
     arguments: [Passed<'_>; COUNT],
 ) -> Result<()> {
-    let (kernel, places) = (kernel.kernel(), arguments.each_ref().map(|passed| passed.place));
-    let mut record = Record::new(origin, Role::Launch, configuration.target);
-    (record.no_sync, record.kernel) = (no_sync, Some(kernel));
-    // SAFETY: the caller's promise, and each place is borrowed.
-    unsafe { launch(record, kernel, &configuration, &arguments, &places) }
+    let arguments = arguments.map(|passed| passed.argument);
+    let mut call = Call::of_helper(origin, Role::Launch, configuration.target);
+    call.no_sync = no_sync;
+    // SAFETY: the caller's promise, and each argument is borrowed.
+    unsafe { launch(&mut call, kernel.kernel(), &configuration, &arguments, &arguments.map(|one| one.place())) }
 }
 
 /// # Safety
 ///
-/// As for `gpu_kernel`.
+/// As for `gpu_kernel`, and `places` are those of the arguments.
 unsafe fn launch(
-    mut record: Record,
+    call: &mut Call,
     kernel: Kernel,
     configuration: &Configuration,
-    arguments: &[Passed<'_>],
+    arguments: &[Argument],
     places: &[usize],
 ) -> Result<()> {
     policy::start();
-    let (origin, target) = (record.origin, record.target);
-    let (sizes, shared_bytes) =
-        configuration.narrowed().map_err(|reason| policy::refusal(origin, &target, ErrorKind::SizeOverflow, reason))?;
-    let stream = target.stream().unwrap_or(stream::NULL);
-    enter_context(&target)
-        .map_err(|code| policy::gather(Incident::of_failed_call(&record, adapter::failure(Library::Driver, code))))?;
-    if let Some(mismatch) = Mismatch::find(kernel, arguments.iter().map(|passed| passed.argument)) {
-        return Err(policy::wrong_arguments(&record, mismatch, false));
+    let refuse = |reason: String| policy::refusal(call.origin, &call.target, ErrorKind::SizeOverflow, reason);
+    let (sizes, shared_bytes) = configuration.narrowed().map_err(refuse)?;
+    let stream = call.target.stream().unwrap_or(stream::NULL);
+    call.kernel = Some(kernel);
+    if let Err(code) = enter_context(&call.target) {
+        let incident = Incident::of_failed_call(call, adapter::failure(Library::Driver, code));
+        return Err(policy::gather(call, incident));
     }
-    record.begin();
+    // SAFETY: the caller's promise.
+    if let Some(mismatch) = call.compare_arguments(unsafe { GivenArguments::new(places, arguments) }, true) {
+        return Err(policy::wrong_arguments(call, *mismatch, false));
+    }
+    call.begin();
     // SAFETY: the caller's promise.
     let (library, code) = unsafe {
         match kernel {
-            Kernel::OfRuntime(symbol, _) => {
+            Kernel::OfRuntime(symbol) => {
                 (Library::Runtime, runtime::launch(symbol, sizes, shared_bytes, stream, places))
             }
-            Kernel::Function(handle)
-            | Kernel::OfDriver(handle)
-            | Kernel::OfHip { handle, .. }
-            | Kernel::Graph(handle) => (
-                Library::Driver,
-                backend::kernel::launch(handle, sizes, shared_bytes, stream, places).err().unwrap_or(0),
-            ),
+            _ => {
+                let outcome = backend::kernel::launch(kernel.handle(), sizes, shared_bytes, stream, places);
+                (Library::Driver, outcome.err().unwrap_or(0))
+            }
         }
     };
-    if code == 0 {
-        return adapter::end_good_call(&mut record).map_or(Ok(()), |fault| Err(adapter::take_over(fault)));
-    }
-    let mut incident = Incident::of_failed_call(&record, adapter::failure(library, code));
-    incident.shape = Some(Shape::new(sizes[0], sizes[1], shared_bytes as usize));
-    Err(adapter::take_over(incident))
+    let incident = if code == 0 {
+        let Some(found) = call.succeed() else { return Ok(()) };
+        adapter::found_fault(call, found)
+    } else {
+        call.operands.set_shape(0, Shape { grid: sizes[0], block: sizes[1], shared_bytes: shared_bytes as usize });
+        Incident::of_failed_call(call, adapter::failure(library, code))
+    };
+    Err(policy::take_over(call, incident))
 }
 
 /// As the safe layer does for its streams, and the runtime for the null stream.
 fn enter_context(target: &Target) -> backend::DriverResult<()> {
-    match (target.context, target.stream()) {
+    match (target.context(), target.stream()) {
         (Some(own), _) => context::bind(own),
         (None, Some(handle)) if !stream::is_implicit(handle) && context::current() == Ok(0) => {
-            context::bind(stream::context(handle)?)
+            context::bind(context::of_stream(handle)?)
         }
         (None, _) => context::ensure_current(),
     }

@@ -5,12 +5,13 @@
 //! In a function that returns `R`, the attribute turns `cuStreamSynchronize(s);` into this:
 //!
 //! ```text
+//! const __SITES: &Function = &Function { sites: &[("cuStreamSynchronize(s)", line!(), column!(), FLAGS)], .. };
 //! let __path = ReturnPath::<R>::NONE.__or_driver_error().__or_gpucheck_error();   // 1, once for the function
 //! {
-//!     let mut __call = Call::without_drop(&Site { role: Role::Wait, .. });        // 2
-//!     match Returned(cuStreamSynchronize(__call.__stream(s)))                     // 3
+//!     let mut __call = TypedCall::new((__SITES, 0));                              // 2
+//!     match Returned(cuStreamSynchronize(__call.__last_operand(s, 0)))            // 3
 //!         .__read_status_or_warn()                                                // 4
-//!         .check_or_return(&mut *__call, __path)                                  // 5
+//!         .check_or_return(&mut __call, __path)                                   // 5
 //!     {
 //!         Go(value) => value,
 //!         Stop(error) => return __path.carry(error),
@@ -27,13 +28,14 @@
 //! 2. The record is plain data, so a future that holds it stays `Send`. Its type is inferred from step
 //!    5, so it knows before the call whether the value will be a GPU status. If not, it does nothing.
 //!    A call that neither launches, waits nor allocates has no record, and passes its site in step 5.
-//! 3. `__stream` is an identity function with no bound, which recognises a handle by its `TypeId`. After
-//!    the last such note the record begins the call: it lists a launch, or takes a wait's tick.
+//! 3. An operand goes through an identity function with no bound, which recognises its type by `TypeId` and
+//!    stores a word in that slot. The last also begins the call: it lists a launch, or takes a wait's tick.
 //! 4. This picks a reader, again by an inherent method with a fallback. See `checkable`.
-//! 5. The reader finds a failure or none, the record ends, and the policy says whether to leave.
+//! 5. The reader finds a failure or none, the record ends, and the policy says whether to leave. The check stands
+//!    directly around its call, so a failure can still read what the operands point to.
 //!
-//! A call whose error is converted, as in `call.w()?`, also passes `&mut __offer`. That variable is
-//! declared in a block around the whole conversion; see `policy::offer`.
+//! A call whose error is converted, as in `call.w()?`, also passes `&mut __guard`. That variable is
+//! declared once for the function; see `policy::conversion`.
 //!
 //! # Dispatch that leaves inference alone
 //!
@@ -54,7 +56,7 @@
 //! - A scrutinee lives to the end of its statement, which may be past an `.await`. So `Flow` holds an
 //!   `Error`, and never the function's own error, which may not be `Send`.
 //! - `line!()` needs the callee's own span. `Location::caller()` cannot stand in for it: inside a user's
-//!   `#[track_caller]` function it gives the caller, which is how `Site::__with_caller` finds that.
+//!   `#[track_caller]` function it gives the caller, which is how `Function::__with_caller` finds that.
 //! - A user's `impl<T> Ext for T` wins over any method but an inherent one that takes `self`. So the
 //!   others have names that start with `__`.
 //! - A call's `#[cfg]` moves to its wrapper. An emitted `cfg(feature)` would be evaluated in the user's
@@ -64,13 +66,14 @@ pub(crate) mod builder;
 pub(crate) mod call;
 pub(crate) mod checkable;
 pub(crate) mod choice;
+mod ending;
 pub(crate) mod explicit;
+mod facts;
 pub(crate) mod foreign;
 pub(crate) mod kernel;
 mod launcher;
 mod macros;
-pub(crate) mod notes;
-mod question_mark;
+pub(crate) mod question_mark;
 pub(crate) mod reading;
 pub(crate) mod receiver;
 pub(crate) mod return_path;

@@ -1,14 +1,14 @@
-//! Lets `call?` compile in a function that accepts an `Error`, but not cudarc's error.
+//! What the user's `?` gets behind a check, in a function that may accept an `Error` and not cudarc's error.
 //!
-//! The three types here deref to one another, so lookup takes the first whose `__operand` applies. The
+//! For `call?`, three types deref to one another, so lookup takes the first whose `__operand` applies. The
 //! first asks for the very `From` that the bare `?` needs. So an error type that is still being inferred
 //! is not drawn towards cudarc's.
 
-use super::return_path::ReturnPath;
-use crate::adapter;
-use crate::report::{Error, Incident};
-use crate::site::{Origin, Site};
+use super::return_path::{FromGpucheck, ReturnPath};
+use crate::policy::conversion::ConversionGuard;
+use crate::report::Error;
 use crate::status::Status;
+use crate::{adapter, policy};
 use std::marker::PhantomData;
 use std::ops::Deref;
 
@@ -37,10 +37,7 @@ impl<T, E: Status, U, F: From<Error>> AcceptedAsReport<Result<T, E>, Result<U, F
     pub fn __operand(&self, result: Result<T, E>) -> Result<T, Error> {
         match result {
             Ok(value) => Ok(value),
-            Err(status) => {
-                let origin = Origin::caller_of(&Site::BLANK);
-                Err(adapter::take_over(Incident::new(origin, adapter::failure_of(&status))))
-            }
+            Err(status) => Err(policy::converted(adapter::failure_of(&status))),
         }
     }
 }
@@ -67,5 +64,41 @@ impl<V, R> Deref for AcceptedAsReport<V, R> {
     #[inline]
     fn deref(&self) -> &Unchanged {
         &Unchanged
+    }
+}
+
+/// The `call.result()` of a C function. Its error's type is known by then, so one lookup will do.
+pub struct TriedResult<V, Path>(pub V, pub Path);
+
+impl<T, E: Status, R> TriedResult<Result<T, E>, ReturnPath<R, FromGpucheck>> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
+    pub fn __operand(self, guard: &mut ConversionGuard) -> Result<T, Error> {
+        match self.0 {
+            Ok(value) => Ok(value),
+            Err(status) => Err(whole_report(status, std::mem::replace(guard, ConversionGuard::NONE))),
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn whole_report(status: impl Status, guard: ConversionGuard) -> Error {
+    let failure = adapter::failure_of(&status);
+    match guard.take(&failure) {
+        Some(report) => report,
+        None => policy::converted(failure),
+    }
+}
+
+pub trait KeepResult<V> {
+    fn __operand(self, guard: &mut ConversionGuard) -> V;
+}
+
+impl<V, Path> KeepResult<V> for TriedResult<V, Path> {
+    #[inline]
+    fn __operand(self, _: &mut ConversionGuard) -> V {
+        self.0
     }
 }

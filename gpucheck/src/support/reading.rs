@@ -1,14 +1,12 @@
 //! A call's value under the attribute: it gets a reader, and then its check.
 
-use super::call::CallFacts;
 use super::checkable::{AnyResult, Checkable, Opaque, OrCodeOrNothing, Predicate, Statuses};
 use super::choice::ChooseReader;
+use super::facts::CallFacts;
 use super::return_path::{Conversion, ReturnPath};
-use crate::adapter::{self, runtime};
-use crate::policy::offer::Offer;
-use crate::policy::{self, Action};
-use crate::report::{Error, Incident};
-use crate::status::Failure;
+use crate::policy;
+use crate::policy::conversion::ConversionGuard;
+use crate::report::Error;
 use std::marker::PhantomData;
 
 /// Has an inherent method for each reader that can read the value. For the others, lookup goes on to
@@ -69,12 +67,12 @@ impl<V> Returned<V> {
         value: V,
         tag: Tag,
         call: impl CallFacts<V, <V as Checkable<V::Reader>>::IsStatus>,
-        offer: &mut Offer,
+        guard: &mut ConversionGuard,
     ) -> V
     where
         V: ChooseReader<Tag>,
     {
-        Returned(value).read_any(tag).check_converted(call, offer)
+        Returned(value).read_any(tag).check_converted(call, guard)
     }
 }
 
@@ -142,15 +140,16 @@ impl<V: Checkable<Reader>, Reader> Reading<V, Reader> {
     /// Ahead of a conversion, which may take the report.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    pub fn check_converted<Facts: CallFacts<V, V::IsStatus>>(self, call: Facts, offer: &mut Offer) -> V {
+    pub fn check_converted<Facts: CallFacts<V, V::IsStatus>>(self, call: Facts, guard: &mut ConversionGuard) -> V {
         if !Facts::HAS_RECORD && !V::has_failed(&self.0, call.site()) {
             return self.0;
         }
-        if !V::IsStatus::holds(call.site()) {
+        if !V::IsStatus::is_true(call.site()) {
             return self.check(call);
         }
-        let (value, made) = judge_and_offer::<V, Reader, Facts>(self.0, call);
-        *offer = made;
+        let earlier = std::mem::replace(guard, ConversionGuard::NONE);
+        let (value, later) = judge_before_conversion::<V, Reader, Facts>(self.0, call, earlier);
+        std::mem::forget(std::mem::replace(guard, later));
         value
     }
 
@@ -161,10 +160,10 @@ impl<V: Checkable<Reader>, Reader> Reading<V, Reader> {
         self,
         call: impl CallFacts<V, V::IsStatus>,
         path: ReturnPath<R, C>,
-        offer: &mut Offer,
+        guard: &mut ConversionGuard,
     ) -> Flow<V> {
-        if V::IsStatus::holds(call.site()) {
-            Flow::Go(self.check_converted(call, offer))
+        if V::IsStatus::is_true(call.site()) {
+            Flow::Go(self.check_converted(call, guard))
         } else {
             self.check_or_return(call, path)
         }
@@ -177,12 +176,12 @@ impl<V: Checkable<Reader>, Reader> Reading<V, Reader> {
         self,
         call: impl CallFacts<V, V::IsStatus>,
         _: ReturnPath<R, C>,
-        offer: &mut Offer,
+        guard: &mut ConversionGuard,
     ) -> Flow<V> {
         if !C::TAKES_ANY_ERROR {
-            return Flow::Go(self.check_converted(call, offer));
+            return Flow::Go(self.check_converted(call, guard));
         }
-        match take_any_failure::<V, Reader>(self.0, call) {
+        match take_any_failure::<V, Reader, _>(self.0, call) {
             Ok(value) => Flow::Go(value),
             Err(error) => Flow::Stop(error),
         }
@@ -195,74 +194,54 @@ fn judge<V: Checkable<Reader>, Reader, Facts: CallFacts<V, V::IsStatus>>(
     mut value: V,
     call: Facts,
 ) -> (V, Option<Error>) {
-    let incident = find_incident::<V, Reader>(&mut value, call);
-    (value, incident.and_then(apply_policy))
+    let error = call.end::<Reader, _>(&mut value, |call, incident, _| policy::apply(call, incident));
+    (value, error.flatten())
 }
 
+/// The guard goes in and out by value, so that the optimiser sees it stay empty on the good path.
 #[inline(never)]
-fn judge_and_offer<V: Checkable<Reader>, Reader, Facts: CallFacts<V, V::IsStatus>>(
+fn judge_before_conversion<V: Checkable<Reader>, Reader, Facts: CallFacts<V, V::IsStatus>>(
     mut value: V,
     call: Facts,
-) -> (V, Offer) {
-    let site = call.site();
-    let incident = find_incident::<V, Reader>(&mut value, call);
-    let offer = incident.map_or(Offer::NONE, |incident| offer_report(incident, V::failure(&value, site)));
-    (value, offer)
-}
-
-#[inline(always)]
-fn find_incident<V: Checkable<Reader>, Reader>(
-    value: &mut V,
-    call: impl CallFacts<V, V::IsStatus>,
-) -> Option<Box<Incident>> {
-    // The call's own failure comes first: nothing that is found later may replace it.
-    if V::has_failed(value, call.site()) {
-        V::failure(value, call.site()).map(|failure| call.failed(failure))
-    } else {
-        call.succeeded(value).inspect(|incident| V::overwrite(value, &incident.failure))
-    }
-}
-
-fn action_for(incident: &mut Incident) -> Action {
-    let action = Action::for_incident(incident);
-    if action.takes_over() {
-        runtime::clear_last_error(incident);
-    }
-    action
-}
-
-#[cold]
-fn apply_policy(mut incident: Box<Incident>) -> Option<Error> {
-    action_for(&mut incident).carry_out(incident)
-}
-
-/// `in_value` is what the call's value shows, which may only come near the incident's own failure.
-#[cold]
-fn offer_report(mut incident: Box<Incident>, in_value: Option<Failure>) -> Offer {
-    let converted = in_value.unwrap_or_else(|| incident.failure.clone());
-    action_for(&mut incident).offer(incident, &converted)
+    mut guard: ConversionGuard,
+) -> (V, ConversionGuard) {
+    call.end::<Reader, _>(&mut value, |call, incident, value| {
+        policy::apply_before_conversion(call, incident, V::failure(value, call.site()), &mut guard);
+    });
+    (value, guard)
 }
 
 /// For a check that every failure leaves.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub(super) fn take_any_failure<V: Checkable<Reader>, Reader>(
-    value: V,
-    call: impl CallFacts<V, V::IsStatus>,
+pub(super) fn take_any_failure<V: Checkable<Reader>, Reader, Facts: CallFacts<V, V::IsStatus>>(
+    mut value: V,
+    call: Facts,
 ) -> Result<V, Error> {
-    if V::has_failed(&value, call.site()) {
-        return Err(take_failure::<V, Reader>(value, call));
+    if !Facts::HAS_RECORD {
+        return if V::has_failed(&value, call.site()) {
+            Err(take_failure::<V, Reader>(value, call))
+        } else {
+            Ok(value)
+        };
     }
-    match call.succeeded(&value) {
+    match take_failure_of_record::<V, Reader>(&mut value, call) {
         None => Ok(value),
-        Some(incident) => Err(adapter::take_over(incident)),
+        Some(error) => Err(error),
     }
+}
+
+#[inline(never)]
+fn take_failure_of_record<V: Checkable<Reader>, Reader>(
+    value: &mut V,
+    call: impl CallFacts<V, V::IsStatus>,
+) -> Option<Error> {
+    call.end::<Reader, _>(value, |call, incident, _| policy::take_over(call, incident))
 }
 
 #[cold]
 #[inline(never)]
-fn take_failure<V: Checkable<Reader>, Reader>(value: V, call: impl CallFacts<V, V::IsStatus>) -> Error {
-    let failure = V::failure(&value, call.site()).expect("the value has failed");
-    adapter::take_over(call.failed(failure))
+fn take_failure<V: Checkable<Reader>, Reader>(mut value: V, call: impl CallFacts<V, V::IsStatus>) -> Error {
+    take_failure_of_record::<V, Reader>(&mut value, call).expect("the value has failed")
 }
 
 #[cold]

@@ -3,13 +3,17 @@
 //! `Receiver` has inherent methods for cudarc's objects, and derefs to `NotCudarc` for the rest. Each
 //! gives a token, whose type says what may be assumed of the method's arguments.
 
-use super::builder::Builder;
-use super::notes::Notes;
+use super::builder::{self, Arguments};
 use crate::adapter::operands::{self, DeviceBuffer, HostBuffer};
-use crate::adapter::resource::{Event, Resource, SharedStream, Stream, StreamOption};
-use crate::track::CopyDestination;
+use crate::adapter::resource::{Event, Resource, SharedStream};
+use crate::site::Role;
+use crate::track::operands::Kind;
+use crate::track::{Call, Kept};
 use std::ops::Deref;
-use std::sync::Weak;
+
+/// The slots of a copy to the host.
+const DESTINATION: usize = 0;
+const BYTES: usize = 1;
 
 pub struct Receiver<'a, T: ?Sized>(pub &'a T);
 
@@ -21,43 +25,36 @@ pub struct NotCudarc;
 
 impl<T: Resource + ?Sized> Receiver<'_, T> {
     #[inline(never)]
-    pub fn __note(&self, notes: &mut Notes) -> Cudarc {
-        notes.record.is_certain = T::CAN_WAIT;
-        notes.stream_owner = self.0.weak_stream().or(notes.stream_owner.take());
-        notes.module = self.0.weak_module();
-        notes.take_in(self.0.look());
-        notes.noted(Cudarc)
-    }
-
-    #[inline(never)]
-    pub fn __note_launch(&self, notes: &mut Notes, builder: &Builder) -> Cudarc {
-        builder.note_launch(self.0, notes);
+    pub fn __look(&self, call: &mut Call) -> Cudarc {
+        call.is_certain = T::CAN_WAIT;
+        self.0.describe(call);
+        // A method of the user's own may consume its receiver. Nothing is asked about an allocation's stream afterwards.
+        if call.role != Role::Allocate
+            && let Some(owner) = self.0.owner()
+        {
+            call.kept = Some(Kept::Owner(owner));
+        }
         Cudarc
     }
 
-    pub fn __weak_stream(&self) -> Option<Weak<Stream>> {
-        self.0.weak_stream()
-    }
-}
-
-impl<T: Resource<Object = Stream> + StreamOption + ?Sized> Receiver<'_, T> {
     #[inline]
-    pub fn __note_builder(&self, builder: &mut Builder) {
-        builder.stream = Some(self.0.target());
+    pub fn __look_at_builder<const CAPACITY: usize>(&self, call: &mut Call, list: &Arguments<CAPACITY>) -> Cudarc {
+        builder::look_at(self.0, call, list.in_sight());
+        Cudarc
     }
 }
 
 impl<T: SharedStream + ?Sized> Receiver<'_, T> {
     #[inline]
-    pub fn __note_download(&self, notes: &mut Notes) -> Cudarc {
-        self.__note(notes)
+    pub fn __look_before_download(&self, call: &mut Call) -> Cudarc {
+        self.__look(call)
     }
 }
 
 impl<T: Resource<Object = Event> + ?Sized> Receiver<'_, T> {
     #[inline]
-    pub fn __note_event(&self, notes: &mut Notes) -> Cudarc {
-        self.__note(notes)
+    pub fn __look_at_event(&self, call: &mut Call) -> Cudarc {
+        self.__look(call)
     }
 }
 
@@ -72,58 +69,53 @@ impl<T: ?Sized> Deref for Receiver<'_, T> {
 
 impl Cudarc {
     /// The source of a copy into a new `Vec`.
-    pub fn __source<'a, T, Buffer: DeviceBuffer<T>>(self, buffer: &'a Buffer, notes: &mut Notes) -> &'a Buffer {
-        (notes.record.bytes, notes.record.destination) = (Some(buffer.num_bytes()), CopyDestination::WaitedFor);
-        notes.noted(buffer)
+    pub fn __source<'a, T, Buffer: DeviceBuffer<T>>(self, buffer: &'a Buffer, call: &mut Call) -> &'a Buffer {
+        call.operands.set(DESTINATION, Kind::NewVec, 0);
+        call.operands.set(BYTES, Kind::Integer, buffer.num_bytes() as u64);
+        buffer
     }
 
     pub fn __destination<'a, T, Buffer: HostBuffer<T> + ?Sized>(
         self,
         buffer: &'a mut Buffer,
-        notes: &mut Notes,
+        call: &mut Call,
     ) -> &'a mut Buffer {
-        notes.record.bytes = Some(buffer.len().saturating_mul(size_of::<T>()));
-        notes.record.destination = operands::host_destination(buffer);
-        notes.noted(buffer)
+        if let Some(address) = operands::host_address(buffer) {
+            call.operands.set(DESTINATION, Kind::Pointer, address as u64);
+        }
+        call.operands.set(BYTES, Kind::Integer, buffer.len().saturating_mul(size_of::<T>()) as u64);
+        buffer
     }
 }
 
 impl NotCudarc {
     #[inline]
-    pub fn __note(&self, notes: &mut Notes) -> Self {
-        notes.noted(Self)
+    pub fn __look(&self, _: &mut Call) -> Self {
+        Self
     }
 
     #[inline]
-    pub fn __note_launch(&self, notes: &mut Notes, _: &Builder) -> Self {
-        notes.noted(Self)
+    pub fn __look_at_builder<const CAPACITY: usize>(&self, _: &mut Call, _: &Arguments<CAPACITY>) -> Self {
+        Self
     }
 
     #[inline]
-    pub fn __note_download(&self, notes: &mut Notes) -> Self {
-        notes.noted(Self)
+    pub fn __look_before_download(&self, _: &mut Call) -> Self {
+        Self
     }
 
     #[inline]
-    pub fn __note_event(&self, notes: &mut Notes) -> Self {
-        notes.noted(Self)
+    pub fn __look_at_event(&self, _: &mut Call) -> Self {
+        Self
     }
 
     #[inline]
-    pub fn __note_builder(&self, _: &mut Builder) {}
-
-    #[inline]
-    pub fn __weak_stream(&self) -> Option<Weak<Stream>> {
-        None
+    pub fn __source<T>(self, argument: T, _: &mut Call) -> T {
+        argument
     }
 
     #[inline]
-    pub fn __source<T>(self, argument: T, notes: &mut Notes) -> T {
-        notes.noted(argument)
-    }
-
-    #[inline]
-    pub fn __destination<T>(self, argument: T, notes: &mut Notes) -> T {
-        notes.noted(argument)
+    pub fn __destination<T>(self, argument: T, _: &mut Call) -> T {
+        argument
     }
 }

@@ -6,7 +6,7 @@
 
 use crate::adapter;
 use crate::adapter::bindings::{Binding, errors};
-use crate::policy::offer::Offer;
+use crate::policy::conversion::ConversionGuard;
 use crate::report::Error;
 use std::marker::PhantomData;
 
@@ -133,7 +133,7 @@ impl<T, F: From<Error>> Conversion<Result<T, F>> for FromGpucheck {
 
 impl<E: Binding, Next> FromCudarc<E, Next> {
     fn is_own(error: &Error) -> bool {
-        error.library() == Some(E::LIBRARY) || error.report().origin.site.library == E::LIBRARY
+        error.library() == Some(E::LIBRARY) || error.report().origin.site.library() == E::LIBRARY
     }
 }
 
@@ -148,7 +148,7 @@ impl<T, F: From<E>, E: Binding, Next: Conversion<Result<T, F>>> Conversion<Resul
         match &error.report().failure {
             Some(failure) if Self::is_own(&error) => {
                 let nearest = E::nearest(failure);
-                let _offer = Offer::new(error.clone(), &adapter::failure_of(&nearest), true);
+                let _guard = ConversionGuard::new(error.clone(), &adapter::failure_of(&nearest), true);
                 Err(nearest.into())
             }
             _ => Next::convert(error),

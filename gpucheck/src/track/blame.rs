@@ -1,10 +1,14 @@
 //! What can be said about a fault's cause.
 
-use super::pending::{FaultPlace, PENDING};
-use super::{Candidate, Suspect, breadcrumbs, sync_check};
-use crate::settings::{BlameMode, SETTINGS};
+use super::breadcrumbs::{self, Candidate};
+use super::place::FaultPlace;
+use super::progress::Tick;
+use super::suspect::Suspect;
+use super::{slots, sync_check};
+use crate::settings::BlameMode;
 use crate::site::Origin;
 use crate::status::code;
+use crate::thread::this_thread;
 
 /// When a fault came, relative to the launch that met it.
 pub(crate) enum Timing {
@@ -14,6 +18,12 @@ pub(crate) enum Timing {
     During(Suspect),
     /// The launch waited for its own kernel, as all earlier ones had for theirs.
     Blocking(Suspect),
+}
+
+/// A fault that `sync-check` met behind a launch.
+pub(crate) struct FoundFault {
+    pub code: i32,
+    pub timing: Timing,
 }
 
 #[derive(Clone)]
@@ -56,15 +66,18 @@ impl Blame {
 
     /// It calls nothing in the driver.
     pub(crate) fn find(fault: Option<i32>, timing: Timing, place: FaultPlace) -> Self {
-        let mode = SETTINGS.blame_mode_on(place.platform);
+        let mode = place.platform.backend().blame_mode();
         let could_be = |launch: &Suspect| !(launch.runs_no_kernel && fault == Some(code::ASSERT));
         let timing = match timing {
             Timing::During(launch) if !could_be(&launch) => Timing::Unknown,
             timing => timing,
         };
         breadcrumbs::clear_launches_ahead_of_marks();
-        // In this order, since a launch is marked before it leaves the list.
-        let mut unfinished = PENDING.suspects(place, &timing);
+        // A launch that met its own fault has no rival in itself, or in the wrappers that it stands in.
+        let has_own_fault = matches!(timing, Timing::During(_) | Timing::Blocking(_));
+        let until = if matches!(timing, Timing::Blocking(_)) { Tick::START } else { Tick::END };
+        // The list is read before the marks, since a launch is marked before it leaves the list.
+        let mut unfinished = slots::unfinished(place, until, |thread| !has_own_fault || thread != this_thread());
         unfinished.retain(could_be);
         // Under `sync-check`, marks serve only the watchdog, and their launches stay listed.
         let mut candidates =

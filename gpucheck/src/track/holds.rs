@@ -4,9 +4,9 @@
 //! An event behind the wait tells when it is over. The stream itself cannot be asked later, since it
 //! may be gone by then.
 
-use super::Target;
-use super::pending::{PENDING, Tick};
+use super::progress::{self, Tick};
 use super::queue::{self, QueueId};
+use super::target::Target;
 use crate::backend::{ContextGuard, Handle, context, event};
 use crate::lock::lock;
 use crate::status::code;
@@ -51,9 +51,9 @@ impl Hold {
     fn is_over(&self, queue: QueueId, context: Handle) -> bool {
         match *self {
             Self::UntilEvent(event, tick) => {
-                event::query(event).inspect(|()| PENDING.finish_stream(queue, tick)) != Err(code::NOT_READY)
+                event::query(event).inspect(|()| progress::finish_stream(queue, tick)) != Err(code::NOT_READY)
             }
-            Self::Assumed(tick, since) => since.elapsed() > RECENT || PENDING.has_context_finished(context, tick),
+            Self::Assumed(tick, since) => since.elapsed() > RECENT || progress::has_context_finished(context, tick),
         }
     }
 
@@ -66,8 +66,8 @@ impl Hold {
 
 /// A context of HIP's has no id, so its holds are all assumed.
 fn enter_context(target: &Target) -> Option<(Option<ContextGuard>, ContextKey)> {
-    let context = Some(queue::context_of(target)).filter(|&context| context != 0)?;
-    let guard = target.platform.enter(Some(context)).ok()?;
+    let context = Some(target.context_or_current()).filter(|&context| context != 0)?;
+    let guard = target.backend().enter(Some(context)).ok()?;
     let id = guard.as_ref().and_then(|_| context::id(context).ok());
     Some((guard, (context, id)))
 }
@@ -76,7 +76,7 @@ fn enter_context(target: &Target) -> Option<(Option<ContextGuard>, ContextKey)> 
 pub(super) fn add(queue: QueueId, target: &Target) {
     let Some((_guard, key @ (_, context_id))) = enter_context(target) else { return };
     let stream = target.stream().filter(|_| context_id.is_some() && queue::is_capturing(target) == Ok(false));
-    let (tick, now) = (PENDING.tick(), Instant::now());
+    let (tick, now) = (Tick::next(), Instant::now());
     let event = stream.and_then(|stream| event::behind(stream).ok());
     let hold = event.map_or(Hold::Assumed(tick, now), |event| Hold::UntilEvent(event, tick));
     let mut all = lock(&HOLDS);

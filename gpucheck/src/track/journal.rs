@@ -22,17 +22,22 @@ fn path() -> Option<PathBuf> {
     Some(SETTINGS.dump_folder.as_ref()?.join(format!("{}.{}.launches", process::host()?, std::process::id())))
 }
 
-pub(super) fn note(launch: &LaunchKey, kernel: Option<&str>) {
-    if SETTINGS.dump_folder.is_none() || launch.runs_no_kernel {
+/// For each new slot.
+pub(super) fn note(launch: &LaunchKey, queue: &QueueInfo) {
+    if SETTINGS.dump_folder.is_some() {
+        keep_context(queue);
+        if !launch.runs_no_kernel {
+            write_once(launch.origin, &launch.kernel.as_deref().unwrap_or_default().to_string_lossy());
+        }
+    }
+}
+
+fn write_once(origin: Origin, kernel: &str) {
+    let mut written = lock(&WRITTEN);
+    if !written.entry(origin).or_default().insert(kernel.into()) {
         return;
     }
-    let (origin, kernel, mut written) = (launch.origin, kernel.unwrap_or_default(), lock(&WRITTEN));
-    let kernels = written.entry(origin).or_default();
-    if kernels.contains(kernel) {
-        return;
-    }
-    kernels.insert(kernel.into());
-    let function = origin.site.function().map(|function| format!(", in {function}")).unwrap_or_default();
+    let function = origin.site.function.name().map(|function| format!(", in {function}")).unwrap_or_default();
     let caller = origin.caller().map(|caller| format!(", called from {caller}")).unwrap_or_default();
     let line = format!("{kernel}\t{}{function}{caller}\n", origin.location());
     if let Some(path) = path() {
@@ -41,8 +46,8 @@ pub(super) fn note(launch: &LaunchKey, kernel: Option<&str>) {
 }
 
 /// The driver deadlocks if a context is destroyed just as a kernel of it has faulted, and no sync need have shown that.
-pub(super) fn keep_context(queue: &QueueInfo) {
-    if let Some(device) = queue.device.filter(|_| SETTINGS.dump_folder.is_some() && queue.platform == Platform::Cuda) {
+fn keep_context(queue: &QueueInfo) {
+    if let (Platform::Cuda, Some(device)) = (queue.platform, queue.device) {
         context::keep_primary(device);
     }
 }

@@ -1,25 +1,30 @@
-//! The kernel that a call launches, and its name.
+//! The kernel that a call launches, and what the driver tells of it.
 //!
-//! The name is asked for at each launch: after a fault the driver no longer says, and a handle may
-//! come back for another kernel.
+//! A name is asked for ahead of the launch, since after a fault the driver no longer says. It is compared at each
+//! launch, since a handle may come back for another kernel.
 
+use super::arguments::Parameters;
 use crate::backend::kernel::KernelHandle;
-use crate::backend::{Handle, context, hip};
-use crate::lock::shard_of;
+use crate::backend::{ContextGuard, Handle, context, hip, log, runtime};
+use crate::bounded::BoundedMap;
+use crate::lock::lock;
 use crate::settings::SETTINGS;
+use crate::status::code;
 use cpp_demangle::{DemangleOptions, Symbol};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::ffi::{CStr, CString};
+use std::sync::{Arc, Mutex, OnceLock};
 
-const KNOWN_HANDLES: usize = 1024;
+/// Programs that compile kernels as they run make new ones without end.
+static KNOWN: Mutex<BoundedMap<Handle, Arc<KnownKernel>, 4096>> = Mutex::new(BoundedMap::new());
 
 #[derive(Clone, Copy, Debug)]
 pub enum Kernel {
     Function(Handle),
     /// A raw launch of the driver's takes a function or a library's kernel.
     OfDriver(Handle),
-    /// One of the runtime's also takes a host symbol. With it goes the way to the driver's handle.
-    OfRuntime(Handle, fn(Handle) -> Option<Handle>),
-    /// A `hipFunction_t`, or else a host symbol. It has a name only once its launch has succeeded.
+    /// A raw launch of the runtime's also takes a host symbol.
+    OfRuntime(Handle),
+    /// A `hipFunction_t`, or else a host symbol. HIP may be asked about it only once its launch has succeeded.
     OfHip {
         handle: Handle,
         is_module_function: bool,
@@ -28,72 +33,109 @@ pub enum Kernel {
     Graph(Handle),
 }
 
-/// Some of the handles that were found to be of one kind. A handle's kind shows only by the questions
-/// that are refused, and each refusal is slow and goes into the driver's log.
-struct KnownHandles([AtomicUsize; KNOWN_HANDLES]);
-
-static LIBRARY_KERNELS: KnownHandles = KnownHandles::new();
-static NOT_SYMBOLS: KnownHandles = KnownHandles::new();
-
-impl KnownHandles {
-    const fn new() -> Self {
-        Self([const { AtomicUsize::new(0) }; KNOWN_HANDLES])
-    }
-
-    fn slot(&self, handle: Handle) -> &AtomicUsize {
-        &self.0[shard_of(handle as u64, self.0.len())]
-    }
-
-    fn contains(&self, handle: Handle) -> bool {
-        self.slot(handle).load(Relaxed) == handle
-    }
-
-    fn insert(&self, handle: Handle) {
-        self.slot(handle).store(handle, Relaxed);
-    }
+pub(super) struct KnownKernel {
+    /// As it stands in the module.
+    pub name: Arc<CStr>,
+    /// The kind of a handle shows only by the questions that are refused, which is slow and is logged. A host symbol
+    /// and a kernel of HIP's have none.
+    handle: Option<KernelHandle>,
+    /// `None` inside if the driver cannot say.
+    parameters: OnceLock<Option<Parameters>>,
 }
 
 impl Kernel {
-    /// `read` gets the name as it stands in the module.
-    pub(crate) fn name<T>(self, read: impl Fn(&str) -> T) -> Option<T> {
+    #[inline]
+    pub(crate) fn handle(self) -> Handle {
         match self {
-            Self::OfHip { handle, is_module_function } => hip::kernel_name(handle, is_module_function, read),
-            _ => self.look_up(|_, name| read(name)),
+            Self::Function(handle)
+            | Self::OfDriver(handle)
+            | Self::OfRuntime(handle)
+            | Self::OfHip { handle, .. }
+            | Self::Graph(handle) => handle,
         }
     }
 
-    /// As `name`, with the handle that the driver knows it by.
-    pub(crate) fn look_up<T>(self, read: impl Fn(KernelHandle, &str) -> T) -> Option<T> {
+    /// The handle that CUDA's driver knows it by, and its name.
+    pub(crate) fn look_up(self) -> Option<(KernelHandle, CString)> {
+        if !self.may_ask() {
+            return None;
+        }
+        let named = |handle: KernelHandle| Some((handle, handle.name()?));
+        let either_kind =
+            |handle: Handle| named(KernelHandle::Function(handle)).or_else(|| named(KernelHandle::InLibrary(handle)));
         match self {
-            Self::Graph(_) | Self::OfHip { .. } => None,
-            // The sanitizer counts each refusal as an error of the program's.
-            Self::Function(_) if SETTINGS.is_sanitized && context::current().unwrap_or(0) == 0 => None,
-            Self::Function(handle) => look_up_as(KernelHandle::Function(handle), &read),
-            _ if SETTINGS.is_sanitized => None,
-            Self::OfDriver(handle) => look_up_either_kind(handle, &read),
-            Self::OfRuntime(handle, _) if NOT_SYMBOLS.contains(handle) => look_up_either_kind(handle, &read),
-            Self::OfRuntime(handle, to_driver_handle) => {
-                let driver_handle = to_driver_handle(handle)?;
-                let found = look_up_either_kind(driver_handle, &read)?;
-                if driver_handle == handle {
-                    NOT_SYMBOLS.insert(handle);
-                }
-                Some(found)
+            Self::Function(handle) => named(KernelHandle::Function(handle)),
+            Self::OfDriver(handle) => either_kind(handle),
+            Self::OfRuntime(handle) => either_kind(runtime::driver_function(handle)?),
+            Self::OfHip { .. } | Self::Graph(_) => None,
+        }
+    }
+
+    /// The sanitizer counts each refused question as an error of the program's.
+    #[inline]
+    fn may_ask(self) -> bool {
+        !SETTINGS.is_sanitized || (matches!(self, Self::Function(_)) && context::current().is_ok_and(|own| own != 0))
+    }
+
+    /// `context` is the kernel's, if that may not be current.
+    #[cold]
+    pub(super) fn identify(self, context: Option<Handle>) -> Option<Arc<KnownKernel>> {
+        let known = lock(&KNOWN).get(self.handle()).cloned();
+        if let Some(known) = known.filter(|known| known.is(self)) {
+            return Some(known);
+        }
+        let (handle, name) = match self {
+            Self::Graph(_) => return None,
+            Self::OfHip { handle, is_module_function } => {
+                (None, hip::kernel_name(handle, is_module_function, CStr::to_owned)?)
             }
+            _ => {
+                // A refused question from before the listener started would be taken for the program's.
+                log::listen();
+                let _guard = context.and_then(|_| ContextGuard::enter(context).ok());
+                let (found, name) = self.look_up()?;
+                let (KernelHandle::Function(handle) | KernelHandle::InLibrary(handle)) = found;
+                ((handle == self.handle()).then_some(found), name)
+            }
+        };
+        let new = Arc::new(KnownKernel { name: name.into(), handle, parameters: OnceLock::new() });
+        lock(&KNOWN).insert(self.handle(), new.clone());
+        Some(new)
+    }
+
+    /// Asks the driver anew. The outer `None` is a refusal that may pass.
+    #[cold]
+    pub(super) fn ask_for_parameters(self, context: Option<Handle>) -> Option<Option<Parameters>> {
+        let _guard = ContextGuard::enter(context).ok()?;
+        match Parameters::ask(self.look_up()?.0) {
+            Err(code::NOT_SUPPORTED) => Some(None),
+            answer => answer.ok().map(Some),
         }
     }
 }
 
-fn look_up_as<T>(kernel: KernelHandle, read: &impl Fn(KernelHandle, &str) -> T) -> Option<T> {
-    kernel.name(|name| read(kernel, name))
-}
+impl KnownKernel {
+    /// Whether a kernel with the same handle still has this name.
+    #[inline]
+    pub(super) fn is(&self, kernel: Kernel) -> bool {
+        match (self.handle, kernel) {
+            (Some(handle), _) => kernel.may_ask() && handle.has_name(&self.name),
+            (None, Kernel::OfHip { handle, is_module_function }) => {
+                hip::kernel_name(handle, is_module_function, |name| *name == *self.name) == Some(true)
+            }
+            // A host symbol stays with its kernel.
+            (None, _) => matches!(kernel, Kernel::OfRuntime(_)),
+        }
+    }
 
-fn look_up_either_kind<T>(handle: Handle, read: &impl Fn(KernelHandle, &str) -> T) -> Option<T> {
-    let as_function = || look_up_as(KernelHandle::Function(handle), read);
-    let as_kernel = || look_up_as(KernelHandle::InLibrary(handle), read);
-    match LIBRARY_KERNELS.contains(handle) {
-        true => as_kernel().or_else(as_function),
-        false => as_function().or_else(|| as_kernel().inspect(|_| LIBRARY_KERNELS.insert(handle))),
+    /// Those that the kernel had when it was first asked. An unloaded kernel's handle and name may both come back, so
+    /// the driver must be asked again before any alarm.
+    #[inline]
+    pub(super) fn parameters(&self, kernel: Kernel, context: Option<Handle>) -> Option<&Parameters> {
+        if self.parameters.get().is_none() {
+            let _ = self.parameters.set(kernel.ask_for_parameters(context)?);
+        }
+        self.parameters.get()?.as_ref()
     }
 }
 

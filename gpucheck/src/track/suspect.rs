@@ -1,10 +1,13 @@
 //! Launches that may be to blame.
 
-use super::captures::Captured;
 use super::kernel::demangled;
-use crate::site::{Location, Origin};
+use crate::location::Location;
+use crate::site::Origin;
+use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
+use std::ffi::CStr;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 /// What tells one kind of launch from another.
@@ -12,16 +15,31 @@ use std::sync::Arc;
 pub(super) struct LaunchKey {
     pub origin: Origin,
     /// As it stands in the module.
-    pub kernel: Option<Arc<str>>,
+    pub kernel: Option<Arc<CStr>>,
     /// For a graph's replay.
     pub captured: Option<Arc<Captured>>,
-    /// It is known to be a copy, a fill or a wait.
+    /// The launch is known to be a copy, a fill or a wait.
     pub runs_no_kernel: bool,
 }
 
-impl LaunchKey {
-    pub(super) fn at(origin: Origin) -> Self {
-        Self { origin, kernel: None, captured: None, runs_no_kernel: false }
+/// The launches that went into one graph.
+pub(super) struct Captured {
+    /// The driver's id for the capture, which is never used again.
+    pub id: u64,
+    pub counts: FxHashMap<LaunchKey, u64>,
+}
+
+impl PartialEq for Captured {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Eq for Captured {}
+
+impl Hash for Captured {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.id.hash(hasher);
     }
 }
 
@@ -39,12 +57,12 @@ pub struct Suspect {
 
 impl Suspect {
     pub(super) fn new(key: &LaunchKey, count: u64) -> Self {
-        let captured = key.captured.as_deref().map(Captured::launches).unwrap_or_default();
+        let in_graph = key.captured.iter().flat_map(|captured| &captured.counts);
         Self {
             origin: key.origin,
-            kernel: key.kernel.as_deref().map(demangled),
+            kernel: key.kernel.as_deref().map(|name| demangled(&name.to_string_lossy())),
             count,
-            captured,
+            captured: Self::merged(in_graph.map(|(key, &count)| Self::new(key, count)).collect::<Vec<_>>()),
             runs_no_kernel: key.runs_no_kernel,
         }
     }
@@ -80,7 +98,7 @@ impl Suspect {
     /// The launch as written, or a helper's name.
     #[must_use]
     pub fn call(&self) -> &str {
-        self.origin.site.call
+        self.origin.site.call()
     }
 
     /// The kernel's name, demangled. A copy, a graph, a library's routine or a foreign launcher has none.
@@ -89,7 +107,7 @@ impl Suspect {
         self.kernel.as_deref()
     }
 
-    /// How many launches these are.
+    /// How many launches these are. After a wait that covered only some of them, it may count those too.
     #[must_use]
     pub fn count(&self) -> u64 {
         self.count

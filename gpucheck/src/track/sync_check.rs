@@ -3,9 +3,9 @@
 //! It polls where a program would block. A stream may be waiting for the very thread that waits for
 //! it, through work that gpucheck never saw, and only a wait that can give up is safe against that.
 
-use super::Target;
 use super::holds::{self, Held};
-use super::queue::{self, QueueId};
+use super::queue::QueueId;
+use super::target::Target;
 use crate::backend::{DriverResult, Handle, stream};
 use crate::lock::lock;
 use crate::settings::SETTINGS;
@@ -33,13 +33,14 @@ pub(super) fn wait(queue: QueueId, target: &Target, on_stall: impl FnOnce(Durati
     let stream = target.stream().unwrap_or(stream::NULL);
     // The null stream refuses every question while a blocking stream captures, and the sanitizer counts that.
     let may_be_refused = target.stream().is_none() && SETTINGS.is_sanitized;
-    if may_be_refused || (stream::is_implicit(stream) && queue::context_of(target) == 0) {
+    if may_be_refused || (stream::is_implicit(stream) && target.context_or_current() == 0) {
         return Waited::Skipped;
     }
-    let Ok(_guard) = target.platform.enter(target.context.filter(|_| stream::is_implicit(stream))) else {
+    let context = if stream::is_implicit(stream) { target.context() } else { None };
+    let Ok(_guard) = target.backend().enter(context) else {
         return Waited::Skipped;
     };
-    match target.platform.is_capturing(stream) {
+    match target.backend().is_capturing(stream) {
         Ok(true) => Ok(Waited::Capturing),
         Ok(false) => poll(stream, queue, target, on_stall),
         Err(code) => Err(code),
@@ -56,7 +57,7 @@ fn poll(
 ) -> DriverResult<Waited> {
     let (mut began, mut on_stall) = (None, Some(on_stall));
     loop {
-        match target.platform.query(stream) {
+        match target.backend().query(stream) {
             Err(code::NOT_READY) => {}
             outcome => return outcome.inspect(|()| holds::remove(queue, target)).map(|()| Waited::Idle),
         }

@@ -1,55 +1,93 @@
 //! Where a call's work goes, as far as the call shows it.
 
-use crate::backend::{Handle, stream};
+use crate::backend::{Backend, Handle, stream};
 use crate::status::Platform;
 
 /// What a call acts on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scope {
     Unknown,
-    /// The driver may be asked about this handle.
-    Stream(Handle),
+    Stream,
     WholeContext,
 }
 
+/// Every tracked call has one in its caller's frame, so it is kept to three words.
 #[derive(Clone, Copy, Debug)]
 pub struct Target {
     pub(crate) platform: Platform,
     pub(crate) scope: Scope,
-    /// `None` leaves it to the stream, or else to the thread's current one.
-    pub(crate) context: Option<Handle>,
-    pub(crate) device: Option<usize>,
+    device: Option<u16>,
+    stream: Handle,
+    /// 0 leaves it to the stream, or else to the thread's current one.
+    context: Handle,
 }
 
 impl Target {
     pub(crate) const UNKNOWN: Self =
-        Self { platform: Platform::Cuda, scope: Scope::Unknown, context: None, device: None };
+        Self { platform: Platform::Cuda, scope: Scope::Unknown, device: None, stream: stream::NULL, context: 0 };
     pub(crate) const CURRENT_CONTEXT: Self = Self { scope: Scope::WholeContext, ..Self::UNKNOWN };
 
     #[inline]
     pub(crate) fn raw_stream(handle: Handle) -> Self {
-        Self { scope: Scope::Stream(if handle == stream::LEGACY { stream::NULL } else { handle }), ..Self::UNKNOWN }
+        let stream = if handle == stream::LEGACY { stream::NULL } else { handle };
+        Self { scope: Scope::Stream, stream, ..Self::UNKNOWN }
     }
 
+    #[inline]
+    pub(crate) fn on(self, platform: Platform) -> Self {
+        Self { platform, ..self }
+    }
+
+    #[inline]
+    pub(crate) fn in_context(self, context: Handle) -> Self {
+        Self { context, ..self }
+    }
+
+    #[inline]
+    pub(crate) fn on_device(self, device: Option<usize>) -> Self {
+        Self { device: device.and_then(|ordinal| ordinal.try_into().ok()), ..self }
+    }
+
+    #[inline]
+    pub(crate) fn backend(&self) -> &'static dyn Backend {
+        self.platform.backend()
+    }
+
+    /// The driver may be asked about this handle.
+    #[inline]
     pub(crate) fn stream(&self) -> Option<Handle> {
-        match self.scope {
-            Scope::Stream(handle) => Some(handle),
-            Scope::Unknown | Scope::WholeContext => None,
-        }
+        (self.scope == Scope::Stream).then_some(self.stream)
+    }
+
+    #[inline]
+    pub(crate) fn context(&self) -> Option<Handle> {
+        (self.context != 0).then_some(self.context)
+    }
+
+    #[inline]
+    pub(crate) fn device(&self) -> Option<usize> {
+        self.device.map(usize::from)
+    }
+
+    /// 0 if there is none.
+    #[inline]
+    pub(crate) fn context_or_current(&self) -> Handle {
+        self.context().unwrap_or_else(|| self.backend().current_context())
     }
 
     /// Its own, or else its stream's, or else the current context's.
+    #[inline]
     pub(crate) fn ask_device(mut self) -> Option<usize> {
-        self.device.or_else(|| {
+        self.device().or_else(|| {
             self.locate();
-            self.platform.device_of(self.context)
+            self.backend().device_of(self.context())
         })
     }
 
     /// Asks the driver whose stream this is. After a fault it no longer answers.
     pub(crate) fn locate(&mut self) {
-        if self.context.is_none() {
-            self.context = self.stream().and_then(|handle| self.platform.context_of(handle).ok());
+        if let (0, Some(stream)) = (self.context, self.stream()) {
+            self.context = self.backend().context_of(stream).unwrap_or(0);
         }
     }
 }

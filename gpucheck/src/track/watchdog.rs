@@ -3,14 +3,15 @@
 //! It calls nothing in the driver, and takes no lock that is held across such a call. So it works while
 //! every other thread is blocked.
 
+use super::blame::Verdict;
 use super::breadcrumbs::{self, MarkedStream};
-use super::pending::{FaultPlace, PENDING, Tick};
-use super::queue::this_thread;
+use super::place::FaultPlace;
+use super::progress::Tick;
 use super::stall::{self, Stall};
-use super::suspect::LaunchKey;
-use super::{Suspect, Verdict};
+use super::suspect::{LaunchKey, Suspect};
 use crate::backend::process;
 use crate::lock::lock;
+use crate::thread::this_thread;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -40,7 +41,7 @@ struct BlockingCall {
 static BLOCKING_CALLS: Mutex<FxHashMap<u64, BlockingCall>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
 pub(super) fn begin_blocking_call(key: LaunchKey, place: FaultPlace) {
-    let call = BlockingCall { key, place, began: PENDING.tick(), since: Instant::now() };
+    let call = BlockingCall { key, place, began: Tick::next(), since: Instant::now() };
     lock(&BLOCKING_CALLS).insert(this_thread(), call);
 }
 
@@ -48,7 +49,7 @@ pub(super) fn end_blocking_call() {
     lock(&BLOCKING_CALLS).remove(&this_thread());
 }
 
-pub(super) fn start(limit: Duration) {
+pub(crate) fn start(limit: Duration) {
     process::keep_loaded(watch as *const _);
     if let Err(error) = std::thread::Builder::new().name("gpucheck-watchdog".into()).spawn(move || watch(limit)) {
         let _ = writeln!(std::io::stderr(), "gpucheck: the watchdog could not start: {error}");

@@ -55,3 +55,11 @@ pub fn warnings(folder: &Path, arguments: &[&str]) -> Vec<String> {
     warnings.dedup();
     warnings
 }
+
+/// Those in its folders too.
+pub fn files_in(path: &Path) -> Vec<PathBuf> {
+    match std::fs::read_dir(path) {
+        Ok(entries) => entries.flat_map(|entry| files_in(&entry.unwrap().path())).collect(),
+        Err(_) => vec![path.to_owned()],
+    }
+}

@@ -1,8 +1,7 @@
 //! HIP's entry points, in the library that the process has.
 
-use crate::backend::ffi::{directly, entry_points, look_up};
+use crate::backend::ffi::{DriverResult, Handle, directly, entry_points, look_up};
 use crate::backend::loader::hip;
-use crate::backend::{DriverResult, Handle};
 use crate::status::code;
 use std::ffi::{c_char, c_int, c_uint};
 

@@ -5,18 +5,19 @@
 //! overwrite it is asked on another thread.
 
 use super::ffi;
-use crate::backend::{DriverResult, output, stream};
+use crate::backend::ffi::{DriverResult, output};
+use crate::backend::stream;
 use crate::status::code;
 use std::sync::LazyLock;
 
 /// `None` without HIP.
-pub(crate) fn peek() -> Option<i32> {
+pub(super) fn peek() -> Option<i32> {
     crate::backend::loader::hip()?;
     // SAFETY: no arguments.
     Some(unsafe { ffi::hipPeekAtLastError() }.err().unwrap_or(0))
 }
 
-pub(crate) fn clear() {
+pub(super) fn clear() {
     // SAFETY: no arguments.
     let _ = unsafe { ffi::hipGetLastError() };
 }
@@ -36,7 +37,7 @@ fn outlasts_success() -> bool {
 }
 
 /// For a question that may well fail. It must not be about this thread's own stream.
-pub(crate) fn spare<T: Send>(question: impl FnOnce() -> DriverResult<T> + Send) -> DriverResult<T> {
+pub(super) fn spare<T: Send>(question: impl FnOnce() -> DriverResult<T> + Send) -> DriverResult<T> {
     if is_waiting() { on_another_thread(question) } else { cleaning_up(question) }
 }
 

@@ -1,10 +1,11 @@
 //! The few recent failures, of any thread, that may explain a later one.
 
-use super::{LoggedFailure, Position};
-use crate::backend::process;
+use super::history::Position;
+use super::parse::LoggedFailure;
 use crate::lock::lock;
 use crate::site::Origin;
 use crate::status::code;
+use crate::thread::this_thread;
 use std::sync::Mutex;
 
 const MOST_KEPT: usize = 4;
@@ -55,32 +56,33 @@ pub(super) fn note(logged: &LoggedFailure, thread: Option<u64>, position: Positi
     }
 }
 
-/// Which of this thread's failures are a checked call's.
+/// Which of this thread's failures happened in a checked call.
 #[derive(Clone, Copy)]
-pub(crate) enum Claim {
+pub(crate) enum CallsFailures {
     Since(Position),
     LatestWith(i32),
 }
 
-/// Gives them the call's place. If the program does not go on past them, they are no longer ignored ones.
-pub(crate) fn claim(claim: Claim, origin: Origin, goes_on: bool) {
+/// Gives those failures the call's place. If the program does not go on past them, they are no longer ignored ones.
+pub(crate) fn attribute(which: CallsFailures, origin: Origin, goes_on: bool) {
     let recent = &mut *lock(&RECENT);
-    claim_in(&mut recent.capture_breakers, claim, origin, true);
-    claim_in(&mut recent.ignored, claim, origin, goes_on);
+    attribute_in(&mut recent.capture_breakers, which, origin, true);
+    attribute_in(&mut recent.ignored, which, origin, goes_on);
 }
 
-fn claim_in(failures: &mut Vec<RecentFailure>, claim: Claim, origin: Origin, stays: bool) {
-    let is_open = |failure: &RecentFailure| failure.origin.is_none() && failure.thread == process::thread_tag();
-    let is_claimed = |failure: &RecentFailure| match claim {
-        Claim::Since(start) => is_open(failure) && failure.position > start,
-        Claim::LatestWith(code) => is_open(failure) && failure.code == code,
+fn attribute_in(failures: &mut Vec<RecentFailure>, which: CallsFailures, origin: Origin, stays: bool) {
+    let is_open = |failure: &RecentFailure| failure.origin.is_none() && failure.thread == Some(this_thread());
+    let is_the_calls = |failure: &RecentFailure| match which {
+        CallsFailures::Since(start) => is_open(failure) && failure.position > start,
+        CallsFailures::LatestWith(code) => is_open(failure) && failure.code == code,
     };
-    while let Some(index) = failures.iter().rposition(is_claimed) {
-        match stays {
-            true => failures[index].origin = Some(origin),
-            false => drop(failures.remove(index)),
+    while let Some(index) = failures.iter().rposition(is_the_calls) {
+        if stays {
+            failures[index].origin = Some(origin);
+        } else {
+            failures.remove(index);
         }
-        if let Claim::LatestWith(_) = claim {
+        if let CallsFailures::LatestWith(_) = which {
             break;
         }
     }

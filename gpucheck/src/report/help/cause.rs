@@ -1,15 +1,15 @@
 //! Advice for what gpucheck itself has found.
 
 use crate::report::cause::pointers::{Operand, Problem};
-use crate::report::subject::Matrices;
 use crate::report::{Cause, Report};
 use crate::status::Platform;
 use crate::track::arguments::{Mismatch, Value};
+use crate::track::operands::Matrices;
 
 pub(super) fn advise(report: &Report) -> Option<String> {
     let is_hips = report.platform == Platform::Hip;
     let advice = match report.cause.as_ref()? {
-        Cause::Arguments { mismatch, .. } if mismatch.given == mismatch.parameters.count => for_misfit(mismatch)?,
+        Cause::Arguments { mismatch, .. } if mismatch.given == mismatch.parameters.sizes.len() => for_misfit(mismatch)?,
         Cause::Arguments { .. } => {
             "compare the arguments with the kernel's declaration, in the build of it that was loaded"
         }
@@ -41,8 +41,8 @@ pub(super) fn advise(report: &Report) -> Option<String> {
 }
 
 fn for_misfit(mismatch: &Mismatch) -> Option<&'static str> {
-    let (position, argument) = mismatch.misfit?;
-    let is_wider = argument.size > usize::from(*mismatch.parameters.sizes().get(position)?);
+    let argument = mismatch.misfit?;
+    let is_wider = argument.size > usize::from(*mismatch.parameters.sizes.get(argument.position)?);
     Some(match argument.value {
         Value::Integer(_) if is_wider => "the value is too large for its parameter: widen that, or split the work",
         Value::Integer(_) | Value::Float => {

@@ -1,9 +1,9 @@
 //! Which limit a refused launch has run into.
 
-use crate::report::subject::Shape;
-use crate::report::{KernelLimits, LaunchLimits, Report};
+use crate::report::facts::{KernelLimits, LaunchLimits, Report};
 use crate::site::{Callee, Role};
 use crate::status::{ErrorKind, code};
+use crate::track::operands::Shape;
 
 const NO_WORK: &str = "a grid or block of 0 is an error: `gpucheck::launch::config_for` gives `None` for no work, and does not wrap at 2^32 elements";
 
@@ -96,7 +96,7 @@ fn from_the_drivers_words(report: &Report, card: &LaunchLimits) -> Option<String
             threads
         }
         code::INVALID_VALUE | code::INVALID_CONFIGURATION
-            if report.reason.is_empty() && site.role == Role::Launch && site.callee != Callee::Launcher =>
+            if report.reason.is_empty() && site.role() == Role::Launch && site.callee() != Callee::Launcher =>
         {
             format!("a launch needs a grid and block above 0 and at most {shared} bytes of shared memory; {threads}")
         }

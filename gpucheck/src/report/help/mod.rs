@@ -4,8 +4,9 @@ mod cause;
 mod hip;
 mod launch;
 
+use super::cause::Cause;
+use super::facts::{Place, Report};
 use super::render::Size;
-use super::{Cause, Place, Report};
 use crate::site::Role;
 use crate::status::{ErrorKind, Library, Platform, code};
 use crate::track::allocations::Memory;
@@ -251,7 +252,7 @@ fn last_error(report: &Report) -> Option<String> {
         Library::Hip => "hipGetLastError",
         _ => return None,
     };
-    let only_reads = matches!(report.origin.site.role, Role::GetLastError | Role::PeekAtLastError);
+    let only_reads = matches!(report.origin.site.role(), Role::GetLastError | Role::PeekAtLastError);
     let advice = match report.cause {
         Some(Cause::LeftBy(_)) => {
             format!("code that deals with a runtime call's failure must also clear it, with `{clearing}();`")

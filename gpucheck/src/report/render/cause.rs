@@ -3,10 +3,11 @@
 use super::{Size, arguments, counted, launch};
 use crate::report::Cause;
 use crate::report::cause::Kernels;
+use crate::report::cause::pointers::Expected;
 use crate::report::cause::pointers::{BadPointer, MemoryType, Operand, Problem};
-use crate::report::subject::{Expected, Matrices};
 use crate::track::allocations::{Buffer, Freed};
 use crate::track::demangled;
+use crate::track::operands::Matrices;
 
 /// The first line stands alone.
 pub(super) fn lines(cause: &Cause) -> Vec<String> {

@@ -1,14 +1,14 @@
 //! Earlier failures that explain this one.
 
 use super::launch;
-use crate::report::RecentFailure;
+use crate::report::facts::RecentFailure;
 use crate::status::Library;
 
 fn call(failure: &RecentFailure) -> String {
     let function = &failure.function;
     match failure.origin {
-        Some(origin) if origin.site.call.contains(function) => launch::call_and_place(origin),
-        Some(origin) if origin.site.call.is_empty() => format!("`{function}`, before {}", origin.location()),
+        Some(origin) if origin.site.call().contains(function) => launch::call_and_place(origin),
+        Some(origin) if origin.site.call().is_empty() => format!("`{function}`, before {}", origin.location()),
         Some(origin) => format!("`{function}`, inside {}", launch::call_and_place(origin)),
         None => format!("`{function}`, in unchecked code"),
     }

@@ -1,8 +1,8 @@
 //! A launch as text.
 
-use crate::report::subject::Shape;
 use crate::site::{Origin, Role};
 use crate::track::Suspect;
+use crate::track::operands::Shape;
 use gpucheck_syntax::shortened;
 use std::collections::{BTreeSet, HashMap};
 
@@ -12,7 +12,7 @@ const LONGEST_CALL: usize = 80;
 const LONGEST_KERNEL: usize = 100;
 
 pub(super) fn call(origin: Origin) -> String {
-    format!("`{}`", shortened(origin.site.call, LONGEST_CALL))
+    format!("`{}`", shortened(origin.site.call(), LONGEST_CALL))
 }
 
 pub(super) fn kernel(name: &str) -> String {
@@ -29,7 +29,7 @@ fn called_from(origin: Origin) -> Option<String> {
 }
 
 fn in_function(origin: Origin) -> Option<String> {
-    origin.site.function().map(|function| format!("in {function}"))
+    origin.site.function.name().map(|function| format!("in {function}"))
 }
 
 /// `text (a, b)`
@@ -86,7 +86,7 @@ pub(super) fn most_telling_first(suspects: &[Suspect]) -> Vec<&Suspect> {
     ranked.sort_by_cached_key(|&suspect| {
         let repeats =
             suspect.kernel().map_or(0, |name| *times_seen.entry(name).and_modify(|times| *times += 1).or_default());
-        (suspect.origin.site.role != Role::Launch, repeats)
+        (suspect.origin.site.role() != Role::Launch, repeats)
     });
     ranked
 }

@@ -1,8 +1,9 @@
 //! Sizes, requests and holders as text.
 
 use super::counted;
-use crate::report::{Card, Request, Usage};
-use crate::site::Location;
+use crate::location::Location;
+use crate::report::other_processes::Card;
+use crate::report::{Request, Usage};
 use crate::status::Platform;
 use crate::track::allocations::{Holder, Memory};
 use std::fmt;

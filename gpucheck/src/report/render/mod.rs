@@ -10,7 +10,9 @@ mod stall;
 #[cfg(test)]
 mod tests;
 
-use super::{Cause, Place, Report, help};
+use super::cause::Cause;
+use super::facts::{Place, Report};
+use super::help;
 use crate::status::{ErrorKind, Library, Platform};
 pub(super) use memory::Size;
 use std::fmt::{self, Display, Formatter};
@@ -21,7 +23,7 @@ const DEFERRED: &str =
 /// One line that stands alone.
 pub(super) fn line(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     f.write_str(&status(report))?;
-    if !report.origin.site.call.is_empty() {
+    if !report.origin.site.call().is_empty() {
         write!(f, " in {}", launch::call(report.origin))?;
     }
     let has_line = report.origin.location().line != 0;
@@ -96,7 +98,7 @@ pub(super) fn counted(count: usize, noun: &str) -> String {
 }
 
 fn headline(report: &Report) -> String {
-    match report.origin.site.call {
+    match report.origin.site.call() {
         "" => status(report),
         call => format!("{} in `{call}`", status(report)),
     }
@@ -138,7 +140,6 @@ fn underlying(report: &Report) -> Option<String> {
 
 fn key_fact(report: &Report) -> Option<String> {
     if let Some(first) = &report.follows {
-        let first = first.report();
         let has_suspects = first.blame.as_ref().is_some_and(|blame| !blame.suspects.is_empty());
         let more = if has_suspects { "; `gpucheck::first_fault()` has the suspects" } else { "" };
         return Some(format!(

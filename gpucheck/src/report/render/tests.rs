@@ -2,13 +2,15 @@
 
 use crate::backend::device::{Device, LaunchLimits};
 use crate::backend::kernel::KernelLimits;
-use crate::report::subject::Shape;
-use crate::report::{Error, Place, Report, Request, Usage};
+use crate::report::facts::Place;
+use crate::report::{Error, Report, Request, Usage};
 use crate::settings::BlameMode;
-use crate::site::{Origin, Role, Site};
+use crate::site::{Callee, Origin, Role, Site};
 use crate::status::{Failure, Library, Platform, code};
 use crate::track::allocations::Memory;
+use crate::track::operands::Shape;
 use crate::track::{Blame, Suspect, Verdict};
+use std::sync::Arc;
 
 const CARD: LaunchLimits = LaunchLimits {
     threads: 1024,
@@ -20,7 +22,7 @@ const CARD: LaunchLimits = LaunchLimits {
 };
 
 fn origin(call: &'static str, line: u32, role: Role) -> Origin {
-    Origin::from(&*Box::leak(Box::new(Site { call, file: "main.rs", line, column: 5, role, ..Site::BLANK })))
+    Site::leak("main.rs", (call, line, 5, Site::flags_of(Callee::Unlisted, role))).into()
 }
 
 fn report(code: i32, origin: Origin) -> Report {
@@ -40,7 +42,8 @@ fn rendered(report: Report) -> [String; 2] {
 fn a_refused_launch_gets_advice_from_the_gathered_limits() {
     let mut report = report(code::INVALID_VALUE, origin("b.launch(c)", 7, Role::Launch));
     report.environment.launch_limits = Some(CARD);
-    (report.kernel, report.reason) = (Some("saxpy".into()), vec!["Too many threads".into()]);
+    report.kernel = Some("saxpy".into());
+    report.reason = vec!["Too many threads".into()];
     report.messages = vec!["inner".into(), "outer\nstep".into()];
     let line = "CUDA_ERROR_INVALID_VALUE (1) in `b.launch(c)` at main.rs:7:5 on device 1: \
                 outer step: inner: kernel `saxpy`: Too many threads";
@@ -65,7 +68,8 @@ fn a_kernels_few_threads_are_put_down_to_its_registers_or_its_bounds() {
         (896, 64, "the kernel's `__launch_bounds__` says so"),
     ] {
         let mut report = report(code::LAUNCH_OUT_OF_RESOURCES, origin("b.launch(c)", 7, Role::Launch));
-        (report.environment.launch_limits, report.shape) = (Some(CARD), Some(Shape::new([1; 3], [32, 32, 1], 0)));
+        report.environment.launch_limits = Some(CARD);
+        report.shape = Some(Shape { grid: [1; 3], block: [32, 32, 1], shared_bytes: 0 });
         report.kernel_limits =
             Some(KernelLimits { threads, registers_per_thread, static_shared_bytes: 0, dynamic_shared_bytes: 0 });
         let [line, _] = rendered(report);
@@ -119,7 +123,7 @@ fn a_launch_is_called_the_cause_only_without_a_rival() {
 
 #[test]
 fn a_later_error_is_one_line_that_points_to_the_fault() {
-    let first = Error::new(report(code::ILLEGAL_ADDRESS, origin("sync()", 9, Role::Wait)));
+    let first = Arc::new(report(code::ILLEGAL_ADDRESS, origin("sync()", 9, Role::Wait)));
     let [line, whole] = rendered(Report { follows: Some(first), ..report(700, origin("free(p)", 12, Role::Release)) });
     assert_eq!(line, whole);
     assert!(

@@ -1,8 +1,9 @@
 //! Which lines hold memory.
 
-use super::{Allocation, shards};
+use super::table::{Allocation, Table};
+use crate::location::Location;
 use crate::lock::lock;
-use crate::site::{Location, Origin};
+use crate::site::Origin;
 use crate::status::Platform;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -48,19 +49,26 @@ impl Holder {
 /// Largest first. It asks the driver about every buffer.
 pub(crate) fn holders(platform: Platform, is_wanted: impl Fn(&Allocation) -> bool + Sync) -> Vec<Holder> {
     let mut by_origin = FxHashMap::<Origin, (usize, usize)>::default();
-    let mut add = |allocation: &Allocation| {
-        if is_wanted(allocation) {
-            let (bytes, count) = by_origin.entry(allocation.origin).or_default();
-            (*bytes, *count) = (*bytes + allocation.bytes, *count + 1);
+    let table = &*Table::of(platform);
+    // The driver answers several times as quickly when it is asked in the order of the addresses.
+    platform.backend().in_one_go(&mut || {
+        for (&address, entry) in &table.by_address {
+            if entry.allocation.is_some_and(|(_, allocation)| is_wanted(&allocation))
+                && let Some(live) = entry.if_live(platform, address)
+            {
+                let (bytes, count) = by_origin.entry(live.origin).or_default();
+                *bytes += live.bytes;
+                *count += 1;
+            }
         }
-    };
-    platform.in_one_go(|| shards(platform).iter().for_each(|shard| lock(shard).sweep(&mut add)));
+    });
     let mut by_line = BTreeMap::new();
     for (origin, (bytes, count)) in by_origin {
         let (location, caller) = (origin.location(), origin.caller());
         let lines = (location.file, location.line, caller.map(|caller| (caller.file, caller.line)));
         let holder = by_line.entry(lines).or_insert(Holder { location, caller, bytes: 0, count: 0 });
-        (holder.bytes, holder.count) = (holder.bytes + bytes, holder.count + count);
+        holder.bytes += bytes;
+        holder.count += count;
     }
     let mut holders: Vec<_> = by_line.into_values().collect();
     holders.sort_by_key(|holder| std::cmp::Reverse(holder.bytes));
@@ -80,7 +88,7 @@ pub(crate) fn holders_within_budget(
     /// When the latest failure was, and how many buffers have been paid for and not yet listed.
     static LOOP: Mutex<Option<(Instant, usize)>> = Mutex::new(None);
 
-    let buffers: usize = shards(platform).iter().map(|shard| lock(shard).by_address.len()).sum();
+    let buffers = Table::of(platform).by_address.len();
     let in_a_loop = lock(&LOOP).filter(|(latest, _)| latest.elapsed() < END_OF_A_LOOP);
     let paid = in_a_loop.map_or(buffers + BUFFERS_PER_LOOP, |(_, paid)| paid + BUFFERS_PER_FAILURE);
     let left = paid.checked_sub(buffers);

@@ -3,9 +3,32 @@
 use crate::backend::memory;
 use crate::cast;
 
+/// What a launch's source shows of an argument. The value stays where it is, and is read only if its size is wrong.
 #[derive(Clone, Copy)]
-pub(crate) struct Argument {
+pub struct Argument {
     /// As written. Empty where that is not known.
+    text: &'static str,
+    place: usize,
+    /// That of the value, or for a buffer that of the struct that has its address somewhere inside.
+    extent: u32,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Signed,
+    Unsigned,
+    Float,
+    Pointer,
+    Buffer,
+    Other,
+}
+
+/// An argument that does not fit its parameter, or is one too many.
+#[derive(Clone, Copy)]
+pub(crate) struct Misfit {
+    /// From 0.
+    pub position: usize,
     pub text: &'static str,
     pub size: usize,
     pub value: Value,
@@ -19,64 +42,104 @@ pub(crate) enum Value {
     Other,
 }
 
-macro_rules! primitives {
-    ($($integer:ty),*) => {
-        /// For a `T` that is a reference to a primitive. With it goes the place that it refers to.
-        #[inline]
-        pub(crate) fn behind_reference<T>(text: &'static str, reference: &T) -> Option<(Self, usize)> {
-            None$(.or_else(|| Self::behind::<T, $integer>(text, reference)))*
-                .or_else(|| Self::behind::<T, f32>(text, reference))
-                .or_else(|| Self::behind::<T, f64>(text, reference))
-        }
-
-        #[inline]
-        pub(crate) fn of<T>(text: &'static str, value: &T) -> Self {
-            let integer = None$(.or_else(|| cast::view::<T, $integer>(value).map(|&integer| widened(integer))))*;
-            let value = match integer {
-                Some(integer) => Value::Integer(integer),
-                None if cast::is::<T, f32>() || cast::is::<T, f64>() => Value::Float,
-                None if cast::pointer(value).is_some() => Value::Address,
-                None => Value::Other,
-            };
-            Self { text, size: size_of::<T>(), value }
-        }
-    };
-}
-
-fn widened(integer: impl TryInto<i128>) -> i128 {
-    integer.try_into().unwrap_or(i128::MAX)
+macro_rules! is_one_of {
+    ($generic:ident: $($type:ty),*) => { $(cast::is::<$generic, $type>())||* };
 }
 
 impl Argument {
-    primitives!(bool, i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize);
+    pub(crate) const NONE: Self = Self { text: "", place: 0, extent: 0, kind: Kind::Other };
 
     #[inline]
-    fn behind<T, Primitive: 'static>(text: &'static str, reference: &T) -> Option<(Self, usize)> {
-        cast::view_borrow::<T, Primitive>(reference)
-            .map(|value| (Self::of(text, value), std::ptr::from_ref(value).addr()))
+    pub(crate) fn of<T>(text: &'static str, value: &T) -> Self {
+        let kind = if is_one_of!(T: i8, i16, i32, i64, i128, isize) {
+            Kind::Signed
+        } else if is_one_of!(T: bool, u8, u16, u32, u64, u128, usize) {
+            Kind::Unsigned
+        } else if is_one_of!(T: f32, f64) {
+            Kind::Float
+        } else if cast::pointer(value).is_some() {
+            Kind::Pointer
+        } else {
+            Kind::Other
+        };
+        Self { text, place: std::ptr::from_ref(value).expose_provenance(), extent: size_of::<T>() as u32, kind }
     }
 
-    pub(crate) fn buffer(text: &'static str) -> Self {
-        Self { text, size: size_of::<u64>(), value: Value::Address }
+    /// For a buffer whose struct has that place and size.
+    #[inline]
+    pub(crate) fn buffer(text: &'static str, place: usize, extent: usize) -> Self {
+        Self { text, place, extent: extent as u32, kind: Kind::Buffer }
     }
 
-    /// A `CUdeviceptr` is an integer, so only the driver can tell.
-    pub(crate) fn recognise_address(&mut self) {
-        if matches!(self.value, Value::Integer(integer) if u64::try_from(integer).ok().and_then(memory::buffer_id).is_some())
-        {
-            self.value = Value::Address;
+    #[inline]
+    pub(crate) fn place(&self) -> usize {
+        self.place
+    }
+
+    /// Whether a pointer in a launch's list leads to this argument.
+    #[inline]
+    pub(super) fn is_at(&self, place: usize) -> bool {
+        match self.kind {
+            Kind::Buffer => place.wrapping_sub(self.place) < self.extent as usize,
+            _ => place == self.place,
         }
     }
 
-    /// The driver copies as many bytes as the parameter has, so a wider integer works while its value fits.
-    pub(super) fn fits(&self, parameter_size: usize) -> bool {
-        match self.value {
-            Value::Integer(integer) if (1..self.size).contains(&parameter_size) => {
+    #[inline]
+    pub(super) fn size(&self) -> usize {
+        if self.kind == Kind::Buffer { size_of::<u64>() } else { self.extent as usize }
+    }
+
+    /// # Safety
+    ///
+    /// The value is still in its place.
+    unsafe fn value(&self) -> Value {
+        match self.kind {
+            Kind::Float => Value::Float,
+            Kind::Pointer | Kind::Buffer => Value::Address,
+            Kind::Other => Value::Other,
+            Kind::Signed | Kind::Unsigned => {
+                let start = std::ptr::with_exposed_provenance::<u8>(self.place);
+                // SAFETY: the caller's promise, and an integer has no padding.
+                let bytes = unsafe { std::slice::from_raw_parts(start, self.size()) };
+                // Every host that CUDA runs on is little-endian.
+                let is_negative = self.kind == Kind::Signed && bytes.last().is_some_and(|&top| top >= 0x80);
+                let mut widened = [if is_negative { 0xFF } else { 0 }; size_of::<i128>()];
+                widened[..bytes.len()].copy_from_slice(bytes);
+                let integer = i128::from_le_bytes(widened);
+                Value::Integer(if integer < 0 && !is_negative { i128::MAX } else { integer })
+            }
+        }
+    }
+
+    /// `parameter_size` is `None` past the kernel's last parameter. The driver copies as many bytes as the parameter
+    /// has, so a wider integer works while its value fits.
+    ///
+    /// # Safety
+    ///
+    /// The value is still in its place.
+    pub(super) unsafe fn misfit(&self, position: usize, parameter_size: Option<usize>) -> Option<Misfit> {
+        // SAFETY: the caller's promise.
+        let value = unsafe { self.value() };
+        let fits = parameter_size.is_some_and(|parameter_size| match value {
+            Value::Integer(integer) if (1..self.size()).contains(&parameter_size) => {
                 // The driver does not say whether the parameter is signed.
                 let end = 1 << (8 * parameter_size);
                 (-end / 2..end).contains(&integer)
             }
-            _ => self.size == parameter_size,
+            _ => self.size() == parameter_size,
+        });
+        (!fits).then_some(Misfit { position, text: self.text, size: self.size(), value })
+    }
+}
+
+impl Misfit {
+    /// A `CUdeviceptr` is an integer, so only the driver can tell.
+    pub(crate) fn recognise_address(&mut self) {
+        if let Value::Integer(integer) = self.value
+            && u64::try_from(integer).ok().and_then(memory::buffer_id).is_some()
+        {
+            self.value = Value::Address;
         }
     }
 }
@@ -85,23 +148,22 @@ impl Argument {
 mod tests {
     use super::Argument;
 
+    fn fits<T>(value: T, parameter_size: usize) -> bool {
+        // SAFETY: the value is in its place.
+        unsafe { Argument::of("", &value).misfit(0, Some(parameter_size)) }.is_none()
+    }
+
     #[test]
-    fn only_an_integer_may_be_wider_than_its_parameter_and_only_while_its_value_fits() {
-        for (argument, size, expected) in [
-            (Argument::of("largest unsigned", &u64::from(u32::MAX)), 4, true),
-            (Argument::of("one more", &(1u64 << 32)), 4, false),
-            (Argument::of("smallest signed", &i64::from(i32::MIN)), 4, true),
-            (Argument::of("one less", &(i64::from(i32::MIN) - 1)), 4, false),
-            (Argument::of("a flag", &1i32), 1, true),
-            (Argument::of("the widest", &u128::MAX), 8, false),
-            (Argument::of("narrower", &1i32), 8, false),
-            (Argument::of("a bool", &true), 4, false),
-            (Argument::of("a double", &0f64), 4, false),
-            (Argument::of("a float", &0f32), 4, true),
-            (Argument::of("null", &std::ptr::null::<u8>()), 4, false),
-            (Argument::of("a struct", &[0u32; 2]), 4, false),
-        ] {
-            assert_eq!(argument.fits(size), expected, "{}", argument.text);
-        }
+    fn an_integer_may_be_wider_than_its_parameter_while_its_value_fits() {
+        assert!(fits(u64::from(u32::MAX), 4) && !fits(1u64 << 32, 4));
+        assert!(fits(i64::from(i32::MIN), 4) && !fits(i64::from(i32::MIN) - 1, 4));
+        assert!(fits(1i32, 1) && !fits(u64::MAX, 4) && !fits(u128::MAX, 8));
+    }
+
+    #[test]
+    fn anything_else_must_have_its_parameters_size() {
+        assert!(fits(0f32, 4) && !fits(0f64, 4));
+        assert!(!fits(1i32, 8) && !fits(true, 4));
+        assert!(!fits(std::ptr::null::<u8>(), 4) && !fits([0u32; 2], 4));
     }
 }

@@ -6,7 +6,8 @@ use crate::lock::lock;
 use crate::site::Origin;
 use crate::status::code;
 use crate::track::holds::Held;
-use crate::track::pending::{FaultPlace, PENDING, Tick};
+use crate::track::place::FaultPlace;
+use crate::track::progress::Tick;
 use crate::track::queue::QueueId;
 use crate::track::suspect::{LaunchKey, Suspect};
 use std::collections::VecDeque;
@@ -79,7 +80,7 @@ impl MarkedStream {
             .or_else(|code| if code::is_stuck(code) { Ok(()) } else { Err(code) })?;
         let mut marks = if sequence.is_multiple_of(PRUNE_EVERY) { self.pruned() } else { lock(&self.marks) };
         marks.latest_sequence = sequence;
-        marks.unfinished.push_back(MarkedLaunch { sequence, key, began, marked: PENDING.tick() });
+        marks.unfinished.push_back(MarkedLaunch { sequence, key, began, marked: Tick::next() });
         Ok(())
     }
 

@@ -1,12 +1,13 @@
 //! The streams that get marks, and the pages of host memory that they write to.
 
-use super::MarkedStream;
+use super::marked_stream::MarkedStream;
 use crate::backend::stream::MappedWords;
 use crate::backend::{DriverResult, Handle, context};
 use crate::lock::lock;
 use crate::status::code;
+use crate::track::place::FaultPlace;
 use crate::track::queue::QueueId;
-use crate::track::{Target, stall};
+use crate::track::target::Target;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex};
@@ -43,7 +44,7 @@ pub(super) fn ensure(stream_id: u64, queue: QueueId, stream: Handle) -> DriverRe
     if lock(&BY_STREAM_ID).contains_key(&stream_id) {
         return Ok(());
     }
-    let place = stall::locate(&Target::CURRENT_CONTEXT);
+    let place = FaultPlace::locate(&Target::CURRENT_CONTEXT);
     let mut pages = lock(&PAGES);
     let page = pages.of(context::current()?)?;
     let mut streams = lock(&BY_STREAM_ID);

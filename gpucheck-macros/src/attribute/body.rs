@@ -1,17 +1,27 @@
-//! Declares `__path`, whose type says how a body can return a failure.
+//! Declares what the checks in one body share.
 //!
 //! ```text
-//! fn f() -> R { .. }   fn f() -> R { let __path = ReturnPath::<R>::NONE.__or_driver_error().__or_gpucheck_error(); .. }
+//! let __path = ReturnPath::<R>::NONE.__or_driver_error().__or_gpucheck_error();   // How it can return a failure.
+//! let mut __guard = ConversionGuard::NONE;                                         // Reports what nobody converts.
 //! ```
 
-use super::support_at;
-use crate::tokens::{generated_at, prepend};
+use crate::tokens::{generated_at, prepend, support_at};
 use gpucheck_syntax::walk::Body;
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote_spanned, ToTokens};
 use syn::{Block, Expr, Stmt};
 
 pub fn declare_in(block: &mut Block, body: &Body) {
+    if body.is_left_by_a_failure || body.must_return.is_some() {
+        declare_return_path(block, body);
+    }
+    if body.has_converted_call {
+        let (span, support) = (Span::mixed_site(), support_at(Span::mixed_site()));
+        prepend(block, quote_spanned!(span=> let mut __guard = #support::ConversionGuard::NONE;));
+    }
+}
+
+fn declare_return_path(block: &mut Block, body: &Body) {
     let span = Span::mixed_site();
     let support = support_at(span);
     let returns = body.returns.as_ref().map_or_else(|| quote_spanned!(span=> ()), |ty| quietly(ty.to_token_stream()));

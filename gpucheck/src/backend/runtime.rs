@@ -1,17 +1,10 @@
-//! The runtime's last-error slot.
-//!
-//! A process may have several runtimes. Only calls through cudarc are sure to reach the program's, so
-//! these are here and not in the backend.
+//! The runtime API. A process may have several runtimes, and only a call through cudarc is sure to reach the program's.
 
-use crate::backend::{self, Handle, hip};
-use crate::report::Incident;
-use crate::site::Callee;
-use crate::status::{ErrorKind, Library, Platform, code};
+use super::ffi::{Handle, as_own_call};
 
 #[cfg(feature = "runtime")]
 mod calls {
     use super::Handle;
-    use crate::adapter::older_cudarc;
     use cudarc::runtime::sys;
     use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -28,7 +21,7 @@ mod calls {
             #[allow(unused_imports)]
             use sys::*;
             // SAFETY: it only tries to open the library.
-            PRESENT.store(!older_cudarc::rejects_the_runtime() && unsafe { is_culib_present() }, Relaxed);
+            PRESENT.store(unsafe { is_culib_present() }, Relaxed);
         }
         PRESENT.load(Relaxed)
     }
@@ -38,7 +31,7 @@ mod calls {
         is_present().then(|| unsafe { sys::cudaPeekAtLastError() } as i32)
     }
 
-    pub(super) fn clear() {
+    pub(crate) fn clear() {
         // SAFETY: no arguments. Callers have peeked, so the runtime is there.
         unsafe { sys::cudaGetLastError() };
     }
@@ -76,7 +69,7 @@ mod calls {
         None
     }
 
-    pub(super) fn clear() {}
+    pub(crate) fn clear() {}
 
     pub(super) fn function_behind(_: super::Handle) -> Option<super::Handle> {
         None
@@ -86,43 +79,11 @@ mod calls {
     ///
     /// It does nothing.
     pub(crate) unsafe fn launch(_: super::Handle, _: [[u32; 3]; 2], _: u32, _: super::Handle, _: &[usize]) -> i32 {
-        super::code::NOT_SUPPORTED
+        crate::status::code::NOT_SUPPORTED
     }
 }
 
 pub(crate) use calls::*;
-
-/// CUDA's runtime's or HIP's.
-pub(crate) fn last_error(platform: Platform) -> Option<i32> {
-    match platform {
-        Platform::Cuda => peek(),
-        Platform::Hip => hip::last_error::peek(),
-    }
-}
-
-/// Clears the slot if it holds this error. Another one belongs to someone else: the status then came
-/// from a library with a runtime of its own.
-fn clear_if(platform: Platform, code: i32) {
-    match platform {
-        _ if last_error(platform) != Some(code) => {}
-        Platform::Cuda => clear(),
-        Platform::Hip => hip::last_error::clear(),
-    }
-}
-
-/// For a failure that gpucheck takes over from the code, so that it cannot fail a later check.
-pub(crate) fn clear_last_error(incident: &mut Incident) {
-    incident.has_cleared_slot = true;
-    let (failure, is_launcher) = (&incident.failure, incident.origin.site.callee == Callee::Launcher);
-    let (platform, has_slot) = (incident.target.platform, matches!(failure.library, Library::Runtime | Library::Hip));
-    if failure.kind != ErrorKind::NotReady && (has_slot || is_launcher) {
-        clear_if(platform, failure.code);
-    }
-    // The log gives the driver's code for a bad launch; a runtime before 13 keeps another.
-    if is_launcher && platform == Platform::Cuda && failure.code == code::INVALID_VALUE {
-        clear_if(platform, code::INVALID_CONFIGURATION);
-    }
-}
 
 /// The driver's handle for what `cudaLaunchKernel` was given: a host symbol, or such a handle already.
 pub(crate) fn driver_function(launched: Handle) -> Option<Handle> {
@@ -130,7 +91,7 @@ pub(crate) fn driver_function(launched: Handle) -> Option<Handle> {
     if peek()? != 0 {
         return None;
     }
-    backend::as_own_call(|| function_behind(launched)).or_else(|| {
+    as_own_call(|| function_behind(launched)).or_else(|| {
         clear();
         Some(launched)
     })

@@ -1,0 +1,51 @@
+//! Reads single words that cudarc keeps private, with no formatting on a repeat.
+//!
+//! Where a word stands in its struct is found once, by comparing the struct with its own `Debug` output. Nothing is ever
+//! written. Should cudarc change so that a word is not found, what depends on it counts as unknown.
+
+use super::debug_output;
+use crate::backend::Handle;
+use cudarc::driver::{CudaFunction, CudaView};
+use std::sync::OnceLock;
+
+/// # Safety
+///
+/// The word is not padding.
+#[inline]
+pub(super) unsafe fn word_at<T>(object: &T, index: usize) -> *const () {
+    assert!(index < size_of::<T>() / size_of::<usize>() && align_of::<T>() >= align_of::<usize>());
+    // SAFETY: the word is within the object and aligned, and the caller promises that it is initialised.
+    unsafe { std::ptr::from_ref(object).cast::<*const ()>().add(index).read() }
+}
+
+/// The first word with that value.
+///
+/// # Safety
+///
+/// The object has no padding ahead of such a word.
+pub(super) unsafe fn index_of<T>(object: &T, value: usize) -> Option<usize> {
+    // SAFETY: the caller's promise.
+    (0..size_of::<T>() / size_of::<usize>()).find(|&index| unsafe { word_at(object, index) }.addr() == value)
+}
+
+/// cudarc gives this out only from 0.19.10 on.
+#[inline]
+pub(super) fn function_handle(function: &CudaFunction) -> Option<Handle> {
+    static INDEX: OnceLock<Option<usize>> = OnceLock::new();
+    // SAFETY: a function is two pointers.
+    unsafe {
+        let index = INDEX.get_or_init(|| index_of(function, debug_output::function_handle(function)?));
+        Some(word_at(function, (*index)?).addr())
+    }
+}
+
+/// For a view with no elements, of a buffer that has some. To ask through `DevicePtr` would enqueue a wait.
+#[inline]
+pub(super) fn address(view: &CudaView<'_, u8>) -> Option<u64> {
+    static INDEX: OnceLock<Option<usize>> = OnceLock::new();
+    // SAFETY: a view is an address, a length and three references.
+    unsafe {
+        let index = INDEX.get_or_init(|| index_of(view, debug_output::address(view, "ptr")? as usize));
+        Some(word_at(view, (*index)?).addr() as u64)
+    }
+}

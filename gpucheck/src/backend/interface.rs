@@ -1,0 +1,67 @@
+//! The questions that go to CUDA's driver or to HIP, whichever a call is for.
+
+use super::context::ContextGuard;
+use super::device::Device;
+use super::ffi::{DriverResult, Handle};
+use super::memory::MemoryType;
+use crate::settings::BlameMode;
+
+pub(crate) trait Backend: Sync {
+    /// What the settings ask for, as far as it can be had here.
+    fn blame_mode(&self) -> BlameMode;
+
+    /// Starts the listener on the error log unless it runs already, and says whether there is such a log.
+    fn listen(&self) -> bool;
+
+    /// Whether a launch waits for its own kernel, and returns its fault.
+    fn launches_block(&self) -> bool;
+
+    /// The code in this thread's last-error slot. `None` where there is no runtime to ask.
+    fn last_error(&self) -> Option<i32>;
+
+    /// Only after `last_error` has given a code.
+    fn clear_last_error(&self);
+
+    /// 0 where there is none.
+    fn current_context(&self) -> Handle;
+
+    /// Prepares the thread for questions about that context. `None` keeps the current one.
+    fn enter(&self, context: Option<Handle>) -> DriverResult<Option<ContextGuard>>;
+
+    /// `None` is the current context.
+    fn device_of(&self, context: Option<Handle>) -> Option<usize>;
+
+    fn device(&self, ordinal: usize) -> DriverResult<Device>;
+
+    /// The fault that the current context is stuck with.
+    fn stuck_fault(&self) -> Option<i32>;
+
+    fn context_of(&self, stream: Handle) -> DriverResult<Handle>;
+
+    fn is_capturing(&self, stream: Handle) -> DriverResult<bool>;
+
+    /// For a stream that is capturing: the capture's id, which is never reused, and the graph that it will give.
+    fn capture(&self, stream: Handle) -> DriverResult<(u64, Handle)>;
+
+    /// What tells a created stream from an earlier one that had its handle and may still have work.
+    fn stream_id(&self, stream: Handle) -> DriverResult<u64>;
+
+    fn is_blocking(&self, stream: Handle) -> DriverResult<bool>;
+
+    fn query(&self, stream: Handle) -> DriverResult<()>;
+
+    /// For a buffer that has just been allocated on that stream, if one is known. A graph's allocation has no id.
+    fn id_of_new_buffer(&self, pointer: u64, stream: Option<Handle>) -> Option<u64>;
+
+    /// Whether the address still has the buffer with that id. `was_freed` says that a checked call has freed it.
+    fn is_live(&self, pointer: u64, id: u64, was_freed: bool) -> bool;
+
+    fn memory_type(&self, pointer: u64) -> DriverResult<MemoryType>;
+
+    fn is_managed(&self, pointer: u64) -> bool;
+
+    fn range_around(&self, pointer: u64) -> DriverResult<(u64, usize)>;
+
+    /// Runs many questions that may fail, at the price of one.
+    fn in_one_go(&self, questions: &mut (dyn FnMut() + Send));
+}

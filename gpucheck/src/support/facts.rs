@@ -1,0 +1,78 @@
+//! What a check is told about its call: a site alone, or a record.
+
+use super::call::TypedCall;
+use super::checkable::{Checkable, Predicate};
+use super::ending;
+use crate::adapter::values;
+use crate::report::Incident;
+use crate::site::{Function, Origin, Site};
+use crate::track::Call;
+
+/// For a call that gives a `V`.
+pub trait CallFacts<V, IsStatus> {
+    /// If not, there is nothing to do for a good call.
+    const HAS_RECORD: bool;
+
+    fn site(&self) -> Site;
+
+    /// Ends the call with its value. If it has failed, `on_failure` says what becomes of that. A failure that the value
+    /// did not show is written into it.
+    fn end<Reader, R>(self, value: &mut V, on_failure: impl FnOnce(&Call, Box<Incident>, &V) -> R) -> Option<R>
+    where
+        V: Checkable<Reader>;
+}
+
+macro_rules! without_record {
+    ($($type:ty),*) => {$(
+        impl<V, IsStatus> CallFacts<V, IsStatus> for $type {
+            const HAS_RECORD: bool = false;
+
+            #[inline]
+            fn site(&self) -> Site {
+                Origin::from(*self).site
+            }
+
+            #[inline]
+            fn end<Reader, R>(self, value: &mut V, on_failure: impl FnOnce(&Call, Box<Incident>, &V) -> R) -> Option<R>
+            where
+                V: Checkable<Reader>,
+            {
+                let origin = Origin::from(self);
+                let failure = V::failure(value, origin.site)?;
+                Some(on_failure(&Call::of_failure(origin, &failure), Incident::new(failure), value))
+            }
+        }
+    )*};
+}
+without_record!((&'static Function, u32), Origin);
+
+impl<V, IsStatus: Predicate> CallFacts<V, IsStatus> for &mut TypedCall<V, IsStatus> {
+    const HAS_RECORD: bool = true;
+
+    #[inline]
+    fn site(&self) -> Site {
+        self.call.site()
+    }
+
+    #[inline]
+    fn end<Reader, R>(self, value: &mut V, on_failure: impl FnOnce(&Call, Box<Incident>, &V) -> R) -> Option<R>
+    where
+        V: Checkable<Reader>,
+    {
+        let call = &mut *self.call;
+        // The call's own failure comes first: nothing that is found later may replace it.
+        let incident = if V::has_failed(value, call.site()) {
+            let failure = V::failure(value, call.site())?;
+            // SAFETY: an expansion puts the check directly around its call.
+            unsafe { ending::end_failed(call, failure, std::any::type_name::<V>()) }
+        } else if values::says_not_ready(value) {
+            return None;
+        } else {
+            values::note(call, value);
+            let incident = ending::end_good(call, IsStatus::is_true(call.site()))?;
+            V::overwrite(value, &incident.failure);
+            incident
+        };
+        Some(on_failure(call, incident, value))
+    }
+}

@@ -1,0 +1,90 @@
+//! How a launch differs from what its kernel takes.
+
+use super::argument::{Argument, Misfit};
+use super::parameters::Parameters;
+
+#[derive(Clone)]
+pub(crate) struct Mismatch {
+    pub parameters: Parameters,
+    /// How many arguments the launch has.
+    pub given: usize,
+    /// The first, of those that are in sight.
+    pub misfit: Option<Misfit>,
+}
+
+impl Mismatch {
+    /// The driver would read past the end of the list.
+    pub(crate) fn is_short(&self) -> bool {
+        self.given < self.parameters.sizes.len()
+    }
+}
+
+/// The arguments of a launch that is about to be made.
+#[derive(Clone, Copy)]
+pub(crate) struct GivenArguments<'a> {
+    /// The list that the driver gets.
+    places: &'a [usize],
+    /// Those that the source shows, in the order in which they were pushed.
+    in_sight: &'a [Argument],
+}
+
+impl<'a> GivenArguments<'a> {
+    /// # Safety
+    ///
+    /// An argument in sight whose place is on the list is still in that place.
+    #[inline]
+    pub(crate) unsafe fn new(places: &'a [usize], in_sight: &'a [Argument]) -> Self {
+        Self { places, in_sight }
+    }
+
+    /// The usual case, in which each argument in sight comes in its turn and has the size of its parameter.
+    #[inline]
+    pub(in crate::track) fn plainly_fit(self, parameters: &Parameters) -> bool {
+        if self.places.len() != parameters.sizes.len() {
+            return false;
+        }
+        let mut in_sight = self.in_sight;
+        for (&place, &size) in self.places.iter().zip(&parameters.sizes) {
+            if let [next, rest @ ..] = in_sight
+                && next.is_at(place)
+            {
+                if next.size() != usize::from(size) {
+                    return false;
+                }
+                in_sight = rest;
+            }
+        }
+        true
+    }
+
+    pub(in crate::track) fn mismatch(self, parameters: &Parameters) -> Option<Mismatch> {
+        let misfit = self.first_misfit(parameters);
+        let given = self.places.len();
+        (given != parameters.sizes.len() || misfit.is_some()).then(|| Mismatch {
+            parameters: parameters.clone(),
+            given,
+            misfit,
+        })
+    }
+
+    fn first_misfit(self, parameters: &Parameters) -> Option<Misfit> {
+        let misfit_at = |argument: &Argument, position: usize| {
+            // SAFETY: the argument's place is on the list.
+            unsafe { argument.misfit(position, parameters.sizes.get(position).map(|&size| size.into())) }
+        };
+        let are_all_in_sight = self.in_sight.len() == self.places.len()
+            && self.in_sight.iter().zip(self.places).all(|(argument, &place)| argument.is_at(place));
+        if are_all_in_sight {
+            return self.in_sight.iter().enumerate().find_map(|(position, argument)| misfit_at(argument, position));
+        }
+        // A struct that was pushed out of sight has the place of its first field. So an argument is wrong only if it
+        // fits none of the positions that have its place.
+        self.in_sight.iter().find_map(|argument| {
+            let mut first = None;
+            for position in (0..self.places.len()).filter(|&position| argument.is_at(self.places[position])) {
+                first.get_or_insert(misfit_at(argument, position)?);
+            }
+            first
+        })
+    }
+}

@@ -1,0 +1,258 @@
+//! One launch, from just before its call until it is listed, marked or waited for.
+
+use super::arguments::{GivenArguments, Mismatch};
+use super::blame::{FoundFault, Timing};
+use super::kernel::Kernel;
+use super::place::FaultPlace;
+use super::progress::{self, Tick};
+use super::queue::QueueId;
+use super::slots::{self, Slot};
+use super::sync_check::Waited;
+use super::target::Target;
+use super::{breadcrumbs, captures, holds, waits, watchdog};
+use crate::backend::{log, stream};
+use crate::settings::{BlameMode, SETTINGS};
+use crate::site::{Callee, Origin, Role, Site};
+use crate::status::{ErrorKind, Failure, Platform, code};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub(super) struct Launch {
+    slot: Arc<Slot>,
+    /// The launches of its stream from before this tick are ahead of it. Only a copy and a launch with a mark take one.
+    began: Tick,
+    /// The driver refused a question about its stream with a fault.
+    follows_fault: bool,
+    watch: Watch,
+}
+
+/// What the blame mode does about a launch, and what it found ahead of the call.
+#[derive(Clone, Copy)]
+enum Watch {
+    Nothing,
+    /// `CUDA_LAUNCH_BLOCKING=1`, with no fault heard so far.
+    Blocking,
+    /// With the id of its stream, once that is ready for marks.
+    Mark(Option<u64>),
+    Wait(Waited),
+    /// The launch may block its stream, which must then get no wait and no mark.
+    Hold,
+}
+
+impl Launch {
+    /// Finds its slot, and lists nothing yet.
+    #[inline]
+    pub(super) fn prepare(origin: Origin, kernel: Option<Kernel>, target: &Target) -> Self {
+        let kernel = kernel.filter(|&kernel| !is_named_late(kernel));
+        Self::prepare_with_name(origin, kernel, target)
+    }
+
+    fn prepare_with_name(origin: Origin, kernel: Option<Kernel>, target: &Target) -> Self {
+        let (queue, follows_fault) = match QueueId::of(target) {
+            Ok(queue) => (queue, is_null_stream_lost(target)),
+            Err(code) => (QueueId::without_stream(target), code::is_stuck(code)),
+        };
+        let slot = slots::find(origin, kernel, queue, target);
+        Self { slot, began: Tick::START, follows_fault, watch: Watch::Nothing }
+    }
+
+    #[inline]
+    pub(super) fn mismatch(
+        &self,
+        kernel: Kernel,
+        target: &Target,
+        arguments: GivenArguments<'_>,
+        is_strict: bool,
+    ) -> Option<Box<Mismatch>> {
+        let parameters = self.slot.kernel.as_ref()?.parameters(kernel, target.context())?;
+        if arguments.plainly_fit(parameters) {
+            return None;
+        }
+        let is_news =
+            |mismatch: &Mismatch| is_strict || mismatch.is_short() || !self.slot.has_reported_arguments.load(Relaxed);
+        arguments.mismatch(parameters).filter(is_news)?;
+        let confirmed = arguments.mismatch(&kernel.ask_for_parameters(target.context())??)?;
+        self.slot.has_reported_arguments.fetch_or(!confirmed.is_short(), Relaxed);
+        Some(Box::new(confirmed))
+    }
+
+    /// Lists the launch just before its call.
+    #[inline]
+    pub(super) fn begin(&mut self, role: Role, no_sync: bool, target: &mut Target) {
+        self.slot.begin_call();
+        if SETTINGS.blame_mode != BlameMode::Suspects || SETTINGS.launches_block {
+            self.watch_from_before(role, no_sync, target);
+        }
+        if matches!(role, Role::Copy | Role::CopyToHost) && self.began == Tick::START {
+            self.began = Tick::next();
+        }
+    }
+
+    /// Lists a launch whose call has returned already.
+    pub(super) fn begin_late(&mut self, role: Role, no_sync: bool, target: &Target) {
+        self.slot.begin_call();
+        self.watch = Watch::choose(role, no_sync, target);
+    }
+
+    fn watch_from_before(&mut self, role: Role, no_sync: bool, target: &mut Target) {
+        let queue = self.slot.queue.id;
+        if queue == QueueId::Capturing {
+            return;
+        }
+        if target.backend().blame_mode() != BlameMode::Suspects {
+            target.locate();
+        }
+        self.watch = match Watch::choose(role, no_sync, target) {
+            Watch::Wait(_) => Watch::Wait(waits::before(&self.slot, target)),
+            Watch::Mark(_) => Watch::Mark(self.prepare_mark(target)),
+            watch => watch,
+        };
+        if self.is_timed() {
+            watchdog::begin_blocking_call(self.slot.key.clone(), FaultPlace::locate(target));
+        }
+    }
+
+    fn prepare_mark(&mut self, target: &Target) -> Option<u64> {
+        let stream_id = breadcrumbs::prepare(self.slot.queue.id, target)?;
+        self.began = Tick::next();
+        Some(stream_id)
+    }
+
+    /// Whether the watchdog times the call itself, since that waits for the kernel.
+    fn is_timed(&self) -> bool {
+        SETTINGS.watchdog.is_some()
+            && self.slot.queue.info.platform.backend().launches_block()
+            && self.slot.key.origin.site.role() == Role::Launch
+    }
+
+    #[inline]
+    fn stop_timing(&self) {
+        if SETTINGS.launches_block && self.is_timed() {
+            watchdog::end_blocking_call();
+        }
+    }
+
+    /// The driver has accepted it.
+    #[inline]
+    pub(super) fn end(mut self, kernel: Option<Kernel>, target: &Target) -> Option<FoundFault> {
+        self.stop_timing();
+        // The runtime makes a thread's context current only inside its first call, and HIP names a kernel only now.
+        if self.slot.queue.id == (QueueId::Unknown { current: 0 }) || kernel.is_some_and(is_named_late) {
+            self.move_to_new_slot(kernel, target);
+        }
+        if self.slot.queue.id != QueueId::Capturing && matches!(self.watch, Watch::Nothing | Watch::Blocking) {
+            self.slot.end_call(true);
+            return None;
+        }
+        self.end_watched(target)
+    }
+
+    #[cold]
+    fn move_to_new_slot(&mut self, kernel: Option<Kernel>, target: &Target) {
+        let slot = Self::prepare_with_name(self.slot.key.origin, kernel, target).slot;
+        slot.begin_call();
+        std::mem::replace(&mut self.slot, slot).end_call(false);
+    }
+
+    fn end_watched(mut self, target: &Target) -> Option<FoundFault> {
+        match self.watch {
+            _ if self.slot.queue.id == QueueId::Capturing => {
+                captures::add(target, &self.slot.key);
+                self.slot.end_call(false);
+            }
+            Watch::Wait(before) => return waits::after(&self.slot, target, before),
+            Watch::Mark(prepared) => {
+                // The runtime may have made its context only in this launch.
+                let stream_id = prepared.or_else(|| self.prepare_mark(target));
+                let is_marked =
+                    stream_id.is_some_and(|id| breadcrumbs::try_mark(&self.slot.key, target, id, self.began));
+                self.slot.end_call(!is_marked || SETTINGS.blame_mode == BlameMode::SyncCheck);
+            }
+            Watch::Nothing | Watch::Blocking | Watch::Hold => {
+                self.slot.end_call(true);
+                holds::add(self.slot.queue.id, target);
+            }
+        }
+        None
+    }
+
+    /// The driver has waited for this copy, and for all that its stream had before.
+    pub(super) fn end_finished(self) {
+        self.slot.end_call(false);
+        progress::finish_stream(self.slot.queue.id, self.began);
+    }
+
+    #[cold]
+    pub(super) fn abandon(self) {
+        self.stop_timing();
+        self.slot.end_call(true);
+    }
+
+    pub(super) fn fail(self, failure: &Failure, log_position: log::Position) -> Timing {
+        self.stop_timing();
+        let site = self.slot.key.origin.site;
+        let follows_fault = self.follows_fault || matches!(self.watch, Watch::Wait(Waited::Faulted(_)));
+        let is_fault = self.slot.queue.id != QueueId::Capturing && is_fault(site, failure);
+        let may_have_run = !follows_fault && may_have_run(site, is_fault, log_position);
+        match self.watch {
+            // These stay listed as calls, for any other thread that notices the same fault.
+            Watch::Blocking if may_have_run && is_fault => return Timing::Blocking(self.slot.this_launch()),
+            Watch::Wait(Waited::Idle) if may_have_run && is_fault => return Timing::During(self.slot.this_launch()),
+            _ => self.slot.end_call(may_have_run),
+        }
+        if follows_fault && matches!(self.watch, Watch::Wait(_)) { Timing::Before } else { Timing::Unknown }
+    }
+}
+
+impl Watch {
+    fn choose(role: Role, no_sync: bool, target: &Target) -> Self {
+        let backend = target.backend();
+        match (backend.blame_mode(), role) {
+            (BlameMode::SyncCheck | BlameMode::Breadcrumbs, Role::BlockStream) => Self::Hold,
+            (BlameMode::SyncCheck, _) if !no_sync => Self::Wait(Waited::Skipped),
+            (_, Role::Launch) if backend.launches_block() && backend.listen() && !log::has_heard_fault() => {
+                Self::Blocking
+            }
+            (BlameMode::Breadcrumbs, _) => Self::Mark(None),
+            (BlameMode::SyncCheck, _) if SETTINGS.watchdog.is_some() && target.platform == Platform::Cuda => {
+                Self::Mark(None)
+            }
+            _ => Self::Nothing,
+        }
+    }
+}
+
+/// A math library reports a lost context in its own words, and some of CUDA's errors only may lose it.
+pub(crate) fn is_fault(site: Site, failure: &Failure) -> bool {
+    failure.kind == ErrorKind::Fault
+        || (failure.common_code().is_none_or(code::may_stick)
+            && Platform::of_failure(site, failure).backend().stuck_fault().is_some())
+}
+
+fn is_named_late(kernel: Kernel) -> bool {
+    matches!(kernel, Kernel::OfHip { .. })
+}
+
+/// The null stream is asked nothing ahead of a launch, until some call has returned a fault.
+#[inline]
+fn is_null_stream_lost(target: &Target) -> bool {
+    let backend = target.backend();
+    target.stream() == Some(stream::NULL)
+        && log::has_heard_fault()
+        && backend.enter(target.context()).is_ok_and(|_guard| backend.stuck_fault().is_some())
+}
+
+/// Whether a call that failed may have enqueued work all the same.
+fn may_have_run(site: Site, is_fault: bool, log_position: log::Position) -> bool {
+    match site.callee() {
+        // It may have made several launches, of which only the last was refused.
+        Callee::Launcher | Callee::Unlisted | Callee::CName => true,
+        _ if !is_fault => false,
+        _ if SETTINGS.launches_block || !site.library().is_driver_or_runtime() => true,
+        Callee::CFunction => false,
+        // The safe layer records events behind a launch, and one of those may meet its fault.
+        Callee::CudarcFunction | Callee::CudarcMethod => log::failures_since(log_position)
+            .first()
+            .is_none_or(|first| matches!(first.role(), Some(Role::CreateEvent | Role::RecordEvent))),
+    }
+}

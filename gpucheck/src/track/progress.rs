@@ -1,0 +1,158 @@
+//! How far each stream and context is proven to have got.
+//!
+//! One clock orders launches and waits. A wait takes a tick before its call, and a launch reads the clock after its
+//! own, so a wait covers exactly the launches with an earlier tick. A good wait then only raises a mark on its stream or
+//! its context, and costs the same however much is unfinished.
+
+use super::place::FaultPlace;
+use super::queue::{QueueId, QueueInfo};
+use crate::backend::Handle;
+use crate::lock::{lock, shard_of};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+
+static CLOCK: AtomicU64 = AtomicU64::new(0);
+static CONTEXTS: Mutex<FxHashMap<Handle, Arc<ContextMarks>>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Tick(u64);
+
+impl Tick {
+    pub(super) const START: Self = Self(0);
+    pub(super) const END: Self = Self(u64::MAX);
+
+    /// For a launch whose call has returned.
+    #[inline]
+    pub(super) fn now() -> Self {
+        Self(CLOCK.load(SeqCst))
+    }
+
+    /// For a wait that is about to be made. The tick is later than that of every launch whose call has returned.
+    pub(super) fn next() -> Self {
+        Self(CLOCK.fetch_add(1, SeqCst) + 1)
+    }
+}
+
+/// The launches from before its tick have finished.
+#[derive(Default)]
+struct Mark(AtomicU64);
+
+impl Mark {
+    fn get(&self) -> Tick {
+        Tick(self.0.load(SeqCst))
+    }
+
+    fn raise(&self, tick: Tick) {
+        self.0.fetch_max(tick.0, SeqCst);
+    }
+}
+
+#[derive(Default)]
+struct ContextMarks {
+    all_streams: Mark,
+    blocking_streams: Mark,
+}
+
+fn marks_of(context: Handle) -> Arc<ContextMarks> {
+    lock(&CONTEXTS).entry(context).or_default().clone()
+}
+
+/// A queue is known for as long as a launch's slot refers to it.
+pub(super) struct Queue {
+    pub id: QueueId,
+    pub info: QueueInfo,
+    own_mark: Mark,
+    context: Arc<ContextMarks>,
+}
+
+/// Threads that wait for different streams seldom share a lock.
+fn queues_around(id: QueueId) -> MutexGuard<'static, FxHashMap<QueueId, Weak<Queue>>> {
+    const SHARDS: usize = 64;
+    static QUEUES: [Mutex<FxHashMap<QueueId, Weak<Queue>>>; SHARDS] =
+        [const { Mutex::new(FxHashMap::with_hasher(FxBuildHasher)) }; SHARDS];
+    lock(&QUEUES[shard_of(FxBuildHasher.hash_one(id), SHARDS)])
+}
+
+impl Queue {
+    fn if_known(id: QueueId) -> Option<Arc<Self>> {
+        queues_around(id).get(&id)?.upgrade()
+    }
+
+    pub(super) fn with_id(id: QueueId, ask_info: impl FnOnce() -> QueueInfo) -> Arc<Self> {
+        if let Some(known) = Self::if_known(id) {
+            return known;
+        }
+        let info = ask_info();
+        let context = marks_of(info.context);
+        let mut queues = queues_around(id);
+        queues.get(&id).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let new = Arc::new(Self { id, info, own_mark: Mark::default(), context });
+            queues.insert(id, Arc::downgrade(&new));
+            new
+        })
+    }
+
+    /// The tick before which its launches have finished, if they ran in the context that they seemed to.
+    pub(super) fn likely_finished_before(&self) -> Tick {
+        let through_null_stream = if self.info.is_blocking { self.context.blocking_streams.get() } else { Tick::START };
+        self.own_mark.get().max(self.context.all_streams.get()).max(through_null_stream)
+    }
+
+    /// The tick before which its launches can cause no fault at all.
+    pub(super) fn finished_before(&self) -> Tick {
+        if matches!(self.id, QueueId::Unknown { .. }) { Tick::START } else { self.likely_finished_before() }
+    }
+
+    /// The tick before which its launches cannot have caused a fault at that place.
+    pub(super) fn innocent_before(&self, fault: FaultPlace) -> Tick {
+        let is_on_other_device = self.info.device.zip(fault.device).is_some_and(|(own, faulted)| own != faulted);
+        let is_elsewhere = self.info.platform != fault.platform || is_on_other_device;
+        match self.id {
+            QueueId::Capturing => Tick::END,
+            // The work ran in the context that has faulted, or else in the one that was current: a fault spreads to
+            // every context on its card.
+            QueueId::Unknown { current } => {
+                let in_faulted = marks_of(fault.context.unwrap_or(0)).all_streams.get();
+                if is_elsewhere || current == 0 { in_faulted } else { in_faulted.min(self.likely_finished_before()) }
+            }
+            _ if is_elsewhere => Tick::END,
+            _ => self.finished_before(),
+        }
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        let mut queues = queues_around(self.id);
+        // Another thread may have made the queue anew meanwhile.
+        if queues.get(&self.id).is_some_and(|known| known.strong_count() == 0) {
+            queues.remove(&self.id);
+        }
+    }
+}
+
+/// A wait for the stream, made at `tick`, has succeeded.
+pub(super) fn finish_stream(id: QueueId, tick: Tick) {
+    match id {
+        QueueId::NullStream { context } => marks_of(context).blocking_streams.raise(tick),
+        QueueId::Stream(_) | QueueId::PerThreadStream { .. } => {
+            if let Some(queue) = Queue::if_known(id) {
+                queue.own_mark.raise(tick);
+            }
+        }
+        QueueId::InContext { .. } | QueueId::Unknown { .. } | QueueId::Capturing => {}
+    }
+}
+
+/// The same for a whole context.
+pub(super) fn finish_context(context: Handle, tick: Tick) {
+    if context != 0 {
+        marks_of(context).all_streams.raise(tick);
+    }
+}
+
+pub(super) fn has_context_finished(context: Handle, tick: Tick) -> bool {
+    marks_of(context).all_streams.get() > tick
+}

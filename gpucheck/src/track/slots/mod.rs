@@ -1,0 +1,15 @@
+//! The launches that nothing has proven finished.
+//!
+//! A thread has one slot for each site, kernel and queue that it launches with. A repeated launch only finds its slot
+//! and counts itself there. All the rest is done when the slot is made, or when a fault lists the slots of all threads.
+
+mod counts;
+mod registry;
+mod slot;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub(super) use registry::unfinished;
+pub(super) use slot::Slot;
+pub(super) use table::find;
