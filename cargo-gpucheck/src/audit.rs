@@ -1,11 +1,11 @@
 //! `cargo gpucheck audit`
 
-use crate::Outcome;
 use crate::cli::{Audit, Format, Selection};
 use crate::finding::{self, Finding, Kind, counted};
+use crate::outcome::Outcome;
 use crate::project::Project;
 use crate::project::graph::{CUDARC_SERIES, Graph, Reach};
-use crate::scan::calls::Place;
+use crate::scan::candidate::Place;
 use crate::survey::{Coverage, GpuCall, Survey};
 use annotate_snippets::Level;
 use cargo_metadata::semver::Version;

@@ -6,6 +6,7 @@ mod cli;
 mod explain;
 mod finding;
 mod fix;
+mod outcome;
 mod project;
 #[cfg(target_os = "linux")]
 mod run;
@@ -14,19 +15,12 @@ mod source;
 mod survey;
 
 use cli::Command;
+use outcome::Outcome;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
 /// syn recurses once for each level of nesting, and for each link in a chain of `else if`.
 const STACK_BYTES: usize = 512 << 20;
-
-/// The exit status.
-#[derive(Clone, Copy)]
-enum Outcome {
-    Clean = 0,
-    Findings = 1,
-    CouldNotRun = 2,
-}
 
 fn run(command: Command) -> anyhow::Result<Outcome> {
     match command {

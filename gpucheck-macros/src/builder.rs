@@ -8,8 +8,8 @@
 use crate::receiver::look_at_receiver;
 use crate::tokens::{generated_at, replace, SUPPORT};
 use gpucheck_syntax::receiver::{self, ReceiverKind};
-use gpucheck_syntax::{argument, builder, expr, text};
-use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use gpucheck_syntax::{builder, expr, text};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote_spanned, ToTokens};
 use syn::{Expr, ExprMethodCall, Lifetime};
 
@@ -30,33 +30,21 @@ pub fn note_argument(argument: &mut Expr, text: &str, list: &Ident, support: &To
 }
 
 /// A call that may be a builder's launch.
-pub struct Launch {
-    /// A labelled block keeps all temporaries alive, so it is the better way around the launch. But `break` and
-    /// `continue` are errors inside one, and a macro may hide those.
-    may_have_label: bool,
+pub struct Launch<'a> {
+    /// The list beside the builder's variable.
+    pub followed: Option<&'a Ident>,
+    /// As it was written.
+    pub text: &'a str,
+    /// A labelled block keeps all temporaries alive, so it is the better way around the launch. But a `break` or a
+    /// `continue` cannot leave one.
+    pub may_jump: bool,
 }
 
-impl Launch {
-    pub fn of(call: &Expr) -> Option<Self> {
-        let Expr::MethodCall(launch) = call else { return None };
-        builder::is_launch(call).then(|| {
-            let is_plain = !expr::has_attribute(&launch.args[0]) && !argument::must_stay_bare(call, 0);
-            Self { may_have_label: is_plain && !may_jump(call.to_token_stream()) }
-        })
-    }
-
-    /// `followed` is the list beside the builder's variable, and `then` is to run behind the look at the builder. Gives
-    /// the statements for ahead of the call.
-    pub fn rewrite(
-        self,
-        call: &mut Expr,
-        followed: Option<&Ident>,
-        text: &str,
-        then: Option<TokenStream>,
-        support: &TokenStream,
-        span: Span,
-    ) -> TokenStream {
+impl Launch<'_> {
+    /// `then` is to run behind the look at the builder. Gives the statements for ahead of the call.
+    pub fn rewrite(self, call: &mut Expr, then: Option<TokenStream>, support: &TokenStream, span: Span) -> TokenStream {
         let Expr::MethodCall(launch) = call else { return TokenStream::new() };
+        let Self { followed, text, may_jump } = self;
         let list = followed.cloned().unwrap_or_else(|| Ident::new("__arguments", span));
         let mut ahead = TokenStream::new();
         if followed.is_none() {
@@ -64,7 +52,7 @@ impl Launch {
             ahead = declare_list(&list, count, support);
         }
         let look = quote_spanned!(span=> __look_at_builder(&mut __call, &#list));
-        if self.may_have_label {
+        if !may_jump && !expr::has_attribute(&launch.args[0]) {
             let label = Lifetime::new("'__launch", span);
             let refuse = quote_spanned! {span=>
                 if let #support::Some(__refusal) = __call.__refusal() { break #label __refusal; }
@@ -87,19 +75,6 @@ impl Launch {
 
 fn unless_refused(launch: &Expr, support: &TokenStream, span: Span) -> TokenStream {
     quote_spanned!(span=> (match __call.__refusal() { #support::Some(__refusal) => __refusal, _ => #launch }))
-}
-
-fn may_jump(tokens: TokenStream) -> bool {
-    let mut follows_bang = false;
-    tokens.into_iter().any(|token| {
-        let is_bang = matches!(&token, TokenTree::Punct(sign) if sign.as_char() == '!');
-        let was_behind_bang = std::mem::replace(&mut follows_bang, is_bang);
-        match token {
-            TokenTree::Ident(word) => word == "break" || word == "continue",
-            TokenTree::Group(group) => was_behind_bang || may_jump(group.stream()),
-            _ => false,
-        }
-    })
 }
 
 /// Gives how many there are.

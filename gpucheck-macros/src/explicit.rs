@@ -6,12 +6,13 @@
 //!
 //! As under the attribute, a call whose role needs a record stands in a block that declares `__call`.
 
+use crate::builder::Launch;
 use crate::record::Record;
 use crate::site::{self, Site};
 use crate::statuses;
 use crate::tokens::generated_at;
 use gpucheck_syntax::fragments::Ungroup;
-use gpucheck_syntax::{expr, text, Bindings, CallInfo, Callee, Options, ResultUse, Safety};
+use gpucheck_syntax::{builder, expr, jumps, text, Bindings, CallInfo, Callee, Options, ResultUse, Safety};
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{quote_spanned, ToTokens};
 use syn::parse::{Parse, ParseStream, Parser};
@@ -145,7 +146,11 @@ impl Input {
             record.ahead = quote_spanned!(span=> #support::begin((), &mut __call););
         } else if is_recorded {
             checked = expr::innermost_value(checked);
-            record.note_operands(expr::call_in_mut(checked), &info, self.hints.builder.as_ref(), &text);
+            let call = expr::call_in_mut(checked);
+            let followed = self.hints.builder.as_ref();
+            let launch =
+                builder::is_launch(call).then(|| Launch { followed, text: &text, may_jump: jumps::may_jump(call) });
+            record.note_operands(call, &info, launch);
         }
 
         let no_sync = self.hints.no_sync.then(|| quote_spanned!(span=> no_sync: true,));

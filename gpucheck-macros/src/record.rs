@@ -32,8 +32,8 @@ impl<'a> Record<'a> {
         Self { support, span: generated_at(callee), ahead: TokenStream::new(), parameters: Vec::new() }
     }
 
-    /// `followed` is the variable that has followed a launch's builder, and `text` the call as it was written.
-    pub fn note_operands(&mut self, call: &mut Expr, info: &CallInfo, followed: Option<&Ident>, text: &str) {
+    /// `launch` is given if the call may be a builder's.
+    pub fn note_operands(&mut self, call: &mut Expr, info: &CallInfo, launch: Option<builder::Launch<'_>>) {
         let (support, span) = (self.support, self.span);
         let receiver_kind = info.receiver_kind(call);
         // A `#[cfg]` may remove the argument that would begin the call. The record then begins once the call is over.
@@ -43,11 +43,10 @@ impl<'a> Record<'a> {
             Expr::MethodCall(call) => receiver_kind != ReceiverKind::Other || expr::is_inert(&call.receiver),
             _ => true,
         };
-        let launch = (receiver_kind != ReceiverKind::Other).then(|| builder::Launch::of(call)).flatten();
         let has_begun = has_cfg || self.note_arguments(call, info, receiver_kind, !may_begin_ahead);
         let begin = (!has_begun && may_begin_ahead).then(|| quote_spanned!(span=> #support::begin((), &mut __call)));
-        if let Some(launch) = launch {
-            self.ahead.extend(launch.rewrite(call, followed, text, begin, support, span));
+        if let (Some(launch), true) = (launch, receiver_kind != ReceiverKind::Other) {
+            self.ahead.extend(launch.rewrite(call, begin, support, span));
         } else if receiver_kind != ReceiverKind::Other {
             let look = match info.role {
                 Role::CopyToHost => quote_spanned!(span=> __look_before_download(&mut __call)),

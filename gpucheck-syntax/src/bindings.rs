@@ -1,7 +1,7 @@
 //! What `prefix(..)` and `statuses(..)` say about bindings other than cudarc.
 
+use crate::expr;
 use crate::tables::c;
-use crate::{describe, expr};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::parse::{Parse, ParseStream};
@@ -67,7 +67,7 @@ impl Bindings {
     /// The name of the function that a call means. Empty for a callee that has none.
     #[must_use]
     pub fn name_of(&self, call: &Expr) -> String {
-        let (name, arity) = (describe::name_of(call), expr::arguments(call).map_or(0, |arguments| arguments.len()));
+        let (name, arity) = (expr::name_of(call), expr::arguments(call).map_or(0, |arguments| arguments.len()));
         self.prefixes.iter().rev().find_map(|prefix| prefix.translate_function(&name, arity)).unwrap_or(name)
     }
 
@@ -90,7 +90,7 @@ impl Bindings {
 
     /// Whether they could change how an explicit check reads this call.
     pub(crate) fn bear_on(&self, call: &Expr) -> bool {
-        !self.statuses.is_empty() || self.name_of(call) != describe::name_of(call)
+        !self.statuses.is_empty() || self.name_of(call) != expr::name_of(call)
     }
 }
 

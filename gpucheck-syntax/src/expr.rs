@@ -88,6 +88,11 @@ pub fn call_in_mut(value: &mut Expr) -> &mut Expr {
     })
 }
 
+/// Empty for a callee that has no name.
+pub(crate) fn name_of(call: &Expr) -> String {
+    callee_name(call).map(ToString::to_string).unwrap_or_default()
+}
+
 /// Whether the value has an `unsafe` block of its own around its call.
 #[must_use]
 pub fn has_own_unsafe(value: &Expr) -> bool {

@@ -19,6 +19,10 @@ mod flags;
 #[cfg(feature = "analysis")]
 pub mod fragments;
 #[cfg(feature = "analysis")]
+pub mod jumps;
+#[cfg(feature = "analysis")]
+mod macro_names;
+#[cfg(feature = "analysis")]
 mod options;
 #[cfg(feature = "analysis")]
 pub mod receiver;

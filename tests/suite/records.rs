@@ -167,8 +167,10 @@ fn a_dangling_handle_in_safe_code_is_harmless() {
     on_stand_in("", || {
         let gpu = Gpu::open();
         let mut buffer = gpu.stream.alloc_zeros::<u8>(4).unwrap();
+        let launch_on_any_stream = || gpu_launch!(());
+        launch().and_then(|()| launch_on_any_stream()).unwrap();
         let asked = calls(|| launch().unwrap());
-        assert!(!asked.iter().any(|call| call.starts_with("cuStream")), "{asked:?}");
+        assert_eq!(asked, calls(|| launch_on_any_stream().unwrap()));
         let mut record = |names_dangling_stream: bool| {
             fill(&gpu, &mut buffer, names_dangling_stream).unwrap();
             calls(|| fill(&gpu, &mut buffer, names_dangling_stream).unwrap())

@@ -7,9 +7,9 @@ mod incident;
 mod launches;
 mod report;
 
-use crate::Outcome;
 use crate::cli::Explain;
 use crate::finding::{self, counted};
+use crate::outcome::Outcome;
 use anyhow::{Context, ensure};
 use code::Code;
 use dump::Device;

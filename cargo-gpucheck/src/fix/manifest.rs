@@ -1,6 +1,6 @@
 //! What a package's manifest still needs before the attributes compile.
 
-use super::Change;
+use super::change::Change;
 use crate::project::dependency;
 use crate::project::graph::CUDARC_SERIES;
 use cargo_metadata::semver::Version;

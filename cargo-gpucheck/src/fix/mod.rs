@@ -1,30 +1,21 @@
 //! `cargo gpucheck fix`
 
+mod change;
 mod edit;
 mod git;
 mod manifest;
 mod panics;
 mod placement;
 
-use crate::Outcome;
 use crate::audit;
-use crate::bindings::BindingOptions;
 use crate::cli::{Fix, Format};
 use crate::finding::{self, counted};
-use crate::project::{Project, dependency};
-use crate::survey::files::File;
-use crate::survey::{Coverage, GpuCall, Survey, SurveyedPackage};
+use crate::outcome::Outcome;
+use crate::project::Project;
+use crate::survey::{Coverage, GpuCall, Survey};
+use change::Change;
 use std::fmt::Write as _;
 use std::io::Write;
-
-/// What one file gains.
-struct Change<'a> {
-    package: &'a SurveyedPackage<'a>,
-    file: &'a File,
-    /// The attribute goes above each of these.
-    lines: Vec<usize>,
-    calls: Vec<GpuCall<'a>>,
-}
 
 pub fn run(options: &Fix) -> anyhow::Result<Outcome> {
     let project = Project::load(&options.selection)?;
@@ -66,29 +57,6 @@ pub fn run(options: &Fix) -> anyhow::Result<Outcome> {
     }
     anstream::stdout().write_all(text.as_bytes())?;
     Ok(if survey.errors.is_empty() && changes.len() == planned { Outcome::Clean } else { Outcome::CouldNotRun })
-}
-
-impl Change<'_> {
-    fn write(&self, feature: Option<&str>) -> anyhow::Result<()> {
-        let (root, mut needed) =
-            (dependency::crate_name(self.package.package, self.file.dependency_kind), BindingOptions::default());
-        self.calls.iter().for_each(|call| needed.merge(&call.missing_options));
-        let renamed = (root != "gpucheck").then(|| format!("crate = ::{root}"));
-        let attribute = match &renamed.into_iter().chain(needed.written()).collect::<Vec<_>>()[..] {
-            [] => format!("{root}::gpu_checked"),
-            options => format!("{root}::gpu_checked({})", options.join(", ")),
-        };
-        let attribute = match feature {
-            Some(feature) => format!("#[cfg_attr(feature = \"{feature}\", {attribute})]"),
-            None => format!("#[{attribute}]"),
-        };
-        edit::add_above(&self.file.source, &self.lines, &attribute)
-    }
-
-    /// Where a line of the old text is now.
-    fn moved(&self, line: usize) -> usize {
-        line + self.lines.partition_point(|&added| added <= line)
-    }
 }
 
 fn describe(text: &mut String, changes: &[Change<'_>], feature: Option<&str>) -> std::fmt::Result {

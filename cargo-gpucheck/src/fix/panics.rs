@@ -1,7 +1,7 @@
 //! Where a dropped failure cannot be returned, and so goes to the fatal handler.
 
-use super::Change;
-use crate::scan::calls::OnFailure;
+use super::change::Change;
+use crate::scan::candidate::OnFailure;
 use crate::scan::returned::{BOXED, Returned};
 use crate::survey::{GpuCall, PackageNames};
 use std::collections::BTreeMap;

@@ -7,7 +7,8 @@ mod late_dump;
 mod preloaded;
 
 use crate::cli::Run;
-use crate::{Outcome, explain, finding};
+use crate::outcome::Outcome;
+use crate::{explain, finding};
 use annotate_snippets::Level;
 use anyhow::{Context, ensure};
 use libc::{SIGABRT, SIGSEGV};

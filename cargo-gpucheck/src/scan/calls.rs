@@ -1,105 +1,17 @@
 //! The calls that may be a GPU library's, as the attribute's own analysis finds them.
 
+use super::candidate::{Candidate, Form, OnFailure, Place};
 use super::in_macros;
-use super::items::type_name;
 use super::names::Names;
 use super::returned::Returned;
-use super::variables::Origin;
 use super::wrappers::Argument;
-use crate::source::{Extent, extent_of};
+use crate::source::extent_of;
 use gpucheck_syntax::walk::{self, Body, FoundCall};
 use gpucheck_syntax::{Bindings, CallInfo, OnError, Options, ResultUse, Role, Safety, content_of_newtype, expr};
-use proc_macro2::{Ident, LineColumn};
+use proc_macro2::LineColumn;
 use std::collections::BTreeMap;
 use syn::visit::Visit;
 use syn::{Block, Expr, Macro};
-
-#[derive(Clone)]
-pub struct Candidate {
-    pub info: CallInfo,
-    /// As it is written, with any prefix of the program's own.
-    pub name: String,
-    /// Of its name, with the path before that.
-    pub extent: Extent,
-    pub form: Form,
-    pub arity: usize,
-    pub starts_with_reference: bool,
-    pub result_use: ResultUse,
-    pub is_used_as_result: bool,
-    pub safety: Safety,
-    pub place: Place,
-    /// Where it is the whole of a macro's argument, which that may check.
-    pub given_to: Option<Argument>,
-    /// It stands in a type that is checked in its place, as in `Hip(hipFree(p));`.
-    pub is_in_newtype: bool,
-    pub on_failure: OnFailure,
-}
-
-#[derive(Clone)]
-pub enum Form {
-    /// With the path before its name.
-    Function(Vec<String>),
-    /// With what it is called on.
-    Method(Origin),
-    /// `unknown(..).result()`
-    Restated,
-}
-
-#[derive(Clone, PartialEq, Eq)]
-pub enum Place {
-    /// An attribute around it sees it.
-    InSight,
-    /// In the input of this macro.
-    Invocation(String),
-    /// In this `macro_rules!`.
-    Definition(String),
-    /// In a macro, but under an attribute that stands there too.
-    UnderOwnAttribute,
-    /// In an `unchecked!` that is surely gpucheck's.
-    Exempt,
-}
-
-/// What a failure would do under the attribute, apart from what the source does with it.
-#[derive(Clone)]
-pub enum OnFailure {
-    GoesOn,
-    Panics,
-    /// It is returned if this is a `Result` whose error it converts to, and otherwise panics.
-    Leaves(Returned),
-}
-
-impl Candidate {
-    /// For a call whose surroundings are not known.
-    pub fn new(call: &Expr, info: CallInfo, safety: Safety) -> Self {
-        let (start, arguments) = (expr::callee_span(call), expr::arguments(call));
-        let form = match call {
-            Expr::MethodCall(call) => Form::Method(Origin::of(&call.receiver)),
-            Expr::Call(call) => Form::Function(qualifiers_of(&call.func)),
-            _ => Form::Function(Vec::new()),
-        };
-        Self {
-            info,
-            name: expr::callee_name(call).map(ToString::to_string).unwrap_or_default(),
-            extent: start.start()..expr::callee_name(call).map_or(start, Ident::span).end(),
-            form,
-            arity: arguments.map_or(0, |arguments| arguments.len()),
-            starts_with_reference: matches!(arguments.and_then(|all| all.first()), Some(Expr::Reference(_))),
-            result_use: ResultUse::Handled,
-            is_used_as_result: false,
-            safety,
-            place: Place::InSight,
-            given_to: None,
-            is_in_newtype: false,
-            on_failure: OnFailure::GoesOn,
-        }
-    }
-}
-
-fn qualifiers_of(callee: &Expr) -> Vec<String> {
-    let Expr::Path(syn::ExprPath { qself, path, .. }) = callee else { return Vec::new() };
-    let steps = path.segments.iter().rev().skip(1).rev().map(|step| step.ident.to_string());
-    qself.iter().map(|owner| type_name(&owner.ty)).chain(steps).collect()
-}
 
 pub fn of(mut file: syn::File, names: &Names, bindings: &Bindings) -> Vec<Candidate> {
     let options = Options::of_bindings(bindings.clone());

@@ -1,6 +1,6 @@
 //! Finds calls in a macro's input or definition, which need not parse as Rust.
 
-use super::calls::{Candidate, Place};
+use super::candidate::{Candidate, Place};
 use super::names::Names;
 use super::token::{self, is_punct, is_word, macro_name};
 use super::wrappers::Argument;

@@ -1,6 +1,6 @@
 //! The items that the attribute can stand on, as a tree.
 
-use super::names::Names;
+use super::names::{Names, type_name};
 use crate::bindings::BindingOptions;
 use crate::source::{Extent, Source};
 use gpucheck_syntax::{expr, walk};
@@ -8,7 +8,7 @@ use proc_macro2::{LineColumn, Span};
 use quote::ToTokens;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
-use syn::{AttrStyle, Attribute, Block, Signature, Type, Visibility};
+use syn::{AttrStyle, Attribute, Block, Signature, Visibility};
 
 pub struct Item {
     /// With those of the items around it: `solver::Grid::step`.
@@ -176,13 +176,5 @@ impl Visit<'_> for Finder<'_> {
         if item.attrs.iter().any(|attribute| expr::has_ident(attribute.to_token_stream(), "macro_export")) {
             self.forbid_attribute_around();
         }
-    }
-}
-
-pub fn type_name(ty: &Type) -> String {
-    match ty {
-        Type::Path(named) => expr::last_name(&named.path).map(ToString::to_string).unwrap_or_default(),
-        Type::Reference(reference) => type_name(&reference.elem),
-        other => other.to_token_stream().to_string(),
     }
 }

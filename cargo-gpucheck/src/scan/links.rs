@@ -1,6 +1,5 @@
 //! The other files that a file brings in, by `mod` and `include!`.
 
-use super::Content;
 use crate::source::{Extent, extent_of};
 use gpucheck_syntax::expr;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
@@ -9,6 +8,14 @@ use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{Attribute, Expr, ItemMod, Lit, Macro, Meta, Token};
+
+/// What a file holds, by the way that it is reached.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Content {
+    Items,
+    /// What `include!` puts into a function, where no attribute sees it.
+    Expression,
+}
 
 pub struct Link {
     pub to: Linked,

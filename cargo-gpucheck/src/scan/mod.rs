@@ -1,6 +1,7 @@
 //! Turns one file into plain data. Whether a call is a GPU's is decided later, from all of a package's files.
 
-pub mod calls;
+mod calls;
+pub mod candidate;
 mod in_macros;
 pub mod items;
 pub mod links;
@@ -11,10 +12,10 @@ pub mod variables;
 pub mod wrappers;
 
 use crate::source::{Extent, Source, extent_of};
-use calls::Candidate;
+use candidate::Candidate;
 use gpucheck_syntax::{Bindings, Prefix};
 use items::Items;
-use links::Link;
+use links::{Content, Link};
 use names::Names;
 use proc_macro2::{LineColumn, TokenStream};
 use variables::Variables;
@@ -27,14 +28,6 @@ pub struct Scan {
     pub links: Vec<Link>,
     pub names: Names,
     pub variables: Variables,
-}
-
-/// What a file holds, by the way that it is reached.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Content {
-    Items,
-    /// What `include!` puts into a function, where no attribute sees it.
-    Expression,
 }
 
 pub struct SyntaxError {

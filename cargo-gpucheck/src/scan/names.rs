@@ -1,9 +1,10 @@
 //! What a file declares and mentions. It stands in for the types, which only a build would know.
 
-use super::items::type_name;
 use super::returned::Returned;
 use super::wrappers::{self, Rule};
+use gpucheck_syntax::expr;
 use proc_macro2::{TokenStream, TokenTree};
+use quote::ToTokens;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use syn::visit::{self, Visit};
 use syn::{Ident, ReturnType, Type, UseTree};
@@ -149,5 +150,13 @@ impl Visit<'_> for Names {
             }
         }
         visit::visit_item_impl(self, block);
+    }
+}
+
+pub fn type_name(ty: &Type) -> String {
+    match ty {
+        Type::Path(named) => expr::last_name(&named.path).map(ToString::to_string).unwrap_or_default(),
+        Type::Reference(reference) => type_name(&reference.elem),
+        other => other.to_token_stream().to_string(),
     }
 }

@@ -5,7 +5,7 @@
 use super::package_names::{PackageNames, is_cudarcs_type};
 use crate::bindings::{BindingOptions, Status};
 use crate::scan::Scan;
-use crate::scan::calls::{Candidate, Form};
+use crate::scan::candidate::{Candidate, Form};
 use crate::scan::names::Names;
 use crate::scan::variables::{Origin, Scope, Variables};
 use gpucheck_syntax::tables::c::{self, Listing};

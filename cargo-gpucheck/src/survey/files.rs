@@ -3,8 +3,9 @@
 use crate::bindings::BindingOptions;
 use crate::finding::{Finding, Kind};
 use crate::project::{Project, dependency};
+use crate::scan::links::Content;
 use crate::scan::links::{Linked, Piece, Step};
-use crate::scan::{self, Content, Scan};
+use crate::scan::{self, Scan};
 use crate::source::Source;
 use cargo_metadata::{DependencyKind, Package};
 use gpucheck_syntax::Prefix;

@@ -8,7 +8,7 @@ mod package_names;
 use crate::bindings::BindingOptions;
 use crate::finding::Finding;
 use crate::project::{Project, dependency};
-use crate::scan::calls::{Candidate, Place};
+use crate::scan::candidate::{Candidate, Place};
 use crate::scan::items::Item;
 use cargo_metadata::Package;
 use evidence::Evidence;

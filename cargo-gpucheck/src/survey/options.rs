@@ -2,7 +2,7 @@
 
 use super::evidence::Evidence;
 use crate::bindings::{BindingOptions, Status};
-use crate::scan::calls::Candidate;
+use crate::scan::candidate::Candidate;
 use crate::scan::items::Item;
 use gpucheck_syntax::tables::c;
 use gpucheck_syntax::{Callee, Prefix};

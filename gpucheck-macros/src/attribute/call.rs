@@ -31,7 +31,11 @@ pub fn rewrite(value: &mut Expr, found: &FoundCall, entries: &mut Vec<TokenStrea
     let mut record = Record::new(&support, found.span);
     if info.is_recorded() {
         let followed = found.builder.as_ref().map(builder::list_beside);
-        record.note_operands(expr::call_in_mut(innermost), info, followed.as_ref(), &found.text);
+        let call = expr::call_in_mut(innermost);
+        // cudarc's `launch` is unsafe.
+        let is_launch = found.is_unsafe && gpucheck_syntax::builder::is_launch(call);
+        let launch = builder::Launch { followed: followed.as_ref(), text: &found.text, may_jump: found.may_jump };
+        record.note_operands(call, info, is_launch.then_some(launch));
     }
     let index = entries.len() as u32;
     let FoundCall { result_use, is_unsafe, .. } = *found;

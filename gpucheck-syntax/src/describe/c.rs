@@ -1,6 +1,6 @@
 //! Calls with the C name of a GPU library.
 
-use super::{CallInfo, Safety};
+use super::info::{CallInfo, Safety};
 use crate::tables::c::{self, Listing};
 use crate::{Callee, Parameter, Role, expr, words};
 use syn::Expr;

@@ -1,6 +1,6 @@
 //! Calls with a name from cudarc's `result` or safe layer.
 
-use super::{CallInfo, operands_of, possible_streams};
+use super::info::{CallInfo, operands_of, possible_streams};
 use crate::tables::cudarc::{self, Rarity, Row};
 use crate::{Callee, ImpliedTarget, Parameter, expr};
 use syn::Expr;

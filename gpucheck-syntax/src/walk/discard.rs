@@ -13,7 +13,7 @@ pub(super) fn may_lose_error(value: &Expr, position: Position) -> bool {
         Expr::MethodCall(call) if position.result_use == ResultUse::Dropped && !position.ends_here => {
             (call.method == "map" || call.method == "then") && matches!(call.args.first(), Some(Expr::Closure(_)))
         }
-        Expr::Call(_) | Expr::MethodCall(_) => position.ends_here && may_give_error(&describe::name_of(value)),
+        Expr::Call(_) | Expr::MethodCall(_) => position.ends_here && may_give_error(&expr::name_of(value)),
         Expr::Macro(inner) => {
             position.ends_here
                 && ["gpu_check", "gpu_launch", "gpu_kernel"].iter().any(|name| expr::is_named(&inner.mac.path, name))

@@ -1,45 +1,14 @@
-//! Walks a function's statements and expressions, carrying down what becomes of each value.
+//! Begins and ends the walk of a function or a constant.
 
 use super::body::{self, Body};
 use super::position::Position;
-use super::{Visitor, discard, items, known_macros};
-use crate::builder::{self, BuilderNames, FollowedBuilder};
-use crate::{OnError, Options, ResultUse, expr};
+use super::state::Walk;
+use super::visitor::Visitor;
+use crate::builder::{self, BuilderNames};
+use crate::{OnError, Options};
 use proc_macro2::Span;
-use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, Ident, Lifetime, Local, Pat, Signature, Stmt, Type};
-
-pub(super) struct Walk<'a> {
-    pub visitor: &'a mut dyn Visitor,
-    pub options: &'a Options,
-    pub on_error: OnError,
-    /// The innermost one that a `return` would leave.
-    pub body: Body,
-    /// The launch builders of that body that are in scope.
-    pub builders: Vec<FollowedBuilder>,
-    builder_names: BuilderNames,
-    pub loop_depth: usize,
-    pub is_unsafe: bool,
-    pub may_track_caller: bool,
-    /// In a constant, where only the closures can call the GPU.
-    pub is_const: bool,
-    /// In a macro that may be the user's own, and may print its arguments.
-    pub is_in_doubtful_macro: bool,
-    /// How many things the visitor has been told of in this function.
-    pub findings: usize,
-    /// What the function's real body gives, and the async block that it has been moved into.
-    output: Option<Type>,
-    moved_body: Option<*const syn::ExprAsync>,
-    must_return: Option<Span>,
-    break_targets: Vec<BreakTarget>,
-}
-
-/// A loop or a labelled block that a `break` can give a value to.
-struct BreakTarget {
-    label: Option<Lifetime>,
-    is_loop: bool,
-    position: Position,
-}
+use syn::visit_mut::VisitMut;
+use syn::{Block, Expr, Signature, Stmt};
 
 /// What a function's surroundings say about it.
 #[derive(Clone, Copy)]
@@ -61,7 +30,7 @@ pub(super) fn walk(
         _ => options.on_error.unwrap_or(OnError::Return),
     };
     let moved_body = body::moved_body(signature, block).map(std::ptr::from_ref);
-    let must_return = options.own_on_error.filter(|_| on_error == OnError::Return);
+    let must_return = if on_error == OnError::Return { options.own_on_error } else { None };
     let mut walk = Walk {
         is_unsafe: matches!(signature.safety, syn::Safety::Unsafe(_)),
         may_track_caller,
@@ -72,7 +41,8 @@ pub(super) fn walk(
         builder_names: BuilderNames::of(block),
         ..Walk::new(visitor, options, on_error)
     };
-    let body = Body::returning(body::declared(&signature.output), must_return.filter(|_| moved_body.is_none()));
+    let body =
+        Body::returning(body::declared(&signature.output), if moved_body.is_none() { must_return } else { None });
     let parameters = signature.inputs.iter().filter_map(|input| match input {
         syn::FnArg::Typed(typed) if typed.attrs.is_empty() => builder::variable_of(&typed.pat),
         _ => None,
@@ -103,291 +73,10 @@ pub(super) fn walk_constant(value: &mut Expr, options: &Options, visitor: &mut d
 }
 
 /// The braces are the macro's own, so the value's temporaries outlive them.
-fn put_in_block(value: &mut Expr) -> &mut Block {
+pub(super) fn put_in_block(value: &mut Expr) -> &mut Block {
     let tail = Stmt::Expr(std::mem::replace(value, Expr::PLACEHOLDER), None);
     let block = Block { brace_token: syn::token::Brace(Span::mixed_site()), stmts: vec![tail] };
     *value = Expr::Block(syn::ExprBlock { attrs: Vec::new(), label: None, block });
     let Expr::Block(wrapper) = value else { unreachable!("it has just been made") };
     &mut wrapper.block
-}
-
-impl<'a> Walk<'a> {
-    fn new(visitor: &'a mut dyn Visitor, options: &'a Options, on_error: OnError) -> Self {
-        Self {
-            visitor,
-            options,
-            on_error,
-            body: Body::default(),
-            builders: Vec::new(),
-            builder_names: BuilderNames::default(),
-            loop_depth: 0,
-            is_unsafe: false,
-            may_track_caller: false,
-            is_const: false,
-            is_in_doubtful_macro: false,
-            findings: 0,
-            output: None,
-            moved_body: None,
-            must_return: None,
-            break_targets: Vec::new(),
-        }
-    }
-
-    fn block(&mut self, block: &mut Block, position: Position) {
-        let mut declarations_of_builders = Vec::new();
-        for index in 0..block.stmts.len() {
-            let [statement, later @ ..] = &mut block.stmts[index..] else { break };
-            let is_conditional_tail =
-                |next: &Stmt| matches!(next, Stmt::Expr(next, None) if expr::is_conditional(next));
-            let is_followed = position.is_sure_to_return || later.iter().any(always_runs);
-            match statement {
-                Stmt::Expr(expr, Some(_)) => self.expression(expr, Position::DROPPED.followed_if(is_followed)),
-                Stmt::Expr(expr, None) if later.is_empty() && !expr::is_conditional(expr) => {
-                    self.expression(expr, position);
-                }
-                // Of several tails under `#[cfg]`, any may be the one that is left.
-                Stmt::Expr(expr, None) if later.iter().all(is_conditional_tail) => {
-                    self.expression(expr, position.in_branch());
-                }
-                Stmt::Expr(expr, None) => self.expression(expr, Position::HANDLED.followed_if(is_followed)),
-                Stmt::Local(local) => {
-                    if self.local(local) {
-                        declarations_of_builders.push(index + 1);
-                    }
-                }
-                Stmt::Item(item) => items::walk(item, &self.options.inherited(), self.visitor),
-                Stmt::Macro(statement) => self.visit_macro_mut(&mut statement.mac),
-            }
-        }
-        // Nothing is inserted earlier, since `moved_body` knows its block by address.
-        for index in declarations_of_builders.into_iter().rev() {
-            self.stop_following(block, index);
-        }
-    }
-
-    /// Says whether it declares a builder, which is followed from now on.
-    fn local(&mut self, local: &mut Local) -> bool {
-        let keeps_its_builder = builder::is_rebound_to_itself(local);
-        let Some(init) = local.init.as_mut() else { return false };
-        let position = Position::bound_to(&local.pat, &init.expr);
-        self.expression(&mut init.expr, position);
-        if let Some((_, otherwise)) = &mut init.diverge {
-            self.visit_expr_mut(otherwise);
-        }
-        !keeps_its_builder && builder::variable_of(&local.pat).is_some_and(|variable| self.follow(variable))
-    }
-
-    /// Says whether the variable may be a builder.
-    fn follow(&mut self, variable: &Ident) -> bool {
-        let can_follow = !self.is_const && self.builder_names.can_follow(variable);
-        if can_follow {
-            self.builders.push(FollowedBuilder::new(variable.clone(), self.loop_depth));
-        }
-        can_follow
-    }
-
-    /// Ends the scope of the latest builder, whose variable is in scope from that statement of the block on.
-    fn stop_following(&mut self, block: &mut Block, index: usize) {
-        if let Some(builder) = self.builders.pop()
-            && builder.is_used
-            && let Some(statement) = self.visitor.launch_builder(&builder.variable, builder.capacity())
-        {
-            block.stmts.insert(index, statement);
-        }
-    }
-
-    /// For an expression that its parent starts with.
-    pub fn first_operand(&mut self, expr: &mut Expr, position: Position) {
-        self.value(expr, position, true);
-    }
-
-    pub fn expression(&mut self, expr: &mut Expr, position: Position) {
-        self.value(expr, position, false);
-    }
-
-    fn value(&mut self, expr: &mut Expr, position: Position, starts_parent: bool) {
-        if self.is_const || self.is_in_doubtful_macro || !discard::may_lose_error(expr, position) {
-            return self.parts(expr, position, starts_parent);
-        }
-        let start = (starts_parent || position.result_use == ResultUse::Dropped).then(|| expr::first_span(expr));
-        self.parts(expr, position, false);
-        self.findings += 1;
-        self.visitor.discarded(expr, start);
-    }
-
-    fn parts(&mut self, expr: &mut Expr, position: Position, starts_parent: bool) {
-        let is_ignored = position.result_use.is_ignored();
-        match expr {
-            Expr::Call(_) | Expr::MethodCall(_) => self.call(expr, position, starts_parent),
-            Expr::Paren(inner) => self.expression(&mut inner.expr, position),
-            Expr::Cast(inner) if is_ignored => self.expression(&mut inner.expr, position),
-            Expr::Array(array) if is_ignored => {
-                array.elems.iter_mut().for_each(|element| self.expression(element, Position::DISCARDED));
-            }
-            Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. }) => {
-                elems
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(at, element)| self.expression(element, position.of_element(at)));
-            }
-            Expr::Try(inner) => self.first_operand(&mut inner.expr, Position::TRIED),
-            Expr::Let(condition) => {
-                self.visit_expr_mut(&mut condition.expr);
-                self.visitor.let_condition(condition);
-            }
-            Expr::Assign(assignment) => {
-                self.visit_expr_mut(&mut assignment.left);
-                let position = Position::assigned_to(&assignment.left, &assignment.right);
-                self.expression(&mut assignment.right, position);
-            }
-            Expr::Unsafe(inner) => {
-                let outside = std::mem::replace(&mut self.is_unsafe, true);
-                self.block(&mut inner.block, position);
-                self.is_unsafe = outside;
-            }
-            Expr::Block(inner) if inner.label.is_none() => self.block(&mut inner.block, position),
-            Expr::Block(inner) => self.break_target(inner.label.as_ref(), false, position, &mut inner.block),
-            Expr::Loop(inner) => {
-                self.in_loop(|walk| walk.break_target(inner.label.as_ref(), true, position, &mut inner.body));
-            }
-            Expr::ForLoop(_) | Expr::While(_) => self.in_loop(|walk| visit_mut::visit_expr_mut(walk, expr)),
-            Expr::Break(syn::ExprBreak { label, expr: Some(value), .. }) => {
-                self.expression(value, self.position_after_break(label.as_ref()));
-            }
-            Expr::If(branch) => {
-                self.visit_expr_mut(&mut branch.cond);
-                self.block(&mut branch.then_branch, position.in_branch());
-                if let Some((_, otherwise)) = &mut branch.else_branch {
-                    self.expression(otherwise, position.in_branch());
-                }
-            }
-            Expr::Match(choice) => {
-                self.visit_expr_mut(&mut choice.expr);
-                for arm in &mut choice.arms {
-                    self.visit_pat_mut(&mut arm.pat);
-                    self.expression(&mut arm.body, position.in_branch());
-                }
-            }
-            Expr::Closure(closure) => self.closure(closure, Position::HANDLED),
-            Expr::Async(inner) => {
-                let is_moved_body = self.moved_body == Some(std::ptr::from_ref(inner));
-                let returns = self.output.as_ref().filter(|_| is_moved_body || body::has_body_marker(&inner.block));
-                let body = Body::returning(returns, self.must_return.filter(|_| is_moved_body));
-                self.body_block(body, &mut inner.block, Vec::new(), Position::HANDLED);
-            }
-            Expr::Const(inner) => {
-                let outside = std::mem::replace(&mut self.is_const, true);
-                self.block(&mut inner.block, Position::HANDLED);
-                self.is_const = outside;
-            }
-            Expr::Macro(inner)
-                if self.options.no_sync
-                    && !self.is_const
-                    && inner.attrs.is_empty()
-                    && expr::is_named(&inner.mac.path, "gpu_kernel") =>
-            {
-                self.findings += 1;
-                self.visitor.kernel_without_sync(expr);
-            }
-            // It is unstable, and a `?` there does not leave the function.
-            Expr::TryBlock(_) => {}
-            Expr::Repeat(array) => self.expression(&mut array.expr, position.of_content()),
-            _ => visit_mut::visit_expr_mut(self, expr),
-        }
-    }
-
-    pub fn closure(&mut self, closure: &mut syn::ExprClosure, tail: Position) {
-        let outside = std::mem::replace(&mut self.is_const, false);
-        match &mut *closure.body {
-            Expr::Block(inner) if inner.label.is_none() => {
-                let marked = self.output.as_ref().filter(|_| body::has_body_marker(&inner.block));
-                let body = Body::returning(body::declared(&closure.output).or(marked), None);
-                self.body_block(body, &mut inner.block, Vec::new(), tail);
-            }
-            value => {
-                let body = self.in_body(Body::default(), |walk| walk.expression(value, tail));
-                if body.has_converted_call {
-                    self.visitor.body(put_in_block(value), &body);
-                }
-            }
-        }
-        self.is_const = outside;
-    }
-
-    fn in_loop(&mut self, visit: impl FnOnce(&mut Self)) {
-        self.loop_depth += 1;
-        visit(self);
-        self.loop_depth -= 1;
-    }
-
-    fn in_body(&mut self, body: Body, visit: impl FnOnce(&mut Self)) -> Body {
-        let outer_body = std::mem::replace(&mut self.body, body);
-        let outer_builders = std::mem::take(&mut self.builders);
-        visit(self);
-        self.builders = outer_builders;
-        std::mem::replace(&mut self.body, outer_body)
-    }
-
-    fn body_block(&mut self, body: Body, block: &mut Block, parameters: Vec<Ident>, tail: Position) {
-        let body = self.in_body(body, |walk| {
-            for parameter in &parameters {
-                walk.follow(parameter);
-            }
-            walk.block(block, tail);
-            while !walk.builders.is_empty() {
-                walk.stop_following(block, 0);
-            }
-        });
-        if body.is_left_by_a_failure || body.must_return.is_some() || body.has_converted_call {
-            self.visitor.body(block, &body);
-        }
-    }
-
-    fn break_target(&mut self, label: Option<&syn::Label>, is_loop: bool, position: Position, block: &mut Block) {
-        let position = position.in_branch();
-        self.break_targets.push(BreakTarget { label: label.map(|label| label.name.clone()), is_loop, position });
-        self.block(block, if is_loop { Position::HANDLED } else { position });
-        self.break_targets.pop();
-    }
-
-    fn position_after_break(&self, label: Option<&Lifetime>) -> Position {
-        let is_target = |target: &&BreakTarget| match (label, &target.label) {
-            (Some(label), Some(name)) => label.ident == name.ident,
-            (label, _) => label.is_none() && target.is_loop,
-        };
-        self.break_targets.iter().rfind(is_target).map_or(Position::HANDLED, |target| target.position)
-    }
-}
-
-fn always_runs(statement: &Stmt) -> bool {
-    match statement {
-        Stmt::Item(_) => false,
-        Stmt::Expr(expr, _) => !expr::has_attribute(expr),
-        Stmt::Local(Local { attrs, .. }) | Stmt::Macro(syn::StmtMacro { attrs, .. }) => attrs.is_empty(),
-    }
-}
-
-impl VisitMut for Walk<'_> {
-    fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        self.expression(expr, Position::HANDLED);
-    }
-
-    fn visit_block_mut(&mut self, block: &mut Block) {
-        self.block(block, Position::HANDLED);
-    }
-
-    fn visit_macro_mut(&mut self, invocation: &mut syn::Macro) {
-        known_macros::walk(self, invocation);
-    }
-
-    fn visit_pat_mut(&mut self, pattern: &mut Pat) {
-        if let Pat::Guard(guarded) = pattern {
-            self.visit_expr_mut(&mut guarded.guard);
-        }
-    }
-
-    // Any expression in these is a constant.
-    fn visit_type_mut(&mut self, _: &mut Type) {}
-    fn visit_path_mut(&mut self, _: &mut syn::Path) {}
-    fn visit_attribute_mut(&mut self, _: &mut syn::Attribute) {}
 }

@@ -1,7 +1,7 @@
 //! Finds the functions and constants inside an item, and the options that hold for each.
 
-use super::Visitor;
 use super::function::{self, FunctionKind};
+use super::visitor::Visitor;
 use crate::{Options, expr};
 use proc_macro2::TokenStream;
 use syn::punctuated::Punctuated;

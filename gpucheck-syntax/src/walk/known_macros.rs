@@ -1,9 +1,10 @@
-//! Macros whose arguments are known to be ordinary expressions. All others are left alone.
+//! Walks the arguments of the macros that `macro_names` lists. All others are left alone.
 
-use super::function::Walk;
 use super::position::Position;
-use super::{EXPLICIT_CHECKS, Surroundings};
+use super::state::Walk;
+use super::visitor::Surroundings;
 use crate::fragments::Ungroup;
+use crate::macro_names::{self, EXPLICIT_CHECKS, LOGGING, LOGGING_CRATES};
 use crate::{CallInfo, Safety, expr, text};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
@@ -11,20 +12,6 @@ use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::VisitMut;
 use syn::{Expr, Macro, Token};
-
-const LISTS: &str = "\
-    assert assert_eq assert_ne debug_assert debug_assert_eq debug_assert_ne print println eprint eprintln format format_args \
-    write writeln panic unreachable todo unimplemented vec";
-
-/// Many programs have macros of their own with these names, some of which print their arguments.
-const LOGGING: [&str; 8] = ["anyhow", "bail", "ensure", "error", "warn", "info", "debug", "trace"];
-const LOGGING_CRATES: [&str; 4] = ["anyhow", "eyre", "log", "tracing"];
-
-/// Whether the attribute looks into the ordinary uses of a macro with this name.
-#[must_use]
-pub fn is_known_macro(name: &str) -> bool {
-    name == "matches" || LISTS.split_whitespace().chain(LOGGING).chain(EXPLICIT_CHECKS).any(|known| known == name)
-}
 
 /// Each function here parses the arguments, walks them, and gives them back as tokens. `None` leaves them unseen.
 pub(super) fn walk(walk: &mut Walk<'_>, invocation: &mut Macro) {
@@ -34,7 +21,7 @@ pub(super) fn walk(walk: &mut Walk<'_>, invocation: &mut Macro) {
         walk_explicit_check(walk, &name, tokens)
     } else if name == "matches" {
         walk_matches(walk, tokens)
-    } else if LISTS.split_whitespace().any(|known| known == name) {
+    } else if macro_names::takes_a_list(&name) {
         walk_list(walk, &name, tokens)
     } else if LOGGING.contains(&&*name) {
         walk_logging(walk, invocation, &name)

@@ -5,133 +5,21 @@
 
 mod body;
 mod discard;
+mod expression;
 mod function;
 mod items;
 mod known_macros;
 mod nominate;
 mod position;
+mod state;
+mod visitor;
 
-use crate::{Bindings, CallInfo, OnError, Options, ResultUse};
+use crate::Options;
+pub use crate::macro_names::{EXPLICIT_CHECKS, is_known_macro};
 pub use body::Body;
 pub use items::{is_annotated, options_among};
-pub use known_macros::is_known_macro;
-use proc_macro2::Span;
-use syn::{Attribute, Block, Expr, ExprLet, Ident, Item, Macro, Path, Stmt};
-
-/// The names of the macros that check one call.
-pub const EXPLICIT_CHECKS: [&str; 4] = ["gpu_try", "gpu_check", "gpu_expect", "gpu_launch"];
-
-/// A nominated call, in its place.
-#[derive(Clone)]
-pub struct FoundCall {
-    /// What it would do.
-    pub info: CallInfo,
-    /// As the user wrote it, on one line.
-    pub text: String,
-    /// A method's name, or the start of any other call.
-    pub span: Span,
-    /// What becomes of its value.
-    pub result_use: ResultUse,
-    /// The value is used as a `Result` would be, in a way that needs its type to be known by then.
-    pub is_used_as_result: bool,
-    /// It stands in an `unsafe` block or function.
-    pub is_unsafe: bool,
-    /// The code around it may convert its error with `Error::from`, which then takes the report.
-    pub is_converted: bool,
-    /// Its function may be `#[track_caller]`.
-    pub may_track_caller: bool,
-    /// What its function does with a dropped failure.
-    pub on_error: OnError,
-    /// A failure should leave the [`Body`] around it, whose type may be able to carry one.
-    pub may_return: bool,
-    /// The types that `statuses(..)` lists.
-    pub statuses: Vec<Path>,
-    /// Its first token, if the expression around it starts there too.
-    pub start_of_parent: Option<Span>,
-    /// For a launch, the variable that [`Visitor::launch_builder`] will be told of.
-    pub builder: Option<Ident>,
-}
-
-/// What an explicit check cannot see from inside its parentheses.
-#[derive(Clone)]
-pub struct Surroundings {
-    /// Its call, before anything inside was visited.
-    pub text: String,
-    /// The attribute has `no_sync`.
-    pub no_sync: bool,
-    /// What the attribute says of other bindings.
-    pub bindings: Bindings,
-    /// The macro stands in an `unsafe` block or function.
-    pub is_unsafe: bool,
-    /// For a launch, the variable that [`Visitor::launch_builder`] will be told of.
-    pub builder: Option<Ident>,
-}
-
-/// Is told of each thing after the things inside it.
-pub trait Visitor {
-    /// `value` is the call. One that is in no table may have a `.result()` after it.
-    fn call(&mut self, value: &mut Expr, found: FoundCall);
-
-    /// The `call.result()` in front of a `?`, in a body whose type may take a `gpucheck::Error`. `call` is the span of
-    /// the call.
-    fn tried_result(&mut self, _value: &mut Expr, _call: Span) {}
-
-    /// A variable that holds a launch builder, with the most arguments that the walk may see it get. May give a
-    /// statement to put behind the variable's declaration.
-    fn launch_builder(&mut self, _variable: &Ident, _capacity: usize) -> Option<Stmt> {
-        None
-    }
-
-    /// `variable.arg(argument)` on such a builder. `text` is the argument as it was written.
-    fn kernel_argument(&mut self, _variable: &Ident, _argument: &mut Expr, _text: &str) {}
-
-    /// The first argument of `gpu_try!` or its kin, where the surroundings matter to it.
-    fn explicit_check(&mut self, _value: &mut Expr, _surroundings: &Surroundings) {}
-
-    /// The first argument of every such macro, which has this name, before anything inside is visited.
-    fn explicitly_checked(&mut self, _name: &str, _value: &Expr) {}
-
-    /// A macro in a function or a constant whose arguments are left alone.
-    fn unseen_macro(&mut self, _invocation: &Macro) {}
-
-    /// A call such as `mem::fill(..)` under `no_sync`.
-    fn helper_without_sync(&mut self, _call: &mut Expr) {}
-
-    /// A `gpu_kernel!` under `no_sync`.
-    fn kernel_without_sync(&mut self, _launch: &mut Expr) {}
-
-    /// The `let` of an `if` or a `while`.
-    fn let_condition(&mut self, _condition: &mut ExprLet) {}
-
-    /// A value that is thrown away, and may hold a `gpucheck::Error`. `start` is its first token, if a
-    /// statement or a method call starts there too.
-    fn discarded(&mut self, _value: &mut Expr, _start: Option<Span>) {}
-
-    /// A function's, closure's or async block's own block, which a failure may leave or which has a converted call.
-    fn body(&mut self, _block: &mut Block, _body: &Body) {}
-
-    /// A `Drop::drop` in which no failure may panic, not even in the functions that it calls.
-    fn destructor(&mut self, _block: &mut Block) {}
-
-    /// Comes before anything in a function or a constant, and `leave_function` comes after it all. They nest.
-    fn enter_function(&mut self) {}
-
-    /// See `enter_function`.
-    fn leave_function(&mut self) {}
-
-    /// A function that has any of the above in it, or options that must be checked.
-    fn function(&mut self, _block: &mut Block, _options: &Options, _on_error: OnError) {}
-
-    /// Whether to pass over a function with this block.
-    fn skips_function(&mut self, _block: &Block) -> bool {
-        false
-    }
-
-    /// Whether to pass over an item that has a `#[gpu_checked]` of its own among these attributes.
-    fn skips_annotated_item(&mut self, _attributes: &mut Vec<Attribute>, _outer: &Options) -> bool {
-        false
-    }
-}
+use syn::{Expr, Item};
+pub use visitor::{FoundCall, Surroundings, Visitor};
 
 /// Walks every function in the item, as `#[gpu_checked]` with these options would.
 pub fn item(item: &mut Item, options: &Options, visitor: &mut dyn Visitor) {

@@ -3,14 +3,14 @@
 //! Nominating is narrow, because a wrapped call is never quite untouched: its function's
 //! `#[must_use]` is hidden, and if it never returns it draws an "unreachable" warning.
 
-use super::FoundCall;
-use super::function::Walk;
 use super::position::Position;
+use super::state::Walk;
+use super::visitor::FoundCall;
 use crate::builder::{self, FollowedBuilder};
-use crate::describe::{self, name_of};
+use crate::describe;
 use crate::tables::c;
 use crate::tables::cudarc::Rarity;
-use crate::{CallInfo, Callee, OnError, ResultUse, Role, Safety, expr, text};
+use crate::{CallInfo, Callee, OnError, ResultUse, Role, Safety, expr, jumps, text};
 use syn::visit_mut::VisitMut;
 use syn::{Expr, Ident};
 
@@ -140,6 +140,7 @@ impl Walk<'_> {
             may_track_caller: self.may_track_caller,
             on_error: self.on_error,
             may_return: should_leave && self.body.leave_by(&info, position.result_use),
+            may_jump: self.loop_depth > 0 && builder::is_launch(expr::call_in(value)) && jumps::may_jump(value),
             statuses: self.options.bindings.statuses.clone(),
             start_of_parent: starts_parent.then(|| expr::first_span(value)),
             builder,
@@ -171,7 +172,7 @@ impl Walk<'_> {
 
     /// Visits what is inside a call, and not the call itself.
     fn inside(&mut self, call: &mut Expr, position: Position, may_convert: bool) {
-        let name = name_of(call);
+        let name = expr::name_of(call);
         let push = self.followed_push(call);
         let is_helper = self.options.no_sync && ENQUEUEING_HELPERS.contains(&&*name) && is_in_module(call, "mem");
         // Any function of the project's own may convert an error that it is given.

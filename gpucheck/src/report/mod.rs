@@ -1,5 +1,6 @@
 //! A failure's facts, as data. `gather` collects them once; `help` and `render` work from those alone.
 
+mod amounts;
 mod cause;
 mod describe;
 mod environment;

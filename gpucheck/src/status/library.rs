@@ -1,7 +1,8 @@
 //! The libraries whose statuses gpucheck knows, and what their numbers mean.
 
+use super::code;
+use super::kind::ErrorKind;
 use super::names::{self, Row};
-use super::{ErrorKind, code};
 
 /// The library that a status belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,16 +1,18 @@
 //! Ways to find a failure in a value, by how much may be assumed of its type.
 
-use super::foreign::Listed;
 use super::launcher;
 use crate::adapter::{self, bindings};
 use crate::report::Error;
 use crate::site::Site;
 use crate::status::foreign::may_be_enum;
-use crate::status::{Failure, Status};
+use crate::status::{Failure, Library, Status};
 use std::marker::PhantomData;
 
 /// Reads any value. It counts if it is one of the types that `bindings::is_status` or `statuses(..)` lists.
 pub struct Opaque;
+
+/// Reads a value of a type that `statuses(..)` lists.
+pub struct Listed;
 
 /// Reads any `Result`. It counts if its error is one of cudarc's.
 pub struct AnyResult;
@@ -119,6 +121,36 @@ impl<V> Checkable<Opaque> for V {
     }
 }
 
+/// The library and the number, if the value's type is listed and it is no success.
+#[inline(always)]
+fn failing_code<V>(value: &V, site: Site) -> Option<(Library, i32)> {
+    let (own, code) =
+        site.function.statuses.iter().find_map(|status| Some((status.library, status.code_of(value)?)))?;
+    let library = if site.callee().has_c_name() && site.library() != Library::Other { site.library() } else { own };
+    (!library.is_success(code)).then_some((library, code))
+}
+
+#[diagnostic::do_not_recommend]
+impl<V> Checkable<Listed> for V {
+    type Success = ();
+    type IsStatus = Constant<true>;
+
+    #[inline(always)]
+    fn has_failed(value: &Self, site: Site) -> bool {
+        failing_code(value, site).is_some()
+    }
+
+    fn failure(value: &Self, site: Site) -> Option<Failure> {
+        let (library, code) = failing_code(value, site)?;
+        Some(launcher::unless_refused_by_hip(site, adapter::failure(library, code)))
+    }
+
+    #[inline]
+    fn into_success(_: Self) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
 #[diagnostic::do_not_recommend]
 impl<T, E> Checkable<AnyResult> for Result<T, E> {
     type Success = Self;
@@ -130,7 +162,7 @@ impl<T, E> Checkable<AnyResult> for Result<T, E> {
     }
 
     fn failure(value: &Self, _: Site) -> Option<Failure> {
-        bindings::read(value.as_ref().err().filter(|_| bindings::is_error::<E>())?)
+        if bindings::is_error::<E>() { bindings::read(value.as_ref().err()?) } else { None }
     }
 
     fn overwrite(value: &mut Self, failure: &Failure) {

@@ -4,9 +4,9 @@ mod cause;
 mod hip;
 mod launch;
 
+use super::amounts::Size;
 use super::cause::Cause;
 use super::facts::{Place, Report};
-use super::render::Size;
 use crate::site::Role;
 use crate::status::{ErrorKind, Library, Platform, code};
 use crate::track::allocations::Memory;

@@ -1,6 +1,6 @@
 //! Arguments that do not fit their kernel.
 
-use super::counted;
+use crate::report::amounts::counted;
 use crate::track::arguments::{Misfit, Mismatch, Value};
 
 pub(super) fn lines(mismatch: &Mismatch, was_launched: bool) -> Vec<String> {

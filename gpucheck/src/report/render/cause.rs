@@ -1,7 +1,8 @@
 //! What gpucheck has found to be wrong with a call.
 
-use super::{Size, arguments, counted, launch};
+use super::{arguments, launch};
 use crate::report::Cause;
+use crate::report::amounts::{Size, counted};
 use crate::report::cause::Kernels;
 use crate::report::cause::pointers::Expected;
 use crate::report::cause::pointers::{BadPointer, MemoryType, Operand, Problem};

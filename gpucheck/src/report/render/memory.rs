@@ -1,7 +1,7 @@
 //! Sizes, requests and holders as text.
 
-use super::counted;
 use crate::location::Location;
+use crate::report::amounts::{Size, counted};
 use crate::report::other_processes::Card;
 use crate::report::{Request, Usage};
 use crate::status::Platform;
@@ -9,25 +9,6 @@ use crate::track::allocations::{Holder, Memory};
 use std::fmt;
 
 const HOLDERS_SHOWN: usize = 8;
-
-/// Bytes in the unit that suits them.
-pub(crate) struct Size(pub u128);
-
-impl Size {
-    pub(crate) fn of(bytes: usize) -> Self {
-        Self(bytes as u128)
-    }
-}
-
-impl fmt::Display for Size {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const UNITS: [&str; 6] = ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-        match (self.0.checked_ilog(1024).unwrap_or(0) as usize).min(UNITS.len()) {
-            0 => f.pad(&format!("{} B", self.0)),
-            power => f.pad(&format!("{:.2} {}", self.0 as f64 / 1024f64.powi(power as i32), UNITS[power - 1])),
-        }
-    }
-}
 
 impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

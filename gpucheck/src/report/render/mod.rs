@@ -14,7 +14,6 @@ use super::cause::Cause;
 use super::facts::{Place, Report};
 use super::help;
 use crate::status::{ErrorKind, Library, Platform};
-pub(super) use memory::Size;
 use std::fmt::{self, Display, Formatter};
 
 const DEFERRED: &str =
@@ -90,11 +89,6 @@ fn row(f: &mut Formatter<'_>, mut label: &str, items: impl IntoIterator<Item = i
         }
     }
     Ok(())
-}
-
-/// `1 buffer`, `2 buffers`
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn headline(report: &Report) -> String {

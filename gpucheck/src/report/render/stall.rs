@@ -1,6 +1,7 @@
 //! The words for work that has not ended in time.
 
-use super::{counted, fault, launch};
+use super::{fault, launch};
+use crate::report::amounts::counted;
 use crate::track::{Blame, Stall, Verdict};
 
 fn verdict(stall: &Stall, blame: &Blame, kernel: Option<&str>) -> String {

@@ -1,0 +1,8 @@
+//! The exit status.
+
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    Clean = 0,
+    Findings = 1,
+    CouldNotRun = 2,
+}

@@ -1,0 +1,97 @@
+//! Where the walk stands within a function.
+
+use super::body::Body;
+use super::position::Position;
+use super::visitor::Visitor;
+use crate::builder::{BuilderNames, FollowedBuilder};
+use crate::{OnError, Options};
+use proc_macro2::Span;
+use syn::{Block, Ident, Lifetime, Type};
+
+pub(super) struct Walk<'a> {
+    pub visitor: &'a mut dyn Visitor,
+    pub options: &'a Options,
+    pub on_error: OnError,
+    /// The innermost one that a `return` would leave.
+    pub body: Body,
+    /// The launch builders of that body that are in scope.
+    pub builders: Vec<FollowedBuilder>,
+    pub builder_names: BuilderNames,
+    pub loop_depth: usize,
+    pub is_unsafe: bool,
+    pub may_track_caller: bool,
+    /// In a constant, where only the closures can call the GPU.
+    pub is_const: bool,
+    /// In a macro that may be the user's own, and may print its arguments.
+    pub is_in_doubtful_macro: bool,
+    /// How many things the visitor has been told of in this function.
+    pub findings: usize,
+    /// What the function's real body gives, and the async block that it has been moved into.
+    pub output: Option<Type>,
+    pub moved_body: Option<*const syn::ExprAsync>,
+    pub must_return: Option<Span>,
+    pub break_targets: Vec<BreakTarget>,
+}
+
+/// A loop or a labelled block that a `break` can give a value to.
+pub(super) struct BreakTarget {
+    pub label: Option<Lifetime>,
+    pub is_loop: bool,
+    pub position: Position,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(visitor: &'a mut dyn Visitor, options: &'a Options, on_error: OnError) -> Self {
+        Self {
+            visitor,
+            options,
+            on_error,
+            body: Body::default(),
+            builders: Vec::new(),
+            builder_names: BuilderNames::default(),
+            loop_depth: 0,
+            is_unsafe: false,
+            may_track_caller: false,
+            is_const: false,
+            is_in_doubtful_macro: false,
+            findings: 0,
+            output: None,
+            moved_body: None,
+            must_return: None,
+            break_targets: Vec::new(),
+        }
+    }
+
+    /// Says whether the variable may be a builder.
+    pub fn follow(&mut self, variable: &Ident) -> bool {
+        let can_follow = !self.is_const && self.builder_names.can_follow(variable);
+        if can_follow {
+            self.builders.push(FollowedBuilder::new(variable.clone(), self.loop_depth));
+        }
+        can_follow
+    }
+
+    /// Ends the scope of the latest builder, whose variable is in scope from that statement of the block on.
+    pub fn stop_following(&mut self, block: &mut Block, index: usize) {
+        if let Some(builder) = self.builders.pop()
+            && builder.is_used
+            && let Some(statement) = self.visitor.launch_builder(&builder.variable, builder.capacity())
+        {
+            block.stmts.insert(index, statement);
+        }
+    }
+
+    pub fn in_loop(&mut self, visit: impl FnOnce(&mut Self)) {
+        self.loop_depth += 1;
+        visit(self);
+        self.loop_depth -= 1;
+    }
+
+    pub fn in_body(&mut self, body: Body, visit: impl FnOnce(&mut Self)) -> Body {
+        let outer_body = std::mem::replace(&mut self.body, body);
+        let outer_builders = std::mem::take(&mut self.builders);
+        visit(self);
+        self.builders = outer_builders;
+        std::mem::replace(&mut self.body, outer_body)
+    }
+}
