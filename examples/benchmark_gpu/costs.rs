@@ -1,3 +1,4 @@
+use crate::framework;
 use crate::timing::{Way, compare};
 use anyhow::Context;
 use gpucheck::cudarc::driver::sys::{self, CUfunction, CUstream};
@@ -133,6 +134,14 @@ pub fn launches(gpu: &Gpu) {
     compare("launch_builder with 4 arguments", gpu, 1000, 1, &with_arguments);
 }
 
+pub fn framework(gpu: &Gpu) {
+    let device = &framework::Device::open(support::PTX);
+    for (name, [plain, checked]) in framework::WORK {
+        let ways: [Way<'_>; 2] = [("plain", &|| plain(device).unwrap()), ("gpucheck", &|| checked(device).unwrap())];
+        compare(&format!("{name}, in a framework"), gpu, 1000, 1, &ways);
+    }
+}
+
 pub fn others(gpu: &Gpu) {
     let ways: [Way<'_>; 4] = [
         (".result()?", &|| query::result().unwrap()),
@@ -188,4 +197,20 @@ pub fn retries(gpu: &Gpu, live: usize) {
     for (name, _, total) in ways {
         println!("  {name:<34}{:>10.2?} a failure", total / FAILURES);
     }
+}
+
+/// The first failure lists the holders, and so asks the driver about every buffer.
+pub fn first_failure(gpu: &Gpu, live: usize) {
+    let _live: Vec<_> = (0..live).map(|_| unsafe { mem::alloc::<u8>(&gpu.stream, 256) }.unwrap()).collect();
+    gpu.context.synchronize().unwrap();
+    println!("the first time that memory runs out, with {live} live buffers");
+    for (name, retry) in
+        [("unchecked", bare_retry as fn()), ("unchecked again", bare_retry), ("gpucheck", checked_retry)]
+    {
+        let start = Instant::now();
+        retry();
+        println!("  {name:<34}{:>10.2?}", start.elapsed());
+    }
+    let report = format!("{:?}", gpucheck::last_error().unwrap());
+    assert!(report.contains(&format!("{live} buffers")), "{report}");
 }

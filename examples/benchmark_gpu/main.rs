@@ -3,6 +3,7 @@
 
 mod blame;
 mod costs;
+mod framework;
 mod overlap;
 mod timing;
 mod tracking;
@@ -24,14 +25,20 @@ fn main() {
     println!("Build: {build}, with GPUCHECK={}", std::env::var("GPUCHECK").unwrap_or_default());
     match argument.as_deref() {
         Some("launches") => costs::launches(&support::Gpu::open()),
+        Some("framework") => costs::framework(&support::Gpu::open()),
         Some("others") => costs::others(&support::Gpu::open()),
         // The stand-in's allocator is linear.
         Some("retries") => costs::retries(&support::Gpu::open(), if driver == Driver::Real { 100_000 } else { 10_000 }),
+        Some("first-failure") => {
+            costs::first_failure(&support::Gpu::open(), if driver == Driver::Real { 1_000_000 } else { 10_000 });
+        }
         Some("overlap") => overlap::run(&support::Gpu::open()),
         Some("tracking") => tracking::run(&support::Gpu::open()),
         Some("blame") => blame::count_right_answers(driver),
         _ => {
-            eprintln!("usage: benchmark_gpu launches | others | retries | overlap | tracking | blame");
+            eprintln!(
+                "usage: benchmark_gpu launches | framework | others | retries | first-failure | overlap | tracking | blame"
+            );
             std::process::exit(2);
         }
     }

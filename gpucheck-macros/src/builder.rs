@@ -19,7 +19,7 @@ pub fn list_beside(users_variable: &Ident) -> Ident {
 }
 
 pub fn declare_list(list: &Ident, capacity: usize, support: &TokenStream) -> TokenStream {
-    quote_spanned!(list.span()=> let mut #list = #support::Arguments::<#capacity>::NONE;)
+    quote_spanned!(list.span()=> let mut #list = #support::Arguments::<#capacity>::none();)
 }
 
 pub fn note_argument(argument: &mut Expr, text: &str, list: &Ident, support: &TokenStream) {

@@ -14,6 +14,17 @@ macro_rules! spelt_enums {
             /// Every variant, in the order of their numbers.
             pub(crate) const ALL: &[Self] = &[$(Self::$variant),*];
 
+            /// The table has a row for every number that a site can hold, which saves a check of the bounds.
+            #[inline(always)]
+            pub(crate) fn from_number(number: u64) -> Self {
+                const TABLE: [$name; 64] = {
+                    let mut table = [$name::ALL[0]; 64];
+                    table.split_at_mut($name::ALL.len()).0.copy_from_slice($name::ALL);
+                    table
+                };
+                TABLE[number as usize % TABLE.len()]
+            }
+
             #[allow(dead_code, reason = "the tables spell only some of these enums")]
             pub(crate) fn from_spelling(spelling: &str) -> Option<Self> {
                 match spelling {

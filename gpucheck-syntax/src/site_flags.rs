@@ -20,6 +20,8 @@ pub enum Fact {
     IsUnsafe,
     /// The call's text has the name of one of the driver API's functions, which the driver's log repeats.
     NamesDriverFunction,
+    /// Some slot has a stream, a kernel, a graph, an event or a context. `with_parameters` sets this.
+    HasHandles,
 }
 
 /// A run of bits.
@@ -40,7 +42,7 @@ const CALLEE: Field = ROLE.then(3);
 const IMPLIED_TARGET: Field = CALLEE.then(2);
 const RESULT_USE: Field = IMPLIED_TARGET.then(3);
 const LIBRARY: Field = RESULT_USE.then(4);
-const FACTS: Field = LIBRARY.then(3);
+const FACTS: Field = LIBRARY.then(4);
 const PARAMETER_BITS: u32 = 6;
 const MOST_PARAMETERS: usize = 7;
 const PARAMETERS: Field = FACTS.then(PARAMETER_BITS * MOST_PARAMETERS as u32);
@@ -76,16 +78,20 @@ impl SiteFlags {
     /// Says what the call's slots mean. Each parameter takes as many as its [width](Parameter::width).
     #[must_use]
     pub const fn with_parameters(self, parameters: &[Parameter]) -> Self {
+        use Parameter::{Context, Event, Executable, Kernel, Stream};
         assert!(parameters.len() <= MOST_PARAMETERS);
-        let (mut packed, mut slots) = (0, 0);
+        let mut packed = 0;
+        let mut slots = 0;
+        let mut has_handles = false;
         let mut rest = parameters;
         while let [earlier @ .., last] = rest {
             packed = packed << PARAMETER_BITS | *last as u64;
             slots += last.width();
+            has_handles |= matches!(last, Stream | Kernel | Executable | Event | Context);
             rest = earlier;
         }
         assert!(slots <= SLOTS);
-        self.with(PARAMETERS, packed)
+        self.with(PARAMETERS, packed).with_fact(Fact::HasHandles, has_handles)
     }
 
     const fn with(self, field: Field, value: u64) -> Self {
@@ -102,28 +108,28 @@ impl SiteFlags {
     #[inline(always)]
     #[must_use]
     pub fn role(self) -> Role {
-        Role::ALL[self.read(ROLE) as usize]
+        Role::from_number(self.read(ROLE))
     }
 
     /// Whose function it calls.
     #[inline(always)]
     #[must_use]
     pub fn callee(self) -> Callee {
-        Callee::ALL[self.read(CALLEE) as usize]
+        Callee::from_number(self.read(CALLEE))
     }
 
     /// Where it acts when no operand says so.
     #[inline(always)]
     #[must_use]
     pub fn implied_target(self) -> ImpliedTarget {
-        ImpliedTarget::ALL[self.read(IMPLIED_TARGET) as usize]
+        ImpliedTarget::from_number(self.read(IMPLIED_TARGET))
     }
 
     /// What becomes of its value.
     #[inline(always)]
     #[must_use]
     pub fn result_use(self) -> ResultUse {
-        ResultUse::ALL[self.read(RESULT_USE) as usize]
+        ResultUse::from_number(self.read(RESULT_USE))
     }
 
     /// The library that its name points to, as an index into [`LIBRARY_VARIANTS`].
@@ -150,7 +156,7 @@ impl SiteFlags {
             if rest == 0 {
                 return None;
             }
-            let parameter = Parameter::ALL[rest as usize % (1 << PARAMETER_BITS)];
+            let parameter = Parameter::from_number(rest % (1 << PARAMETER_BITS));
             let slot = next_slot;
             rest >>= PARAMETER_BITS;
             next_slot += parameter.width();

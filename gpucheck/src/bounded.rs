@@ -18,12 +18,6 @@ impl<K: Copy + Eq + Hash, V, const LIMIT: usize> BoundedMap<K, V, LIMIT> {
         self.recent.is_empty() && self.older.is_empty()
     }
 
-    /// The value of a key that was used lately, which is quicker to find than any other.
-    #[inline]
-    pub(crate) fn get_if_recent(&self, key: &K) -> Option<&V> {
-        self.recent.get(key)
-    }
-
     pub(crate) fn remove(&mut self, key: K) -> Option<V> {
         self.recent.remove(&key).or_else(|| self.older.remove(&key))
     }

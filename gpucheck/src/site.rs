@@ -149,6 +149,11 @@ impl Site {
         self.flags().has(Fact::IsUnsafe)
     }
 
+    #[inline(always)]
+    pub(crate) fn has_handles(self) -> bool {
+        self.flags().has(Fact::HasHandles)
+    }
+
     pub(crate) fn names_driver_function(self) -> bool {
         self.flags().has(Fact::NamesDriverFunction)
     }
@@ -206,6 +211,13 @@ impl Origin {
     fn addresses(self) -> (usize, usize) {
         (ptr::from_ref(self.site.entry).addr(), self.caller.map_or(0, |caller| ptr::from_ref(caller).addr()))
     }
+
+    /// One word to hash.
+    #[inline]
+    pub(crate) fn digest(self) -> u64 {
+        let (entry, caller) = self.addresses();
+        entry as u64 ^ (caller as u64).rotate_left(24)
+    }
 }
 
 impl From<Site> for Origin {
@@ -235,6 +247,6 @@ impl Eq for Origin {}
 impl Hash for Origin {
     #[inline]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.addresses().hash(hasher);
+        hasher.write_u64(self.digest());
     }
 }

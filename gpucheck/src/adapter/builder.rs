@@ -4,14 +4,17 @@
 //! program's first.
 
 use super::debug_output;
-use super::private_words::{function_handle, index_of, word_at};
+use super::private_words::{index_of, index_of_handle, word_at};
 use crate::backend::Handle;
 use cudarc::driver::{CudaFunction, CudaStream, LaunchArgs, PushKernelArg};
 use std::sync::OnceLock;
 
+/// For the layers that do not name cudarc.
+pub(crate) type Builder<'a> = LaunchArgs<'a>;
+
 pub(crate) struct Contents<'a> {
     pub stream: &'a CudaStream,
-    pub function: Option<Handle>,
+    pub function: Handle,
     /// The place of each argument.
     pub arguments: &'a [usize],
 }
@@ -21,27 +24,29 @@ pub(crate) struct Contents<'a> {
 struct Layout {
     stream: usize,
     function: usize,
+    /// Within the function.
+    handle: usize,
     start_of_arguments: usize,
     argument_count: usize,
 }
 
 /// `None` with a cudarc whose builder is no longer two references and some `Vec`s.
-#[inline]
+#[inline(always)]
 pub(crate) fn contents<'a>(builder: &'a LaunchArgs<'_>) -> Option<Contents<'a>> {
     static LAYOUT: OnceLock<Option<Layout>> = OnceLock::new();
-    let layout = LAYOUT.get_or_init(|| Layout::find().filter(|layout| layout.is_confirmed_by(builder)));
+    let layout = LAYOUT.get_or_init(|| Layout::find(builder).filter(|layout| layout.is_confirmed_by(builder)));
     Some(layout.as_ref()?.read(builder))
 }
 
 impl Layout {
-    #[inline]
+    #[inline(always)]
     fn read<'a>(&self, builder: &'a LaunchArgs<'_>) -> Contents<'a> {
         // SAFETY: every builder has its two references and its list in the words where ours had them.
         unsafe {
             let start = word_at(builder, self.start_of_arguments).cast();
             Contents {
                 stream: &*word_at(builder, self.stream).cast(),
-                function: function_handle(&*word_at(builder, self.function).cast()),
+                function: word_at(&*word_at(builder, self.function).cast::<CudaFunction>(), self.handle).addr(),
                 arguments: std::slice::from_raw_parts(start, word_at(builder, self.argument_count).addr()),
             }
         }
@@ -49,7 +54,7 @@ impl Layout {
 
     /// Makes a builder from two decoys, and sees which words change as it gets arguments.
     #[cold]
-    fn find() -> Option<Self> {
+    fn find(first: &LaunchArgs<'_>) -> Option<Self> {
         /// No `Vec` grows to this capacity.
         const ARGUMENTS: usize = 5;
         let mut decoys = [0usize; 64];
@@ -71,13 +76,14 @@ impl Layout {
             let start_of_arguments = others.find(|&index| word_at(&builder, index).addr() > 4096)?;
             let (stream, function) = (index_of(&builder, start.addr())?, index_of(&builder, start.add(32).addr())?);
             let is_apart = start_of_arguments != stream && start_of_arguments != function;
-            is_apart.then_some(Self { stream, function, start_of_arguments, argument_count })
+            let handle = index_of_handle(&*word_at(first, function).cast())?;
+            is_apart.then_some(Self { stream, function, handle, start_of_arguments, argument_count })
         }
     }
 
     #[cold]
     fn is_confirmed_by(&self, builder: &LaunchArgs<'_>) -> bool {
         let Contents { stream, function, arguments } = self.read(builder);
-        debug_output::builder(builder) == Some((stream.cu_stream().addr(), function.unwrap_or(0), arguments.to_vec()))
+        debug_output::builder(builder) == Some((stream.cu_stream().addr(), function, arguments.to_vec()))
     }
 }

@@ -10,11 +10,11 @@ use std::sync::OnceLock;
 
 /// # Safety
 ///
-/// The word is not padding.
+/// The word is within the object, and is not padding.
 #[inline]
 pub(super) unsafe fn word_at<T>(object: &T, index: usize) -> *const () {
-    assert!(index < size_of::<T>() / size_of::<usize>() && align_of::<T>() >= align_of::<usize>());
-    // SAFETY: the word is within the object and aligned, and the caller promises that it is initialised.
+    assert!(align_of::<T>() >= align_of::<usize>());
+    // SAFETY: the word is aligned, and the rest is the caller's promise.
     unsafe { std::ptr::from_ref(object).cast::<*const ()>().add(index).read() }
 }
 
@@ -28,15 +28,19 @@ pub(super) unsafe fn index_of<T>(object: &T, value: usize) -> Option<usize> {
     (0..size_of::<T>() / size_of::<usize>()).find(|&index| unsafe { word_at(object, index) }.addr() == value)
 }
 
-/// cudarc gives this out only from 0.19.10 on.
+/// cudarc gives a function's handle out only from 0.19.10 on.
 #[inline]
-pub(super) fn function_handle(function: &CudaFunction) -> Option<Handle> {
+pub(super) fn index_of_handle(function: &CudaFunction) -> Option<usize> {
     static INDEX: OnceLock<Option<usize>> = OnceLock::new();
     // SAFETY: a function is two pointers.
-    unsafe {
-        let index = INDEX.get_or_init(|| index_of(function, debug_output::function_handle(function)?));
-        Some(word_at(function, (*index)?).addr())
-    }
+    *INDEX.get_or_init(|| unsafe { index_of(function, debug_output::function_handle(function)?) })
+}
+
+#[inline]
+pub(super) fn function_handle(function: &CudaFunction) -> Option<Handle> {
+    let index = index_of_handle(function)?;
+    // SAFETY: that word has been found in a function.
+    Some(unsafe { word_at(function, index) }.addr())
 }
 
 /// For a view with no elements, of a buffer that has some. To ask through `DevicePtr` would enqueue a wait.

@@ -11,6 +11,12 @@ use std::sync::{Arc, Weak};
 
 type Launched = Result<Option<(CudaEvent, CudaEvent)>, DriverError>;
 
+/// Whether it is the value of a builder's launch with events in it, which `note` must see.
+#[inline]
+pub(crate) fn has_timing_events<V>(value: &V) -> bool {
+    matches!(cast::view::<V, Launched>(value), Some(Ok(Some(_))))
+}
+
 /// Tells the call's record of the events or the graph in its value.
 #[inline]
 pub(crate) fn note<V>(call: &mut Call, value: &V) {

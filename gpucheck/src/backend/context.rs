@@ -24,9 +24,12 @@ pub(crate) fn keep_primary(device: usize) {
 }
 
 /// 0 where there is none. Inside a host callback it is `NOT_PERMITTED`.
+#[inline(always)]
 pub(crate) fn current() -> DriverResult<Handle> {
-    // SAFETY: `output` gives a valid place.
-    output(|out| unsafe { ffi::cuCtxGetCurrent(out) })
+    let mut context = 0;
+    // SAFETY: a valid place.
+    unsafe { ffi::cuCtxGetCurrent(&raw mut context) }?;
+    Ok(context)
 }
 
 /// Unlike a handle, an id is never reused. Drivers before CUDA 12.0 have none.

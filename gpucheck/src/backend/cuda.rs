@@ -9,13 +9,14 @@ use super::{log, runtime, stream};
 use crate::settings::{BlameMode, SETTINGS};
 use crate::status::code;
 
-pub(super) struct Cuda;
+pub(crate) struct Cuda;
 
 impl Backend for Cuda {
     fn blame_mode(&self) -> BlameMode {
         SETTINGS.blame_mode
     }
 
+    #[inline]
     fn listen(&self) -> bool {
         log::listen()
     }
@@ -32,6 +33,7 @@ impl Backend for Cuda {
         runtime::clear();
     }
 
+    #[inline(always)]
     fn current_context(&self) -> Handle {
         context::current().unwrap_or(0)
     }
@@ -58,6 +60,7 @@ impl Backend for Cuda {
         context::of_stream(stream)
     }
 
+    #[inline(always)]
     fn is_capturing(&self, stream: Handle) -> DriverResult<bool> {
         stream::is_capturing(stream)
     }
@@ -66,6 +69,7 @@ impl Backend for Cuda {
         stream::capture(stream)
     }
 
+    #[inline(always)]
     fn stream_id(&self, stream: Handle) -> DriverResult<u64> {
         match stream::id(stream) {
             // Before CUDA 12.0 there is only the handle.
@@ -82,6 +86,7 @@ impl Backend for Cuda {
         stream::query(stream)
     }
 
+    #[inline]
     fn id_of_new_buffer(&self, pointer: u64, _: Option<Handle>) -> Option<u64> {
         memory::buffer_id(pointer)
     }

@@ -5,9 +5,11 @@
 
 use super::loader::{library, library_unless_absent};
 use crate::status::code;
+use libloading::Library;
 use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_uint, c_void};
-use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 /// A value, or the driver's status number.
 pub(crate) type DriverResult<T> = Result<T, i32>;
@@ -18,20 +20,22 @@ pub(crate) type Handle = usize;
 pub(super) type LogCallback = unsafe extern "C" fn(*mut c_void, c_int, *const c_char, usize);
 
 thread_local! {
-    static IS_OWN_CALL: Cell<bool> = const { Cell::new(false) };
+    /// How deep this thread is in them.
+    static OWN_CALLS: Cell<u32> = const { Cell::new(0) };
 }
 
 /// Whether this thread is in a call whose failure is none of the program's.
 pub(super) fn is_in_own_call() -> bool {
-    IS_OWN_CALL.get()
+    OWN_CALLS.get() > 0
 }
 
 /// Runs calls that gpucheck makes for its own ends, and keeps their failures out of every report.
-#[inline]
+#[inline(always)]
 pub(super) fn as_own_call<T>(call: impl FnOnce() -> T) -> T {
-    let was_own_call = IS_OWN_CALL.replace(true);
+    // `set` would not be inlined.
+    OWN_CALLS.replace(OWN_CALLS.get() + 1);
     let value = call();
-    IS_OWN_CALL.set(was_own_call);
+    OWN_CALLS.replace(OWN_CALLS.get() - 1);
     value
 }
 
@@ -48,30 +52,47 @@ pub(super) fn directly<T>(call: impl FnOnce() -> T) -> T {
     call()
 }
 
-/// # Safety
-///
-/// `F` is the type of the function with that name.
-#[cold]
-pub(super) unsafe fn resolve<F: Copy>(
-    known: &OnceLock<Option<F>>,
-    library: fn() -> Option<&'static libloading::Library>,
-    name: &str,
-) -> DriverResult<Option<F>> {
-    let library = library().ok_or(code::NOT_INITIALIZED)?;
-    // SAFETY: the caller's promise, and the library is never closed.
-    Ok(*known.get_or_init(|| Some(*unsafe { library.get(name) }.ok()?)))
+/// The address of an entry point, which is looked up once.
+pub(super) struct EntryPoint(AtomicUsize);
+
+impl EntryPoint {
+    const UNKNOWN: usize = 0;
+    const ABSENT: usize = 1;
+
+    pub(super) const fn new() -> Self {
+        Self(AtomicUsize::new(Self::UNKNOWN))
+    }
+
+    #[inline(always)]
+    pub(super) fn address(&self, library: fn() -> Option<&'static Library>, name: &str) -> DriverResult<*const ()> {
+        let address = match self.0.load(Acquire) {
+            Self::UNKNOWN | Self::ABSENT => self.resolve(library, name)?,
+            address => address,
+        };
+        Ok(std::ptr::with_exposed_provenance(address))
+    }
+
+    #[cold]
+    fn resolve(&self, library: fn() -> Option<&'static Library>, name: &str) -> DriverResult<usize> {
+        if self.0.load(Acquire) == Self::UNKNOWN {
+            // SAFETY: only the address is taken, and the library is never closed.
+            let symbol = unsafe { library().ok_or(code::NOT_INITIALIZED)?.get::<*const ()>(name) };
+            self.0.store(symbol.map_or(Self::ABSENT, |symbol| symbol.expose_provenance().max(Self::ABSENT)), Release);
+        }
+        match self.0.load(Acquire) {
+            Self::ABSENT => Err(code::NOT_SUPPORTED),
+            address => Ok(address),
+        }
+    }
 }
 
-/// The entry point of that name and type, looked up once. Leaves the function if there is none.
+/// The entry point of that name and type. Leaves the function if there is none.
 macro_rules! look_up {
     ($library:ident, $name:ident: $function:ty) => {{
-        static FUNCTION: std::sync::OnceLock<Option<$function>> = std::sync::OnceLock::new();
-        let function = match FUNCTION.get() {
-            Some(&function) => function,
-            // SAFETY: the signature is the one in the library's header.
-            None => unsafe { crate::backend::ffi::resolve(&FUNCTION, $library, stringify!($name)) }?,
-        };
-        function.ok_or(code::NOT_SUPPORTED)?
+        static ENTRY_POINT: crate::backend::ffi::EntryPoint = crate::backend::ffi::EntryPoint::new();
+        let address = ENTRY_POINT.address($library, stringify!($name))?;
+        // SAFETY: the signature is the one in the library's header.
+        unsafe { std::mem::transmute::<*const (), $function>(address) }
     }};
 }
 pub(super) use look_up;
@@ -80,7 +101,7 @@ pub(super) use look_up;
 macro_rules! entry_points {
     ($library:ident, $run:ident: $(fn $name:ident($($argument:ident: $type:ty),*);)*) => {$(
         #[allow(non_snake_case, clippy::too_many_arguments)]
-        #[inline]
+        #[inline(always)]
         pub(super) unsafe fn $name($($argument: $type),*) -> DriverResult<()> {
             let function = look_up!($library, $name: unsafe extern "C" fn($($type),*) -> i32);
             // SAFETY: the caller upholds the entry point's contract.

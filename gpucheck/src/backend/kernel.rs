@@ -44,7 +44,7 @@ impl KernelHandle {
     }
 
     /// The name lives as long as the kernel's module.
-    #[inline]
+    #[inline(always)]
     fn name_in_driver(self) -> Option<*const c_char> {
         let mut name = std::ptr::null();
         // SAFETY: a valid place; see the backend's note on handles.
@@ -62,7 +62,7 @@ impl KernelHandle {
         Some(unsafe { CStr::from_ptr(self.name_in_driver()?) }.to_owned())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn has_name(self, known: &CStr) -> bool {
         // SAFETY: both are C strings.
         self.name_in_driver().is_some_and(|name| unsafe { libc::strcmp(name, known.as_ptr()) } == 0)

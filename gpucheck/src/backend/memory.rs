@@ -30,12 +30,14 @@ pub(crate) fn idle_in_pool(device: usize) -> DriverResult<usize> {
 
 /// The plural call answers 0 for memory that the driver does not know. The singular one fails, and
 /// floods the error log.
+#[inline]
 fn pointer_attribute(pointer: u64, attribute: u32) -> DriverResult<u64> {
     // SAFETY: one attribute, at most 64 bits wide, with a valid place. Any address may be asked about.
     output(|mut out| unsafe { ffi::cuPointerGetAttributes(1, &raw const attribute, &raw mut out, pointer) })
 }
 
 /// Identifies the allocation at an address: `None` once freed, and new when the address is reused.
+#[inline]
 pub(crate) fn buffer_id(pointer: u64) -> Option<u64> {
     pointer_attribute(pointer, BUFFER_ID).ok().filter(|&id| id != 0)
 }

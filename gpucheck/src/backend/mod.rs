@@ -25,6 +25,7 @@ pub(crate) mod runtime;
 pub(crate) mod stream;
 
 pub(crate) use context::ContextGuard;
+pub(crate) use cuda::Cuda;
 pub(crate) use driver::{cuda_version, initialize, is_present};
 pub(crate) use ffi::{DriverResult, Handle};
 pub(crate) use interface::Backend;

@@ -17,13 +17,18 @@ impl Platform {
     }
 
     /// Where its name does not say, a call is HIP's in a process that has HIP and no CUDA driver, or if it goes to RCCL.
+    #[inline]
     pub(crate) fn of_call(site: Site) -> Self {
-        Self::in_name(site).unwrap_or_else(|| {
-            let may_be_hips = !loader::is_loaded() || (site.library() == Library::Nccl && loader::has_rccl());
-            if may_be_hips && hip::is_loaded() { Self::Hip } else { Self::Cuda }
-        })
+        Self::in_name(site).unwrap_or_else(|| Self::in_process(site))
     }
 
+    #[inline(never)]
+    fn in_process(site: Site) -> Self {
+        let may_be_hips = !loader::is_loaded() || (site.library() == Library::Nccl && loader::has_rccl());
+        if may_be_hips && hip::is_loaded() { Self::Hip } else { Self::Cuda }
+    }
+
+    #[inline]
     fn in_name(site: Site) -> Option<Self> {
         match (site.callee(), site.library()) {
             (Callee::CudarcFunction | Callee::CudarcMethod, _) => Some(Self::Cuda),

@@ -17,10 +17,12 @@ pub(crate) fn is_implicit(stream: Handle) -> bool {
 }
 
 /// For the null stream, this fails while a blocking stream captures.
-#[inline]
+#[inline(always)]
 pub(crate) fn is_capturing(stream: Handle) -> DriverResult<bool> {
-    // SAFETY: `output` gives a valid place; see the backend's note on handles.
-    Ok(output(|out| unsafe { ffi::cuStreamIsCapturing(stream, out) })? != 0)
+    let mut status = 0;
+    // SAFETY: a valid place; see the backend's note on handles.
+    unsafe { ffi::cuStreamIsCapturing(stream, &raw mut status) }?;
+    Ok(status != 0)
 }
 
 /// The id and the graph of the capture that the stream is in.
@@ -76,9 +78,12 @@ impl Drop for SideStream {
 }
 
 /// Unlike a handle, an id is never reused. Drivers before CUDA 12.0 have none.
+#[inline(always)]
 pub(crate) fn id(stream: Handle) -> DriverResult<u64> {
-    // SAFETY: `output` gives a valid place; see the backend's note on handles.
-    output(|out| unsafe { ffi::cuStreamGetId(stream, out) })
+    let mut id = 0;
+    // SAFETY: a valid place; see the backend's note on handles.
+    unsafe { ffi::cuStreamGetId(stream, &raw mut id) }?;
+    Ok(id)
 }
 
 /// Whether the null stream waits for it.

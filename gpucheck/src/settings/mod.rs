@@ -31,6 +31,8 @@ pub(crate) struct Settings {
     pub launches_block: bool,
     /// Under compute-sanitizer, which counts each refused call as an error of the program's.
     pub is_sanitized: bool,
+    /// No launch is marked, waited for or timed, and no tool counts the questions about it.
+    pub only_lists_launches: bool,
     /// Under `cargo gpucheck run`, where the driver writes its dumps.
     pub dump_folder: Option<PathBuf>,
 }
@@ -41,17 +43,21 @@ pub(crate) static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         let _ = std::io::stderr().write_all(complaint.as_bytes());
     }
     let wants_marks = cfg!(feature = "breadcrumbs") || options.breadcrumbs || options.watchdog.is_some();
+    let blame_mode = match (cfg!(feature = "sync-check"), wants_marks) {
+        (true, _) => BlameMode::SyncCheck,
+        (false, true) => BlameMode::Breadcrumbs,
+        (false, false) => BlameMode::Suspects,
+    };
+    let launches_block = std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1");
+    let is_sanitized =
+        std::env::vars_os().any(|(name, _)| name.as_encoded_bytes().starts_with(b"NV_SANITIZER_INJECTION_"));
     Settings {
-        blame_mode: match (cfg!(feature = "sync-check"), wants_marks) {
-            (true, _) => BlameMode::SyncCheck,
-            (false, true) => BlameMode::Breadcrumbs,
-            (false, false) => BlameMode::Suspects,
-        },
+        blame_mode,
         watchdog: options.watchdog,
         sync_timeout: options.sync_timeout.unwrap_or(DEFAULT_SYNC_TIMEOUT),
-        launches_block: std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"),
-        is_sanitized: std::env::vars_os()
-            .any(|(name, _)| name.as_encoded_bytes().starts_with(b"NV_SANITIZER_INJECTION_")),
+        launches_block,
+        is_sanitized,
+        only_lists_launches: blame_mode == BlameMode::Suspects && !launches_block && !is_sanitized,
         dump_folder: std::env::var_os("GPUCHECK_DUMP_FOLDER").map(Into::into),
     }
 });

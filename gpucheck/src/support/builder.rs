@@ -1,25 +1,32 @@
 //! The arguments that a launch's source shows, and the look at its builder.
 
-use crate::adapter::builder::{self, Contents};
+use crate::adapter::builder::{self, Builder};
 use crate::adapter::resource::Resource;
 use crate::adapter::streams::stream_target;
 use crate::adapter::tagged::MayBeArgument;
 use crate::policy;
 use crate::track::arguments::{Argument, GivenArguments};
-use crate::track::{Call, Kept, Kernel};
+use crate::track::{Call, Kept};
+use std::mem::MaybeUninit;
 
 /// Stands beside a builder. Any arguments beyond its capacity are only counted.
 pub struct Arguments<const CAPACITY: usize> {
     len: usize,
-    in_sight: [Argument; CAPACITY],
+    /// The first `len` are set.
+    in_sight: [MaybeUninit<Argument>; CAPACITY],
 }
 
 impl<const CAPACITY: usize> Arguments<CAPACITY> {
-    pub const NONE: Self = Self { len: 0, in_sight: [Argument::NONE; CAPACITY] };
+    /// A constant would be filled with zeros.
+    #[inline]
+    pub fn none() -> Self {
+        Self { len: 0, in_sight: [const { MaybeUninit::uninit() }; CAPACITY] }
+    }
 
     #[inline]
     pub(super) fn in_sight(&self) -> &[Argument] {
-        &self.in_sight[..self.len]
+        // SAFETY: that many have been set.
+        unsafe { std::slice::from_raw_parts(self.in_sight.as_ptr().cast(), self.len) }
     }
 }
 
@@ -34,7 +41,7 @@ pub fn note_argument<T: MayBeArgument<Tag>, Tag, const CAPACITY: usize>(
     if let Some(argument) = T::argument(&value, text)
         && let Some(free) = list.in_sight.get_mut(list.len)
     {
-        *free = argument;
+        free.write(argument);
         list.len += 1;
     }
     value
@@ -43,19 +50,27 @@ pub fn note_argument<T: MayBeArgument<Tag>, Tag, const CAPACITY: usize>(
 /// For the receiver of a `launch`, which need not be a builder at all.
 #[inline]
 pub(super) fn look_at(receiver: &(impl Resource + ?Sized), call: &mut Call, in_sight: &[Argument]) {
-    match receiver.builder().and_then(builder::contents) {
-        Some(contents) if call.counts() => compare_arguments(call, &contents, in_sight),
-        Some(_) => {}
+    match receiver.builder() {
+        Some(builder) => look_at_builder(builder, call, in_sight),
         None => receiver.describe(call),
     }
 }
 
 #[inline(never)]
-fn compare_arguments(call: &mut Call, builder: &Contents<'_>, in_sight: &[Argument]) {
-    call.target = stream_target(builder.stream);
-    call.kernel = builder.function.map(Kernel::Function);
+fn look_at_builder(builder: &Builder<'_>, call: &mut Call, in_sight: &[Argument]) {
+    let Some(contents) = builder::contents(builder) else { return };
     // SAFETY: the builder borrows each argument whose place it has.
-    let given = unsafe { GivenArguments::new(builder.arguments, in_sight) };
+    let given = unsafe { GivenArguments::new(contents.arguments, in_sight) };
+    if !call.repeats_launch(stream_target(contents.stream), contents.function, given) {
+        compare_arguments(call, given);
+    }
+}
+
+#[inline(never)]
+fn compare_arguments(call: &mut Call, given: GivenArguments<'_>) {
+    if !call.counts() {
+        return;
+    }
     match call.compare_arguments(given, false) {
         Some(mismatch) if mismatch.is_short() => call.kept = Some(Kept::Refusal(mismatch)),
         Some(mismatch) => policy::report(&policy::wrong_arguments(call, *mismatch, true)),

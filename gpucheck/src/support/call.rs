@@ -28,7 +28,11 @@ pub struct GuardedCall<V, IsStatus>(TypedCall<V, IsStatus>);
 impl<V, IsStatus: Predicate> TypedCall<V, IsStatus> {
     #[inline(never)]
     pub fn new(origin: impl Into<Origin>) -> Self {
-        let origin = origin.into();
+        Self::in_place(origin.into())
+    }
+
+    #[inline(always)]
+    fn in_place(origin: Origin) -> Self {
         let value_type = if bindings::is_status::<V>() {
             ValueType::CudarcStatus
         } else if IsStatus::is_true(origin.site) || origin.site.callee() == Callee::Launcher {
@@ -46,9 +50,20 @@ impl<V, IsStatus: Predicate> TypedCall<V, IsStatus> {
 }
 
 impl<V, IsStatus: Predicate> GuardedCall<V, IsStatus> {
-    #[inline]
+    /// With its site known, this is a dozen stores. Such a call is mostly the safe layer's, which is far larger itself.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new(origin: impl Into<Origin>) -> Self {
-        Self(TypedCall::new(origin))
+        Self(TypedCall::in_place(origin.into()))
+    }
+}
+
+impl<V, IsStatus> GuardedCall<V, IsStatus> {
+    /// As for a `TypedCall`, which gives up a few instructions for smaller code.
+    #[inline]
+    pub fn __last_operand<T>(&mut self, value: T, slot: u8) -> T {
+        operands::note(&mut self.0.call, &value, slot.into());
+        self.0.call.begin_inline();
+        value
     }
 }
 
@@ -122,12 +137,16 @@ pub fn begin<T>(value: T, call: &mut Call) -> T {
 }
 
 /// Takes the value of one of the safe or `result` layer's allocations on its way to its check. See `choice` for the tag.
-#[inline(never)]
+#[inline]
 pub fn new_buffer<V: MayHoldBuffer<Tag>, Tag>(value: V, _: Tag, call: &mut Call) -> V {
-    if let Some(NewBuffer { address, bytes, device }) = V::buffer(&value)
-        && (bytes.is_some() || call.site().callee() == Callee::CudarcFunction)
-    {
-        call.record_allocation(address, bytes, device);
+    match V::buffer(&value) {
+        Some(NewBuffer { address, bytes: Some(bytes), device: Some(device) }) => {
+            call.record_buffer(address, bytes, device)
+        }
+        Some(NewBuffer { address, bytes, .. }) if bytes.is_some() || call.site().callee() == Callee::CudarcFunction => {
+            call.record_allocation(address, bytes);
+        }
+        _ => {}
     }
     value
 }
@@ -167,6 +186,8 @@ impl<V, IsStatus> DerefMut for GuardedCall<V, IsStatus> {
 impl<V, IsStatus> Drop for GuardedCall<V, IsStatus> {
     #[inline]
     fn drop(&mut self) {
-        self.0.call.abandon();
+        if !self.0.call.has_ended() {
+            self.0.call.abandon();
+        }
     }
 }

@@ -67,15 +67,7 @@ pub(super) fn end_good(call: &mut Call, has_status: bool) -> Option<Box<Incident
     if !call.counts() {
         return None;
     }
-    let mut incident = None;
-    if call.site().callee() == Callee::Launcher {
-        incident =
-            launcher::hidden_failure(call, has_status).map(|(hidden, reasons)| with_reasons(call, hidden, reasons));
-        if incident.is_none() {
-            launcher::attribute_survived_failures(call);
-        }
-    }
-    let mut incident = match incident {
+    let mut incident = match failure_inside_launcher(call, has_status) {
         Some(incident) => incident,
         None => {
             let found = call.succeed()?;
@@ -84,6 +76,17 @@ pub(super) fn end_good(call: &mut Call, has_status: bool) -> Option<Box<Incident
     };
     incident.has_no_status = !has_status;
     Some(incident)
+}
+
+fn failure_inside_launcher(call: &mut Call, has_status: bool) -> Option<Box<Incident>> {
+    if call.site().callee() != Callee::Launcher {
+        return None;
+    }
+    let hidden = launcher::hidden_failure(call, has_status);
+    if hidden.is_none() {
+        launcher::attribute_survived_failures(call);
+    }
+    hidden.map(|(failure, reasons)| with_reasons(call, failure, reasons))
 }
 
 #[cold]

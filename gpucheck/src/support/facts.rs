@@ -15,6 +15,11 @@ pub trait CallFacts<V, IsStatus> {
 
     fn site(&self) -> Site;
 
+    /// Whether the call is good and needs nothing more, as far as a few instructions in its own function can tell.
+    fn ends_at_once<Reader>(&mut self, value: &V) -> bool
+    where
+        V: Checkable<Reader>;
+
     /// Ends the call with its value. If it has failed, `on_failure` says what becomes of that. A failure that the value
     /// did not show is written into it.
     fn end<Reader, R>(self, value: &mut V, on_failure: impl FnOnce(&Call, Box<Incident>, &V) -> R) -> Option<R>
@@ -30,6 +35,14 @@ macro_rules! without_record {
             #[inline]
             fn site(&self) -> Site {
                 Origin::from(*self).site
+            }
+
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            fn ends_at_once<Reader>(&mut self, value: &V) -> bool
+            where
+                V: Checkable<Reader>,
+            {
+                !V::has_failed(value, Origin::from(*self).site)
             }
 
             #[inline]
@@ -52,6 +65,18 @@ impl<V, IsStatus: Predicate> CallFacts<V, IsStatus> for &mut TypedCall<V, IsStat
     #[inline]
     fn site(&self) -> Site {
         self.call.site()
+    }
+
+    /// A raw call never does, which keeps its code small.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn ends_at_once<Reader>(&mut self, value: &V) -> bool
+    where
+        V: Checkable<Reader>,
+    {
+        size_of::<V>() > size_of::<usize>()
+            && !V::has_failed(value, self.call.site())
+            && !values::has_timing_events(value)
+            && self.call.succeed_plainly()
     }
 
     #[inline]

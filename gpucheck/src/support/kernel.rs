@@ -92,7 +92,9 @@ unsafe fn launch(
         return Err(policy::gather(call, incident));
     }
     // SAFETY: the caller's promise.
-    if let Some(mismatch) = call.compare_arguments(unsafe { GivenArguments::new(places, arguments) }, true) {
+    let given = unsafe { GivenArguments::new(places, arguments) };
+    let is_repeat = matches!(kernel, Kernel::Function(function) if call.repeats_launch(call.target, function, given));
+    if !is_repeat && let Some(mismatch) = call.compare_arguments(given, true) {
         return Err(policy::wrong_arguments(call, *mismatch, false));
     }
     call.begin();

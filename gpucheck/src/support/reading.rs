@@ -105,8 +105,8 @@ impl<V: Checkable<Reader>, Reader> Reading<V, Reader> {
     /// Where no failure can leave the function.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    pub fn check<Facts: CallFacts<V, V::IsStatus>>(self, call: Facts) -> V {
-        if !Facts::HAS_RECORD && !V::has_failed(&self.0, call.site()) {
+    pub fn check<Facts: CallFacts<V, V::IsStatus>>(self, mut call: Facts) -> V {
+        if call.ends_at_once::<Reader>(&self.0) {
             return self.0;
         }
         let (value, error) = judge::<V, Reader, Facts>(self.0, call);
@@ -118,12 +118,12 @@ impl<V: Checkable<Reader>, Reader> Reading<V, Reader> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    pub fn check_or_return<Facts, R, C>(self, call: Facts, _: ReturnPath<R, C>) -> Flow<V>
+    pub fn check_or_return<Facts, R, C>(self, mut call: Facts, _: ReturnPath<R, C>) -> Flow<V>
     where
         Facts: CallFacts<V, V::IsStatus>,
         C: Conversion<R>,
     {
-        if !Facts::HAS_RECORD && !V::has_failed(&self.0, call.site()) {
+        if call.ends_at_once::<Reader>(&self.0) {
             return Flow::Go(self.0);
         }
         // With no way back from the failing path, all such calls in a function share one copy of it.
@@ -140,8 +140,8 @@ impl<V: Checkable<Reader>, Reader> Reading<V, Reader> {
     /// Ahead of a conversion, which may take the report.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    pub fn check_converted<Facts: CallFacts<V, V::IsStatus>>(self, call: Facts, guard: &mut ConversionGuard) -> V {
-        if !Facts::HAS_RECORD && !V::has_failed(&self.0, call.site()) {
+    pub fn check_converted<Facts: CallFacts<V, V::IsStatus>>(self, mut call: Facts, guard: &mut ConversionGuard) -> V {
+        if call.ends_at_once::<Reader>(&self.0) {
             return self.0;
         }
         if !V::IsStatus::is_true(call.site()) {
@@ -215,14 +215,13 @@ fn judge_before_conversion<V: Checkable<Reader>, Reader, Facts: CallFacts<V, V::
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn take_any_failure<V: Checkable<Reader>, Reader, Facts: CallFacts<V, V::IsStatus>>(
     mut value: V,
-    call: Facts,
+    mut call: Facts,
 ) -> Result<V, Error> {
+    if call.ends_at_once::<Reader>(&value) {
+        return Ok(value);
+    }
     if !Facts::HAS_RECORD {
-        return if V::has_failed(&value, call.site()) {
-            Err(take_failure::<V, Reader>(value, call))
-        } else {
-            Ok(value)
-        };
+        return Err(take_failure::<V, Reader>(value, call));
     }
     match take_failure_of_record::<V, Reader>(&mut value, call) {
         None => Ok(value),

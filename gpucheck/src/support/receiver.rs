@@ -24,17 +24,24 @@ pub struct Cudarc;
 pub struct NotCudarc;
 
 impl<T: Resource + ?Sized> Receiver<'_, T> {
-    #[inline(never)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn __look(&self, call: &mut Call) -> Cudarc {
         call.is_certain = T::CAN_WAIT;
         self.0.describe(call);
         // A method of the user's own may consume its receiver. Nothing is asked about an allocation's stream afterwards.
-        if call.role != Role::Allocate
-            && let Some(owner) = self.0.owner()
-        {
-            call.kept = Some(Kept::Owner(owner));
+        if call.role == Role::Allocate {
+            call.prepare_allocation();
+        } else {
+            self.keep_owner(call);
         }
         Cudarc
+    }
+
+    #[inline(never)]
+    fn keep_owner(&self, call: &mut Call) {
+        if let Some(owner) = self.0.owner() {
+            call.kept = Some(Kept::Owner(owner));
+        }
     }
 
     #[inline]

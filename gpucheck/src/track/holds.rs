@@ -75,7 +75,8 @@ fn enter_context(target: &Target) -> Option<(Option<ContextGuard>, ContextKey)> 
 /// What is on that queue now may not end for a long time.
 pub(super) fn add(queue: QueueId, target: &Target) {
     let Some((_guard, key @ (_, context_id))) = enter_context(target) else { return };
-    let stream = target.stream().filter(|_| context_id.is_some() && queue::is_capturing(target) == Ok(false));
+    let is_running = context_id.is_some() && queue::is_capturing(target.backend(), target) == Ok(false);
+    let stream = if is_running { target.stream() } else { None };
     let (tick, now) = (Tick::next(), Instant::now());
     let event = stream.and_then(|stream| event::behind(stream).ok());
     let hold = event.map_or(Hold::Assumed(tick, now), |event| Hold::UntilEvent(event, tick));

@@ -3,7 +3,7 @@
 //! A name is asked for ahead of the launch, since after a fault the driver no longer says. It is compared at each
 //! launch, since a handle may come back for another kernel.
 
-use super::arguments::Parameters;
+use super::arguments::{GivenArguments, Parameters};
 use crate::backend::kernel::KernelHandle;
 use crate::backend::{ContextGuard, Handle, context, hip, log, runtime};
 use crate::bounded::BoundedMap;
@@ -24,11 +24,9 @@ pub enum Kernel {
     OfDriver(Handle),
     /// A raw launch of the runtime's also takes a host symbol.
     OfRuntime(Handle),
-    /// A `hipFunction_t`, or else a host symbol. HIP may be asked about it only once its launch has succeeded.
-    OfHip {
-        handle: Handle,
-        is_module_function: bool,
-    },
+    /// HIP may be asked about a kernel only once its launch has succeeded.
+    HipFunction(Handle),
+    HipSymbol(Handle),
     /// An executable graph, whose handle is only a label.
     Graph(Handle),
 }
@@ -50,7 +48,8 @@ impl Kernel {
             Self::Function(handle)
             | Self::OfDriver(handle)
             | Self::OfRuntime(handle)
-            | Self::OfHip { handle, .. }
+            | Self::HipFunction(handle)
+            | Self::HipSymbol(handle)
             | Self::Graph(handle) => handle,
         }
     }
@@ -67,8 +66,12 @@ impl Kernel {
             Self::Function(handle) => named(KernelHandle::Function(handle)),
             Self::OfDriver(handle) => either_kind(handle),
             Self::OfRuntime(handle) => either_kind(runtime::driver_function(handle)?),
-            Self::OfHip { .. } | Self::Graph(_) => None,
+            Self::HipFunction(_) | Self::HipSymbol(_) | Self::Graph(_) => None,
         }
+    }
+
+    fn with_name_in_hip<T>(self, read: impl FnOnce(&CStr) -> T) -> Option<T> {
+        hip::kernel_name(self.handle(), matches!(self, Self::HipFunction(_)), read)
     }
 
     /// The sanitizer counts each refused question as an error of the program's.
@@ -86,9 +89,7 @@ impl Kernel {
         }
         let (handle, name) = match self {
             Self::Graph(_) => return None,
-            Self::OfHip { handle, is_module_function } => {
-                (None, hip::kernel_name(handle, is_module_function, CStr::to_owned)?)
-            }
+            Self::HipFunction(_) | Self::HipSymbol(_) => (None, self.with_name_in_hip(CStr::to_owned)?),
             _ => {
                 // A refused question from before the listener started would be taken for the program's.
                 log::listen();
@@ -120,12 +121,20 @@ impl KnownKernel {
     pub(super) fn is(&self, kernel: Kernel) -> bool {
         match (self.handle, kernel) {
             (Some(handle), _) => kernel.may_ask() && handle.has_name(&self.name),
-            (None, Kernel::OfHip { handle, is_module_function }) => {
-                hip::kernel_name(handle, is_module_function, |name| *name == *self.name) == Some(true)
+            (None, Kernel::HipFunction(_) | Kernel::HipSymbol(_)) => {
+                kernel.with_name_in_hip(|name| *name == *self.name) == Some(true)
             }
             // A host symbol stays with its kernel.
             (None, _) => matches!(kernel, Kernel::OfRuntime(_)),
         }
+    }
+
+    /// Whether the function still has this name, and the arguments are what it took the last time.
+    #[inline(always)]
+    pub(super) fn plainly_takes(&self, function: Handle, arguments: GivenArguments<'_>) -> bool {
+        let Some(parameters) = self.parameters.get() else { return false };
+        parameters.as_ref().is_none_or(|parameters| arguments.plainly_fit(parameters))
+            && KernelHandle::Function(function).has_name(&self.name)
     }
 
     /// Those that the kernel had when it was first asked. An unloaded kernel's handle and name may both come back, so

@@ -10,7 +10,7 @@ use super::slots::{self, Slot};
 use super::sync_check::Waited;
 use super::target::Target;
 use super::{breadcrumbs, captures, holds, waits, watchdog};
-use crate::backend::{log, stream};
+use crate::backend::{Cuda, Handle, log, stream};
 use crate::settings::{BlameMode, SETTINGS};
 use crate::site::{Callee, Origin, Role, Site};
 use crate::status::{ErrorKind, Failure, Platform, code};
@@ -23,6 +23,8 @@ pub(super) struct Launch {
     began: Tick,
     /// The driver refused a question about its stream with a fault.
     follows_fault: bool,
+    /// Nothing watches it, and its slot is sure to be the right one. Then it only has to count itself.
+    is_plain: bool,
     watch: Watch,
 }
 
@@ -41,22 +43,43 @@ enum Watch {
 
 impl Launch {
     /// Finds its slot, and lists nothing yet.
-    #[inline]
     pub(super) fn prepare(origin: Origin, kernel: Option<Kernel>, target: &Target) -> Self {
-        let kernel = kernel.filter(|&kernel| !is_named_late(kernel));
+        if kernel.is_some_and(is_named_late) {
+            return Self { is_plain: false, ..Self::prepare_with_name(origin, None, target) };
+        }
         Self::prepare_with_name(origin, kernel, target)
     }
 
     fn prepare_with_name(origin: Origin, kernel: Option<Kernel>, target: &Target) -> Self {
-        let (queue, follows_fault) = match QueueId::of(target) {
+        let (queue, follows_fault) = match QueueId::of(target.backend(), target) {
             Ok(queue) => (queue, is_null_stream_lost(target)),
             Err(code) => (QueueId::without_stream(target), code::is_stuck(code)),
         };
-        let slot = slots::find(origin, kernel, queue, target);
-        Self { slot, began: Tick::START, follows_fault, watch: Watch::Nothing }
+        Self::in_slot(slots::find(origin, kernel, queue, target), follows_fault)
     }
 
     #[inline]
+    fn in_slot(slot: Arc<Slot>, follows_fault: bool) -> Self {
+        Self { is_plain: slot.is_plain, slot, began: Tick::START, follows_fault, watch: Watch::Nothing }
+    }
+
+    /// `prepare` and `mismatch` in one, for a plain launch on CUDA that this thread has made before and whose arguments
+    /// plainly fit. Nothing rare is on this path, so that its values stay in registers.
+    #[inline(always)]
+    pub(super) fn repeat(
+        origin: Origin,
+        function: Handle,
+        target: &Target,
+        arguments: GivenArguments<'_>,
+    ) -> Option<Self> {
+        if target.stream() == Some(stream::NULL) && log::has_heard_fault() {
+            return None;
+        }
+        let slot = slots::find_by_handle(origin, function, QueueId::of(&Cuda, target).ok()?)?;
+        let is_repeat = slot.is_plain && slot.kernel.as_ref()?.plainly_takes(function, arguments);
+        is_repeat.then(|| Self::in_slot(slot, false))
+    }
+
     pub(super) fn mismatch(
         &self,
         kernel: Kernel,
@@ -65,9 +88,6 @@ impl Launch {
         is_strict: bool,
     ) -> Option<Box<Mismatch>> {
         let parameters = self.slot.kernel.as_ref()?.parameters(kernel, target.context())?;
-        if arguments.plainly_fit(parameters) {
-            return None;
-        }
         let is_news =
             |mismatch: &Mismatch| is_strict || mismatch.is_short() || !self.slot.has_reported_arguments.load(Relaxed);
         arguments.mismatch(parameters).filter(is_news)?;
@@ -76,11 +96,23 @@ impl Launch {
         Some(Box::new(confirmed))
     }
 
+    /// For a plain launch that is no copy.
+    #[inline]
+    pub(super) fn begin_plainly(&self) {
+        self.slot.begin_call();
+    }
+
+    #[inline(always)]
+    pub(super) fn end_plainly(self) {
+        let Self { slot, .. } = self;
+        slot.end_call(true);
+    }
+
     /// Lists the launch just before its call.
     #[inline]
     pub(super) fn begin(&mut self, role: Role, no_sync: bool, target: &mut Target) {
         self.slot.begin_call();
-        if SETTINGS.blame_mode != BlameMode::Suspects || SETTINGS.launches_block {
+        if !self.is_plain {
             self.watch_from_before(role, no_sync, target);
         }
         if matches!(role, Role::Copy | Role::CopyToHost) && self.began == Tick::START {
@@ -94,9 +126,9 @@ impl Launch {
         self.watch = Watch::choose(role, no_sync, target);
     }
 
+    #[inline(never)]
     fn watch_from_before(&mut self, role: Role, no_sync: bool, target: &mut Target) {
-        let queue = self.slot.queue.id;
-        if queue == QueueId::Capturing {
+        if self.slot.queue.id == QueueId::Capturing || SETTINGS.only_lists_launches {
             return;
         }
         if target.backend().blame_mode() != BlameMode::Suspects {
@@ -134,7 +166,16 @@ impl Launch {
 
     /// The driver has accepted it.
     #[inline]
-    pub(super) fn end(mut self, kernel: Option<Kernel>, target: &Target) -> Option<FoundFault> {
+    pub(super) fn end(self, kernel: Option<Kernel>, target: &Target) -> Option<FoundFault> {
+        if self.is_plain {
+            self.end_plainly();
+            return None;
+        }
+        self.end_with_care(kernel, target)
+    }
+
+    #[inline(never)]
+    fn end_with_care(mut self, kernel: Option<Kernel>, target: &Target) -> Option<FoundFault> {
         self.stop_timing();
         // The runtime makes a thread's context current only inside its first call, and HIP names a kernel only now.
         if self.slot.queue.id == (QueueId::Unknown { current: 0 }) || kernel.is_some_and(is_named_late) {
@@ -230,16 +271,19 @@ pub(crate) fn is_fault(site: Site, failure: &Failure) -> bool {
 }
 
 fn is_named_late(kernel: Kernel) -> bool {
-    matches!(kernel, Kernel::OfHip { .. })
+    matches!(kernel, Kernel::HipFunction(_) | Kernel::HipSymbol(_))
 }
 
 /// The null stream is asked nothing ahead of a launch, until some call has returned a fault.
 #[inline]
 fn is_null_stream_lost(target: &Target) -> bool {
+    target.stream() == Some(stream::NULL) && log::has_heard_fault() && is_lost(*target)
+}
+
+#[cold]
+fn is_lost(target: Target) -> bool {
     let backend = target.backend();
-    target.stream() == Some(stream::NULL)
-        && log::has_heard_fault()
-        && backend.enter(target.context()).is_ok_and(|_guard| backend.stuck_fault().is_some())
+    backend.enter(target.context()).is_ok_and(|_guard| backend.stuck_fault().is_some())
 }
 
 /// Whether a call that failed may have enqueued work all the same.

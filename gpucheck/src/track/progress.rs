@@ -35,19 +35,30 @@ impl Tick {
     }
 }
 
-/// The launches from before its tick have finished.
 #[derive(Default)]
-struct Mark(AtomicU64);
+pub(super) struct AtomicTick(AtomicU64);
 
-impl Mark {
-    fn get(&self) -> Tick {
+impl AtomicTick {
+    pub(super) fn new(tick: Tick) -> Self {
+        Self(AtomicU64::new(tick.0))
+    }
+
+    #[inline]
+    pub(super) fn get(&self) -> Tick {
         Tick(self.0.load(SeqCst))
+    }
+
+    pub(super) fn set(&self, tick: Tick) {
+        self.0.store(tick.0, SeqCst);
     }
 
     fn raise(&self, tick: Tick) {
         self.0.fetch_max(tick.0, SeqCst);
     }
 }
+
+/// The launches from before its tick have finished.
+type Mark = AtomicTick;
 
 #[derive(Default)]
 struct ContextMarks {

@@ -2,7 +2,7 @@
 //! null and per-thread handles mean another stream in each context.
 
 use super::target::Target;
-use crate::backend::{DriverResult, Handle, stream};
+use crate::backend::{Backend, DriverResult, Handle, stream};
 use crate::status::Platform;
 use crate::thread::this_thread;
 
@@ -40,27 +40,40 @@ pub(super) struct QueueInfo {
 }
 
 impl QueueId {
-    #[inline]
-    pub(super) fn of(target: &Target) -> DriverResult<Self> {
+    #[inline(always)]
+    pub(super) fn of(backend: &(impl Backend + ?Sized), target: &Target) -> DriverResult<Self> {
         let Some(handle) = target.stream() else { return Ok(Self::without_stream(target)) };
         // To ask a capturing stream for its id would break the capture.
-        if is_capturing(target)? {
+        if is_capturing(backend, target)? {
             return Ok(Self::Capturing);
         }
         if !stream::is_implicit(handle) {
-            return target.backend().stream_id(handle).map(Self::Stream);
+            return backend.stream_id(handle).map(Self::Stream);
         }
-        Ok(match (target.context_or_current(), handle) {
+        Ok(match (target.context().unwrap_or_else(|| backend.current_context()), handle) {
             (0, _) => Self::Unknown { current: 0 },
             (context, stream::PER_THREAD) => Self::PerThreadStream { context, thread: this_thread() },
             (context, _) => Self::NullStream { context },
         })
     }
 
+    /// Two plain numbers that tell apart the queues of one thread, and are quick to compare.
+    #[inline(always)]
+    pub(super) fn within_its_thread(self) -> (u8, u64) {
+        match self {
+            Self::Stream(id) => (0, id),
+            Self::NullStream { context } => (1, context as u64),
+            Self::PerThreadStream { context, .. } => (2, context as u64),
+            Self::InContext { context } => (3, context as u64),
+            Self::Unknown { current } => (4, current as u64),
+            Self::Capturing => (5, 0),
+        }
+    }
+
     /// The queue of a known stream that is not capturing.
     pub(super) fn if_running(target: &Target) -> Option<Self> {
         target.stream()?;
-        Self::of(target).ok().filter(|&queue| queue != Self::Capturing)
+        Self::of(target.backend(), target).ok().filter(|&queue| queue != Self::Capturing)
     }
 
     pub(super) fn without_stream(target: &Target) -> Self {
@@ -88,17 +101,18 @@ impl QueueId {
 }
 
 /// Whether a launch on it would be recorded into a graph, and not run.
-#[inline]
-pub(super) fn is_capturing(target: &Target) -> DriverResult<bool> {
+#[inline(always)]
+pub(super) fn is_capturing(backend: &(impl Backend + ?Sized), target: &Target) -> DriverResult<bool> {
     match target.stream() {
         None | Some(stream::NULL) => Ok(false),
         // The question would go to another context's stream, or fail.
-        Some(stream::PER_THREAD) if !is_current(target) => Ok(false),
-        Some(handle) => target.backend().is_capturing(handle),
+        Some(stream::PER_THREAD) if !is_current(backend, target) => Ok(false),
+        Some(handle) => backend.is_capturing(handle),
     }
 }
 
-fn is_current(target: &Target) -> bool {
-    let current = target.backend().current_context();
+#[inline(always)]
+fn is_current(backend: &(impl Backend + ?Sized), target: &Target) -> bool {
+    let current = backend.current_context();
     current != 0 && target.context().is_none_or(|context| context == current)
 }

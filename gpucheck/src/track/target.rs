@@ -16,7 +16,8 @@ pub(crate) enum Scope {
 pub struct Target {
     pub(crate) platform: Platform,
     pub(crate) scope: Scope,
-    device: Option<u16>,
+    /// One more than the ordinal, or 0.
+    device: u32,
     stream: Handle,
     /// 0 leaves it to the stream, or else to the thread's current one.
     context: Handle,
@@ -24,7 +25,7 @@ pub struct Target {
 
 impl Target {
     pub(crate) const UNKNOWN: Self =
-        Self { platform: Platform::Cuda, scope: Scope::Unknown, device: None, stream: stream::NULL, context: 0 };
+        Self { platform: Platform::Cuda, scope: Scope::Unknown, device: 0, stream: stream::NULL, context: 0 };
     pub(crate) const CURRENT_CONTEXT: Self = Self { scope: Scope::WholeContext, ..Self::UNKNOWN };
 
     #[inline]
@@ -45,7 +46,7 @@ impl Target {
 
     #[inline]
     pub(crate) fn on_device(self, device: Option<usize>) -> Self {
-        Self { device: device.and_then(|ordinal| ordinal.try_into().ok()), ..self }
+        Self { device: device.map_or(0, |ordinal| (ordinal as u32).wrapping_add(1)), ..self }
     }
 
     #[inline]
@@ -66,7 +67,7 @@ impl Target {
 
     #[inline]
     pub(crate) fn device(&self) -> Option<usize> {
-        self.device.map(usize::from)
+        (self.device as usize).checked_sub(1)
     }
 
     /// 0 if there is none.

@@ -2,7 +2,6 @@
 
 use crate::backend::ffi::{DriverResult, Handle, directly, entry_points, look_up};
 use crate::backend::loader::hip;
-use crate::status::code;
 use std::ffi::{c_char, c_int, c_uint};
 
 // Each of these may change the thread's last error.

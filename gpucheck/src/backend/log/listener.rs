@@ -9,7 +9,7 @@ use crate::lock::lock;
 use crate::site::Role;
 use crate::status::code;
 use crate::thread::this_thread;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::Relaxed};
@@ -28,6 +28,8 @@ thread_local! {
     /// It has no destructor of its own, so that it still works inside those of other thread-locals.
     static LOG: ManuallyDrop<RefCell<History>> =
         const { ManuallyDrop::new(RefCell::new(History::starting_at(Position::START))) };
+    /// A copy of the history's own, which every tracked call reads.
+    static END: Cell<Position> = const { Cell::new(Position::START) };
     static CLEANUP: Cleanup = const { Cleanup };
 }
 
@@ -42,7 +44,11 @@ static FAILURES_IN_PROCESS: AtomicU64 = AtomicU64::new(0);
 
 fn record(line: String) {
     let _ = CLEANUP.try_with(|_| {});
-    LOG.with(|log| log.borrow_mut().record(line));
+    LOG.with(|log| {
+        let mut history = log.borrow_mut();
+        history.record(line);
+        END.set(history.end);
+    });
 }
 
 /// `thread` is unknown for another thread's line from before the listener started.
@@ -101,8 +107,13 @@ fn register() -> bool {
 pub(crate) fn listen() -> bool {
     match IS_LISTENING.get() {
         Some(&is_listening) => is_listening,
-        None => loader::library_unless_absent().is_some() && *IS_LISTENING.get_or_init(register),
+        None => start_listening(),
     }
+}
+
+#[cold]
+fn start_listening() -> bool {
+    loader::library_unless_absent().is_some() && *IS_LISTENING.get_or_init(register)
 }
 
 /// As `listen`, but it does not load the driver.
@@ -112,13 +123,14 @@ pub(crate) fn listen_if_loaded() {
     }
 }
 
+#[inline]
 pub(crate) fn has_started() -> bool {
     IS_LISTENING.get().is_some()
 }
 
 #[inline]
 pub(crate) fn position() -> Position {
-    LOG.with(|log| log.borrow().end)
+    END.get()
 }
 
 /// Of all threads, without faults.
@@ -140,6 +152,7 @@ pub(crate) fn failures_with_backlog_since(start: Position) -> Vec<LoggedFailure>
     failures_since(start)
 }
 
+#[inline]
 pub(crate) fn has_heard_fault() -> bool {
     FIRST_FAULT.get().is_some()
 }

@@ -1,6 +1,6 @@
 //! Which lines hold memory.
 
-use super::table::{Allocation, Table};
+use super::table::{Allocation, Entry, Table};
 use crate::location::Location;
 use crate::lock::lock;
 use crate::site::Origin;
@@ -50,12 +50,18 @@ impl Holder {
 pub(crate) fn holders(platform: Platform, is_wanted: impl Fn(&Allocation) -> bool + Sync) -> Vec<Holder> {
     let mut by_origin = FxHashMap::<Origin, (usize, usize)>::default();
     let table = &*Table::of(platform);
-    // The driver answers several times as quickly when it is asked in the order of the addresses.
+    let has_wanted = |entry: &Entry| entry.allocation.is_some_and(|(_, allocation)| is_wanted(&allocation));
+    let mut wanted: Vec<_> = table
+        .by_address
+        .iter()
+        .filter(|(_, entry)| has_wanted(entry))
+        .map(|(&address, entry)| (address, entry))
+        .collect();
+    // The driver searches a tree for each address, and neighbours share their way through it.
+    wanted.sort_unstable_by_key(|&(address, _)| address);
     platform.backend().in_one_go(&mut || {
-        for (&address, entry) in &table.by_address {
-            if entry.allocation.is_some_and(|(_, allocation)| is_wanted(&allocation))
-                && let Some(live) = entry.if_live(platform, address)
-            {
+        for &(address, entry) in &wanted {
+            if let Some(live) = entry.if_live(platform, address) {
                 let (bytes, count) = by_origin.entry(live.origin).or_default();
                 *bytes += live.bytes;
                 *count += 1;

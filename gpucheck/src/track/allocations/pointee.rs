@@ -54,8 +54,8 @@ impl Pointee {
 
 fn recorded_around(platform: Platform, address: u64) -> Option<(Buffer, Memory)> {
     let table = Table::of(platform);
-    let (start, entry) = table.around(address)?;
-    let live = entry.if_live(platform, start)?;
+    let mut around = table.around(address).into_iter();
+    let (start, live) = around.find_map(|(start, entry)| Some((start, entry.if_live(platform, start)?)))?;
     Some((Buffer { start, bytes: live.bytes, origin: Some(live.origin) }, live.memory))
 }
 
@@ -70,7 +70,7 @@ fn unrecorded_around(platform: Platform, address: u64) -> Option<Buffer> {
 
 fn freed_around(platform: Platform, address: u64) -> Option<Freed> {
     let table = Table::of(platform);
-    let (_, entry) = table.around(address)?;
+    let (_, entry) = *table.around(address).first()?;
     let unseen = entry.allocation.map(|(_, allocation)| Freed::Unseen { allocated_at: allocation.origin });
     entry.freed_at.map(Freed::At).or(unseen)
 }

@@ -1,15 +1,15 @@
 //! The latest that checked calls did at each address.
 //!
-//! A new buffer proves that those it overlaps are gone. Allocators reuse their addresses, so that alone keeps the table
-//! about as large as the program's memory has ever been, with no question to the driver.
+//! Allocators reuse their addresses, so a new buffer mostly takes the entry of one that is gone.
 
+use crate::backend::memory;
 use crate::lock::lock;
 use crate::site::Origin;
 use crate::status::Platform;
-use std::collections::BTreeMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::sync::{Mutex, MutexGuard};
 
-/// Should addresses never come back, the driver is asked once the table has twice the live buffers, plus this many.
+/// The driver is asked which buffers are gone once the table has twice those that were live the last time, plus this many.
 const SLACK: usize = 1 << 14;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,15 +28,16 @@ pub(crate) struct Allocation {
     pub device: usize,
 }
 
-#[derive(Default)]
 pub(super) struct Entry {
     /// With its buffer id. `None` if unchecked code has allocated it.
     pub allocation: Option<(u64, Allocation)>,
     pub freed_at: Option<Origin>,
+    /// Of two entries that overlap, the one with the higher number is the later.
+    number: u64,
 }
 
 impl Entry {
-    pub(super) fn bytes(&self) -> u64 {
+    fn bytes(&self) -> u64 {
         self.allocation.map_or(1, |(_, allocation)| allocation.bytes as u64)
     }
 
@@ -49,14 +50,15 @@ impl Entry {
 
 pub(super) struct Table {
     platform: Platform,
-    /// No two allocations overlap.
-    pub by_address: BTreeMap<u64, Entry>,
+    pub by_address: FxHashMap<u64, Entry>,
+    entries_so_far: u64,
     length_to_sweep_at: usize,
 }
 
 impl Table {
     const fn empty(platform: Platform) -> Mutex<Self> {
-        Mutex::new(Self { platform, by_address: BTreeMap::new(), length_to_sweep_at: SLACK })
+        let by_address = FxHashMap::with_hasher(FxBuildHasher);
+        Mutex::new(Self { platform, by_address, entries_so_far: 0, length_to_sweep_at: SLACK })
     }
 
     #[inline]
@@ -65,20 +67,27 @@ impl Table {
         lock(&TABLES[platform as usize])
     }
 
-    /// The entry whose buffer has or had the address in it, with its start.
-    pub(super) fn around(&self, address: u64) -> Option<(u64, &Entry)> {
-        let (&start, entry) = self.by_address.range(..=address).next_back()?;
-        (address - start < entry.bytes()).then_some((start, entry))
+    /// The entries whose buffers have or had the address in them, each with its start. The latest comes first.
+    pub(super) fn around(&self, address: u64) -> Vec<(u64, &Entry)> {
+        let entries = self.by_address.iter().map(|(&start, entry)| (start, entry));
+        let mut around: Vec<_> =
+            entries.filter(|(start, entry)| address.wrapping_sub(*start) < entry.bytes()).collect();
+        around.sort_by_key(|(_, entry)| std::cmp::Reverse(entry.number));
+        around
+    }
+
+    #[inline(always)]
+    fn set(&mut self, address: u64, allocation: Option<(u64, Allocation)>, freed_at: Option<Origin>) {
+        self.entries_so_far += 1;
+        let number = self.entries_so_far;
+        match self.by_address.get_mut(&address) {
+            Some(known) => *known = Entry { allocation, freed_at, number },
+            None => self.add(address, Entry { allocation, freed_at, number }),
+        }
     }
 
     #[inline(never)]
-    fn insert(&mut self, address: u64, entry: Entry) {
-        let end = address.saturating_add(entry.bytes());
-        while let Some((&start, earlier)) = self.by_address.range(..end).next_back()
-            && start.saturating_add(earlier.bytes()) > address
-        {
-            self.by_address.remove(&start);
-        }
+    fn add(&mut self, address: u64, entry: Entry) {
         if self.by_address.len() >= self.length_to_sweep_at {
             self.sweep();
         }
@@ -87,41 +96,33 @@ impl Table {
 
     #[cold]
     fn sweep(&mut self) {
-        let (platform, entries) = (self.platform, &mut self.by_address);
-        platform
-            .backend()
-            .in_one_go(&mut || entries.retain(|&address, entry| entry.if_live(platform, address).is_some()));
+        let platform = self.platform;
+        let entries = &mut self.by_address;
+        let mut keep_live = || entries.retain(|&address, entry| entry.if_live(platform, address).is_some());
+        platform.backend().in_one_go(&mut keep_live);
         self.length_to_sweep_at = 2 * self.by_address.len() + SLACK;
     }
 }
 
-/// For a buffer that a helper has allocated.
-#[inline]
+/// For a buffer of CUDA's whose size and device are known.
+#[inline(always)]
 pub(crate) fn record(address: u64, allocation: Allocation) {
-    if let Some(id) = Platform::Cuda.backend().id_of_new_buffer(address, None) {
+    if let Some(id) = memory::buffer_id(address) {
         record_with_id(Platform::Cuda, address, id, allocation);
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(in crate::track) fn record_with_id(platform: Platform, address: u64, id: u64, allocation: Allocation) {
-    let new = Entry { allocation: Some((id, allocation)), freed_at: None };
-    let mut table = Table::of(platform);
-    match table.by_address.get_mut(&address) {
-        Some(known) if known.bytes() >= new.bytes() => *known = new,
-        _ => table.insert(address, new),
-    }
+    Table::of(platform).set(address, Some((id, allocation)), None);
 }
 
 /// For a free that has succeeded.
 pub(crate) fn record_free(platform: Platform, address: u64, origin: Origin) {
     let mut table = Table::of(platform);
-    if let Some(known) = table.by_address.get_mut(&address) {
-        known.freed_at = Some(origin);
-    // Another thread may have been given memory around the address meanwhile, and its entry must stay.
-    } else if address != 0
-        && table.around(address).is_none_or(|(start, known)| known.if_live(platform, start).is_none())
-    {
-        table.insert(address, Entry { allocation: None, freed_at: Some(origin) });
+    match table.by_address.get_mut(&address) {
+        Some(known) => known.freed_at = Some(origin),
+        None if address != 0 => table.set(address, None, Some(origin)),
+        None => {}
     }
 }

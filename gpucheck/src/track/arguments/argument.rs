@@ -9,12 +9,16 @@ pub struct Argument {
     /// As written. Empty where that is not known.
     text: &'static str,
     place: usize,
-    /// That of the value, or for a buffer that of the struct that has its address somewhere inside.
-    extent: u32,
+    /// How many bytes from there a pointer in the launch's list may lead to. A buffer's address is somewhere inside it.
+    reach: u16,
+    /// What the kernel would get.
+    size: u32,
     kind: Kind,
 }
 
+/// It fills a word with the reach and the size, so that one store sets all three.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u16)]
 enum Kind {
     Signed,
     Unsigned,
@@ -47,8 +51,6 @@ macro_rules! is_one_of {
 }
 
 impl Argument {
-    pub(crate) const NONE: Self = Self { text: "", place: 0, extent: 0, kind: Kind::Other };
-
     #[inline]
     pub(crate) fn of<T>(text: &'static str, value: &T) -> Self {
         let kind = if is_one_of!(T: i8, i16, i32, i64, i128, isize) {
@@ -62,13 +64,13 @@ impl Argument {
         } else {
             Kind::Other
         };
-        Self { text, place: std::ptr::from_ref(value).expose_provenance(), extent: size_of::<T>() as u32, kind }
+        Self { text, place: std::ptr::from_ref(value).expose_provenance(), reach: 1, size: size_of::<T>() as u32, kind }
     }
 
     /// For a buffer whose struct has that place and size.
     #[inline]
     pub(crate) fn buffer(text: &'static str, place: usize, extent: usize) -> Self {
-        Self { text, place, extent: extent as u32, kind: Kind::Buffer }
+        Self { text, place, reach: extent as u16, size: size_of::<u64>() as u32, kind: Kind::Buffer }
     }
 
     #[inline]
@@ -79,15 +81,12 @@ impl Argument {
     /// Whether a pointer in a launch's list leads to this argument.
     #[inline]
     pub(super) fn is_at(&self, place: usize) -> bool {
-        match self.kind {
-            Kind::Buffer => place.wrapping_sub(self.place) < self.extent as usize,
-            _ => place == self.place,
-        }
+        place.wrapping_sub(self.place) < self.reach.into()
     }
 
     #[inline]
     pub(super) fn size(&self) -> usize {
-        if self.kind == Kind::Buffer { size_of::<u64>() } else { self.extent as usize }
+        self.size as usize
     }
 
     /// # Safety

@@ -38,13 +38,17 @@ impl<'a> GivenArguments<'a> {
     }
 
     /// The usual case, in which each argument in sight comes in its turn and has the size of its parameter.
-    #[inline]
+    #[inline(always)]
     pub(in crate::track) fn plainly_fit(self, parameters: &Parameters) -> bool {
-        if self.places.len() != parameters.sizes.len() {
+        let sizes = &parameters.sizes[..];
+        if self.places.len() != sizes.len() {
             return false;
         }
+        if self.in_sight.len() == sizes.len() {
+            return self.in_sight.iter().zip(sizes).all(|(argument, &size)| argument.size() == usize::from(size));
+        }
         let mut in_sight = self.in_sight;
-        for (&place, &size) in self.places.iter().zip(&parameters.sizes) {
+        for (&place, &size) in self.places.iter().zip(sizes) {
             if let [next, rest @ ..] = in_sight
                 && next.is_at(place)
             {

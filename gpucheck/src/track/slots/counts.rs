@@ -42,6 +42,11 @@ impl Counts {
         self.recent.count += 1;
     }
 
+    /// For launches with the tick of the one that was added last.
+    pub(super) fn add_to_latest(&mut self, count: u64) {
+        self.recent.count += count;
+    }
+
     fn move_on_to(&mut self, now: Tick, likely_finished_before: Tick) {
         if self.older.count == 0 || self.older.latest < likely_finished_before {
             self.likely_finished.absorb(self.older);

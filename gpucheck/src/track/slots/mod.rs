@@ -4,12 +4,13 @@
 //! and counts itself there. All the rest is done when the slot is made, or when a fault lists the slots of all threads.
 
 mod counts;
+mod find;
 mod registry;
 mod slot;
 mod table;
 #[cfg(test)]
 mod tests;
 
+pub(super) use find::{find, find_by_handle};
 pub(super) use registry::unfinished;
 pub(super) use slot::Slot;
-pub(super) use table::find;

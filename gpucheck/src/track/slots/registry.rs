@@ -66,7 +66,7 @@ fn merged(slots: Vec<Arc<Slot>>, loss: Loss) -> Vec<Arc<Slot>> {
     let mut merged = Vec::new();
     let mut indices = FxHashMap::default();
     for slot in slots {
-        let state = *lock(&slot.state);
+        let state = slot.state();
         let finished_before = slot.queue.finished_before();
         // A call that has met its own fault stays listed.
         if state.calls > 0 {
@@ -77,7 +77,7 @@ fn merged(slots: Vec<Arc<Slot>>, loss: Loss) -> Vec<Arc<Slot>> {
                 merged.push(Arc::new(Slot::new(key, queue, None, slot.thread)));
                 merged.len() - 1
             });
-            lock(&merged[index].state).returned.absorb(&state.returned, finished_before);
+            merged[index].absorb(&state.returned, finished_before);
         }
     }
     merged
@@ -104,7 +104,7 @@ pub(in crate::track) fn unfinished(place: FaultPlace, until: Tick, is_wanted: im
     let mut counts = FxHashMap::<LaunchKey, u64>::default();
     for slot in &lock(&REGISTRY).slots {
         let innocent_before = slot.queue.innocent_before(place);
-        let state = *lock(&slot.state);
+        let state = slot.state();
         let calls = if is_wanted(slot.thread) && innocent_before != Tick::END { state.calls } else { 0 };
         let count = calls + state.returned.during(innocent_before..until);
         if count > 0 {

@@ -2,10 +2,12 @@
 
 use super::counts::Counts;
 use crate::lock::lock;
+use crate::settings::SETTINGS;
 use crate::track::kernel::KnownKernel;
-use crate::track::progress::{Queue, Tick};
+use crate::track::progress::{AtomicTick, Queue, Tick};
+use crate::track::queue::QueueId;
 use crate::track::suspect::{LaunchKey, Suspect};
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 pub(in crate::track) struct Slot {
@@ -14,37 +16,85 @@ pub(in crate::track) struct Slot {
     pub kernel: Option<Arc<KnownKernel>>,
     /// A launch with the wrong arguments that goes on all the same is reported once.
     pub has_reported_arguments: AtomicBool,
+    /// Its launches run, their context is known, and the settings ask for nothing but a list of them.
+    pub is_plain: bool,
     pub(super) thread: u64,
-    /// Another thread takes this lock only to list or to sweep.
-    pub(super) state: Mutex<State>,
+    /// The lower bits count the calls that have not returned, which no wait can clear. The upper bits count launches
+    /// that have returned at the tick `latest`, and that `returned` lacks so far. So a repeat takes no lock.
+    calls_and_repeats: AtomicU64,
+    /// That of the latest launch in `returned`. It changes only under that lock.
+    latest: AtomicTick,
+    returned: Mutex<Counts>,
 }
 
-#[derive(Clone, Copy, Default)]
+const ONE_REPEAT: u64 = 1 << 16;
+
+#[derive(Clone, Copy)]
 pub(super) struct State {
-    /// The calls that have not returned. No wait can clear those.
     pub calls: u64,
     pub returned: Counts,
 }
 
 impl Slot {
     pub(super) fn new(key: LaunchKey, queue: Arc<Queue>, kernel: Option<Arc<KnownKernel>>, thread: u64) -> Self {
-        Self { key, queue, kernel, has_reported_arguments: AtomicBool::new(false), thread, state: Mutex::default() }
+        let is_settled = !matches!(queue.id, QueueId::Capturing | QueueId::Unknown { current: 0 });
+        Self {
+            key,
+            queue,
+            kernel,
+            has_reported_arguments: AtomicBool::new(false),
+            is_plain: is_settled && SETTINGS.only_lists_launches,
+            thread,
+            calls_and_repeats: AtomicU64::new(0),
+            latest: AtomicTick::new(Tick::END),
+            returned: Mutex::default(),
+        }
+    }
+
+    /// Moves the repeats into the counts, and gives the calls that have not returned.
+    fn settle(&self, returned: &mut Counts) -> u64 {
+        let both = self.calls_and_repeats.fetch_and(ONE_REPEAT - 1, SeqCst);
+        returned.add_to_latest(both / ONE_REPEAT);
+        both % ONE_REPEAT
+    }
+
+    pub(super) fn state(&self) -> State {
+        let mut returned = lock(&self.returned);
+        let calls = self.settle(&mut returned);
+        State { calls, returned: *returned }
+    }
+
+    /// For a slot that only the registry has. It takes over those of the launches that are from this tick on.
+    pub(super) fn absorb(&self, launches: &Counts, finished_before: Tick) {
+        lock(&self.returned).absorb(launches, finished_before);
     }
 
     /// Lists a launch whose call is about to be made.
     #[inline]
     pub(in crate::track) fn begin_call(&self) {
-        lock(&self.state).calls += 1;
+        self.calls_and_repeats.fetch_add(1, SeqCst);
     }
 
     /// The call has returned. The launch stays listed if it `is_unfinished`.
-    #[inline]
+    #[inline(always)]
     pub(in crate::track) fn end_call(&self, is_unfinished: bool) {
-        let mut state = lock(&self.state);
-        state.calls -= 1;
-        if is_unfinished {
-            state.returned.add_one(Tick::now(), || self.queue.likely_finished_before());
+        if !is_unfinished {
+            self.calls_and_repeats.fetch_sub(1, SeqCst);
+        } else if self.latest.get() == Tick::now() {
+            self.calls_and_repeats.fetch_add(ONE_REPEAT - 1, SeqCst);
+        } else {
+            self.end_first_call_since_a_wait();
         }
+    }
+
+    #[inline(never)]
+    fn end_first_call_since_a_wait(&self) {
+        let mut returned = lock(&self.returned);
+        self.settle(&mut returned);
+        let now = Tick::now();
+        returned.add_one(now, || self.queue.likely_finished_before());
+        self.latest.set(now);
+        self.calls_and_repeats.fetch_sub(1, SeqCst);
     }
 
     /// The launch that is being made.

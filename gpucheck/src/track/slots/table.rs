@@ -1,78 +1,83 @@
-//! Each thread's way to its slots.
+//! A thread's slots, by open addressing. A repeat is found in a third of the instructions that a general map takes.
 
-use super::registry;
 use super::slot::Slot;
 use crate::backend::Handle;
-use crate::bounded::BoundedMap;
-use crate::site::{Callee, Origin, Role};
-use crate::thread::this_thread;
-use crate::track::kernel::Kernel;
-use crate::track::progress::Queue;
+use crate::lock::shard_of;
+use crate::site::Origin;
 use crate::track::queue::QueueId;
-use crate::track::suspect::LaunchKey;
-use crate::track::target::Target;
-use crate::track::{captures, journal};
-use std::cell::RefCell;
 use std::sync::Arc;
 
-/// The handle is the kernel's, or 0.
-type SlotKey = (Origin, Handle, QueueId);
+/// A table that would need more rows starts anew. Its slots stay in the registry until their launches have finished.
+const MOST_ROWS: usize = 1 << 14;
+const FEWEST_ROWS: usize = 64;
 
-thread_local! {
-    /// A slot that leaves this table stays in the registry until its launches have finished.
-    static SLOTS: RefCell<BoundedMap<SlotKey, Arc<Slot>, 8192>> = const { RefCell::new(BoundedMap::new()) };
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct SlotKey {
+    origin: Origin,
+    /// 0 if it is not known.
+    kernel: Handle,
+    queue: (u8, u64),
 }
 
-#[inline]
-pub(in crate::track) fn find(origin: Origin, kernel: Option<Kernel>, queue: QueueId, target: &Target) -> Arc<Slot> {
-    let key = (origin, kernel.map_or(0, Kernel::handle), queue);
-    let recent = SLOTS.try_with(|slots| slots.borrow().get_if_recent(&key).cloned());
-    match recent {
-        Ok(Some(slot)) if is_for(&slot, kernel, target) => slot,
-        _ => find_or_make(key, kernel, target),
+impl SlotKey {
+    #[inline(always)]
+    pub(super) fn new(origin: Origin, kernel: Handle, queue: QueueId) -> Self {
+        Self { origin, kernel, queue: queue.within_its_thread() }
+    }
+
+    #[inline(always)]
+    fn first_row(&self) -> usize {
+        let digest = self.origin.digest() ^ (self.kernel as u64).rotate_left(12) ^ self.queue.1.rotate_left(36);
+        shard_of(digest, MOST_ROWS)
     }
 }
 
-/// Whether the kernel's handle still means what it did when the slot was made.
-#[inline]
-fn is_for(slot: &Slot, kernel: Option<Kernel>, target: &Target) -> bool {
-    match (kernel, &slot.kernel) {
-        (None, _) => true,
-        (Some(Kernel::Graph(executable)), _) => captures::launches_in(executable) == slot.key.captured,
-        (Some(kernel), Some(known)) => known.is(kernel),
-        (Some(kernel), None) => kernel.identify(target.context()).is_none(),
-    }
+type Row = Option<(SlotKey, Arc<Slot>)>;
+
+pub(super) struct Table {
+    /// Their number is 0 or a power of two, and at most half of them are in use.
+    rows: Vec<Row>,
+    len: usize,
 }
 
-/// In the destructor of a thread-local, the table may be gone. Each launch then gets a slot of its own.
-#[cold]
-fn find_or_make(key: SlotKey, kernel: Option<Kernel>, target: &Target) -> Arc<Slot> {
-    if let Ok(Some(older)) = SLOTS.try_with(|slots| slots.borrow_mut().get(key).cloned())
-        && is_for(&older, kernel, target)
-    {
-        return older;
-    }
-    let (origin, _, queue) = key;
-    let known = kernel.and_then(|kernel| kernel.identify(target.context()));
-    let launch = LaunchKey {
-        origin,
-        kernel: known.as_ref().map(|known| known.name.clone()),
-        captured: if let Some(Kernel::Graph(executable)) = kernel { captures::launches_in(executable) } else { None },
-        runs_no_kernel: runs_no_kernel(origin, target),
-    };
-    let queue = Queue::with_id(queue, || queue.info(target));
-    journal::note(&launch, &queue.info);
-    let slot = Arc::new(Slot::new(launch, queue, known, this_thread()));
-    registry::add(slot.clone());
-    let _ = SLOTS.try_with(|slots| slots.borrow_mut().insert(key, slot.clone()));
-    slot
-}
+impl Table {
+    pub(super) const EMPTY: Self = Self { rows: Vec::new(), len: 0 };
 
-fn runs_no_kernel(origin: Origin, target: &Target) -> bool {
-    let site = origin.site;
-    // A wrapper of the user's may have the name of one of the safe layer's copies, but it shows no stream.
-    let is_cudas_own = matches!(site.callee(), Callee::CFunction | Callee::CudarcFunction | Callee::CudarcMethod)
-        && site.library().has_common_codes()
-        && target.stream().is_some();
-    is_cudas_own && site.role() != Role::Launch
+    /// The row that has the key, or else the free one where it belongs. An empty table has neither.
+    #[inline(always)]
+    fn row_for(&self, key: &SlotKey) -> Option<(usize, &Row)> {
+        let mut index = key.first_row();
+        loop {
+            index &= self.rows.len().wrapping_sub(1);
+            match self.rows.get(index)? {
+                Some((other, _)) if other != key => index += 1,
+                row => return Some((index, row)),
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self, key: &SlotKey) -> Option<&Arc<Slot>> {
+        self.row_for(key)?.1.as_ref().map(|(_, slot)| slot)
+    }
+
+    pub(super) fn insert(&mut self, key: SlotKey, slot: Arc<Slot>) {
+        if 2 * self.len >= self.rows.len() {
+            self.make_room();
+        }
+        let (index, _) = self.row_for(&key).expect("the table has rows");
+        if self.rows[index].replace((key, slot)).is_none() {
+            self.len += 1;
+        }
+    }
+
+    fn make_room(&mut self) {
+        let old_rows = std::mem::replace(self, Self::EMPTY).rows;
+        if old_rows.len() < MOST_ROWS {
+            self.rows = vec![None; FEWEST_ROWS.max(2 * old_rows.len())];
+            old_rows.into_iter().flatten().for_each(|(key, slot)| self.insert(key, slot));
+        } else {
+            self.rows = vec![None; FEWEST_ROWS];
+        }
+    }
 }

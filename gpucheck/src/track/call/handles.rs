@@ -1,0 +1,73 @@
+//! Reads the operands that say where a call's work goes and what it is.
+
+use super::record::{Call, ValueType};
+use crate::backend::{Handle, stream};
+use crate::settings::{BlameMode, SETTINGS};
+use crate::site::{Callee, Parameter};
+use crate::status::{Library, Platform};
+use crate::track::kernel::Kernel;
+use crate::track::operands::{Kind, Operand};
+use crate::track::target::Target;
+
+impl Call {
+    /// A raw handle may reach the driver only where the user answers for it with `unsafe`. Elsewhere nothing says
+    /// whose it is by now.
+    #[inline]
+    pub(crate) fn trusted_stream(&self, handle: Handle) -> Option<Target> {
+        (self.site().is_unsafe() || stream::is_implicit(handle)).then(|| Target::raw_stream(handle))
+    }
+
+    /// The user's own function may take two streams, and launch on either.
+    #[inline]
+    pub(crate) fn note_stream_argument(&mut self, target: Target) {
+        let is_only_one = !self.has_stream_argument || self.target.stream() == target.stream();
+        self.target = if is_only_one { target } else { Target::UNKNOWN }.on(self.target.platform);
+        self.has_stream_argument = true;
+    }
+
+    #[inline(never)]
+    pub(super) fn read_handles(&mut self) {
+        let site = self.site();
+        for (parameter, slot) in site.parameters() {
+            let operand = self.operands.at(slot);
+            // Other bindings have handles of their own types, so where the tables have a handle any pointer will do.
+            let handle = if site.callee() == Callee::CFunction { operand.pointer() } else { None };
+            match parameter {
+                Parameter::Stream => {
+                    if let Some(target) = handle.and_then(|handle| self.trusted_stream(handle)) {
+                        self.note_stream_argument(target);
+                    }
+                }
+                Parameter::Kernel if operand.kind == Kind::Function => self.note_kernel(operand),
+                Parameter::Kernel if handle.is_some() => self.note_kernel(operand),
+                Parameter::Executable => self.kernel = operand.pointer().map(Kernel::Graph),
+                Parameter::Event => {
+                    self.event = if operand.kind == Kind::Event { operand.word as Handle } else { handle.unwrap_or(0) };
+                    self.is_certain &= self.event != 0;
+                }
+                // Null means the current context.
+                Parameter::Context => match handle {
+                    Some(context) if context == 0 || site.is_unsafe() => self.target = self.target.in_context(context),
+                    _ => self.is_certain = false,
+                },
+                _ => {}
+            }
+        }
+    }
+
+    fn note_kernel(&mut self, operand: Operand) {
+        let handle = operand.word as Handle;
+        let is_runtimes = operand.kind != Kind::Function && self.site().library() == Library::Runtime;
+        // Other bindings may have a runtime of their own, and a default build starts no second one to ask.
+        let may_ask_runtime =
+            || self.value_type == ValueType::CudarcStatus || SETTINGS.blame_mode != BlameMode::Suspects;
+        self.kernel = match self.target.platform {
+            _ if !self.site().is_unsafe() => None,
+            Platform::Hip if handle == 0 => None,
+            Platform::Hip if operand.kind == Kind::HipFunction => Some(Kernel::HipFunction(handle)),
+            Platform::Hip => Some(Kernel::HipSymbol(handle)),
+            Platform::Cuda if is_runtimes => may_ask_runtime().then_some(Kernel::OfRuntime(handle)),
+            Platform::Cuda => Some(Kernel::OfDriver(handle)),
+        };
+    }
+}

@@ -1,0 +1,174 @@
+//! A call's beginning and its end. A good call passes here, so all that is rare stands in functions of its own.
+
+use super::record::{Call, Stage};
+use crate::backend::{Handle, log};
+use crate::site::{Callee, Role};
+use crate::status::Failure;
+use crate::track::arguments::{GivenArguments, Mismatch};
+use crate::track::blame::{FoundFault, Timing};
+use crate::track::events;
+use crate::track::kernel::Kernel;
+use crate::track::launch::Launch;
+use crate::track::progress::Tick;
+use crate::track::target::Target;
+
+impl Call {
+    /// For a launch whose stream and kernel are known, ahead of `begin`. Says whether it is a plain repeat, with the right
+    /// arguments. If not, they are for `compare_arguments`.
+    #[inline(always)]
+    pub(crate) fn repeats_launch(&mut self, target: Target, function: Handle, arguments: GivenArguments<'_>) -> bool {
+        self.target = target;
+        self.kernel = Some(Kernel::Function(function));
+        let Some(launch) = Launch::repeat(self.origin, function, &target, arguments) else { return false };
+        self.launch = Some(launch);
+        self.stage = Stage::PreparedPlainly;
+        true
+    }
+
+    /// With `is_strict`, a mismatch that lets the launch go on is given each time, and otherwise only once.
+    pub(crate) fn compare_arguments(
+        &mut self,
+        arguments: GivenArguments<'_>,
+        is_strict: bool,
+    ) -> Option<Box<Mismatch>> {
+        log::listen();
+        let launch = self.launch.insert(Launch::prepare(self.origin, self.kernel, &self.target));
+        launch.mismatch(self.kernel?, &self.target, arguments, is_strict)
+    }
+
+    /// For an allocation of the safe layer's, whose buffer is recorded from its value.
+    #[inline]
+    pub(crate) fn prepare_allocation(&mut self) {
+        if log::has_started() {
+            self.stage = Stage::PreparedPlainly;
+        }
+    }
+
+    /// Comes after the last argument, and just before the call.
+    #[inline(never)]
+    pub(crate) fn begin(&mut self) {
+        self.begin_inline();
+    }
+
+    #[inline(always)]
+    pub(crate) fn begin_inline(&mut self) {
+        if self.stage != Stage::PreparedPlainly {
+            return self.begin_any();
+        }
+        if let Some(launch) = &self.launch {
+            launch.begin_plainly();
+        }
+        self.stage = Stage::BegunPlainly;
+        self.log_position = log::position();
+    }
+
+    #[inline(never)]
+    fn begin_any(&mut self) {
+        if !self.counts() {
+            return;
+        }
+        self.stage = Stage::Begun;
+        if self.launch.is_none() {
+            self.prepare();
+        }
+        if let Some(launch) = &mut self.launch {
+            launch.begin(self.role, self.no_sync, &mut self.target);
+        }
+        self.log_position = log::position();
+    }
+
+    #[inline]
+    fn prepare(&mut self) {
+        if self.site().has_handles() {
+            self.read_handles();
+        }
+        let backend = self.target.backend();
+        if self.site().callee() == Callee::Launcher {
+            if !backend.listen() {
+                self.earlier_error = backend.last_error();
+            }
+        } else if self.role.enqueues_work() || self.role.allocates() {
+            backend.listen();
+        }
+        if self.event != 0 && self.role != Role::Wait {
+            events::forget(self.event);
+        }
+        match self.role {
+            role if role.enqueues_work() => self.launch = Some(Launch::prepare(self.origin, self.kernel, &self.target)),
+            Role::Wait if self.event != 0 => {
+                self.tick = events::recording_of(self.event).map(|recording| recording.tick)
+            }
+            Role::Wait | Role::RecordEvent => self.tick = Some(Tick::next()),
+            _ => {}
+        }
+    }
+
+    /// Ends a good call in the two commonest cases, and says whether this was one.
+    #[inline(always)]
+    pub(crate) fn succeed_plainly(&mut self) -> bool {
+        if self.stage != Stage::BegunPlainly {
+            return false;
+        }
+        if let Some(launch) = self.launch.take() {
+            launch.end_plainly();
+        }
+        self.stage = Stage::Ended;
+        true
+    }
+
+    #[inline]
+    pub(crate) fn has_ended(&self) -> bool {
+        self.stage == Stage::Ended
+    }
+
+    /// The call has done what it was asked. Only `sync-check` can find anything wrong here.
+    #[inline]
+    pub(crate) fn succeed(&mut self) -> Option<FoundFault> {
+        if !self.role.enqueues_work() {
+            self.remember();
+            return None;
+        }
+        if !self.has_begun() {
+            self.begin_late();
+        }
+        let launch = self.launch.take()?;
+        if self.has_waited() {
+            launch.end_finished();
+            return None;
+        }
+        launch.end(self.kernel, &self.target)
+    }
+
+    #[inline]
+    fn has_begun(&self) -> bool {
+        matches!(self.stage, Stage::Begun | Stage::BegunPlainly)
+    }
+
+    /// For a call whose arguments left no place to begin it. Nothing that it may have waited for counts as proven.
+    #[cold]
+    fn begin_late(&mut self) {
+        let launch = self.launch.get_or_insert_with(|| Launch::prepare(self.origin, self.kernel, &self.target));
+        launch.begin_late(self.role, self.no_sync, &self.target);
+        self.is_certain = false;
+    }
+
+    /// The call has failed. Says what is known of when a fault came, should this be one.
+    pub(crate) fn fail(&mut self, failure: &Failure) -> Timing {
+        match self.launch.take() {
+            Some(launch) if self.has_begun() => launch.fail(failure, self.log_position),
+            _ => Timing::Unknown,
+        }
+    }
+
+    /// For a call that has panicked, or where an early return has come between. It may have enqueued work. For one that
+    /// has ended, this does nothing.
+    #[inline(never)]
+    pub(crate) fn abandon(&mut self) {
+        self.kept = None;
+        if let Some(launch) = self.launch.take()
+            && self.has_begun()
+        {
+            launch.abandon();
+        }
+    }
+}
