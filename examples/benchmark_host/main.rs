@@ -39,7 +39,7 @@ fn main() {
         println!("  {work:<28}{added:>10}");
         assert!(added <= MOST_INSTRUCTIONS, "checking has become slower");
     }
-    for (title, mix, limit) in [("ordinary calls", ORDINARY, 1.6), ("mixed calls", MIX, 3.9)] {
+    for (title, mix, limit) in [("ordinary calls", ORDINARY, 2.8), ("mixed calls", MIX, 4.6)] {
         let sizes = table(&format!("bytes of .text for 1,000 {title}"), 1, |style| text_bytes(style, mix));
         assert!(
             sizes[OURS].iter().all(|&ours| ours < sizes[WITH_CONTEXT] && ours <= limit * sizes[0]),

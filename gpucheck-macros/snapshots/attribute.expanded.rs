@@ -9,16 +9,16 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
                 "cuMemAlloc_v2(&mut p, bytes)",
                 ::core::line!(),
                 ::core::column!(),
-                277217286,
+                554041350,
             ),
             (
                 "cuMemsetD8Async(p, 0, bytes, stream)",
                 ::core::line!(),
                 ::core::column!(),
-                4570612738,
+                9141355522,
             ),
-            ("cuStreamQuery(stream)", ::core::line!(), ::core::column!(), 1443849),
-            ("cuMemFree_v2(old)", ::core::line!(), ::core::column!(), 9306637),
+            ("cuStreamQuery(stream)", ::core::line!(), ::core::column!(), 3016713),
+            ("cuMemFree_v2(old)", ::core::line!(), ::core::column!(), 18219533),
         ],
         ..__gpucheck::Function::BLANK
     };
@@ -87,13 +87,13 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
                 "stream.alloc_zeros::<f32>(n)",
                 ::core::line!(),
                 ::core::column!(),
-                6292536,
+                12583992,
             ),
             (
                 "stream.launch_builder(&f).arg(&buffer).launch(cfg)",
                 ::core::line!(),
                 ::core::column!(),
-                11666993,
+                23201329,
             ),
         ],
         ..__gpucheck::Function::BLANK
@@ -123,7 +123,7 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
     unsafe {
         ({
             let mut __call = __gpucheck::GuardedCall::new((__SITES, 1u32));
-            let mut __arguments = __gpucheck::Arguments::<1usize>::NONE;
+            let mut __arguments = __gpucheck::Arguments::<1usize>::none();
             let __receiver;
             __gpucheck::Returned(
                     ('__launch: {

@@ -9,7 +9,7 @@ fn each_macro() -> Result<()> {
                 sites: &[("cuInit(0)", ::core::line!(), ::core::column!(), 395264)],
                 ..gpucheck::__private::Function::BLANK
             })
-                .__with_caller(0u32)
+                .__only_site()
         },
     ) {
         gpucheck::__private::Ok(__value) => __value,
@@ -28,7 +28,7 @@ fn each_macro() -> Result<()> {
                 ],
                 ..gpucheck::__private::Function::BLANK
             })
-                .__with_caller(0u32)
+                .__only_site()
         });
         {
             let __receiver = match &stream {
@@ -55,11 +55,11 @@ fn each_macro() -> Result<()> {
                 file: ::core::file!(),
                 item_inside: gpucheck::__private::type_name::<__Here>,
                 sites: &[
-                    ("CudaContext::new(0)", ::core::line!(), ::core::column!(), 12060704),
+                    ("CudaContext::new(0)", ::core::line!(), ::core::column!(), 24119328),
                 ],
                 ..gpucheck::__private::Function::BLANK
             })
-                .__with_caller(0u32)
+                .__only_site()
         });
         gpucheck::__private::Explicit::check(
             CudaContext::new(__call.__last_operand(0, 0u8)),
@@ -80,7 +80,7 @@ fn each_macro() -> Result<()> {
                 sites: &[("stencil(n)", ::core::line!(), ::core::column!(), 137281)],
                 ..gpucheck::__private::Function::BLANK
             })
-                .__with_caller(0u32)
+                .__only_site()
         });
         __call.__stream_option(&(s));
         unsafe {

@@ -67,11 +67,13 @@ pub fn origin_of_its_own(site: &Site<'_>, support: &TokenStream, options: &Token
     if !options.is_empty() {
         function = quote_spanned!(span=> const { #function });
     }
-    let origin = with_caller(&quote_spanned!(span=> (&#function)), 0, site.callee);
+    // The parentheses have the callee's span too, or `Location::caller()` would give the macro's line.
+    let call = quote_spanned!(site.callee=> __only_site());
+    let origin = quote_spanned!(span=> (&#function).#call);
     quote_spanned!(Span::mixed_site()=> { enum __Here {} #origin })
 }
 
-/// The parentheses have the callee's span too, or `Location::caller()` would give the macro's line.
+/// For a site in a function that may be `#[track_caller]`.
 pub fn with_caller(function: &TokenStream, index: u32, callee: Span) -> TokenStream {
     let call = quote_spanned!(callee=> __with_caller(#index));
     quote_spanned!(generated_at(callee)=> #function.#call)

@@ -47,6 +47,13 @@ impl Function {
         Origin::caller_of(Origin::from((self, index)).site)
     }
 
+    /// The same for a function with one site, in two words, which go to the failing path in registers.
+    #[inline(always)]
+    #[track_caller]
+    pub fn __only_site(&'static self) -> OnlySite {
+        (self, panic::Location::caller())
+    }
+
     pub(crate) fn allows(&self, failure: &Failure) -> bool {
         self.allowed.iter().any(|name| failure.answers_to(name))
     }
@@ -56,6 +63,8 @@ impl Function {
         Some(function.replace("::{{closure}}", ""))
     }
 }
+
+pub type OnlySite = (&'static Function, &'static panic::Location<'static>);
 
 /// One checked call.
 #[derive(Clone, Copy)]
@@ -231,6 +240,13 @@ impl From<(&'static Function, u32)> for Origin {
     #[inline(always)]
     fn from((function, index): (&'static Function, u32)) -> Self {
         Site { function, entry: &function.sites[index as usize] }.into()
+    }
+}
+
+impl From<OnlySite> for Origin {
+    #[inline(always)]
+    fn from((function, caller): OnlySite) -> Self {
+        Self { caller: Some(caller), ..(function, 0).into() }
     }
 }
 

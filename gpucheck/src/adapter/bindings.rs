@@ -54,6 +54,12 @@ pub(crate) fn failure_of<S: Status>(status: &S) -> Failure {
     })
 }
 
+#[inline(always)]
+pub(crate) fn copy_of_status<V>(value: &V) -> Option<V> {
+    // SAFETY: each of those types is `Copy`.
+    (is_status::<V>() && !std::mem::needs_drop::<V>()).then(|| unsafe { std::ptr::read(value) })
+}
+
 /// For a call that succeeded, and whose work then faulted.
 #[cold]
 pub(crate) fn found_fault(call: &Call, found: FoundFault) -> Box<Incident> {

@@ -14,7 +14,7 @@ pub enum Explicit {}
 // The associated types are parameters, so that a value which is no status gives one compile error.
 macro_rules! checks {
     ($($name:ident: $others:ty,)*) => {$(
-        #[inline]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         pub fn $name<V, T, IsStatus>(value: V, call: impl CallFacts<V, IsStatus>) -> Result<T, Error>
         where
             V: Checkable<Statuses<$others>, Success = T, IsStatus = IsStatus>,
@@ -53,7 +53,7 @@ impl Explicit {
     }
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn check<V: Checkable<Reader>, Reader>(value: V, call: impl CallFacts<V, V::IsStatus>) -> Result<V::Success, Error> {
     V::into_success(take_any_failure::<V, Reader, _>(value, call)?)
 }

@@ -3,10 +3,13 @@
 use super::call::TypedCall;
 use super::checkable::{Checkable, Predicate};
 use super::ending;
-use crate::adapter::values;
+use crate::adapter::{bindings, values};
+use crate::policy;
+use crate::policy::conversion::ConversionGuard;
 use crate::report::Incident;
-use crate::site::{Function, Origin, Site};
+use crate::site::{Function, OnlySite, Origin, Site};
 use crate::track::Call;
+use std::borrow::Borrow;
 
 /// For a call that gives a `V`.
 pub trait CallFacts<V, IsStatus> {
@@ -17,6 +20,12 @@ pub trait CallFacts<V, IsStatus> {
 
     /// Whether the call is good and needs nothing more, as far as a few instructions in its own function can tell.
     fn ends_at_once<Reader>(&mut self, value: &V) -> bool
+    where
+        V: Checkable<Reader>;
+
+    /// Ends the call ahead of a conversion, and gives the guard for its report. The guard goes in and out by value, so
+    /// that the optimiser sees it stay empty on the good path.
+    fn end_before_conversion<Reader>(self, value: V, earlier: ConversionGuard) -> (V, ConversionGuard)
     where
         V: Checkable<Reader>;
 
@@ -45,6 +54,19 @@ macro_rules! without_record {
                 !V::has_failed(value, Origin::from(*self).site)
             }
 
+            /// The optimiser must see that the value stays a failure, or the code behind this would test it again.
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            fn end_before_conversion<Reader>(self, value: V, earlier: ConversionGuard) -> (V, ConversionGuard)
+            where
+                V: Checkable<Reader>,
+            {
+                let later = match bindings::copy_of_status(&value) {
+                    Some(copy) => fail_before_conversion::<V, Reader>(copy, self, earlier),
+                    None => fail_before_conversion::<V, Reader>(&value, self, earlier),
+                };
+                (value, later)
+            }
+
             #[inline]
             fn end<Reader, R>(self, value: &mut V, on_failure: impl FnOnce(&Call, Box<Incident>, &V) -> R) -> Option<R>
             where
@@ -57,7 +79,21 @@ macro_rules! without_record {
         }
     )*};
 }
-without_record!((&'static Function, u32), Origin);
+without_record!((&'static Function, u32), OnlySite, Origin);
+
+#[cold]
+#[inline(never)]
+fn fail_before_conversion<V: Checkable<Reader>, Reader>(
+    value: impl Borrow<V>,
+    origin: impl Into<Origin>,
+    mut guard: ConversionGuard,
+) -> ConversionGuard {
+    let origin = origin.into();
+    if let Some(failure) = V::failure(value.borrow(), origin.site) {
+        policy::apply_before_conversion(&Call::of_failure(origin, &failure), Incident::new(failure), None, &mut guard);
+    }
+    guard
+}
 
 impl<V, IsStatus: Predicate> CallFacts<V, IsStatus> for &mut TypedCall<V, IsStatus> {
     const HAS_RECORD: bool = true;
@@ -77,6 +113,17 @@ impl<V, IsStatus: Predicate> CallFacts<V, IsStatus> for &mut TypedCall<V, IsStat
             && !V::has_failed(value, self.call.site())
             && !values::has_timing_events(value)
             && self.call.succeed_plainly()
+    }
+
+    #[inline(never)]
+    fn end_before_conversion<Reader>(self, mut value: V, mut guard: ConversionGuard) -> (V, ConversionGuard)
+    where
+        V: Checkable<Reader>,
+    {
+        self.end::<Reader, _>(&mut value, |call, incident, value| {
+            policy::apply_before_conversion(call, incident, V::failure(value, call.site()), &mut guard);
+        });
+        (value, guard)
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use crate::adapter::kernel_operands::{Axes, Integer, KernelArgument, Launchable}
 use crate::adapter::streams::StreamOption;
 use crate::backend::{self, context, runtime, stream};
 use crate::report::{Incident, Result};
-use crate::site::{Origin, Role};
+use crate::site::{OnlySite, Role};
 use crate::status::{ErrorKind, Library};
 use crate::track::arguments::{Argument, GivenArguments};
 use crate::track::operands::Shape;
@@ -60,13 +60,13 @@ impl Configuration {
 /// The kernel and the stream are live, and the kernel is sound with these arguments.
 #[inline]
 pub unsafe fn gpu_kernel<const COUNT: usize>(
-    (origin, no_sync): (Origin, bool),
+    (origin, no_sync): (OnlySite, bool),
     kernel: &(impl Launchable + ?Sized),
     configuration: Configuration,
     arguments: [Passed<'_>; COUNT],
 ) -> Result<()> {
     let arguments = arguments.map(|passed| passed.argument);
-    let mut call = Call::of_helper(origin, Role::Launch, configuration.target);
+    let mut call = Call::of_helper(origin.into(), Role::Launch, configuration.target);
     call.no_sync = no_sync;
     // SAFETY: the caller's promise, and each argument is borrowed.
     unsafe { launch(&mut call, kernel.kernel(), &configuration, &arguments, &arguments.map(|one| one.place())) }

@@ -148,7 +148,7 @@ impl<V: Checkable<Reader>, Reader> Reading<V, Reader> {
             return self.check(call);
         }
         let earlier = std::mem::replace(guard, ConversionGuard::NONE);
-        let (value, later) = judge_before_conversion::<V, Reader, Facts>(self.0, call, earlier);
+        let (value, later) = call.end_before_conversion::<Reader>(self.0, earlier);
         std::mem::forget(std::mem::replace(guard, later));
         value
     }
@@ -196,19 +196,6 @@ fn judge<V: Checkable<Reader>, Reader, Facts: CallFacts<V, V::IsStatus>>(
 ) -> (V, Option<Error>) {
     let error = call.end::<Reader, _>(&mut value, |call, incident, _| policy::apply(call, incident));
     (value, error.flatten())
-}
-
-/// The guard goes in and out by value, so that the optimiser sees it stay empty on the good path.
-#[inline(never)]
-fn judge_before_conversion<V: Checkable<Reader>, Reader, Facts: CallFacts<V, V::IsStatus>>(
-    mut value: V,
-    call: Facts,
-    mut guard: ConversionGuard,
-) -> (V, ConversionGuard) {
-    call.end::<Reader, _>(&mut value, |call, incident, value| {
-        policy::apply_before_conversion(call, incident, V::failure(value, call.site()), &mut guard);
-    });
-    (value, guard)
 }
 
 /// For a check that every failure leaves.
