@@ -29,15 +29,14 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
     let mut p = 0;
     unsafe {
         ({
-            let mut __call = __gpucheck::TypedCall::new((__SITES, 0u32));
+            let mut __call = __gpucheck::call_at(__SITES, 0u32);
             match __gpucheck::Returned(
                     cuMemAlloc_v2(
                         __call.__operand(&mut p, 0u8),
                         __call.__last_operand(bytes, 1u8),
                     ),
                 )
-                .__read_status_or_warn()
-                .check_or_return(&mut __call, __path)
+                .__check_dropped_status(&mut __call, __path)
             {
                 __gpucheck::Go(__value) => __value,
                 __gpucheck::Stop(__error) => return __path.carry(__error),
@@ -45,7 +44,7 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
         });
         (__gpucheck::TriedResult(
                 ({
-                    let mut __call = __gpucheck::TypedCall::new((__SITES, 1u32));
+                    let mut __call = __gpucheck::call_at(__SITES, 1u32);
                     __gpucheck::Returned(
                             cuMemsetD8Async(
                                 __call.__operand(p, 0u8),
@@ -54,21 +53,20 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
                                 __call.__last_operand(stream, 2u8),
                             ),
                         )
-                        .__read_status()
-                        .check_converted(&mut __call, &mut __guard)
+                        .__check_converted_status(&mut __call, &mut __guard)
                 })
                     .result(),
                 __path,
             )
-            .__operand(&mut __guard))?;
+            .__take_report(&mut __guard))?;
         let status = ({
-            let mut __call = __gpucheck::TypedCall::new((__SITES, 2u32));
+            let mut __call = __gpucheck::call_at(__SITES, 2u32);
             __gpucheck::Returned(cuStreamQuery(__call.__last_operand(stream, 0u8)))
                 .__read_status()
                 .check(&mut __call)
         });
         let _ = ({
-            let mut __call = __gpucheck::TypedCall::new((__SITES, 3u32));
+            let mut __call = __gpucheck::call_at(__SITES, 3u32);
             __gpucheck::Returned(cuMemFree_v2(__call.__last_operand(old, 0u8)))
                 .__read_status()
                 .check(&mut __call)
@@ -98,11 +96,12 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
         ],
         ..__gpucheck::Function::BLANK
     };
+    let mut __room = __gpucheck::Room::EMPTY;
     let mut __guard = __gpucheck::ConversionGuard::NONE;
     let __path = __gpucheck::ReturnPath::<anyhow::Result<()>>::NONE
         .__or_gpucheck_error();
     let buffer = ({
-        let mut __call = __gpucheck::GuardedCall::new((__SITES, 0u32));
+        let mut __call = __gpucheck::GuardedCall::new(&mut __room, (__SITES, 0u32));
         let __receiver = match &stream {
             __place => __gpucheck::Receiver(__place).__look(&mut __call),
         };
@@ -122,7 +121,7 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
     })?;
     unsafe {
         ({
-            let mut __call = __gpucheck::GuardedCall::new((__SITES, 1u32));
+            let mut __call = __gpucheck::GuardedCall::new(&mut __room, (__SITES, 1u32));
             let mut __arguments = __gpucheck::Arguments::<1usize>::none();
             let __receiver;
             __gpucheck::Returned(
@@ -179,8 +178,9 @@ unsafe fn with_options() {
         no_sync: true,
         ..__gpucheck::Function::BLANK
     };
+    let mut __room = __gpucheck::Room::EMPTY;
     __gpucheck::identity({
-        let mut __call = __gpucheck::GuardedCall::new((__SITES, 0u32));
+        let mut __call = __gpucheck::GuardedCall::new(&mut __room, (__SITES, 0u32));
         __gpucheck::begin((), &mut __call);
         __gpucheck::Returned(ffi::stencil(grid)).__read_status().check(&mut *__call)
     });

@@ -1,5 +1,5 @@
 fn each_macro() -> Result<()> {
-    let () = match gpucheck::__private::Explicit::check_c_function(
+    let () = gpucheck::__private::check_c_function(
         unsafe { cuInit(0) },
         {
             enum __Here {}
@@ -11,82 +11,94 @@ fn each_macro() -> Result<()> {
             })
                 .__only_site()
         },
-    ) {
-        gpucheck::__private::Ok(__value) => __value,
-        gpucheck::__private::Err(__error) => {
-            return gpucheck::__private::Err(gpucheck::__private::From::from(__error));
-        }
-    };
+    );
     let result = match ({
-        let mut __call = gpucheck::__private::GuardedCall::new({
-            enum __Here {}
-            (&gpucheck::__private::Function {
-                file: ::core::file!(),
-                item_inside: gpucheck::__private::type_name::<__Here>,
-                sites: &[
-                    ("stream.synchronize()", ::core::line!(), ::core::column!(), 2105),
-                ],
-                ..gpucheck::__private::Function::BLANK
-            })
-                .__only_site()
-        });
+        let mut __room = gpucheck::__private::Room::EMPTY;
+        let mut __call = gpucheck::__private::GuardedCall::new(
+            &mut __room,
+            {
+                enum __Here {}
+                (&gpucheck::__private::Function {
+                    file: ::core::file!(),
+                    item_inside: gpucheck::__private::type_name::<__Here>,
+                    sites: &[
+                        (
+                            "stream.synchronize()",
+                            ::core::line!(),
+                            ::core::column!(),
+                            2105,
+                        ),
+                    ],
+                    ..gpucheck::__private::Function::BLANK
+                })
+                    .__only_site()
+            },
+        );
         {
             let __receiver = match &stream {
                 __place => gpucheck::__private::Receiver(__place).__look(&mut __call),
             };
             gpucheck::__private::begin((), &mut __call);
-            gpucheck::__private::Explicit::check(stream.synchronize(), &mut *__call)
+            gpucheck::__private::check(stream.synchronize(), &mut *__call)
         }
     }) {
         gpucheck::__private::Ok(__value) => gpucheck::__private::Ok(__value),
         gpucheck::__private::Err(__error) => {
             gpucheck::__private::Err(
-                gpucheck::__private::Explicit::with_message(
+                gpucheck::__private::with_message(
                     __error,
                     ::core::format_args!("layer {i}"),
                 ),
             )
         }
     };
-    let context = match ({
-        let mut __call = gpucheck::__private::GuardedCall::new({
-            enum __Here {}
-            (&gpucheck::__private::Function {
-                file: ::core::file!(),
-                item_inside: gpucheck::__private::type_name::<__Here>,
-                sites: &[
-                    ("CudaContext::new(0)", ::core::line!(), ::core::column!(), 24119328),
-                ],
-                ..gpucheck::__private::Function::BLANK
-            })
-                .__only_site()
-        });
-        gpucheck::__private::Explicit::check(
+    let context = ({
+        let mut __room = gpucheck::__private::Room::EMPTY;
+        let mut __call = gpucheck::__private::GuardedCall::new(
+            &mut __room,
+            {
+                enum __Here {}
+                (&gpucheck::__private::Function {
+                    file: ::core::file!(),
+                    item_inside: gpucheck::__private::type_name::<__Here>,
+                    sites: &[
+                        (
+                            "CudaContext::new(0)",
+                            ::core::line!(),
+                            ::core::column!(),
+                            24119328,
+                        ),
+                    ],
+                    ..gpucheck::__private::Function::BLANK
+                })
+                    .__only_site()
+            },
+        );
+        gpucheck::__private::check(
             CudaContext::new(__call.__last_operand(0, 0u8)),
             &mut *__call,
         )
-    }) {
-        gpucheck::__private::Ok(__value) => __value,
-        gpucheck::__private::Err(__error) => {
-            gpucheck::__private::Explicit::give_up(__error)
-        }
-    };
+    });
     ({
-        let mut __call = gpucheck::__private::GuardedCall::new({
-            enum __Here {}
-            (&gpucheck::__private::Function {
-                file: ::core::file!(),
-                item_inside: gpucheck::__private::type_name::<__Here>,
-                sites: &[("stencil(n)", ::core::line!(), ::core::column!(), 137281)],
-                ..gpucheck::__private::Function::BLANK
-            })
-                .__only_site()
-        });
+        let mut __room = gpucheck::__private::Room::EMPTY;
+        let mut __call = gpucheck::__private::GuardedCall::new(
+            &mut __room,
+            {
+                enum __Here {}
+                (&gpucheck::__private::Function {
+                    file: ::core::file!(),
+                    item_inside: gpucheck::__private::type_name::<__Here>,
+                    sites: &[("stencil(n)", ::core::line!(), ::core::column!(), 137281)],
+                    ..gpucheck::__private::Function::BLANK
+                })
+                    .__only_site()
+            },
+        );
         __call.__stream_option(&(s));
         unsafe {
             {
                 gpucheck::__private::begin((), &mut __call);
-                gpucheck::__private::Explicit::check_launcher(stencil(n), &mut *__call)
+                gpucheck::__private::check_launcher(stencil(n), &mut *__call)
                     .map(::core::mem::drop)
             }
         }

@@ -1,9 +1,10 @@
 //! `gpu_try!`, `gpu_check!`, `gpu_expect!` and `gpu_launch!`.
 //!
 //! ```text
-//! gpu_try!(call)   match Explicit::check(call, site) { Ok(v) => v, Err(e) => return Err(From::from(e)) }
+//! gpu_check!(call)   check(call, site)
 //! ```
 //!
+//! The shells in the runtime crate add what `gpu_try!` and `gpu_expect!` do with that `Result`, which is quicker there.
 //! As under the attribute, a call whose role needs a record stands in a block that declares `__call`.
 
 use crate::builder::Launch;
@@ -166,13 +167,17 @@ impl Input {
         let check = Ident::new(check, span);
         let value = statuses::marked(checked.to_token_stream(), &self.hints.bindings.statuses, &support, span);
         if !is_recorded {
-            return self.conclude(&support, span, quote_spanned!(span=> #support::Explicit::#check(#value, #origin)));
+            return self.conclude(&support, span, quote_spanned!(span=> #support::#check(#value, #origin)));
         }
-        let (declaration, facts) = record.declare(&origin, info.callee != Callee::CFunction || self.stream.is_some());
+        let (declaration, facts) = if info.callee != Callee::CFunction || self.stream.is_some() {
+            record.declare_guarded(&origin, false)
+        } else {
+            record.declare(&quote_spanned!(span=> #support::only_call(#origin)))
+        };
         // A launcher's own value is dropped, as the macro promises `()`.
         let unit = is_launcher.then(|| quote_spanned!(span=> .map(::core::mem::drop)));
         let ahead = &record.ahead;
-        let check = quote_spanned!(span=> #support::Explicit::#check(#value, #facts) #unit);
+        let check = quote_spanned!(span=> #support::#check(#value, #facts) #unit);
         *checked = Expr::Verbatim(if ahead.is_empty() { check } else { quote_spanned!(span=> { #ahead #check }) });
         let stream = self.stream.as_ref().map(|stream| {
             let borrowed = quote_spanned!(generated_at(expr::first_span(stream))=> &(#stream));
@@ -182,23 +187,15 @@ impl Input {
         self.conclude(&support, span, quote_spanned!(span=> ({ #declaration #stream #value })))
     }
 
+    /// Adds the message to a failure.
     fn conclude(&self, support: &TokenStream, span: Span, checked: TokenStream) -> TokenStream {
         let message = &self.message;
-        let error = match message[..] {
-            [] => Ident::new("__error", span).into_token_stream(),
-            _ => quote_spanned!(span=> #support::Explicit::with_message(__error, ::core::format_args!(#(#message),*))),
-        };
-        let (success, failure) = match &*self.name.to_string() {
-            "gpu_try" => (
-                quote_spanned!(span=> __value),
-                quote_spanned!(span=> return #support::Err(#support::From::from(#error))),
-            ),
-            "gpu_expect" => {
-                (quote_spanned!(span=> __value), quote_spanned!(span=> #support::Explicit::give_up(#error)))
-            }
-            _ if message.is_empty() => return checked,
-            _ => (quote_spanned!(span=> #support::Ok(__value)), quote_spanned!(span=> #support::Err(#error))),
-        };
-        quote_spanned!(span=> match #checked { #support::Ok(__value) => #success, #support::Err(__error) => #failure })
+        if message.is_empty() {
+            return checked;
+        }
+        let error = quote_spanned!(span=> #support::with_message(__error, ::core::format_args!(#(#message),*)));
+        quote_spanned! {span=>
+            match #checked { #support::Ok(__value) => #support::Ok(__value), #support::Err(__error) => #support::Err(#error) }
+        }
     }
 }

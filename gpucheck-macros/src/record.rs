@@ -62,17 +62,19 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// Gives the statement that declares the record, and how its check gets it. A C function cannot unwind, and a
-    /// destructor would add half again to the code of each call.
-    pub fn declare(&self, origin: &TokenStream, may_unwind: bool) -> (TokenStream, TokenStream) {
+    /// Gives the statement that declares a C function's record as this value, and how its check gets it. Such a function
+    /// cannot unwind, and a destructor would add half again to the code of each call.
+    pub fn declare(&self, value: &TokenStream) -> (TokenStream, TokenStream) {
+        (quote_spanned!(self.span=> let mut __call = #value;), quote_spanned!(self.span=> &mut __call))
+    }
+
+    /// The same for any other call. Without `has_room`, it also declares the room for the record.
+    pub fn declare_guarded(&self, origin: &TokenStream, has_room: bool) -> (TokenStream, TokenStream) {
         let (support, span) = (self.support, self.span);
-        if may_unwind {
-            let declaration = quote_spanned!(span=> let mut __call = #support::GuardedCall::new(#origin););
-            (declaration, quote_spanned!(span=> &mut *__call))
-        } else {
-            let declaration = quote_spanned!(span=> let mut __call = #support::TypedCall::new(#origin););
-            (declaration, quote_spanned!(span=> &mut __call))
-        }
+        let room = (!has_room).then(|| declare_room(support, span));
+        let declaration =
+            quote_spanned!(span=> #room let mut __call = #support::GuardedCall::new(&mut __room, #origin););
+        (declaration, quote_spanned!(span=> &mut *__call))
     }
 
     /// Notes the operands, and begins the call behind the last of those or of the arguments that may do anything.
@@ -102,6 +104,9 @@ impl<'a> Record<'a> {
                 continue;
             }
             let slot = self.slot_of(parameter, &info.operands[..index]);
+            if position != last && is_what_an_empty_slot_means(argument, parameter, &info.operands[..index]) {
+                continue;
+            }
             // The last argument of these three is the tag that the runtime crate's `choice` explains.
             replace(argument, |value| match parameter {
                 Parameter::HostSlice => quote_spanned!(span=> __call.__slice(#value, #slot, 0)),
@@ -137,5 +142,20 @@ impl<'a> Record<'a> {
         let first: usize = ahead.map(|other| other.width()).sum();
         let axis = earlier.iter().filter(|&&(_, other)| other == parameter).count() % parameter.width();
         (first + axis) as u8
+    }
+}
+
+pub fn declare_room(support: &TokenStream, span: Span) -> TokenStream {
+    quote_spanned!(span=> let mut __room = #support::Room::EMPTY;)
+}
+
+/// Most launches have four axes of 1 and no shared memory, and each operand costs the compiler as much as a call does.
+fn is_what_an_empty_slot_means(argument: &Expr, parameter: Parameter, earlier: &[(usize, Parameter)]) -> bool {
+    match parameter {
+        Parameter::Grid | Parameter::Block => {
+            earlier.last().is_some_and(|&(_, previous)| previous == parameter) && expr::is_integer(argument, "1")
+        }
+        Parameter::SharedBytes => expr::is_integer(argument, "0"),
+        _ => false,
     }
 }

@@ -176,11 +176,20 @@ pub fn has_attribute(argument: &Expr) -> bool {
         Expr::Lit(syn::ExprLit { attrs, .. })
         | Expr::Path(syn::ExprPath { attrs, .. })
         | Expr::Reference(syn::ExprReference { attrs, .. })
+        | Expr::Unsafe(syn::ExprUnsafe { attrs, .. })
         | Expr::Call(syn::ExprCall { attrs, .. }) => !attrs.is_empty(),
+        Expr::MethodCall(syn::ExprMethodCall { attrs, receiver: first, .. })
+        | Expr::Try(syn::ExprTry { attrs, expr: first, .. }) => !attrs.is_empty() || has_attribute(first),
         other => {
             matches!(other.to_token_stream().into_iter().next(), Some(TokenTree::Punct(first)) if first.as_char() == '#')
         }
     }
+}
+
+/// Whether it is this number, written out.
+#[must_use]
+pub fn is_integer(argument: &Expr, digits: &str) -> bool {
+    matches!(argument, Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(number), .. }) if number.base10_digits() == digits)
 }
 
 /// Whether evaluating it can neither do work of its own, nor wait, nor leave the function.

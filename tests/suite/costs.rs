@@ -123,3 +123,23 @@ fn a_million_handled_failures_keep_memory_flat() {
         assert!(growth < 1024, "{growth} bytes");
     });
 }
+
+#[test]
+fn a_function_with_no_gpu_call_keeps_a_small_frame_though_its_names_are_cudarcs() {
+    struct Node;
+    impl Node {
+        fn synchronize(&self) {}
+        fn launch(&self, _: usize) {}
+    }
+    /// Gives the address of the innermost frame.
+    #[gpu_checked]
+    #[inline(never)]
+    fn descend(node: &Node, depth: usize) -> usize {
+        node.launch(depth);
+        node.synchronize();
+        let own = std::hint::black_box(&raw const depth).addr();
+        if depth == 0 { own } else { std::hint::black_box(descend(node, depth - 1)) }
+    }
+    let frame = descend(&Node, 0) - descend(&Node, 1);
+    assert!(frame < 650, "{frame} bytes");
+}

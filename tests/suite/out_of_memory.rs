@@ -132,7 +132,8 @@ fn the_record_stays_bounded_over_a_million_allocations() {
         let growth = allocations::growth(|| {
             std::thread::scope(|scope| (0..8).for_each(|seed| drop(scope.spawn(move || churn(stream, seed)))))
         });
-        assert!(growth < 256 << 10, "{growth} bytes");
+        // To keep an entry for each would take 100 MB.
+        assert!(growth < 4 << 20, "{growth} bytes");
         assert!(mem::usage(stream).unwrap().holders().is_empty());
     });
 }

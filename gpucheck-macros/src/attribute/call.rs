@@ -4,16 +4,16 @@
 //! call;            match Returned(call).read().check_or_return(site, __path) { Go(v) => v, Stop(e) => return __path.carry(e) };
 //! call?            the same with `check_tried`, Go(v) => __path.question_mark(&v).__operand(v), and then the user's `?`
 //! call.w()         Returned(call).read().check_converted(site, &mut __guard).w()
-//! call.result()?   TriedResult(the same up to `.w()`.result(), __path).__operand(&mut __guard)?
+//! call.result()?   TriedResult(the same up to `.w()`.result(), __path).__take_report(&mut __guard)?
 //! anything else    Returned(call).read().check(site)
 //! ```
 //!
-//! A call whose role needs a record stands in `{ let mut __call = TypedCall::new(site); .. }`, and passes
+//! A call whose role needs a record stands in `{ let mut __call = call_at(site); .. }`, and passes
 //! `&mut __call` for its site. Either way it keeps its place, and its value keeps its type.
 
 use crate::record::Record;
 use crate::site::{self, Site};
-use crate::tokens::{generated_at, support_at};
+use crate::tokens::{generated_at, support_at, SUPPORT};
 use crate::{builder, statuses};
 use gpucheck_syntax::walk::FoundCall;
 use gpucheck_syntax::{expr, Callee, ResultUse};
@@ -21,8 +21,15 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote_spanned;
 use syn::{Attribute, Expr};
 
-/// Adds the call's entry to those of its function.
-pub fn rewrite(value: &mut Expr, found: &FoundCall, entries: &mut Vec<TokenStream>) {
+/// What the calls so far need at the top of their function.
+#[derive(Default)]
+pub struct Function {
+    /// Those of their sites.
+    pub entries: Vec<TokenStream>,
+    pub needs_room: bool,
+}
+
+pub fn rewrite(value: &mut Expr, found: &FoundCall, function: &mut Function) {
     let span = generated_at(found.span);
     let support = support_at(span);
     let info = &found.info;
@@ -37,22 +44,30 @@ pub fn rewrite(value: &mut Expr, found: &FoundCall, entries: &mut Vec<TokenStrea
         let launch = builder::Launch { followed: followed.as_ref(), text: &found.text, may_jump: found.may_jump };
         record.note_operands(call, info, is_launch.then_some(launch));
     }
-    let index = entries.len() as u32;
+    let index = function.entries.len() as u32;
     let FoundCall { result_use, is_unsafe, .. } = *found;
     let site =
         Site { info, text: &found.text, callee: found.span, result_use, is_unsafe, parameters: &record.parameters };
-    entries.push(site.entry());
-    let origin = match found.may_track_caller {
+    function.entries.push(site.entry());
+    let origin = || match found.may_track_caller {
         true => site::with_caller(&quote_spanned!(span=> __SITES), index, found.span),
         false => quote_spanned!(span=> (__SITES, #index)),
     };
 
     *innermost = Expr::Verbatim(if info.is_recorded() {
-        let (declaration, facts) = record.declare(&origin, info.callee != Callee::CFunction);
+        let (declaration, facts) = if info.callee != Callee::CFunction {
+            function.needs_room |= found.is_outermost;
+            record.declare_guarded(&origin(), found.is_outermost)
+        } else if found.may_track_caller {
+            let origin = origin();
+            record.declare(&quote_spanned!(span=> #support::TypedCall::new(#origin)))
+        } else {
+            record.declare(&quote_spanned!(span=> #support::call_at(__SITES, #index)))
+        };
         let (ahead, check) = (&record.ahead, check(innermost, &facts, found));
         quote_spanned!(span=> { #declaration #ahead #check })
     } else {
-        check(innermost, &origin, found)
+        check(innermost, &origin(), found)
     });
     *value = Expr::Verbatim(match found.start_of_parent {
         // At the user's span, the parent stays the user's, for lints and for `#[track_caller]`.
@@ -69,9 +84,8 @@ pub fn rewrite(value: &mut Expr, found: &FoundCall, entries: &mut Vec<TokenStrea
 /// Has the `?` behind `call.result()` return the call's whole report, if the function takes one.
 pub fn hand_report_to_question_mark(value: &mut Expr, call: Span) {
     let span = generated_at(call);
-    let (support, guard) = (support_at(span), Ident::new("__guard", span));
-    let operand = quote_spanned!(call=> __operand(&mut #guard));
-    let tried = quote_spanned!(span=> #support::TriedResult(#value, __path).#operand);
+    let [support, path, guard] = [SUPPORT, "__path", "__guard"].map(|name| Ident::new(name, span));
+    let tried = quote_spanned!(call=> #support::TriedResult(#value, #path).__take_report(&mut #guard));
     // At the user's span, the `?` stays the user's.
     *value = Expr::Verbatim(quote_spanned!(expr::first_span(value)=> (#tried)));
 }
@@ -93,6 +107,15 @@ fn check(value: &Expr, facts: &TokenStream, found: &FoundCall) -> TokenStream {
     let at_call = |method: &str| Ident::new(method, found.span);
     let (is_dropped, callee) = (found.result_use == ResultUse::Dropped, found.info.callee);
     let guard = found.is_converted.then(|| quote_spanned!(span=> , &mut __guard));
+    if callee.has_c_name() && found.is_converted && !found.may_return {
+        let check = quote_spanned!(found.span=> __check_converted_status(#facts #guard));
+        return quote_spanned!(span=> #support::Returned(#value).#check);
+    }
+    if callee.has_c_name() && is_dropped && found.may_return && !found.is_converted && found.statuses.is_empty() {
+        let path = Ident::new("__path", span);
+        let check = quote_spanned!(found.span=> __check_dropped_status(#facts, #path));
+        return or_return(&quote_spanned!(span=> #support::Returned(#value).#check), None, found.span);
+    }
     // Only in the first three is the value's type sure to be known by now.
     let read = if callee.has_c_name() && is_dropped {
         let read = at_call("__read_status_or_warn");
@@ -117,21 +140,26 @@ fn check(value: &Expr, facts: &TokenStream, found: &FoundCall) -> TokenStream {
         return quote_spanned!(span=> #reading.#check);
     }
     let is_tried = found.result_use == ResultUse::Tried && found.info.callee != Callee::Launcher;
-    let go_on = if is_tried && found.is_used_as_result {
+    let go_on = (is_tried && found.is_used_as_result).then(|| {
         let operand = at_call("__operand");
         quote_spanned!(span=> __path.question_mark(&__value).#operand(__value))
-    } else {
-        quote_spanned!(span=> __value)
-    };
+    });
     let path = Ident::new("__path", span);
     let method = at_call(match (is_tried, found.is_converted) {
         (true, _) => "check_tried",
         (false, true) => "check_converted_or_return",
         (false, false) => "check_or_return",
     });
-    let (check, error) = (quote_spanned!(found.span=> #method(#facts, #path #guard)), Ident::new("__error", span));
-    let carry = quote_spanned!(found.span=> carry(#error));
-    quote_spanned! {span=>
-        match #reading.#check { #support::Go(__value) => #go_on, #support::Stop(#error) => return #path.#carry }
-    }
+    let check = quote_spanned!(found.span=> #method(#facts, #path #guard));
+    or_return(&quote_spanned!(span=> #reading.#check), go_on, found.span)
+}
+
+/// Leaves the function if the check says so. `go_on` is what becomes of the value otherwise, if anything.
+fn or_return(flow: &TokenStream, go_on: Option<TokenStream>, call: Span) -> TokenStream {
+    let span = generated_at(call);
+    let support = support_at(span);
+    let go_on = go_on.unwrap_or_else(|| quote_spanned!(span=> __value));
+    let error = Ident::new("__error", span);
+    let carry = quote_spanned!(call=> carry(#error));
+    quote_spanned!(span=> match #flow { #support::Go(__value) => #go_on, #support::Stop(#error) => return __path.#carry })
 }

@@ -2,10 +2,10 @@
 
 use super::{body, call, nested};
 use crate::tokens::{self, generated_at, root_of, support_at, SUPPORT};
-use crate::{builder, site, statuses};
+use crate::{builder, record, site, statuses};
 use gpucheck_syntax::walk::{Body, FoundCall, Surroundings, Visitor};
 use gpucheck_syntax::{expr, OnError, Options};
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, Span};
 use quote::{quote_spanned, ToTokens};
 use syn::ext::IdentExt;
 use syn::{Attribute, Block, Expr, ExprLet, Item, Stmt};
@@ -13,8 +13,8 @@ use syn::{Attribute, Block, Expr, ExprLet, Item, Stmt};
 #[derive(Default)]
 pub struct Rewriter {
     pub has_changed: bool,
-    /// The entries of the sites so far, for each function that the walk is in.
-    functions: Vec<Vec<TokenStream>>,
+    /// Those that the walk is in.
+    functions: Vec<call::Function>,
 }
 
 impl Visitor for Rewriter {
@@ -111,7 +111,7 @@ impl Visitor for Rewriter {
     }
 
     fn enter_function(&mut self) {
-        self.functions.push(Vec::new());
+        self.functions.push(call::Function::default());
     }
 
     fn leave_function(&mut self) {
@@ -133,12 +133,14 @@ impl Visitor for Rewriter {
         let no_sync = options.no_sync.then(|| quote_spanned!(span=> no_sync: true,));
         let statuses = statuses::field(&options.bindings, &support);
         let more = quote_spanned!(span=> #allowed #statuses #reports #no_sync);
-        let function =
-            site::function(&support, Span::call_site(), self.functions.last().map_or(&[], |entries| entries), &more);
+        let calls = self.functions.last().expect("the walk is in a function");
+        let function = site::function(&support, Span::call_site(), &calls.entries, &more);
+        let room = calls.needs_room.then(|| record::declare_room(&support, span));
         let items = quote_spanned! {span=>
             use #root::__private::{self as #support, fallbacks::*};
             enum __Here {}
             const __SITES: &#support::Function = &#function;
+            #room
         };
         tokens::prepend(block, items);
         self.has_changed = true;

@@ -221,7 +221,7 @@ impl VisitMut for Walk<'_> {
     }
 
     fn visit_macro_mut(&mut self, invocation: &mut syn::Macro) {
-        known_macros::walk(self, invocation);
+        self.nested(|walk| known_macros::walk(walk, invocation));
     }
 
     fn visit_pat_mut(&mut self, pattern: &mut Pat) {

@@ -37,6 +37,7 @@ pub(super) fn walk(
         is_const: signature.constness.is_some(),
         output: body::output_of(signature),
         moved_body,
+        nesting: signature.asyncness.is_some().into(),
         must_return,
         builder_names: BuilderNames::of(block),
         ..Walk::new(visitor, options, on_error)
@@ -63,7 +64,7 @@ pub(super) fn walk(
 /// For the value of a `static` or a `const`. It is put in a block if the visitor is told of anything.
 pub(super) fn walk_constant(value: &mut Expr, options: &Options, visitor: &mut dyn Visitor) {
     let on_error = options.on_error.unwrap_or(OnError::Return);
-    let mut walk = Walk { is_const: true, ..Walk::new(visitor, options, on_error) };
+    let mut walk = Walk { is_const: true, nesting: 1, ..Walk::new(visitor, options, on_error) };
     walk.visitor.enter_function();
     walk.visit_expr_mut(value);
     if walk.findings > 0 {

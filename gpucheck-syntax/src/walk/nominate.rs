@@ -30,7 +30,7 @@ impl Walk<'_> {
                 // A method with a listed name is no adaptor, so a failure in its receiver goes no further.
                 let inner = if info.callee == Callee::Unlisted { position } else { Position::HANDLED };
                 let found = self.found(call, info, position, starts_parent);
-                self.inside(call, inner, found.info.callee == Callee::Unlisted);
+                self.nested(|walk| walk.inside(call, inner, found.info.callee == Callee::Unlisted));
                 self.visitor.call(call, found);
             }
             None => self.inside(call, position, true),
@@ -61,7 +61,7 @@ impl Walk<'_> {
             None => CallInfo::unlisted(call, name),
         };
         let found = FoundCall { is_unsafe, ..self.found(value, info, position, starts_parent) };
-        self.inside(value, Position::HANDLED, false);
+        self.nested(|walk| walk.inside(value, Position::HANDLED, false));
         self.visitor.call(value, found);
     }
 
@@ -140,6 +140,7 @@ impl Walk<'_> {
             may_track_caller: self.may_track_caller,
             on_error: self.on_error,
             may_return: should_leave && self.body.leave_by(&info, position.result_use),
+            is_outermost: self.nesting == 1,
             may_jump: self.loop_depth > 0 && builder::is_launch(expr::call_in(value)) && jumps::may_jump(value),
             statuses: self.options.bindings.statuses.clone(),
             start_of_parent: starts_parent.then(|| expr::first_span(value)),

@@ -18,6 +18,8 @@ pub(super) struct Walk<'a> {
     pub builders: Vec<FollowedBuilder>,
     pub builder_names: BuilderNames,
     pub loop_depth: usize,
+    /// How many bodies, macros and nominated calls are around this place. An async function counts as two bodies.
+    pub nesting: usize,
     pub is_unsafe: bool,
     pub may_track_caller: bool,
     /// In a constant, where only the closures can call the GPU.
@@ -50,6 +52,7 @@ impl<'a> Walk<'a> {
             builders: Vec::new(),
             builder_names: BuilderNames::default(),
             loop_depth: 0,
+            nesting: 0,
             is_unsafe: false,
             may_track_caller: false,
             is_const: false,
@@ -81,6 +84,12 @@ impl<'a> Walk<'a> {
         }
     }
 
+    pub fn nested(&mut self, visit: impl FnOnce(&mut Self)) {
+        self.nesting += 1;
+        visit(self);
+        self.nesting -= 1;
+    }
+
     pub fn in_loop(&mut self, visit: impl FnOnce(&mut Self)) {
         self.loop_depth += 1;
         visit(self);
@@ -90,7 +99,7 @@ impl<'a> Walk<'a> {
     pub fn in_body(&mut self, body: Body, visit: impl FnOnce(&mut Self)) -> Body {
         let outer_body = std::mem::replace(&mut self.body, body);
         let outer_builders = std::mem::take(&mut self.builders);
-        visit(self);
+        self.nested(visit);
         self.builders = outer_builders;
         std::mem::replace(&mut self.body, outer_body)
     }

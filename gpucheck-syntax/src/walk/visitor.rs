@@ -28,6 +28,9 @@ pub struct FoundCall {
     pub on_error: OnError,
     /// A failure should leave the [`Body`] around it, whose type may be able to carry one.
     pub may_return: bool,
+    /// It stands in its function's own body, which is not async, and in no macro and no other nominated call. No two
+    /// such calls are under way at once.
+    pub is_outermost: bool,
     /// It may be a builder's launch, with a `break` or a `continue` inside that leaves it.
     pub may_jump: bool,
     /// The types that `statuses(..)` lists.

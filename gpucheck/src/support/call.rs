@@ -7,23 +7,32 @@ use crate::adapter::buffers::{MayHoldBuffer, NewBuffer};
 use crate::adapter::streams::StreamOption;
 use crate::adapter::tagged::{MayBeGemm, MayBePtx, MayBeSlice};
 use crate::adapter::{bindings, operands, values};
-use crate::site::{Callee, Origin};
+use crate::site::{Callee, Function, OnlySite, Origin};
 use crate::track::operands::Kind;
 use crate::track::{Call, Kept, Scope, ValueType};
 use crate::{cast, policy};
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::{Deref, DerefMut};
 
 /// For a call that will give a `V`. The types are inferred from its check, so it knows beforehand whether that is a GPU
 /// status. It has no destructor, since its check ends it.
+#[repr(transparent)]
 pub struct TypedCall<V, IsStatus> {
     pub(super) call: ManuallyDrop<Call>,
     value: PhantomData<fn() -> (V, IsStatus)>,
 }
 
 /// The same for a call that may unwind, or whose arguments may leave the function.
-pub struct GuardedCall<V, IsStatus>(TypedCall<V, IsStatus>);
+pub struct GuardedCall<'a, V, IsStatus>(&'a mut TypedCall<V, IsStatus>);
+
+/// Where a `GuardedCall` has its record. A debug build gives each variable a place of its own on the stack, so the
+/// calls of a function share one of these.
+pub struct Room(MaybeUninit<Call>);
+
+impl Room {
+    pub const EMPTY: Self = Self(MaybeUninit::uninit());
+}
 
 impl<V, IsStatus: Predicate> TypedCall<V, IsStatus> {
     #[inline(never)]
@@ -49,15 +58,17 @@ impl<V, IsStatus: Predicate> TypedCall<V, IsStatus> {
     }
 }
 
-impl<V, IsStatus: Predicate> GuardedCall<V, IsStatus> {
+impl<'a, V, IsStatus: Predicate> GuardedCall<'a, V, IsStatus> {
     /// With its site known, this is a dozen stores. Such a call is mostly the safe layer's, which is far larger itself.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn new(origin: impl Into<Origin>) -> Self {
-        Self(TypedCall::in_place(origin.into()))
+    pub fn new(room: &'a mut Room, origin: impl Into<Origin>) -> Self {
+        // SAFETY: a `TypedCall` has the layout of a `Call`, and the room holds nothing that must be dropped.
+        let place = unsafe { &mut *std::ptr::from_mut(&mut room.0).cast::<MaybeUninit<TypedCall<V, IsStatus>>>() };
+        Self(place.write(TypedCall::in_place(origin.into())))
     }
 }
 
-impl<V, IsStatus> GuardedCall<V, IsStatus> {
+impl<V, IsStatus> GuardedCall<'_, V, IsStatus> {
     /// As for a `TypedCall`, which gives up a few instructions for smaller code.
     #[inline]
     pub fn __last_operand<T>(&mut self, value: T, slot: u8) -> T {
@@ -129,6 +140,18 @@ impl<V, IsStatus> TypedCall<V, IsStatus> {
     }
 }
 
+/// `TypedCall::new` for the commonest origin. With no trait to select and no type to search, it is quicker to compile.
+#[inline(never)]
+pub fn call_at<V, IsStatus: Predicate>(function: &'static Function, index: u32) -> TypedCall<V, IsStatus> {
+    TypedCall::in_place((function, index).into())
+}
+
+/// The same for a call in a macro.
+#[inline(never)]
+pub fn only_call<V, IsStatus: Predicate>(site: OnlySite) -> TypedCall<V, IsStatus> {
+    TypedCall::in_place(site.into())
+}
+
 /// Stands around the last argument that matters, or around `()`.
 #[inline]
 pub fn begin<T>(value: T, call: &mut Call) -> T {
@@ -167,23 +190,23 @@ impl<V, IsStatus> DerefMut for TypedCall<V, IsStatus> {
     }
 }
 
-impl<V, IsStatus> Deref for GuardedCall<V, IsStatus> {
+impl<V, IsStatus> Deref for GuardedCall<'_, V, IsStatus> {
     type Target = TypedCall<V, IsStatus>;
 
     #[inline]
     fn deref(&self) -> &Self::Target {
-        &self.0
+        self.0
     }
 }
 
-impl<V, IsStatus> DerefMut for GuardedCall<V, IsStatus> {
+impl<V, IsStatus> DerefMut for GuardedCall<'_, V, IsStatus> {
     #[inline]
     fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.0
+        self.0
     }
 }
 
-impl<V, IsStatus> Drop for GuardedCall<V, IsStatus> {
+impl<V, IsStatus> Drop for GuardedCall<'_, V, IsStatus> {
     #[inline]
     fn drop(&mut self) {
         if !self.0.call.has_ended() {

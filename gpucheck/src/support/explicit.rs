@@ -9,8 +9,6 @@ use crate::report::{Error, Report, history};
 use crate::{cast, policy};
 use std::fmt::Arguments;
 
-pub enum Explicit {}
-
 // The associated types are parameters, so that a value which is no status gives one compile error.
 macro_rules! checks {
     ($($name:ident: $others:ty,)*) => {$(
@@ -19,41 +17,39 @@ macro_rules! checks {
         where
             V: Checkable<Statuses<$others>, Success = T, IsStatus = IsStatus>,
         {
-            check::<V, Statuses<$others>>(value, call)
+            check_as::<V, Statuses<$others>>(value, call)
         }
     )*};
 }
 
-impl Explicit {
-    checks! {
-        check: OrChecked,
-        check_c_function: OrCode,
-        check_launcher: OrCodeOrNothing,
-    }
+checks! {
+    check: OrChecked,
+    check_c_function: OrCode,
+    check_launcher: OrCodeOrNothing,
+}
 
-    #[cold]
-    pub fn with_message(error: Error, message: Arguments<'_>) -> Error {
-        if error.is_not_ready() {
-            return error;
-        }
-        let mut report: Report = error.report().clone();
-        report.messages.push(message.to_string());
-        let fuller = Error::new(report);
-        history::amend(&error, &fuller);
-        fuller
+#[cold]
+pub fn with_message(error: Error, message: Arguments<'_>) -> Error {
+    if error.is_not_ready() {
+        return error;
     }
+    let mut report: Report = error.report().clone();
+    report.messages.push(message.to_string());
+    let fuller = Error::new(report);
+    history::amend(&error, &fuller);
+    fuller
+}
 
-    /// The failing end of `gpu_expect!`. It can go on only where there is no value to make up.
-    #[cold]
-    #[track_caller]
-    pub fn give_up<T>(error: Error) -> T {
-        let Some(nothing) = cast::build(|| ()) else { policy::fatal(&error) };
-        policy::give_up_unless_cleaning_up(&error);
-        nothing
-    }
+/// The failing end of `gpu_expect!`. It can go on only where there is no value to make up.
+#[cold]
+#[track_caller]
+pub fn give_up<T>(error: Error) -> T {
+    let Some(nothing) = cast::build(|| ()) else { policy::fatal(&error) };
+    policy::give_up_unless_cleaning_up(&error);
+    nothing
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn check<V: Checkable<Reader>, Reader>(value: V, call: impl CallFacts<V, V::IsStatus>) -> Result<V::Success, Error> {
+fn check_as<V: Checkable<Reader>, Reader>(value: V, call: impl CallFacts<V, V::IsStatus>) -> Result<V::Success, Error> {
     V::into_success(take_any_failure::<V, Reader, _>(value, call)?)
 }

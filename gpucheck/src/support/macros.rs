@@ -25,7 +25,12 @@
 /// look at raw handles and pointers, to know a stream, list a buffer or find a cause.
 #[macro_export]
 macro_rules! gpu_try {
-    ($($input:tt)*) => { $crate::__private::explicit!($crate, gpu_try, $($input)*) };
+    ($($input:tt)*) => {
+        match $crate::__private::explicit!($crate, gpu_try, $($input)*) {
+            $crate::__private::Ok(__value) => __value,
+            $crate::__private::Err(__error) => return $crate::__private::Err($crate::__private::From::from(__error)),
+        }
+    };
 }
 
 /// Gives a GPU call's outcome as a [`gpucheck::Result`](crate::Result), to handle in place.
@@ -62,7 +67,12 @@ macro_rules! gpu_check {
 /// holds for a known fault in a release, or in anything that an annotated `Drop` calls.
 #[macro_export]
 macro_rules! gpu_expect {
-    ($($input:tt)*) => { $crate::__private::explicit!($crate, gpu_expect, $($input)*) };
+    ($($input:tt)*) => {
+        match $crate::__private::explicit!($crate, gpu_expect, $($input)*) {
+            $crate::__private::Ok(__value) => __value,
+            $crate::__private::Err(__error) => $crate::__private::give_up(__error),
+        }
+    };
 }
 
 /// Checks a foreign function that launches kernels, and gives a `Result<(), Error>`.

@@ -8,7 +8,7 @@
 //! const __SITES: &Function = &Function { sites: &[("cuStreamSynchronize(s)", line!(), column!(), FLAGS)], .. };
 //! let __path = ReturnPath::<R>::NONE.__or_driver_error().__or_gpucheck_error();   // 1, once for the function
 //! {
-//!     let mut __call = TypedCall::new((__SITES, 0));                              // 2
+//!     let mut __call = call_at(__SITES, 0);                                       // 2
 //!     match Returned(cuStreamSynchronize(__call.__last_operand(s, 0)))            // 3
 //!         .__read_status_or_warn()                                                // 4
 //!         .check_or_return(&mut __call, __path)                                   // 5
@@ -33,6 +33,9 @@
 //! 4. This picks a reader, again by an inherent method with a fallback. See `checkable`.
 //! 5. The reader finds a failure or none, the record ends, and the policy says whether to leave. The check stands
 //!    directly around its call, so a failure can still read what the operands point to.
+//!
+//! Where steps 4 and 5 always go together, one method does both, since each method costs the compiler a look-up. A call
+//! that may unwind has a `GuardedCall`, whose record is in the function's one `Room`.
 //!
 //! A call whose error is converted, as in `call.w()?`, also passes `&mut __guard`. That variable is
 //! declared once for the function; see `policy::conversion`.

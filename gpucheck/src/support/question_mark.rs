@@ -73,7 +73,7 @@ pub struct TriedResult<V, Path>(pub V, pub Path);
 impl<T, E: Status, R> TriedResult<Result<T, E>, ReturnPath<R, FromGpucheck>> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    pub fn __operand(self, guard: &mut ConversionGuard) -> Result<T, Error> {
+    pub fn __take_report(self, guard: &mut ConversionGuard) -> Result<T, Error> {
         match self.0 {
             Ok(value) => Ok(value),
             Err(status) => Err(whole_report(status, std::mem::replace(guard, ConversionGuard::NONE))),
@@ -93,12 +93,12 @@ fn whole_report(status: impl Status, guard: ConversionGuard) -> Error {
 }
 
 pub trait KeepResult<V> {
-    fn __operand(self, guard: &mut ConversionGuard) -> V;
+    fn __take_report(self, guard: &mut ConversionGuard) -> V;
 }
 
 impl<V, Path> KeepResult<V> for TriedResult<V, Path> {
     #[inline]
-    fn __operand(self, _: &mut ConversionGuard) -> V {
+    fn __take_report(self, _: &mut ConversionGuard) -> V {
         self.0
     }
 }

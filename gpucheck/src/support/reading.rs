@@ -1,6 +1,6 @@
 //! A call's value under the attribute: it gets a reader, and then its check.
 
-use super::checkable::{AnyResult, Checkable, Opaque, OrCodeOrNothing, Predicate, Statuses};
+use super::checkable::{AnyResult, Checkable, IsKnownStatus, Opaque, OrCodeOrNothing, Predicate, Statuses};
 use super::choice::ChooseReader;
 use super::facts::CallFacts;
 use super::return_path::{Conversion, ReturnPath};
@@ -32,6 +32,25 @@ impl<V: Checkable<Statuses<OrCodeOrNothing>>> Returned<V> {
     #[inline]
     pub fn __read_status_or_warn(self) -> Reading<V, Statuses<OrCodeOrNothing>> {
         Reading(self.0, PhantomData)
+    }
+}
+
+// Two steps in one for the commonest checks, since each method costs the compiler a twentieth of its time for the call.
+impl<V: Checkable<Statuses<OrCodeOrNothing>>> Returned<V> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
+    pub fn __check_dropped_status<R, C: Conversion<R>>(
+        self,
+        call: impl CallFacts<V, V::IsStatus>,
+        path: ReturnPath<R, C>,
+    ) -> Flow<V> {
+        self.__read_status().check_or_return(call, path)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
+    pub fn __check_converted_status(self, call: impl CallFacts<V, V::IsStatus>, guard: &mut ConversionGuard) -> V {
+        self.__read_status().check_converted(call, guard)
     }
 }
 
@@ -89,6 +108,23 @@ pub trait ReadOpaquely<V>: Sized {
     #[inline]
     fn __read_status_or_warn(self) -> Reading<V, Opaque> {
         self.__read_status()
+    }
+
+    #[deprecated = "gpucheck cannot read this call's status, so it is NOT checked: turn on gpucheck's feature for its library, name its enum in `#[gpu_checked(statuses(..))]`, implement `gpucheck::Status` for it, or wrap it in `gpucheck::unchecked!`"]
+    #[inline]
+    #[track_caller]
+    fn __check_dropped_status<R, C: Conversion<R>>(
+        self,
+        call: impl CallFacts<V, IsKnownStatus<V>>,
+        path: ReturnPath<R, C>,
+    ) -> Flow<V> {
+        self.__read_status().check_or_return(call, path)
+    }
+
+    #[inline]
+    #[track_caller]
+    fn __check_converted_status(self, call: impl CallFacts<V, IsKnownStatus<V>>, guard: &mut ConversionGuard) -> V {
+        self.__read_status().check_converted(call, guard)
     }
 }
 

@@ -122,9 +122,10 @@ impl Operands {
         site.slot_of(parameter).map(|slot| self.at(slot))
     }
 
+    /// An expansion leaves out a second or a third axis that is written as 1.
     fn axes(&self, first: usize) -> Option<[u32; 3]> {
         let axis = |offset: usize| self.at(first + offset).integer().map(|size| size as u32);
-        Some([axis(0)?, axis(1)?, axis(2)?])
+        Some([axis(0)?, axis(1).unwrap_or(1), axis(2).unwrap_or(1)])
     }
 
     /// Other bindings have a `dim3` of their own, which gives none.

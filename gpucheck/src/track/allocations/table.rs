@@ -10,7 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::sync::{Mutex, MutexGuard};
 
 /// The driver is asked which buffers are gone once the table has twice those that were live the last time, plus this many.
-const SLACK: usize = 1 << 14;
+const SLACK: usize = 14_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Memory {
