@@ -1,5 +1,5 @@
 //! Puts the attribute on every function of crates from the registry, then builds and tests them.
-//! `.ci/run` runs these; they need the network and a minute or two.
+//! `scripts/before-release` runs these; they need the network and a minute or two.
 
 use support::outside::{self, annotate};
 use support::scratch::{self, succeed, warnings};

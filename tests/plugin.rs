@@ -12,7 +12,7 @@ pub extern "C" fn start_listening() -> bool {
 "#;
 
 #[test]
-#[ignore = "builds a package; .ci/run runs it"]
+#[ignore = "builds a package; scripts/before-release runs it"]
 fn a_driver_error_after_the_plugin_is_closed_is_harmless() {
     let manifest = format!("{}\n[lib]\ncrate-type = [\"cdylib\"]", scratch::gpucheck_dependency());
     succeed(scratch::cargo(&scratch::package("plugin", "2024", &manifest, &[("lib.rs", PLUGIN)])).arg("build"));

@@ -10,7 +10,7 @@ fn compiler_messages() {
 }
 
 #[test]
-#[ignore = "builds three packages; .ci/run runs it"]
+#[ignore = "builds three packages; scripts/before-release runs it"]
 fn expansions_trip_no_lint_in_any_edition() {
     let files = [("lib.rs", include_str!("ui/lints.rs"))];
     for edition in ["2018", "2021", "2024"] {

@@ -120,7 +120,7 @@ pub fn launches(gpu: &Gpu) {
     built.extend::<[Way<'_>; 3]>([
         ("unchecked", &builder),
         ("gpucheck", &builder_checked),
-        ("gpucheck, builder made unseen", &unseen),
+        ("gpu_expect!, from a variable", &unseen),
     ]);
     compare("cuLaunchKernel", gpu, 1000, 1, &raw);
     compare("launch_builder", gpu, 1000, 1, &built);

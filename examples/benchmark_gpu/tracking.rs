@@ -1,57 +1,66 @@
 //! What the list of unfinished launches costs, and whether that stays flat as a program grows.
 
 use crate::timing::{Way, compare};
-use gpucheck::cudarc::driver::CudaStream;
-use gpucheck::cudarc::driver::sys::{self, CUresult, CUstream};
-use gpucheck::{Result, gpu_checked};
+use gpucheck::cudarc::driver::sys::{self, CUstream};
+use gpucheck::cudarc::driver::{CudaFunction, CudaStream, DriverError, LaunchArgs, LaunchConfig, PushKernelArg};
+use gpucheck::{Result, gpu_checked, gpu_kernel};
 use std::hint::black_box;
-use std::ptr::null_mut;
 use std::sync::Arc;
 use support::{Gpu, ONE_THREAD};
 
 const LAUNCHES: usize = 24_000;
 
-/// Has a launch's name and does nothing. That leaves gpucheck's own share of a launch, with the questions
-/// that it asks the driver. A real launch varies by more than all of that.
-#[allow(non_snake_case)]
-unsafe fn cuGraphLaunch(_: usize, _: CUstream) -> CUresult {
-    black_box(CUresult::CUDA_SUCCESS)
+/// Takes a real builder, with its kernel and arguments, and launches nothing. That leaves gpucheck's own share of a
+/// launch, with the questions that it asks the driver. A real launch varies by more than all of that.
+trait SkipLaunch {
+    /// It takes `self`, so method lookup finds it ahead of cudarc's own.
+    unsafe fn launch(self, config: LaunchConfig) -> Result<(), DriverError>;
 }
 
-type Launch = fn(CUstream) -> Result<()>;
+impl SkipLaunch for LaunchArgs<'_> {
+    unsafe fn launch(self, config: LaunchConfig) -> Result<(), DriverError> {
+        black_box((&self, config));
+        black_box(Ok(()))
+    }
+}
 
-/// Each expansion of the call is a site of its own.
+type Launch = fn(&CudaStream, &CudaFunction) -> Result<(), DriverError>;
+
+/// Each expansion is a site of its own.
+macro_rules! site {
+    ($(#[$attribute:meta])*) => {{
+        $(#[$attribute])*
+        fn launch_saxpy(stream: &CudaStream, saxpy: &CudaFunction) -> Result<(), DriverError> {
+            let mut builder = stream.launch_builder(saxpy);
+            builder.arg(&2f32).arg(&0u64).arg(&0u64).arg(&0usize);
+            unsafe { builder.launch(ONE_THREAD) }
+        }
+        launch_saxpy as Launch
+    }};
+}
+
 macro_rules! sites {
-    () => {
-        vec![{
-            #[gpu_checked]
-            fn launch(stream: CUstream) -> Result<()> {
-                unsafe { cuGraphLaunch(0, stream) };
-                Ok(())
-            }
-            launch as Launch
-        }]
-    };
+    () => { vec![site!(#[gpu_checked])] };
     (2 $($more:tt)*) => { [sites!($($more)*), sites!($($more)*)].concat() };
     (3 $($more:tt)*) => { [sites!(2 $($more)*), sites!($($more)*)].concat() };
     (5 $($more:tt)*) => { [sites!(3 $($more)*), sites!(2 $($more)*)].concat() };
 }
 
-fn bare(stream: CUstream) -> Result<()> {
-    unsafe { cuGraphLaunch(0, stream) };
-    Ok(())
-}
-
 /// Takes each site on each stream in turn.
-fn launch_all(sites: &[Launch], streams: &[Arc<CudaStream>], count: usize) {
-    let pairs = streams.iter().flat_map(|stream| sites.iter().map(|site| (site, stream.cu_stream())));
-    pairs.cycle().take(count).for_each(|(site, stream)| site(stream).unwrap());
+fn launch_all(sites: &[Launch], streams: &[Arc<CudaStream>], saxpy: &CudaFunction, count: usize) {
+    let pairs = streams.iter().flat_map(|stream| sites.iter().map(move |site| (site, stream)));
+    for (site, stream) in pairs.cycle().take(count) {
+        site(stream, saxpy).unwrap();
+    }
 }
 
-fn on_each_stream(streams: &[Arc<CudaStream>], site: Launch) {
+fn on_each_stream(streams: &[Arc<CudaStream>], site: Launch, saxpy: &CudaFunction) {
     std::thread::scope(|scope| {
         for stream in streams {
-            scope.spawn(move || launch_all(&[site], std::slice::from_ref(stream), 10 * LAUNCHES));
+            scope.spawn(move || {
+                stream.context().bind_to_thread().unwrap();
+                launch_all(&[site], std::slice::from_ref(stream), saxpy, 2 * LAUNCHES);
+            });
         }
     });
 }
@@ -71,7 +80,7 @@ fn sync_context() {
 fn request(gpu: &Gpu, stream: &Arc<CudaStream>) -> Result<()> {
     stream.clone_htod(&[1u32])?;
     for _ in 0..3 {
-        unsafe { stream.launch_builder(&gpu.nop).launch(ONE_THREAD) }?;
+        unsafe { gpu_kernel!(&gpu.nop<<<1, 1, 0, stream>>>()) }?;
     }
     Ok(())
 }
@@ -88,24 +97,25 @@ fn idle_syncs(gpu: &Gpu, when: &str) {
 
 pub fn run(gpu: &Gpu) {
     let new_streams = |count: usize| (0..count).map(|_| gpu.context.new_stream().unwrap()).collect::<Vec<_>>();
-    gpucheck::gpu_expect!(unsafe { gpu.stream.launch_builder(&gpu.nop).launch(ONE_THREAD) });
+    request(gpu, &gpu.stream).unwrap();
     idle_syncs(gpu, "at first");
 
     let (sites, streams): (Vec<Launch>, _) = (sites!(2 2 2 3 5 5), new_streams(8));
+    let (bare, saxpy, null_stream) = (site!(), &gpu.kernel("saxpy"), [gpu.context.default_stream()]);
     let ways: [Way<'_>; 5] = [
-        ("unchecked", &|| launch_all(&[bare], &streams[..1], LAUNCHES)),
-        ("1 site on 1 stream", &|| launch_all(&sites[..1], &streams[..1], LAUNCHES)),
-        ("600 sites, each on 8 streams", &|| launch_all(&sites, &streams, LAUNCHES)),
-        ("1 site on the null stream", &|| (0..LAUNCHES).for_each(|_| sites[0](null_mut()).unwrap())),
-        ("1 site on 8 streams", &|| launch_all(&sites[..1], &streams, LAUNCHES)),
+        ("unchecked", &|| launch_all(&[bare], &streams[..1], saxpy, LAUNCHES)),
+        ("1 site on 1 stream", &|| launch_all(&sites[..1], &streams[..1], saxpy, LAUNCHES)),
+        ("600 sites, each on 8 streams", &|| launch_all(&sites, &streams, saxpy, LAUNCHES)),
+        ("1 site on the null stream", &|| launch_all(&sites[..1], &null_stream, saxpy, LAUNCHES)),
+        ("1 site on 8 streams", &|| launch_all(&sites[..1], &streams, saxpy, LAUNCHES)),
     ];
-    compare("gpucheck's share of a launch", gpu, 1, LAUNCHES, &ways);
+    compare("gpucheck's share of a launch with 4 arguments", gpu, 1, LAUNCHES, &ways);
     let ways: [Way<'_>; 3] = [
-        ("unchecked", &|| on_each_stream(&streams, bare)),
-        ("1 thread", &|| on_each_stream(&streams[..1], sites[0])),
-        ("8 threads at once", &|| on_each_stream(&streams, sites[0])),
+        ("unchecked", &|| on_each_stream(&streams[..1], bare, saxpy)),
+        ("1 thread", &|| on_each_stream(&streams[..1], sites[0], saxpy)),
+        ("8 threads at once", &|| on_each_stream(&streams, sites[0], saxpy)),
     ];
-    compare("the same on each of several threads", gpu, 1, 10 * LAUNCHES, &ways);
+    compare("the same on each of several threads", gpu, 1, 2 * LAUNCHES, &ways);
 
     let streams = new_streams(251);
     for index in 0..15_000 {

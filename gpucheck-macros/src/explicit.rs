@@ -131,8 +131,10 @@ impl Input {
         let safety = if is_unsafe { Safety::Unsafe } else { Safety::Unknown };
         let info = CallInfo::explicit(&self.value, &self.hints.bindings, safety, is_launcher, self.stream.is_some());
         let call = expr::call_in(&self.value);
-        let (callee, text) = (expr::callee_span(call), self.hints.text.take().unwrap_or_else(|| text::of(call)));
-        let (root, span) = (&self.root, generated_at(callee));
+        let callee = expr::callee_span(call);
+        let text = self.hints.text.take().unwrap_or_else(|| text::of(call));
+        let root = &self.root;
+        let span = generated_at(callee);
         let support = quote_spanned!(span=> #root::__private);
 
         let is_recorded = info.is_recorded() || self.stream.is_some() || is_launcher;

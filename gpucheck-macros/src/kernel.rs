@@ -60,10 +60,8 @@ impl Launch {
         let Some((TokenTree::Group(arguments), head)) = tokens.split_last() else { return Err(misuse()) };
         let opening = head.windows(3).position(|three| are_all(three, '<')).ok_or_else(misuse)?;
         let (inside, closing) = head[opening + 3..].split_last_chunk::<3>().ok_or_else(misuse)?;
-        let (mut kernel, configuration) = (
-            list(head[..opening].iter().cloned().collect()).map_err(|_| not_a_handle())?,
-            list(inside.iter().cloned().collect())?,
-        );
+        let mut kernel = list(head[..opening].iter().cloned().collect()).map_err(|_| not_a_handle())?;
+        let configuration = list(inside.iter().cloned().collect())?;
         let is_well_formed = are_all(closing, '>') && arguments.delimiter() == Delimiter::Parenthesis;
         if !is_well_formed || kernel.len() != 1 || !(2..=4).contains(&configuration.len()) {
             return Err(misuse());
@@ -79,7 +77,8 @@ impl Launch {
         let support = quote_spanned!(span=> #root::__private);
 
         let text = format!("{}<<<{}>>>({})", text::of(kernel), texts(configuration), texts(arguments));
-        let (info, text) = (&CallInfo::kernel_launch(), &*shortened(&text, text::MOST_CHARACTERS));
+        let info = &CallInfo::kernel_launch();
+        let text = &*shortened(&text, text::MOST_CHARACTERS);
         let site = Site {
             info,
             text,
@@ -91,13 +90,16 @@ impl Launch {
         let origin = site::origin_of_its_own(&site, &support, &TokenStream::new());
 
         let borrowed = |operand: &Expr| quote_spanned!(generated_at(expr::first_span(operand))=> &(#operand));
-        let (kernel, grid, block) = (borrowed(kernel), &configuration[0], &configuration[1]);
+        let kernel = borrowed(kernel);
+        let grid = &configuration[0];
+        let block = &configuration[1];
         let shared_bytes = configuration.get(2).map_or_else(|| quote_spanned!(span=> 0), ToTokens::to_token_stream);
         let stream = configuration.get(3).filter(|stream| !is_null(stream));
         let stream = stream.map_or_else(|| quote_spanned!(span=> &#support::NullStream), borrowed);
         let arguments = arguments.iter().map(|argument| {
             // By value, as in C++, so that a `static mut` or a packed field will do. At the user's span, where an error belongs.
-            let (value, text) = (quote_spanned!(expr::first_span(argument)=> &(#argument,).0), text::of(argument));
+            let value = quote_spanned!(expr::first_span(argument)=> &(#argument,).0);
+            let text = text::of(argument);
             quote_spanned!(span=> #support::Passed::new(#value, #text))
         });
         quote_spanned! {span=>

@@ -34,7 +34,8 @@ impl<'a> Record<'a> {
 
     /// `launch` is given if the call may be a builder's.
     pub fn note_operands(&mut self, call: &mut Expr, info: &CallInfo, launch: Option<builder::Launch<'_>>) {
-        let (support, span) = (self.support, self.span);
+        let support = self.support;
+        let span = self.span;
         let receiver_kind = info.receiver_kind(call);
         // A `#[cfg]` may remove the argument that would begin the call. The record then begins once the call is over.
         let has_cfg = expr::arguments(call).is_some_and(|arguments| arguments.iter().any(expr::has_attribute));
@@ -70,7 +71,8 @@ impl<'a> Record<'a> {
 
     /// The same for any other call. Without `has_room`, it also declares the room for the record.
     pub fn declare_guarded(&self, origin: &TokenStream, has_room: bool) -> (TokenStream, TokenStream) {
-        let (support, span) = (self.support, self.span);
+        let support = self.support;
+        let span = self.span;
         let room = (!has_room).then(|| declare_room(support, span));
         let declaration =
             quote_spanned!(span=> #room let mut __call = #support::GuardedCall::new(&mut __room, #origin););
@@ -96,7 +98,8 @@ impl<'a> Record<'a> {
         let (Expr::Call(syn::ExprCall { args, .. }) | Expr::MethodCall(syn::ExprMethodCall { args, .. })) = call else {
             return false;
         };
-        let (support, span) = (self.support, self.span);
+        let support = self.support;
+        let span = self.span;
         for (index, &(position, parameter)) in info.operands.iter().enumerate() {
             let argument = &mut args[position];
             if info.callee == Callee::CudarcMethod && matches!(parameter, Parameter::Source | Parameter::Destination) {

@@ -32,7 +32,8 @@ fn check(name: &str) {
     });
     let mut file = syn::parse2(expanded.collect()).unwrap();
     ExpandExplicit.visit_file_mut(&mut file);
-    let (snapshot, expanded) = (folder.join(format!("{name}.expanded.rs")), prettyplease::unparse(&file));
+    let snapshot = folder.join(format!("{name}.expanded.rs"));
+    let expanded = prettyplease::unparse(&file);
     if std::env::var_os("GPUCHECK_BLESS").is_some() {
         std::fs::write(&snapshot, &expanded).unwrap();
     }

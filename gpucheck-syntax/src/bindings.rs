@@ -49,7 +49,8 @@ impl Parse for Prefix {
 
 impl ToTokens for Prefix {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        let (own, meant) = (format_ident!("{}", self.own), format_ident!("{}", self.meant));
+        let own = format_ident!("{}", self.own);
+        let meant = format_ident!("{}", self.meant);
         tokens.extend(quote!(#own = #meant));
     }
 }
@@ -67,15 +68,18 @@ impl Bindings {
     /// The name of the function that a call means. Empty for a callee that has none.
     #[must_use]
     pub fn name_of(&self, call: &Expr) -> String {
-        let (name, arity) = (expr::name_of(call), expr::arguments(call).map_or(0, |arguments| arguments.len()));
+        let name = expr::name_of(call);
+        let arity = expr::arguments(call).map_or(0, |arguments| arguments.len());
         self.prefixes.iter().rev().find_map(|prefix| prefix.translate_function(&name, arity)).unwrap_or(name)
     }
 
     /// The name of the status or type that is meant. A library's own stays, since its numbers are the same.
     #[must_use]
     pub fn translate(&self, name: &str) -> String {
-        let mut prefixes = self.prefixes.iter().rev().filter(|_| c::library_of(name).is_none());
-        prefixes.find_map(|prefix| prefix.translate(name)).unwrap_or_else(|| name.to_owned())
+        if c::library_of(name).is_some() {
+            return name.to_owned();
+        }
+        self.prefixes.iter().rev().find_map(|prefix| prefix.translate(name)).unwrap_or_else(|| name.to_owned())
     }
 
     /// The variant of `gpucheck::Library` that a status type's name shows.

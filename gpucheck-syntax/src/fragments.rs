@@ -7,7 +7,8 @@ use syn::{Expr, Type, TypeParen};
 /// Spells out the fragments that syn would misread: a `$statement` that is a `let` or has no `;`
 /// after it, and the `$pattern` in `name @ $pattern`. Gives `None` if there is none.
 pub fn spell_out(tokens: TokenStream) -> Option<TokenStream> {
-    let (mut opened, mut has_changed) = (Vec::new(), false);
+    let mut opened = Vec::new();
+    let mut has_changed = false;
     let mut tokens = tokens.into_iter().peekable();
     while let Some(token) = tokens.next() {
         let is_macro_input = is_punct(opened.last(), '!');

@@ -49,7 +49,8 @@ impl Options {
 
     /// The options for an attribute inside this one, whose own come later and so win.
     pub fn around(&self, inner: &TokenStream) -> TokenStream {
-        let (outer, source) = (Ident::new(OUTER, Span::call_site()), &self.source);
+        let outer = Ident::new(OUTER, Span::call_site());
+        let source = &self.source;
         quote!(#outer(#source), #inner)
     }
 
@@ -61,7 +62,8 @@ impl Options {
 impl Parse for Options {
     fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
         let source = input.fork().parse()?;
-        let (mut options, mut seen) = (Self::default(), Vec::new());
+        let mut options = Self::default();
+        let mut seen = Vec::new();
         while !input.is_empty() {
             let name = input.call(Ident::parse_any).map_err(|error| unknown(error.span()))?;
             if seen.contains(&name) {

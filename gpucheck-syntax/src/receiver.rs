@@ -6,9 +6,9 @@ use syn::{BinOp, Expr, UnOp};
 /// The way to look at one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReceiverKind {
-    /// It can be borrowed once more, given copies of its [`variables_in_indices`].
+    /// The receiver can be borrowed once more, given copies of its [`variables_in_indices`].
     Place,
-    /// It can be moved through a binding.
+    /// The receiver can be moved through a binding.
     Temporary,
     /// Neither is certain to be harmless.
     Other,
@@ -58,7 +58,7 @@ fn is_repeatable(index: &Expr) -> bool {
     }
 }
 
-/// Those that a place's indices take by value, and so may move.
+/// The variables that a place's indices take by value, and so may move.
 pub fn variables_in_indices(place: &mut Expr) -> Vec<&mut Expr> {
     match place {
         Expr::Field(syn::ExprField { base: inner, .. })

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 /// At most that many characters. The middle goes, since a chain of methods ends in the one that matters.
 #[must_use]
 pub fn shortened(text: &str, most: usize) -> Cow<'_, str> {
-    let (len, end_len) = (text.chars().count(), most / 3);
+    let len = text.chars().count();
+    let end_len = most / 3;
     if len <= most {
         return text.into();
     }

@@ -12,7 +12,9 @@ pub fn words_of(name: &str) -> Vec<String> {
         if !character.is_alphabetic() || (character.is_uppercase() && (follows_lower_case || precedes_lower_case)) {
             words.push(String::new());
         }
-        if let Some(word) = words.last_mut().filter(|_| character.is_alphabetic()) {
+        if character.is_alphabetic()
+            && let Some(word) = words.last_mut()
+        {
             word.extend(character.to_lowercase());
         }
     }

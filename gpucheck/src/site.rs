@@ -210,7 +210,8 @@ impl Origin {
     }
 
     pub(crate) fn caller(self) -> Option<Location> {
-        let (own, caller) = (self.location(), Location::of(self.caller?));
+        let own = self.location();
+        let caller = Location::of(self.caller?);
         // Line 0 is from a build that leaves locations out.
         let is_elsewhere = caller.line != 0 && (caller.line != own.line || caller.file != own.file);
         is_elsewhere.then_some(caller)

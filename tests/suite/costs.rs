@@ -109,7 +109,7 @@ fn polling_makes_no_extra_driver_call() {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "slow without optimisation; .ci/run runs it in release")]
+#[cfg_attr(debug_assertions, ignore = "slow without optimisation; scripts/before-release runs it in release")]
 fn a_million_handled_failures_keep_memory_flat() {
     #[gpu_checked]
     fn retry() -> bool {

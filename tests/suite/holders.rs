@@ -173,7 +173,7 @@ fn a_retry_loop_asks_about_few_buffers_for_each_failure_and_lists_no_freed_one()
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "slow without optimisation; .ci/run runs it in release")]
+#[cfg_attr(debug_assertions, ignore = "slow without optimisation; scripts/before-release runs it in release")]
 fn a_million_checked_allocations_and_frees_keep_memory_flat() {
     #[gpu_checked]
     fn churn(stream: &Arc<CudaStream>, rounds: usize) -> Result<()> {

@@ -1,4 +1,5 @@
-//! Other crates' bindings, from `fix` to the report. `.ci/run` runs these; they need the network and libamdhip64.
+//! Other crates' bindings, from `fix` to the report. `scripts/before-release` runs these;
+//! they need the network and libamdhip64.
 
 use crate::project::{assert_has, run_in};
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! Real crates, and the real attribute. `.ci/run` runs these; they need the network.
+//! Real crates, and the real attribute. `scripts/before-release` runs these; they need the network.
 
 use crate::project::run_in;
 use std::path::{Path, PathBuf};

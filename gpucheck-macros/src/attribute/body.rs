@@ -16,7 +16,8 @@ pub fn declare_in(block: &mut Block, body: &Body) {
         declare_return_path(block, body);
     }
     if body.has_converted_call {
-        let (span, support) = (Span::mixed_site(), support_at(Span::mixed_site()));
+        let span = Span::mixed_site();
+        let support = support_at(Span::mixed_site());
         prepend(block, quote_spanned!(span=> let mut __guard = #support::ConversionGuard::NONE;));
     }
 }

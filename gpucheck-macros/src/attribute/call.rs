@@ -24,7 +24,7 @@ use syn::{Attribute, Expr};
 /// What the calls so far need at the top of their function.
 #[derive(Default)]
 pub struct Function {
-    /// Those of their sites.
+    /// The entry of each call's site.
     pub entries: Vec<TokenStream>,
     pub needs_room: bool,
 }
@@ -64,7 +64,8 @@ pub fn rewrite(value: &mut Expr, found: &FoundCall, function: &mut Function) {
         } else {
             record.declare(&quote_spanned!(span=> #support::call_at(__SITES, #index)))
         };
-        let (ahead, check) = (&record.ahead, check(innermost, &facts, found));
+        let ahead = &record.ahead;
+        let check = check(innermost, &facts, found);
         quote_spanned!(span=> { #declaration #ahead #check })
     } else {
         check(innermost, &origin(), found)
@@ -72,7 +73,7 @@ pub fn rewrite(value: &mut Expr, found: &FoundCall, function: &mut Function) {
     *value = Expr::Verbatim(match found.start_of_parent {
         // At the user's span, the parent stays the user's, for lints and for `#[track_caller]`.
         Some(start) => quote_spanned!(start=> (#value)),
-        // It may be an unused `Result`, and that warning belongs at the user's span too.
+        // The value may be an unused `Result`, and that warning belongs at the user's span too.
         None if result_use == ResultUse::Dropped && !info.callee.has_c_name() => {
             let support = support_at(found.span);
             quote_spanned!(found.span=> #(#attributes)* #support::identity(#value))
@@ -105,7 +106,8 @@ fn check(value: &Expr, facts: &TokenStream, found: &FoundCall) -> TokenStream {
     let support = support_at(span);
     // A panic or a warning names the line of the method's own name, which must be the call's.
     let at_call = |method: &str| Ident::new(method, found.span);
-    let (is_dropped, callee) = (found.result_use == ResultUse::Dropped, found.info.callee);
+    let is_dropped = found.result_use == ResultUse::Dropped;
+    let callee = found.info.callee;
     let guard = found.is_converted.then(|| quote_spanned!(span=> , &mut __guard));
     if callee.has_c_name() && found.is_converted && !found.may_return {
         let check = quote_spanned!(found.span=> __check_converted_status(#facts #guard));

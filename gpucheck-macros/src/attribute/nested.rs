@@ -19,7 +19,9 @@ pub fn hand_on(attributes: &mut Vec<Attribute>, outer: &Options) {
         let Some(mut parts) = conditional_parts(&attribute.meta) else { continue };
         if parts.iter_mut().skip(1).any(|part| merge(part, outer)) {
             attribute.meta = parse_quote!(cfg_attr(#parts));
-            let (condition, root, outer) = (&parts[0], root_of(outer), outer.around(&TokenStream::new()));
+            let condition = &parts[0];
+            let root = root_of(outer);
+            let outer = outer.around(&TokenStream::new());
             return attributes.push(parse_quote!(#[cfg_attr(not(#condition), #root::gpu_checked(#outer))]));
         }
     }
@@ -38,7 +40,8 @@ fn merge(meta: &mut Meta, outer: &Options) -> bool {
         Meta::Path(_) => TokenStream::new(),
         Meta::NameValue(_) => return true,
     };
-    let (path, merged) = (meta.path(), outer.around(&own));
+    let path = meta.path();
+    let merged = outer.around(&own);
     *meta = parse_quote!(#path(#merged));
     true
 }

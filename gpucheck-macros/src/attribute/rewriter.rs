@@ -13,7 +13,7 @@ use syn::{Attribute, Block, Expr, ExprLet, Item, Stmt};
 #[derive(Default)]
 pub struct Rewriter {
     pub has_changed: bool,
-    /// Those that the walk is in.
+    /// The functions that the walk is in.
     functions: Vec<call::Function>,
 }
 
@@ -41,7 +41,8 @@ impl Visitor for Rewriter {
     /// ```
     fn explicit_check(&mut self, value: &mut Expr, surroundings: &Surroundings) {
         let (span, Surroundings { text, no_sync, bindings, is_unsafe, builder }) = (Span::mixed_site(), surroundings);
-        let (support, builder) = (support_at(span), builder.as_ref().map(builder::list_beside));
+        let support = support_at(span);
+        let builder = builder.as_ref().map(builder::list_beside);
         tokens::replace(
             value,
             |value| quote_spanned!(span=> #support::hinted!(#text, #no_sync, #is_unsafe, [#builder], [#bindings], #value)),
@@ -52,9 +53,11 @@ impl Visitor for Rewriter {
     /// mem::fill(s, b, v)   NoSync::end(mem::fill(s, b, NoSync::begin(v)))
     /// ```
     fn helper_without_sync(&mut self, call: &mut Expr) {
-        let (callee, span) = (expr::callee_span(call), Span::mixed_site());
+        let callee = expr::callee_span(call);
+        let span = Span::mixed_site();
         let Expr::Call(syn::ExprCall { attrs, args, .. }) = call else { return };
-        let (attributes, support) = (std::mem::take(attrs), support_at(span));
+        let attributes = std::mem::take(attrs);
+        let support = support_at(span);
         if let Some(last) = args.last_mut() {
             tokens::replace(last, |last| quote_spanned!(span=> #support::NoSync::begin(#last)));
         }
@@ -65,7 +68,8 @@ impl Visitor for Rewriter {
 
     /// The macro may be the user's own, so its tokens stay as they are.
     fn kernel_without_sync(&mut self, launch: &mut Expr) {
-        let (span, support) = (Span::mixed_site(), support_at(Span::mixed_site()));
+        let span = Span::mixed_site();
+        let support = support_at(Span::mixed_site());
         tokens::replace(
             launch,
             |launch| quote_spanned!(span=> #support::NoSync::end((#support::NoSync::begin(()), #launch).1)),
@@ -78,7 +82,8 @@ impl Visitor for Rewriter {
     /// if let Ok(x) = (checked) && b   if let Ok(x) = identity((checked)) && b
     /// ```
     fn let_condition(&mut self, condition: &mut ExprLet) {
-        let (span, mut last) = (condition.let_token.span, &mut *condition.expr);
+        let span = condition.let_token.span;
+        let mut last = &mut *condition.expr;
         while let Expr::Unary(syn::ExprUnary { expr, .. })
         | Expr::Reference(syn::ExprReference { expr, .. })
         | Expr::Binary(syn::ExprBinary { right: expr, .. }) = last
@@ -97,7 +102,8 @@ impl Visitor for Rewriter {
     fn discarded(&mut self, value: &mut Expr, start: Option<Span>) {
         // At the user's span, whatever starts here stays the user's, for lints and for `#[track_caller]`.
         let span = start.unwrap_or_else(Span::mixed_site);
-        let (support, rest) = (support_at(span), quote_spanned!(Span::mixed_site()=> , 0, __SITES));
+        let support = support_at(span);
+        let rest = quote_spanned!(Span::mixed_site()=> , 0, __SITES);
         tokens::replace(value, |value| quote_spanned!(span=> #support::discarded(#value #rest)));
     }
 
@@ -106,7 +112,8 @@ impl Visitor for Rewriter {
     }
 
     fn destructor(&mut self, block: &mut Block) {
-        let (span, support) = (Span::mixed_site(), support_at(Span::mixed_site()));
+        let span = Span::mixed_site();
+        let support = support_at(Span::mixed_site());
         tokens::prepend(block, quote_spanned!(span=> let __destructor = #support::InDestructor::enter();));
     }
 
@@ -120,7 +127,8 @@ impl Visitor for Rewriter {
 
     fn function(&mut self, block: &mut Block, options: &Options, on_error: OnError) {
         let span = Span::mixed_site();
-        let (support, root) = (support_at(span), root_of(options));
+        let support = support_at(span);
+        let root = root_of(options);
         let meant = |name: &Ident| Ident::new(&options.bindings.translate(&name.unraw().to_string()), name.span());
         let allowed =
             options.allow.iter().map(|status| match (status.get_ident(), expr::last_name(status).map(meant)) {

@@ -51,7 +51,10 @@ fn function(call: &Expr, qualifier: Option<&str>, name: &str, arity: usize) -> O
 
 /// `CudaStream::synchronize(&stream)`, whose first argument is the receiver.
 fn method_as_function(owner: &str, name: &str, arity: usize) -> Option<CallInfo> {
-    let rows = cudarc::rows(name, true, arity.checked_sub(1).filter(|_| cudarc::is_type(owner))?);
+    if !cudarc::is_type(owner) {
+        return None;
+    }
+    let rows = cudarc::rows(name, true, arity.checked_sub(1)?);
     let mut info = merge(name, Callee::CudarcFunction, &rows)?;
     let sizes = info.operands.iter().filter(|(_, parameter)| *parameter == Parameter::Elements);
     let stream = (owner == "CudaStream" && info.role.is_recorded()).then_some((0, Parameter::Stream));
@@ -69,7 +72,7 @@ fn rarity_with(qualifier: Option<&str>, rarity: Rarity) -> Rarity {
         (_, Rarity::Everywhere) if is_cudarcs => Rarity::Common,
         _ if is_cudarcs => rarity,
         (Some(qualifier), _) if qualifier.starts_with(char::is_uppercase) => Rarity::Everywhere,
-        // It may be the user's own, and generic in what it returns.
+        // The function may be the user's own, and generic in what it returns.
         (_, Rarity::Distinctive) => Rarity::Common,
         _ => rarity,
     }

@@ -9,11 +9,11 @@ use syn::Expr;
 /// Whether the user answers for a call with `unsafe`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Safety {
-    /// It stands in an `unsafe` block or function.
+    /// The call stands in an `unsafe` block or function.
     Unsafe,
-    /// It does not, so it is none of the raw bindings.
+    /// The call stands in safe code, so it is none of the raw bindings.
     Safe,
-    /// It stands in a macro, which cannot see what is around it.
+    /// The call stands in a macro, which cannot see what is around it.
     Unknown,
 }
 
@@ -88,7 +88,10 @@ impl CallInfo {
 
     /// A call with an operand out of sight still enqueues its work, but proves nothing.
     pub(super) fn without_unseen_operands(mut self, call: &Expr) -> Self {
-        let Some(arguments) = expr::arguments(call).filter(|_| !self.operands.is_empty()) else { return self };
+        if self.operands.is_empty() {
+            return self;
+        }
+        let Some(arguments) = expr::arguments(call) else { return self };
         // A library's own operands are neither closures nor `&mut`s that a later argument could read.
         let may_be_users = self.callee != Callee::CFunction && self.rarity != Some(Rarity::Distinctive);
         let is_bare = |&(position, _): &(usize, Parameter)| argument::must_stay_bare(call, position);

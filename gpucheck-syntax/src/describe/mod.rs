@@ -33,7 +33,8 @@ impl CallInfo {
     /// For `Hip(hipFree(p))`, where the user's own type makes a status of another crate's.
     pub(crate) fn newtype(call: &Expr, name: &str, bindings: &Bindings) -> Option<Self> {
         let content = content_of_newtype(call)?;
-        let (inner, inner_name) = (expr::call_in(content), bindings.name_of(expr::call_in(content)));
+        let inner = expr::call_in(content);
+        let inner_name = bindings.name_of(expr::call_in(content));
         let is_unsafe_call = expr::has_own_unsafe(content) && matches!(inner, Expr::Call(_));
         let unlisted = || is_unsafe_call.then(|| Self::unlisted(inner, inner_name.clone()));
         let role = c::describe(inner, &inner_name, Safety::Unknown).or_else(unlisted)?.role;
@@ -87,7 +88,7 @@ impl CallInfo {
 pub fn content_of_newtype(call: &Expr) -> Option<&Expr> {
     let (Expr::Call(syn::ExprCall { args, .. }), name) = (call, expr::name_of(call)) else { return None };
     let is_type = name.starts_with(char::is_uppercase) && !standard::is_standard(&name);
-    args.first().filter(|_| is_type && args.len() == 1)
+    if is_type && args.len() == 1 { args.first() } else { None }
 }
 
 /// Whether the name is surely not that of a call with a GPU status.

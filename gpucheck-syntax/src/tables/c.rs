@@ -15,9 +15,9 @@ pub struct CLibrary {
 /// What the tables say about a name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Listing {
-    /// It returns its library's status.
+    /// The function returns its library's status.
     Status(Signature),
-    /// It returns something else, as `cudaGetErrorString` does.
+    /// The function returns something else, as `cudaGetErrorString` does.
     NoStatus,
 }
 

@@ -27,7 +27,7 @@ pub struct Row {
     pub owner: &'static str,
     /// Its variant of `gpucheck::Library`.
     pub library: &'static str,
-    /// That of its name alone.
+    /// How rare the name is by itself.
     pub rarity: Rarity,
     /// What it does and takes.
     pub signature: Signature,
@@ -49,7 +49,7 @@ impl Row {
     }
 }
 
-/// Those with this name, kind and number of arguments.
+/// The rows with this name, kind and number of arguments.
 #[must_use]
 pub fn rows(name: &str, is_method: bool, arity: usize) -> Vec<Row> {
     let fits = |row: &Row| row.is_method == is_method && row.signature.parameters.len() == arity;

@@ -16,7 +16,7 @@ use syn::{Block, Expr, GenericArgument, Pat, PathArguments, ReturnType, Signatur
 pub struct Body {
     /// The declared type, if it could be a `Result` that an expression can name.
     pub returns: Option<Type>,
-    /// That type has a `_` in place of an `impl Trait`.
+    /// The return type has a `_` in place of an `impl Trait`.
     pub has_holes: bool,
     /// The variants of `gpucheck::Library` whose errors its dropped calls may need to return.
     pub libraries: Vec<&'static str>,
@@ -24,7 +24,7 @@ pub struct Body {
     pub must_return: Option<Span>,
     /// A failure may leave it by `return`.
     pub is_left_by_a_failure: bool,
-    /// It has a call whose error may be converted.
+    /// The body has a call whose error may be converted.
     pub has_converted_call: bool,
 }
 

@@ -129,8 +129,13 @@ impl Walk<'_> {
             Expr::Closure(closure) => self.closure(closure, Position::HANDLED),
             Expr::Async(inner) => {
                 let is_moved_body = self.moved_body == Some(std::ptr::from_ref(inner));
-                let returns = self.output.as_ref().filter(|_| is_moved_body || body::has_body_marker(&inner.block));
-                let body = Body::returning(returns, self.must_return.filter(|_| is_moved_body));
+                let body = if is_moved_body {
+                    Body::returning(self.output.as_ref(), self.must_return)
+                } else if body::has_body_marker(&inner.block) {
+                    Body::returning(self.output.as_ref(), None)
+                } else {
+                    Body::returning(None, None)
+                };
                 self.body_block(body, &mut inner.block, Vec::new(), Position::HANDLED);
             }
             Expr::Const(inner) => {
@@ -147,7 +152,7 @@ impl Walk<'_> {
                 self.findings += 1;
                 self.visitor.kernel_without_sync(expr);
             }
-            // It is unstable, and a `?` there does not leave the function.
+            // A `try` block is unstable, and a `?` there does not leave the function.
             Expr::TryBlock(_) => {}
             Expr::Repeat(array) => self.expression(&mut array.expr, position.of_content()),
             _ => visit_mut::visit_expr_mut(self, expr),
@@ -158,7 +163,7 @@ impl Walk<'_> {
         let outside = std::mem::replace(&mut self.is_const, false);
         match &mut *closure.body {
             Expr::Block(inner) if inner.label.is_none() => {
-                let marked = self.output.as_ref().filter(|_| body::has_body_marker(&inner.block));
+                let marked = if body::has_body_marker(&inner.block) { self.output.as_ref() } else { None };
                 let body = Body::returning(body::declared(&closure.output).or(marked), None);
                 self.body_block(body, &mut inner.block, Vec::new(), tail);
             }

@@ -114,13 +114,13 @@ pub fn is_annotated(attributes: &[Attribute]) -> bool {
     attributes.iter().any(|attribute| options_in(&attribute.meta).is_some())
 }
 
-/// Those of the `#[gpu_checked]` among them, if they parse.
+/// The options of the `#[gpu_checked]` among these attributes, if they parse.
 #[must_use]
 pub fn options_among(attributes: &[Attribute]) -> Option<Options> {
     syn::parse2(attributes.iter().find_map(|attribute| options_in(&attribute.meta))?).ok()
 }
 
-/// Those of a `#[gpu_checked]`, also behind `cfg_attr`.
+/// The options of a `#[gpu_checked]`, also behind `cfg_attr`.
 fn options_in(meta: &Meta) -> Option<TokenStream> {
     match meta {
         Meta::List(list) if list.path.is_ident("cfg_attr") => {

@@ -16,7 +16,8 @@ use syn::{Expr, Macro, Token};
 /// Each function here parses the arguments, walks them, and gives them back as tokens. `None` leaves them unseen.
 pub(super) fn walk(walk: &mut Walk<'_>, invocation: &mut Macro) {
     let Some(name) = expr::last_name(&invocation.path).map(ToString::to_string) else { return };
-    let (tokens, findings_before) = (invocation.tokens.clone(), walk.findings);
+    let tokens = invocation.tokens.clone();
+    let findings_before = walk.findings;
     let walked = if EXPLICIT_CHECKS.contains(&&*name) && !walk.is_const {
         walk_explicit_check(walk, &name, tokens)
     } else if name == "matches" {
@@ -45,7 +46,8 @@ fn first_expression(tokens: TokenStream) -> Option<(Expr, TokenStream)> {
 fn walk_explicit_check(walk: &mut Walk<'_>, name: &str, tokens: TokenStream) -> Option<TokenStream> {
     let (mut value, rest) = first_expression(tokens.clone())?;
     walk.visitor.explicitly_checked(name, &value);
-    let (as_written, findings_before) = (value.clone(), walk.findings);
+    let as_written = value.clone();
+    let findings_before = walk.findings;
     let bindings = walk.options.bindings.clone();
     let depends_on_unsafe = || {
         let has_stream_option = expr::has_ident(rest.clone(), "stream");
@@ -55,7 +57,8 @@ fn walk_explicit_check(walk: &mut Walk<'_>, name: &str, tokens: TokenStream) -> 
     let builder = walk.builder_launched_by(expr::call_in(&value));
     walk.expression(&mut value, Position::COVERED);
     // The macro may be the user's own of that name, so its tokens stay unless there is something to tell.
-    let (no_sync, is_unsafe) = (walk.options.no_sync, walk.is_unsafe);
+    let no_sync = walk.options.no_sync;
+    let is_unsafe = walk.is_unsafe;
     let has_options = no_sync || bindings.bear_on(expr::call_in(&as_written));
     if walk.findings == findings_before && !has_options && builder.is_none() && !(is_unsafe && depends_on_unsafe()) {
         return Some(tokens);
@@ -109,7 +112,10 @@ fn has_message(invocation: &Macro, name: &str) -> bool {
 fn walk_list(walk: &mut Walk<'_>, name: &str, tokens: TokenStream) -> Option<TokenStream> {
     let Ok(mut arguments) = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(tokens.clone()) else {
         // `vec![element; count]`
-        let (mut element, rest) = first_expression(tokens).filter(|_| name == "vec")?;
+        if name != "vec" {
+            return None;
+        }
+        let (mut element, rest) = first_expression(tokens)?;
         let (semicolon, mut count) =
             (|input: ParseStream<'_>| Ok((input.parse::<Token![;]>()?, input.parse()?))).parse2(rest).ok()?;
         Ungroup.visit_expr_mut(&mut count);

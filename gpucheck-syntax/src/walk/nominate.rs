@@ -44,8 +44,8 @@ impl Walk<'_> {
         if matches!(call, Expr::If(_) | Expr::Match(_) | Expr::Loop(_) | Expr::Block(_) | Expr::Unsafe(_)) {
             return self.expression(&mut outer.receiver, position.in_branch());
         }
-        let (name, is_unsafe) =
-            (self.options.bindings.name_of(call), self.is_unsafe || expr::has_own_unsafe(&outer.receiver));
+        let name = self.options.bindings.name_of(call);
+        let is_unsafe = self.is_unsafe || expr::has_own_unsafe(&outer.receiver);
         let info = match self.by_name(call, &name, is_unsafe) {
             Some(info) if info.callee.has_c_name() || info.callee == Callee::Launcher => {
                 let span = expr::callee_span(call);
@@ -56,7 +56,7 @@ impl Walk<'_> {
                 }
                 return;
             }
-            // It has one of cudarc's names, and is looked at in its own right.
+            // The call has one of cudarc's names, and is looked at in its own right.
             Some(_) => CallInfo::unlisted(call, String::new()),
             None => CallInfo::unlisted(call, name),
         };
@@ -92,7 +92,7 @@ impl Walk<'_> {
             return Some(info);
         }
         let is_ignored = position.result_use.is_ignored();
-        if let Some(info) = CallInfo::newtype(call, &name, &self.options.bindings).filter(|_| is_ignored) {
+        if is_ignored && let Some(info) = CallInfo::newtype(call, &name, &self.options.bindings) {
             return Some(info);
         }
         if !self.is_unsafe {

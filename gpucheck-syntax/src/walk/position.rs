@@ -6,7 +6,7 @@ use syn::{Expr, ExprMethodCall, Pat};
 #[derive(Clone, Copy)]
 pub(super) struct Position {
     pub result_use: ResultUse,
-    /// It is used as a `Result` would be, in a way that needs its type to be known by now.
+    /// The value is used as a `Result` would be, in a way that needs its type to be known by now.
     pub is_used_as_result: bool,
     /// The explicit check around it covers it.
     pub is_covered: bool,
@@ -14,7 +14,7 @@ pub(super) struct Position {
     pub is_sure_to_return: bool,
     /// This is the last that anyone sees of it, should it be a `gpucheck::Result`.
     pub ends_here: bool,
-    /// It is a raw status, and the rest is said of its `.result()`.
+    /// The value is a raw status, and the rest is said of its `.result()`.
     pub is_restated: bool,
     pub error_use: ErrorUse,
     /// For a tuple or an array, a bit for each element that a pattern throws away.

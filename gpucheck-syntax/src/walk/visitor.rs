@@ -18,7 +18,7 @@ pub struct FoundCall {
     pub result_use: ResultUse,
     /// The value is used as a `Result` would be, in a way that needs its type to be known by then.
     pub is_used_as_result: bool,
-    /// It stands in an `unsafe` block or function.
+    /// The call stands in an `unsafe` block or function.
     pub is_unsafe: bool,
     /// The code around it may convert its error with `Error::from`, which then takes the report.
     pub is_converted: bool,
@@ -28,10 +28,10 @@ pub struct FoundCall {
     pub on_error: OnError,
     /// A failure should leave the [`Body`] around it, whose type may be able to carry one.
     pub may_return: bool,
-    /// It stands in its function's own body, which is not async, and in no macro and no other nominated call. No two
-    /// such calls are under way at once.
+    /// The call stands in its function's own body, which is not async, and in no macro and no other nominated call.
+    /// No two such calls are under way at once.
     pub is_outermost: bool,
-    /// It may be a builder's launch, with a `break` or a `continue` inside that leaves it.
+    /// The call may be a builder's launch, with a `break` or a `continue` inside that leaves it.
     pub may_jump: bool,
     /// The types that `statuses(..)` lists.
     pub statuses: Vec<Path>,

@@ -127,7 +127,7 @@ macro_rules! bindings {
                 #[must_use]
                 pub fn $accessor(&self) -> Option<$error> {
                     let failure = self.report().failure.as_ref()?;
-                    $error::from_code(failure.code).filter(|_| failure.library == Library::$library)
+                    if failure.library == Library::$library { $error::from_code(failure.code) } else { None }
                 }
             }
         };)*

@@ -64,7 +64,8 @@ impl Layout {
         // padding last, since it is the least aligned.
         unsafe {
             std::slice::from_raw_parts_mut(start, 64).fill(start.expose_provenance());
-            let (stream, function) = (&*start.cast::<CudaStream>(), &*start.add(32).cast::<CudaFunction>());
+            let stream = &*start.cast::<CudaStream>();
+            let function = &*start.add(32).cast::<CudaFunction>();
             let mut builder = stream.launch_builder(function);
             for _ in 0..ARGUMENTS {
                 builder.arg(&0u8);
@@ -74,7 +75,8 @@ impl Layout {
             let neighbours = [1, 2].map(|distance| argument_count.checked_sub(distance));
             let mut others = neighbours.into_iter().flatten();
             let start_of_arguments = others.find(|&index| word_at(&builder, index).addr() > 4096)?;
-            let (stream, function) = (index_of(&builder, start.addr())?, index_of(&builder, start.add(32).addr())?);
+            let stream = index_of(&builder, start.addr())?;
+            let function = index_of(&builder, start.add(32).addr())?;
             let is_apart = start_of_arguments != stream && start_of_arguments != function;
             let handle = index_of_handle(&*word_at(first, function).cast())?;
             is_apart.then_some(Self { stream, function, handle, start_of_arguments, argument_count })

@@ -38,7 +38,8 @@ pub(crate) fn memory_of(pci_address: &str) -> Option<CardMemory> {
     type ByAddress = unsafe extern "C" fn(*const c_char, *mut usize) -> i32;
     type Memory = unsafe extern "C" fn(usize, *mut [u64; 3]) -> i32;
     type Processes = unsafe extern "C" fn(usize, *mut c_uint, *mut ProcessMemory) -> i32;
-    let (library, address) = (library()?, CString::new(pci_address).ok()?);
+    let library = library()?;
+    let address = CString::new(pci_address).ok()?;
     let (mut card, mut memory) = (0, [0; 3]);
     let (mut count, mut processes) = (MOST_PROCESSES as c_uint, vec![ProcessMemory::default(); MOST_PROCESSES]);
     // SAFETY: these are the signatures in nvml.h, each place is valid, and `count` is the list's room.
@@ -52,7 +53,7 @@ pub(crate) fn memory_of(pci_address: &str) -> Option<CardMemory> {
         list.is_ok_and(|list| list(card, &raw mut count, processes.as_mut_ptr()) == 0)
     };
     processes.truncate(if is_listed { count as usize } else { 0 });
-    // That is `NVML_VALUE_NOT_AVAILABLE`.
+    // The largest number is `NVML_VALUE_NOT_AVAILABLE`.
     processes.retain(|process| process.bytes != u64::MAX);
     processes.sort_by_key(|process| std::cmp::Reverse(process.bytes));
     let [total, free, _used] = memory;

@@ -33,7 +33,7 @@ impl Platform {
         match (site.callee(), site.library()) {
             (Callee::CudarcFunction | Callee::CudarcMethod, _) => Some(Self::Cuda),
             _ if site.is_on_hip() => Some(Self::Hip),
-            // That library is only what a launcher's integer is read as by default.
+            // The runtime is only what a launcher's integer is read as by default.
             (Callee::Launcher, Library::Runtime) => None,
             (_, library) => library.platform(),
         }

@@ -77,7 +77,7 @@ mod calls {
 
     /// # Safety
     ///
-    /// It does nothing.
+    /// Nothing is required, since this version launches nothing.
     pub(crate) unsafe fn launch(_: super::Handle, _: [[u32; 3]; 2], _: u32, _: super::Handle, _: &[usize]) -> i32 {
         crate::status::code::NOT_SUPPORTED
     }

@@ -34,7 +34,9 @@ type GetCaptureInfo = unsafe fn(Handle, *mut u32, *mut u64, *mut Handle, *mut us
 
 pub(super) fn capture_through(get_info: GetCaptureInfo, stream: Handle) -> DriverResult<(u64, Handle)> {
     const ACTIVE: u32 = 1;
-    let (mut status, mut graph, unwanted) = (0, 0, std::ptr::null_mut());
+    let mut status = 0;
+    let mut graph = 0;
+    let unwanted = std::ptr::null_mut();
     // SAFETY: the places are valid, and the last two may be null; see the backend's note on handles.
     let id = output(|out| unsafe { get_info(stream, &raw mut status, out, &raw mut graph, unwanted, unwanted) })?;
     if status == ACTIVE { Ok((id, graph)) } else { Err(code::CAPTURE_INVALIDATED) }

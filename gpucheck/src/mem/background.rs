@@ -39,7 +39,7 @@ pub(super) fn drop_later(garbage: Garbage) {
 }
 
 fn drop_each(receiver: Receiver<Garbage>) {
-    // It keeps this thread's calls from breaking any capture.
+    // The guard keeps this thread's calls from breaking any capture.
     let _relaxed = ContextGuard::enter(None);
     for garbage in receiver {
         IS_DROPPING.store(true, SeqCst);

@@ -37,7 +37,7 @@ mod sealed {
     pub trait Buffer {
         type Element;
         type Side;
-        /// It is ordinary Rust memory, which cannot wait for a copy by itself.
+        /// Whether the buffer is ordinary Rust memory, which cannot wait for a copy by itself.
         const IS_PLAIN: bool;
         fn length(&self) -> usize;
     }
@@ -121,7 +121,7 @@ impl<T, From: Buffer<Element = T> + DevicePtr<T>, To: DevicePtrMut<T>> Route<Fro
 /// # Ok::<(), gpucheck::Error>(())
 /// ```
 ///
-/// It has finished with a slice, an array or a `Vec` when it returns. So a copy into one waits for the
+/// The copy has finished with a slice, an array or a `Vec` when it returns. So a copy into one waits for the
 /// stream and is refused during a capture, and a graph uploads what one held at the capture. To give each
 /// replay new data, upload from a [`Pinned`].
 ///

@@ -78,11 +78,13 @@ pub fn to_device<T: DeviceRepr>(stream: &Arc<CudaStream>, data: &(impl HostSlice
 pub fn to_host<T: DeviceRepr>(stream: &Arc<CudaStream>, buffer: &impl DevicePtr<T>) -> Result<Vec<T>> {
     let helper = helper!("mem::to_host", stream)?;
     // Asked once: the trait is safe, so its answers need not agree.
-    let (len, mut data) = (buffer.len(), Vec::<T>::new());
+    let len = buffer.len();
+    let mut data = Vec::<T>::new();
     if data.try_reserve_exact(len).is_err() {
         return Err(helper.failed(code::OUT_OF_MEMORY, Some(Request::of::<T>(Memory::Host, len))));
     }
-    let (to, bytes) = (data.as_mut_ptr().expose_provenance() as u64, len * size_of::<T>());
+    let to = data.as_mut_ptr().expose_provenance() as u64;
+    let bytes = len * size_of::<T>();
     if bytes != 0 {
         // SAFETY: the room is reserved, and `download` waits for the copy.
         helper.download(|| unsafe { Transfer::on(stream)?.download_to(buffer, to, bytes) })?;
@@ -97,7 +99,8 @@ pub fn to_host<T: DeviceRepr>(stream: &Arc<CudaStream>, buffer: &impl DevicePtr<
 /// The elements must be written before they are read.
 #[inline]
 unsafe fn unset<T: DeviceRepr>(helper: Helper<'_>, len: usize) -> Result<CudaSlice<T>> {
-    let (stream, bytes) = (helper.stream, helper.bytes_for::<T>(len)?);
+    let stream = helper.stream;
+    let bytes = helper.bytes_for::<T>(len)?;
     // Only the pool's allocator takes 0 bytes.
     if bytes == 0 && !stream.context().has_async_alloc() {
         // SAFETY: null is valid for 0 bytes, and freeing it does nothing.

@@ -69,7 +69,8 @@ impl<T> HostVisible<T> {
     }
 
     fn around(memory: HostMemory, helper: Helper<'_>, len: usize) -> Result<Self> {
-        let (address, context) = (memory.address, helper.stream.context());
+        let address = memory.address;
+        let context = helper.stream.context();
         // SAFETY: the memory holds `len` elements, and the slice is never dropped.
         let mut slice = ManuallyDrop::new(unsafe { helper.adopt::<T>(address, len, memory.allocation.memory) }?);
         // cudarc has this stream wait for the new events, which on the null stream could break a capture.
@@ -123,7 +124,8 @@ impl<T> HostVisible<T> {
     #[track_caller]
     pub(super) fn to_vec(&self) -> Result<Vec<T>> {
         let helper = helper!("to_vec", self.slice.stream())?;
-        let (len, mut data) = (self.slice.len(), Vec::<T>::new());
+        let len = self.slice.len();
+        let mut data = Vec::<T>::new();
         if data.try_reserve_exact(len).is_err() {
             return Err(helper.failed(code::OUT_OF_MEMORY, Some(Request::of::<T>(Memory::Host, len))));
         }
@@ -165,7 +167,8 @@ impl<T> HostVisible<T> {
             unsafe { to.copy_from_nonoverlapping(from, self.slice.len()) };
             return Ok(());
         }
-        let (to, from) = (to.expose_provenance() as u64, from.expose_provenance() as u64);
+        let to = to.expose_provenance() as u64;
+        let from = from.expose_provenance() as u64;
         // SAFETY: the caller's promise, and `at_once` waits for the copy.
         let copy = |stream: Handle| unsafe { memory::copy(direction, to, from, allocation.bytes, stream) };
         at_once(StreamId::of(helper.stream), copy).map_err(|code| helper.failed(code, None))

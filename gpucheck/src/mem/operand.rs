@@ -210,7 +210,8 @@ impl<'a> Operand<'a> {
         destination: &Destination<'_>,
         shown: &Shown<'_>,
     ) -> DriverResult<()> {
-        let (stream, side) = (destination.id, StreamId::of(shown.stream()));
+        let stream = destination.id;
+        let side = StreamId::of(shown.stream());
         let has_joined = stream::is_capturing(side.handle)?;
         if has_joined {
             stream.join(side)?;

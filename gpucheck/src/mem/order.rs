@@ -68,7 +68,8 @@ impl Order {
         [read, write]: [CudaEvent; 2],
         shares_events: bool,
     ) -> Arc<Self> {
-        let (memory, home) = (Arc::new(memory), KeptStream::new(home));
+        let memory = Arc::new(memory);
+        let home = KeptStream::new(home);
         let order = Arc::new(Self { memory, home, read, write, shares_events, state: Mutex::default() });
         if !order.is_empty() {
             lock(&BUFFERS).insert(order.memory.address, order.clone());
@@ -76,7 +77,7 @@ impl Order {
         order
     }
 
-    /// That of the buffer with this address in it.
+    /// The order of the buffer with this address in it.
     pub(super) fn at(address: u64) -> Option<Arc<Self>> {
         let buffers = lock(&BUFFERS);
         let (_, order) = buffers.range(..=address).next_back()?;

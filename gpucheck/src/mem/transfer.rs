@@ -19,7 +19,7 @@ const MOST_BYTES_STAGED: usize = 2 << 20;
 /// A stream that is about to get a copy or a fill.
 pub struct Transfer<'a> {
     destination: Destination<'a>,
-    /// It keeps the waits and questions here from breaking another stream's capture.
+    /// This guard keeps the waits and questions here from breaking another stream's capture.
     _relaxed: ContextGuard,
 }
 
@@ -75,7 +75,9 @@ impl<'a> Transfer<'a> {
         from: &From,
         to: &mut impl DevicePtrMut<T>,
     ) -> Result<(), Code> {
-        let (bytes, shown_to_source, shown_to_target) = (to.num_bytes(), self.shown()?, self.shown()?);
+        let bytes = to.num_bytes();
+        let shown_to_source = self.shown()?;
+        let shown_to_target = self.shown()?;
         let source = match Buffer::if_own::<T, From>(from) {
             Some(own) => own,
             None => {
@@ -106,7 +108,8 @@ impl<'a> Transfer<'a> {
     ///
     /// The stream may write as many bytes at `to`.
     unsafe fn upload_plain<T>(&self, elements: &[T], to: u64) -> DriverResult<()> {
-        let (address, bytes) = (elements.as_ptr().expose_provenance() as u64, size_of_val(elements));
+        let address = elements.as_ptr().expose_provenance() as u64;
+        let bytes = size_of_val(elements);
         // SAFETY: the caller's promise. Each source below is pageable, outlasts its graph, or is waited for.
         let upload = |from: u64| unsafe { self.copy(Direction::HostToDevice, to, from, bytes) };
         if let Some(capture) = self.destination.capture {
@@ -126,7 +129,9 @@ impl<'a> Transfer<'a> {
         from: &impl DevicePtr<T>,
         to: &mut To,
     ) -> Result<(), Code> {
-        let (bytes, shown_to_source, shown_to_target) = (from.num_bytes(), self.shown()?, self.shown()?);
+        let bytes = from.num_bytes();
+        let shown_to_source = self.shown()?;
+        let shown_to_target = self.shown()?;
         let target = match Buffer::if_own::<T, To>(to) {
             Some(own) => own,
             None => {
@@ -164,7 +169,9 @@ impl<'a> Transfer<'a> {
         from: &impl DevicePtr<T>,
         to: &mut impl DevicePtrMut<T>,
     ) -> Result<(), Code> {
-        let (bytes, shown_to_source, shown_to_target) = (from.num_bytes(), self.shown()?, self.shown()?);
+        let bytes = from.num_bytes();
+        let shown_to_source = self.shown()?;
+        let shown_to_target = self.shown()?;
         let from = self.read(from, bytes, &shown_to_source)?;
         let to = self.write(to, bytes, &shown_to_target)?;
         let direction = self.direction_between(&from, &to);
@@ -222,10 +229,12 @@ impl<'a> Transfer<'a> {
     ///
     /// The stream may write `len` elements of the target, and `len` is not 0.
     unsafe fn fill_by_doubling<T: Copy>(&self, target: &Operand<'_>, value: T, len: usize) -> DriverResult<()> {
-        let (start, direction) = (target.buffer.address, self.direction_between(target, target));
+        let start = target.buffer.address;
+        let direction = self.direction_between(target, target);
         // SAFETY: the caller's promise.
         unsafe { self.upload_plain(&[value], start) }?;
-        let (mut filled, bytes) = (size_of::<T>(), len * size_of::<T>());
+        let mut filled = size_of::<T>();
+        let bytes = len * size_of::<T>();
         while filled < bytes {
             let step = filled.min(bytes - filled);
             // SAFETY: both ranges are inside the buffer, and the first ends before the second starts.

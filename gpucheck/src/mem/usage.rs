@@ -30,7 +30,7 @@ pub fn usage(stream: &Arc<CudaStream>) -> Result<Usage> {
 
 /// Fails now, with the out-of-memory report, unless [`Usage::available`] is at least `bytes`.
 ///
-/// It reserves nothing: rounding, fragmentation and other processes can still fail an allocation.
+/// The check reserves nothing: rounding, fragmentation and other processes can still fail an allocation.
 ///
 /// # Errors
 ///

@@ -11,7 +11,7 @@ use crate::track::{self, Call};
 /// What the attribute does with a failure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Action {
-    /// It is none.
+    /// The status is no failure.
     Ignore,
     /// `allow(..)` names it.
     Allow,
@@ -29,7 +29,8 @@ enum Action {
 impl Action {
     /// Where gpucheck takes the failure over from the code, no later check may find it again.
     fn choose(call: &Call, incident: &mut Incident) -> Self {
-        let (site, failure) = (call.site(), &incident.failure);
+        let site = call.site();
+        let failure = &incident.failure;
         let is_noise = || only_clears(site, failure) || is_too_late(site.role(), site.function, failure);
         let action = match incident.result_use(site) {
             ResultUse::Tried => Self::Leave,

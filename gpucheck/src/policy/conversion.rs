@@ -8,7 +8,7 @@ use crate::lock::lock;
 use crate::report::{Error, latest};
 use crate::site::{Callee, Site};
 use crate::status::Failure;
-use std::sync::Mutex;
+use std::sync::{Mutex, Once};
 
 /// These are in no thread-local, since a future may move and the exit hook must find them.
 static WAITING: Mutex<Vec<Waiting>> = Mutex::new(Vec::new());
@@ -44,6 +44,9 @@ impl ConversionGuard {
         if let Some(mut record) = latest::get().filter(|record| record.error.is_same(&error)) {
             record.status = Some((converted.library, converted.code));
             latest::set(record);
+        }
+        if cfg!(panic = "abort") && must_be_reported && !std::thread::panicking() {
+            stop_all_waiting_at_a_panic();
         }
         lock(&WAITING).push(Waiting { error: error.clone(), must_be_reported });
         Self(Some(error))
@@ -102,4 +105,16 @@ pub(super) fn is_restated(site: Site, status: &Failure) -> bool {
 pub(super) fn stop_all_waiting() {
     let all = std::mem::take(&mut *lock(&WAITING));
     all.into_iter().for_each(Waiting::end);
+}
+
+/// A panic that aborts drops no guard, as in `call.w().unwrap()`.
+fn stop_all_waiting_at_a_panic() {
+    static HOOKED: Once = Once::new();
+    HOOKED.call_once(|| {
+        let programs_hook = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            stop_all_waiting();
+            programs_hook(panic);
+        }));
+    });
 }

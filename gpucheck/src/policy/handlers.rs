@@ -30,7 +30,7 @@ thread_local! {
 /// gpucheck::set_reporter(|error| println!("gpu: {error}"));
 /// ```
 ///
-/// It gets the failures that are not returned as an [`Error`]. A site that keeps failing is reported
+/// The reporter gets the failures that are not returned as an [`Error`]. A site that keeps failing is reported
 /// 3 times, then at its 100th failure, its 1,000th, and so on. If the reporter panics, or a checked
 /// call fails inside it, that report goes to stderr.
 pub fn set_reporter(reporter: impl Fn(&Error) + Send + Sync + 'static) {
@@ -48,7 +48,7 @@ pub fn set_reporter(reporter: impl Fn(&Error) + Send + Sync + 'static) {
 /// });
 /// ```
 ///
-/// It runs on the failing thread, before the failure is returned, handled, allowed or reported, and has no
+/// The observer runs on the failing thread, before the failure is returned, handled, allowed or reported, and has no
 /// rate limit. It also hears each [stall](crate::ErrorKind::Stalled). It does not hear `NOT_READY`, an error
 /// that `From` makes, or a failure inside the observer itself. If it panics, the program goes on.
 pub fn set_observer(observer: impl Fn(&Error) + Send + Sync + 'static) {

@@ -11,7 +11,8 @@ use crate::status::{ErrorKind, code};
 use crate::track::{Call, Target, Timing};
 
 pub(super) fn ask(report: &mut Report, call: &Call, incident: &Incident, target: &mut Target) {
-    let (backend, code) = (target.backend(), incident.failure.common_code());
+    let backend = target.backend();
+    let code = incident.failure.common_code();
     if let Timing::During(launch) = &incident.timing {
         report.kernel = launch.kernel.clone();
     } else if report.kind == ErrorKind::Other {

@@ -55,7 +55,8 @@ mod tests {
 
     #[test]
     fn case_spaces_and_order_do_not_matter() {
-        let (watchdog, sync_timeout) = (Some(Duration::from_secs(30)), Some(Duration::from_millis(500)));
+        let watchdog = Some(Duration::from_secs(30));
+        let sync_timeout = Some(Duration::from_millis(500));
         for text in [
             "breadcrumbs,watchdog=30,sync-timeout=0.5",
             " Sync-Timeout = .5 ,, WATCHDOG= 30s,\tBreadcrumbs,\n",

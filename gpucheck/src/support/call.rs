@@ -122,7 +122,8 @@ impl<V, IsStatus> TypedCall<V, IsStatus> {
     /// `stream = ..`. It comes first, so what the call itself shows replaces it.
     #[inline(never)]
     pub fn __stream_option<S: StreamOption + ?Sized>(&mut self, stream: &S) {
-        let (call, target) = (&mut self.call, stream.target());
+        let call = &mut self.call;
+        let target = stream.target();
         let trusted =
             if S::IS_RAW { target.stream().and_then(|handle| call.trusted_stream(handle)) } else { Some(target) };
         if let Some(target) = trusted

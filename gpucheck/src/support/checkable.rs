@@ -224,7 +224,7 @@ impl<Others, T, E: Status> Checkable<Statuses<Others>> for Result<T, E> {
     }
 }
 
-/// It comes from code that has made its own checks, and keeps its first location.
+/// Such a result comes from code that has made its own checks, and keeps its first location.
 macro_rules! checked_results {
     ($($others:ty),*) => {$(
         #[diagnostic::do_not_recommend]

@@ -49,7 +49,7 @@ macro_rules! gpu_try {
 /// # Ok(())
 /// ```
 ///
-/// It takes what [`gpu_try!`] takes.
+/// This macro takes what [`gpu_try!`] takes.
 #[macro_export]
 macro_rules! gpu_check {
     ($($input:tt)*) => { $crate::__private::explicit!($crate, gpu_check, $($input)*) };
@@ -62,7 +62,7 @@ macro_rules! gpu_check {
 /// gpucheck::gpu_expect!(unsafe { cuInit(0) });
 /// ```
 ///
-/// It takes what [`gpu_try!`] takes. While the thread is unwinding, a call whose success value is
+/// This macro takes what [`gpu_try!`] takes. While the thread is unwinding, a call whose success value is
 /// `()` is reported and the program goes on, since a second panic would abort it. The same
 /// holds for a known fault in a release, or in anything that an annotated `Drop` calls.
 #[macro_export]

@@ -14,7 +14,7 @@ use std::ops::Deref;
 
 pub struct AcceptedAsItIs<V, R>(AcceptedAsReport<V, R>);
 pub struct AcceptedAsReport<V, R>(PhantomData<fn() -> (V, R)>);
-/// It is no `Result`, or the `?` that follows will reject it in rustc's own words.
+/// The value is no `Result`, or the `?` that follows will reject it in rustc's own words.
 pub struct Unchanged;
 
 impl<R, C> ReturnPath<R, C> {

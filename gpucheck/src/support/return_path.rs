@@ -105,7 +105,7 @@ pub struct Unconvertible;
 /// The function's error takes the whole report.
 pub struct FromGpucheck;
 
-/// It takes cudarc's error `E`, and perhaps those of the `Next` conversion.
+/// A conversion that takes cudarc's error `E`, and perhaps those of the `Next` conversion.
 pub struct FromCudarc<E, Next>(PhantomData<(E, Next)>);
 
 impl<R> Conversion<R> for Unconvertible {

@@ -41,7 +41,7 @@ pub(crate) enum Verdict {
     /// Nothing is known beyond the unfinished launches.
     OnlyNoticed,
     ThisLaunch(Suspect),
-    /// It came from work that `sync-check` did not wait for.
+    /// The fault came from work that `sync-check` did not wait for.
     EarlierWork {
         last_verified: Option<Origin>,
     },
@@ -64,7 +64,7 @@ impl Blame {
         Self { mode, verdict, unfinished, suspects }
     }
 
-    /// It calls nothing in the driver.
+    /// The search calls nothing in the driver.
     pub(crate) fn find(fault: Option<i32>, timing: Timing, place: FaultPlace) -> Self {
         let mode = place.platform.backend().blame_mode();
         let could_be = |launch: &Suspect| !(launch.runs_no_kernel && fault == Some(code::ASSERT));

@@ -137,8 +137,8 @@ impl KnownKernel {
             && KernelHandle::Function(function).has_name(&self.name)
     }
 
-    /// Those that the kernel had when it was first asked. An unloaded kernel's handle and name may both come back, so
-    /// the driver must be asked again before any alarm.
+    /// The parameters that the kernel had when it was first asked. An unloaded kernel's handle and name may both
+    /// come back, so the driver must be asked again before any alarm.
     #[inline]
     pub(super) fn parameters(&self, kernel: Kernel, context: Option<Handle>) -> Option<&Parameters> {
         if self.parameters.get().is_none() {

@@ -9,7 +9,7 @@ use super::queue::QueueId;
 use super::slots::{self, Slot};
 use super::sync_check::Waited;
 use super::target::Target;
-use super::{breadcrumbs, captures, holds, waits, watchdog};
+use super::{blockers, breadcrumbs, captures, waits, watchdog};
 use crate::backend::{Cuda, Handle, log, stream};
 use crate::settings::{BlameMode, SETTINGS};
 use crate::site::{Callee, Origin, Role, Site};
@@ -38,7 +38,7 @@ enum Watch {
     Mark(Option<u64>),
     Wait(Waited),
     /// The launch may block its stream, which must then get no wait and no mark.
-    Hold,
+    Blocker,
 }
 
 impl Launch {
@@ -209,9 +209,9 @@ impl Launch {
                     stream_id.is_some_and(|id| breadcrumbs::try_mark(&self.slot.key, target, id, self.began));
                 self.slot.end_call(!is_marked || SETTINGS.blame_mode == BlameMode::SyncCheck);
             }
-            Watch::Nothing | Watch::Blocking | Watch::Hold => {
+            Watch::Nothing | Watch::Blocking | Watch::Blocker => {
                 self.slot.end_call(true);
-                holds::add(self.slot.queue.id, target);
+                blockers::add(self.slot.queue.id, target);
             }
         }
         None
@@ -249,7 +249,7 @@ impl Watch {
     fn choose(role: Role, no_sync: bool, target: &Target) -> Self {
         let backend = target.backend();
         match (backend.blame_mode(), role) {
-            (BlameMode::SyncCheck | BlameMode::Breadcrumbs, Role::BlockStream) => Self::Hold,
+            (BlameMode::SyncCheck | BlameMode::Breadcrumbs, Role::BlockStream) => Self::Blocker,
             (BlameMode::SyncCheck, _) if !no_sync => Self::Wait(Waited::Skipped),
             (_, Role::Launch) if backend.launches_block() && backend.listen() && !log::has_heard_fault() => {
                 Self::Blocking
@@ -289,7 +289,7 @@ fn is_lost(target: Target) -> bool {
 /// Whether a call that failed may have enqueued work all the same.
 fn may_have_run(site: Site, is_fault: bool, log_position: log::Position) -> bool {
     match site.callee() {
-        // It may have made several launches, of which only the last was refused.
+        // Such a function may have made several launches, of which only the last was refused.
         Callee::Launcher | Callee::Unlisted | Callee::CName => true,
         _ if !is_fault => false,
         _ if SETTINGS.launches_block || !site.library().is_driver_or_runtime() => true,

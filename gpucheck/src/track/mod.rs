@@ -6,11 +6,11 @@
 pub(crate) mod allocations;
 pub(crate) mod arguments;
 mod blame;
+mod blockers;
 mod breadcrumbs;
 mod call;
 pub(crate) mod captures;
 pub(crate) mod events;
-mod holds;
 mod journal;
 mod kernel;
 mod launch;

@@ -74,7 +74,7 @@ impl Shape {
 pub struct Matrices {
     pub(crate) m_n_k: [i32; 3],
     pub(crate) are_transposed: [bool; 2],
-    /// Those of A, B and C.
+    /// The leading dimensions of A, B and C.
     pub(crate) leading: [i32; 3],
 }
 

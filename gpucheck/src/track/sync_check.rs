@@ -1,9 +1,9 @@
 //! Waits for a stream without breaking a capture and without deadlock.
 //!
-//! It polls where a program would block. A stream may be waiting for the very thread that waits for
+//! The wait polls where a program would block. A stream may be waiting for the very thread that waits for
 //! it, through work that gpucheck never saw, and only a wait that can give up is safe against that.
 
-use super::holds::{self, Held};
+use super::blockers::{self, Blocked};
 use super::queue::QueueId;
 use super::target::Target;
 use crate::backend::{DriverResult, Handle, stream};
@@ -14,7 +14,7 @@ use crate::status::code;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-const PATIENCE_NEAR_A_HOLD: Duration = Duration::from_millis(200);
+const PATIENCE_NEAR_A_BLOCKER: Duration = Duration::from_millis(200);
 const SPIN: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy)]
@@ -55,25 +55,26 @@ fn poll(
     target: &Target,
     on_stall: impl FnOnce(Duration, bool),
 ) -> DriverResult<Waited> {
-    let (mut began, mut on_stall) = (None, Some(on_stall));
+    let mut began = None;
+    let mut on_stall = Some(on_stall);
     loop {
         match target.backend().query(stream) {
             Err(code::NOT_READY) => {}
-            outcome => return outcome.inspect(|()| holds::remove(queue, target)).map(|()| Waited::Idle),
+            outcome => return outcome.inspect(|()| blockers::remove(queue, target)).map(|()| Waited::Idle),
         }
         let waited = began.get_or_insert_with(Instant::now).elapsed();
-        // Asked anew each time, since a hold may end meanwhile.
-        let (patience, is_unexpected) = match holds::state_of(queue, target) {
-            Held::Itself => return Ok(Waited::Skipped),
-            Held::Nearby { is_recent: true } => (PATIENCE_NEAR_A_HOLD.min(SETTINGS.sync_timeout), false),
-            Held::Nearby { is_recent: false } | Held::No => (SETTINGS.sync_timeout, true),
+        // Asked anew each time, since a blocker may end meanwhile.
+        let (patience, is_unexpected) = match blockers::state_of(queue, target) {
+            Blocked::Itself => return Ok(Waited::Skipped),
+            Blocked::Nearby { is_recent: true } => (PATIENCE_NEAR_A_BLOCKER.min(SETTINGS.sync_timeout), false),
+            Blocked::Nearby { is_recent: false } | Blocked::No => (SETTINGS.sync_timeout, true),
         };
         let is_stalled = waited >= SETTINGS.sync_timeout || SETTINGS.watchdog.is_some_and(|limit| waited >= limit);
         if let Some(on_stall) = on_stall.take_if(|_| is_stalled && is_unexpected) {
             on_stall(waited, waited >= patience);
         }
         if waited >= patience {
-            holds::add(queue, target);
+            blockers::add(queue, target);
             return Ok(Waited::Skipped);
         }
         if waited > SPIN {

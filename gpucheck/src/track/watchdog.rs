@@ -1,6 +1,6 @@
 //! A thread that watches the marks, and tells of a launch that stays unfinished.
 //!
-//! It calls nothing in the driver, and takes no lock that is held across such a call. So it works while
+//! The watchdog calls nothing in the driver, and takes no lock that is held across such a call. So it works while
 //! every other thread is blocked.
 
 use super::blame::Verdict;
@@ -71,7 +71,8 @@ fn watch(limit: Duration) -> ! {
 /// A launch may wait for another stream, but only for what was launched before it. So its time starts
 /// again whenever such an earlier launch ends, and later ones on busy streams do not hide it.
 fn look_again(mut before: BTreeMap<Tick, Head>) -> BTreeMap<Tick, Head> {
-    let (now, mut heads) = (Instant::now(), BTreeMap::new());
+    let now = Instant::now();
+    let mut heads = BTreeMap::new();
     for stream in breadcrumbs::marked_streams() {
         if let Some(began) = stream.start_of_first_unfinished() {
             heads.insert(began, before.remove(&began).unwrap_or(Head { stream, since: now, is_reported: false }));
@@ -87,13 +88,15 @@ fn look_again(mut before: BTreeMap<Tick, Head>) -> BTreeMap<Tick, Head> {
 fn report_oldest(heads: &mut BTreeMap<Tick, Head>, limit: Duration) {
     let has_stood = |head: &Head, time: Duration| !head.is_reported && head.since.elapsed() >= time;
     let Some((&began, oldest)) = heads.iter().find(|(_, head)| has_stood(head, limit)) else { return };
-    let (duration, place, mut candidates) = (oldest.since.elapsed(), oldest.stream.place, oldest.stream.candidates());
-    // It has ended just now.
+    let duration = oldest.since.elapsed();
+    let place = oldest.stream.place;
+    let mut candidates = oldest.stream.candidates();
+    // The launch has ended just now.
     if oldest.stream.start_of_first_unfinished() != Some(began) {
         return;
     }
     for (&other_began, head) in heads.iter_mut() {
-        // It may itself be waiting for an earlier stall.
+        // The other launch may itself be waiting for an earlier stall.
         if other_began < began || (other_began > began && has_stood(head, limit / 2)) {
             candidates.extend(head.stream.candidates());
         }

@@ -175,8 +175,8 @@ fn ten_thousand_captures_leave_memory_flat() {
                 host >> 10,
                 card >> 10
             );
-            // A leak would be 625 MiB.
-            assert!(host.max(card) < 32 << 20);
+            // A leak would be 625 MiB. The driver keeps up to 126 MiB of the card for managed memory that is free.
+            assert!(host < 32 << 20 && card < if way == "managed" { 160 << 20 } else { 32 << 20 });
             assert!(holds_no_more_than(objects));
         }
     });

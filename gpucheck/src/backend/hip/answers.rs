@@ -241,7 +241,7 @@ pub(crate) fn memory_figures(device: usize) -> DriverResult<(usize, usize, usize
     })
 }
 
-/// It fails with `INVALID_VALUE` for memory that HIP does not know.
+/// The question fails with `INVALID_VALUE` for memory that HIP does not know.
 fn pointer_attribute(pointer: u64, attribute: u32) -> DriverResult<u64> {
     // SAFETY: `output` gives a valid place, and neither attribute is wider. Any address may be asked about.
     output(|out| unsafe { ffi::hipPointerGetAttribute(out, attribute, pointer) })

@@ -25,7 +25,7 @@ impl Drop for Cleanup {
 }
 
 thread_local! {
-    /// It has no destructor of its own, so that it still works inside those of other thread-locals.
+    /// The history has no destructor of its own, so that it still works inside those of other thread-locals.
     static LOG: ManuallyDrop<RefCell<History>> =
         const { ManuallyDrop::new(RefCell::new(History::starting_at(Position::START))) };
     /// A copy of the history's own, which every tracked call reads.

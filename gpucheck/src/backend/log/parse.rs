@@ -59,7 +59,8 @@ pub(super) fn ending(line: &str) -> Option<LoggedFailure> {
 }
 
 pub(super) fn failures(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<LoggedFailure> {
-    let (mut failures, mut reasons) = (Vec::new(), Vec::new());
+    let mut failures = Vec::new();
+    let mut reasons = Vec::new();
     let alone = |reason: String| LoggedFailure { reasons: vec![reason], ..LoggedFailure::default() };
     for line in lines {
         match ending(line.as_ref()) {
@@ -67,7 +68,7 @@ pub(super) fn failures(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<
                 failures.extend(reasons.drain(..).map(alone).chain([failure]))
             }
             Some(failure) => failures.push(LoggedFailure { reasons: std::mem::take(&mut reasons), ..failure }),
-            // It only repeats the code.
+            // This line only repeats the code.
             None if line.as_ref() == "Sticky error detected" => {}
             None => reasons.push(line.as_ref().to_owned()),
         }

@@ -39,7 +39,7 @@ pub(crate) enum Cause {
 #[derive(Clone)]
 pub(crate) struct Kernels {
     pub count: usize,
-    /// Those whose C++ name is the one asked for.
+    /// The kernels whose C++ name is the one asked for.
     pub mangled: Vec<String>,
     pub nearest: Vec<String>,
 }

@@ -40,7 +40,7 @@ pub(crate) enum Operand {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Problem {
-    /// That many bytes go past the buffer's end.
+    /// The number counts the bytes that go past the buffer's end.
     Overrun(Buffer, usize),
     Freed(Freed),
     Null,

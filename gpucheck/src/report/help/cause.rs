@@ -58,7 +58,9 @@ pub(in crate::report) fn for_matrices(report: &Report) -> Option<String> {
     let Some(Cause::Matrices(Matrices { m_n_k: [m, n, k], are_transposed: [a, b], leading })) = report.cause else {
         return None;
     };
-    let (m, n, k) = (("m", m), ("n", n), ("k", k));
+    let m = ("m", m);
+    let n = ("n", n);
+    let k = ("k", k);
     let negative =
         [m, n, k].into_iter().filter(|&(_, size)| size < 0).map(|(name, _)| format!("{name} must not be negative"));
     let rows = [("lda", if a { k } else { m }), ("ldb", if b { n } else { k }), ("ldc", m)];

@@ -16,7 +16,7 @@ pub(super) fn advise(report: &Report) -> Option<String> {
     }
 }
 
-/// Those that the shape is known to be beyond.
+/// The limits that the shape is known to be beyond.
 pub(in crate::report) fn exceeded_limits(report: &Report) -> Vec<String> {
     let (Some(shape), Some(card)) = (&report.shape, &report.environment.launch_limits) else { return Vec::new() };
     let kernel = report.kernel_limits.as_ref();
@@ -34,7 +34,8 @@ fn axis(what: &str, given: [u32; 3], most: [u32; 3]) -> Option<String> {
 }
 
 fn threads(shape: &Shape, card: &LaunchLimits, kernel: Option<&KernelLimits>) -> Option<String> {
-    let (given, most) = (shape.threads(), kernel.map_or(card.threads, |kernel| kernel.threads));
+    let given = shape.threads();
+    let most = kernel.map_or(card.threads, |kernel| kernel.threads);
     (given > most.into()).then(|| format!("{}, and not {given}{}", at_most(most), why_so_few(card, kernel)))
 }
 
@@ -46,7 +47,8 @@ fn why_so_few(card: &LaunchLimits, kernel: Option<&KernelLimits>) -> String {
     /// Registers are handed out to 4 warps at a time, and to each thread in eights.
     const THREADS_AT_A_TIME: u32 = 128;
     let Some(kernel) = kernel.filter(|kernel| kernel.threads < card.threads) else { return String::new() };
-    let (each, all) = (kernel.registers_per_thread, card.registers);
+    let each = kernel.registers_per_thread;
+    let all = card.registers;
     if kernel.threads < all / each.max(1).next_multiple_of(8) / THREADS_AT_A_TIME * THREADS_AT_A_TIME {
         ": the kernel's `__launch_bounds__` says so".into()
     } else {
@@ -57,8 +59,10 @@ fn why_so_few(card: &LaunchLimits, kernel: Option<&KernelLimits>) -> String {
 }
 
 fn shared_memory(shape: &Shape, card: &LaunchLimits, kernel: Option<&KernelLimits>) -> Option<String> {
-    let (given, kernel) = (shape.shared_bytes, kernel?);
-    let (allowed, fixed) = (kernel.dynamic_shared_bytes, kernel.static_shared_bytes);
+    let given = shape.shared_bytes;
+    let kernel = kernel?;
+    let allowed = kernel.dynamic_shared_bytes;
+    let fixed = kernel.static_shared_bytes;
     let on_request = card.shared_bytes_on_request.saturating_sub(fixed);
     let beside = if fixed == 0 { String::new() } else { format!(" beside its {fixed} bytes of static") };
     let cure = match given <= on_request as usize {
@@ -74,8 +78,11 @@ fn shared_memory(shape: &Shape, card: &LaunchLimits, kernel: Option<&KernelLimit
 fn from_the_drivers_words(report: &Report, card: &LaunchLimits) -> Option<String> {
     let mentions =
         |words: &[&str]| report.reason.iter().any(|line| words.iter().any(|word| line.to_lowercase().contains(word)));
-    let (code, site, kernel) = (report.cuda_code()?, report.origin.site, report.kernel_limits.as_ref());
-    let (shared, registers) = (card.shared_bytes, card.registers);
+    let code = report.cuda_code()?;
+    let site = report.origin.site;
+    let kernel = report.kernel_limits.as_ref();
+    let shared = card.shared_bytes;
+    let registers = card.registers;
     let threads = match kernel {
         Some(limits) => at_most(limits.threads) + &why_so_few(card, kernel),
         None => at_most(card.threads) + ", and fewer for a kernel with `__launch_bounds__` or many registers",

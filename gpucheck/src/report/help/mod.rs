@@ -80,7 +80,10 @@ fn devices(report: &Report) -> Option<String> {
 }
 
 pub(super) fn fork(report: &Report) -> Option<String> {
-    let parent = report.environment.forked_from.filter(|_| report.cuda_code() == Some(code::NOT_INITIALIZED))?;
+    if report.cuda_code() != Some(code::NOT_INITIALIZED) {
+        return None;
+    }
+    let parent = report.environment.forked_from?;
     Some(format!(
         "this process is a fork of process {parent}, and cannot use CUDA if that one had started it, if only to count devices: fork before the first CUDA call, or start the worker with exec. If it had not, call `CudaContext::new` or `cuInit` here"
     ))
@@ -177,7 +180,8 @@ fn out_of_memory(report: &Report) -> Option<String> {
             "pinned memory is the host's RAM and cannot be swapped: pin less, or stage the copy in pieces".into(),
         );
     }
-    let (bytes, usage) = (request.bytes?, report.usage.as_ref()?);
+    let bytes = request.bytes?;
+    let usage = report.usage.as_ref()?;
     Some(if bytes > usage.total() as u128 {
         format!(
             "the whole card has {}: check the size, which may have been multiplied twice or gone negative",
@@ -191,7 +195,7 @@ fn out_of_memory(report: &Report) -> Option<String> {
 }
 
 fn fault_code(report: &Report) -> Option<i32> {
-    report.underlying_fault.or(report.common_code()).filter(|_| report.kind == ErrorKind::Fault)
+    if report.kind == ErrorKind::Fault { report.underlying_fault.or(report.common_code()) } else { None }
 }
 
 fn fault(report: &Report) -> Option<String> {

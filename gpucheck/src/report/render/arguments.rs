@@ -5,7 +5,8 @@ use crate::track::arguments::{Misfit, Mismatch, Value};
 
 pub(super) fn lines(mismatch: &Mismatch, was_launched: bool) -> Vec<String> {
     const MOST_SIZES: usize = 32;
-    let (sizes, given) = (&mismatch.parameters.sizes, mismatch.given);
+    let sizes = &mismatch.parameters.sizes;
+    let given = mismatch.given;
     let mut lines = Vec::new();
     if given != sizes.len() {
         let missing =

@@ -54,7 +54,8 @@ fn verdict(blame: &Blame, kernel: Option<&str>) -> String {
 }
 
 pub(super) fn summary(blame: &Blame, kernel: Option<&str>, platform: Platform) -> String {
-    let (mut summary, mut is_whole) = (verdict(blame, kernel), blame.unfinished.len() <= BRIEF);
+    let mut summary = verdict(blame, kernel);
+    let mut is_whole = blame.unfinished.len() <= BRIEF;
     if let Verdict::Marked(candidates) = &blame.verdict
         && candidates.len() > 1
     {

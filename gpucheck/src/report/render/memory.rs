@@ -38,7 +38,9 @@ fn called_from(holder: &Holder, separator: &str) -> String {
 pub(super) fn holder_rows(holders: &[Holder]) -> Vec<String> {
     let (shown, rest) = holders.split_at(holders.len().min(HOLDERS_SHOWN));
     let row = |holder: &Holder| {
-        let (size, place, count) = (Size::of(holder.bytes()), holder.location(), holder.count());
+        let size = Size::of(holder.bytes());
+        let place = holder.location();
+        let count = holder.count();
         format!("{size:>11}  {} ({}{})", line(place), counted(count, "buffer"), called_from(holder, ", "))
     };
     let others = (!rest.is_empty())

@@ -35,10 +35,12 @@ pub(super) fn line(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     if let Some(rank) = report.process.as_ref().and_then(|process| process.rank) {
         write!(f, ", rank {rank}")?;
     }
-    if let Some(first) = report.passed_on_from.filter(|_| report.follows.is_none()) {
+    if let Some(first) = report.passed_on_from
+        && report.follows.is_none()
+    {
         write!(f, ", passed on from {}", launch::call_and_place(first))?;
     }
-    let kernel = report.kernel.iter().filter(|_| report.blame.is_none()).map(|kernel| launch::kernel(kernel));
+    let kernel = if report.blame.is_none() { report.kernel.as_deref().map(launch::kernel) } else { None };
     let parts = report.messages.iter().rev().cloned().chain(kernel).chain(key_fact(report));
     parts.into_iter().try_for_each(|part| write!(f, ": {}", part.replace(['\n', '\r'], " ")))?;
     match (report.times, &report.follows) {

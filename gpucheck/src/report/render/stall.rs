@@ -34,7 +34,8 @@ pub(super) fn summary(stall: &Stall, blame: &Blame, kernel: Option<&str>) -> Str
 }
 
 pub(super) fn details(stall: &Stall, blame: &Blame) -> Vec<String> {
-    let (mut lines, others) = (vec![verdict(stall, blame, None)], others(blame));
+    let mut lines = vec![verdict(stall, blame, None)];
+    let others = others(blame);
     let last_finished = match &blame.verdict {
         Verdict::Marked(candidates) => candidates.first().and_then(|first| first.last_finished),
         Verdict::EarlierWork { last_verified } => *last_verified,

@@ -70,7 +70,8 @@ pub(crate) fn holders(platform: Platform, is_wanted: impl Fn(&Allocation) -> boo
     });
     let mut by_line = BTreeMap::new();
     for (origin, (bytes, count)) in by_origin {
-        let (location, caller) = (origin.location(), origin.caller());
+        let location = origin.location();
+        let caller = origin.caller();
         let lines = (location.file, location.line, caller.map(|caller| (caller.file, caller.line)));
         let holder = by_line.entry(lines).or_insert(Holder { location, caller, bytes: 0, count: 0 });
         holder.bytes += bytes;

@@ -16,7 +16,7 @@ pub struct Argument {
     kind: Kind,
 }
 
-/// It fills a word with the reach and the size, so that one store sets all three.
+/// The kind fills a word with the reach and the size, so that one store sets all three.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u16)]
 enum Kind {

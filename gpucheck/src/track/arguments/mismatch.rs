@@ -24,7 +24,7 @@ impl Mismatch {
 pub(crate) struct GivenArguments<'a> {
     /// The list that the driver gets.
     places: &'a [usize],
-    /// Those that the source shows, in the order in which they were pushed.
+    /// The arguments that the source shows, in the order in which they were pushed.
     in_sight: &'a [Argument],
 }
 

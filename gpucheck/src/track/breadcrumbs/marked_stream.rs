@@ -5,7 +5,7 @@ use crate::backend::{DriverResult, Handle};
 use crate::lock::lock;
 use crate::site::Origin;
 use crate::status::code;
-use crate::track::holds::Held;
+use crate::track::blockers::Blocked;
 use crate::track::place::FaultPlace;
 use crate::track::progress::Tick;
 use crate::track::queue::QueueId;
@@ -16,8 +16,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 /// Reading a mark that the GPU has just written misses the cache, so it is done only this often.
 const PRUNE_EVERY: u32 = 64;
-/// How many unfinished marks a stream may have while another is held. Its queue has about 1,000 places.
-const MOST_MARKS_NEAR_A_HOLD: usize = 16;
+/// How many unfinished marks a stream may have while another is blocked. Its queue has about 1,000 places.
+const MOST_MARKS_NEAR_A_BLOCKER: usize = 16;
 
 pub(in crate::track) struct MarkedStream {
     pub queue: QueueId,
@@ -63,14 +63,14 @@ impl MarkedStream {
         Self { queue, place, stream, page, slot, sequence: Mutex::new(0), marks: Mutex::default() }
     }
 
-    pub(super) fn enqueue_mark(&self, key: LaunchKey, began: Tick, held: Held) -> DriverResult<()> {
+    pub(super) fn enqueue_mark(&self, key: LaunchKey, began: Tick, blocked: Blocked) -> DriverResult<()> {
         let mut next = lock(&self.sequence);
         *next = next.wrapping_add(1);
         let sequence = *next;
-        if held != Held::No {
+        if blocked != Blocked::No {
             let mut marks = self.pruned();
             marks.latest_sequence = sequence;
-            if held == Held::Itself || marks.unfinished.len() >= MOST_MARKS_NEAR_A_HOLD {
+            if blocked == Blocked::Itself || marks.unfinished.len() >= MOST_MARKS_NEAR_A_BLOCKER {
                 return Err(code::NOT_READY);
             }
         }

@@ -4,7 +4,7 @@
 mod marked_stream;
 mod registry;
 
-use super::holds;
+use super::blockers;
 use super::progress::{self, Tick};
 use super::queue::QueueId;
 use super::suspect::LaunchKey;
@@ -41,7 +41,7 @@ pub(super) fn try_mark(key: &LaunchKey, target: &Target, stream_id: u64, began: 
         return false;
     }
     registry::get(stream_id)
-        .is_some_and(|marked| marked.enqueue_mark(key.clone(), began, holds::state_of(marked.queue, target)).is_ok())
+        .is_some_and(|marked| marked.enqueue_mark(key.clone(), began, blockers::state_of(marked.queue, target)).is_ok())
 }
 
 /// A mark that has arrived also clears the unmarked launches ahead of it.

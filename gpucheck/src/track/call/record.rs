@@ -67,12 +67,12 @@ pub struct Call {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stage {
     NotBegun,
-    /// It is an allocation of the safe layer's, or a repeat of a launch that nothing watches.
+    /// The call is an allocation of the safe layer's, or a repeat of a launch that nothing watches.
     PreparedPlainly,
     Begun,
     /// Should it succeed, it only has to count its launch, if it has one.
     BegunPlainly,
-    /// It has succeeded plainly, and keeps nothing.
+    /// The call has succeeded plainly, and keeps nothing.
     Ended,
 }
 

@@ -22,7 +22,7 @@ pub(in crate::track) struct Slot {
     /// The lower bits count the calls that have not returned, which no wait can clear. The upper bits count launches
     /// that have returned at the tick `latest`, and that `returned` lacks so far. So a repeat takes no lock.
     calls_and_repeats: AtomicU64,
-    /// That of the latest launch in `returned`. It changes only under that lock.
+    /// The tick of the latest launch in `returned`. It changes only under that lock.
     latest: AtomicTick,
     returned: Mutex<Counts>,
 }

@@ -15,11 +15,11 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-/// For how long a hold counts as recent.
+/// For how long a blocker counts as recent.
 const RECENT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Held {
+pub(super) enum Blocked {
     No,
     Itself,
     /// Another stream of its context is, and events may tie this one to it.
@@ -28,7 +28,7 @@ pub(super) enum Held {
     },
 }
 
-enum Hold {
+enum Blocker {
     /// The event is behind the queue's launches from before the tick.
     UntilEvent(Handle, Tick),
     /// The stream is unknown or HIP's, or the driver too old. It lasts until the context's next sync, and no
@@ -36,18 +36,18 @@ enum Hold {
     Assumed(Tick, Instant),
 }
 
-struct ContextHolds {
-    by_queue: BTreeMap<QueueId, Hold>,
+struct ContextBlockers {
+    by_queue: BTreeMap<QueueId, Blocker>,
     last_seen: Instant,
 }
 
 /// By a context's handle and id. Events end with their context, and its handle may come back.
-static HOLDS: Mutex<BTreeMap<ContextKey, ContextHolds>> = Mutex::new(BTreeMap::new());
+static BLOCKERS: Mutex<BTreeMap<ContextKey, ContextBlockers>> = Mutex::new(BTreeMap::new());
 static HAS_ANY: AtomicBool = AtomicBool::new(false);
 
 type ContextKey = (Handle, Option<u64>);
 
-impl Hold {
+impl Blocker {
     fn is_over(&self, queue: QueueId, context: Handle) -> bool {
         match *self {
             Self::UntilEvent(event, tick) => {
@@ -64,7 +64,7 @@ impl Hold {
     }
 }
 
-/// A context of HIP's has no id, so its holds are all assumed.
+/// A context of HIP's has no id, so its blockers are all assumed.
 fn enter_context(target: &Target) -> Option<(Option<ContextGuard>, ContextKey)> {
     let context = Some(target.context_or_current()).filter(|&context| context != 0)?;
     let guard = target.backend().enter(Some(context)).ok()?;
@@ -77,50 +77,57 @@ pub(super) fn add(queue: QueueId, target: &Target) {
     let Some((_guard, key @ (_, context_id))) = enter_context(target) else { return };
     let is_running = context_id.is_some() && queue::is_capturing(target.backend(), target) == Ok(false);
     let stream = if is_running { target.stream() } else { None };
-    let (tick, now) = (Tick::next(), Instant::now());
+    let tick = Tick::next();
+    let now = Instant::now();
     let event = stream.and_then(|stream| event::behind(stream).ok());
-    let hold = event.map_or(Hold::Assumed(tick, now), |event| Hold::UntilEvent(event, tick));
-    let mut all = lock(&HOLDS);
-    let holds = all.entry(key).or_insert(ContextHolds { by_queue: BTreeMap::new(), last_seen: now });
-    holds.last_seen = now;
-    holds.by_queue.insert(queue, hold).into_iter().for_each(Hold::discard);
+    let blocker = event.map_or(Blocker::Assumed(tick, now), |event| Blocker::UntilEvent(event, tick));
+    let mut all = lock(&BLOCKERS);
+    let blockers = all.entry(key).or_insert(ContextBlockers { by_queue: BTreeMap::new(), last_seen: now });
+    blockers.last_seen = now;
+    blockers.by_queue.insert(queue, blocker).into_iter().for_each(Blocker::discard);
     HAS_ANY.store(true, Relaxed);
 }
 
-pub(super) fn state_of(queue: QueueId, target: &Target) -> Held {
-    let Some((_guard, key)) = HAS_ANY.load(Relaxed).then(|| enter_context(target)).flatten() else { return Held::No };
-    let mut all = lock(&HOLDS);
-    let state = all.get_mut(&key).map_or(Held::No, |holds| holds.state_of(queue, key.0));
-    if state == Held::No {
+pub(super) fn state_of(queue: QueueId, target: &Target) -> Blocked {
+    let Some((_guard, key)) = HAS_ANY.load(Relaxed).then(|| enter_context(target)).flatten() else {
+        return Blocked::No;
+    };
+    let mut all = lock(&BLOCKERS);
+    let state = all.get_mut(&key).map_or(Blocked::No, |blockers| blockers.state_of(queue, key.0));
+    if state == Blocked::No {
         all.remove(&key);
         HAS_ANY.store(!all.is_empty(), Relaxed);
     }
     state
 }
 
-impl ContextHolds {
-    /// It stops at the first hold that lasts, so each of the others is asked about only once.
-    fn state_of(&mut self, queue: QueueId, context: Handle) -> Held {
+impl ContextBlockers {
+    /// The search stops at the first blocker that lasts, so each of the others is asked about only once.
+    fn state_of(&mut self, queue: QueueId, context: Handle) -> Blocked {
         if let Some(own) = self.by_queue.get_mut(&queue).filter(|own| !own.is_over(queue, context)) {
             self.last_seen = Instant::now();
-            if let Hold::Assumed(_, since) = own {
+            if let Blocker::Assumed(_, since) = own {
                 *since = self.last_seen;
             }
-            return Held::Itself;
+            return Blocked::Itself;
         }
         while let Some(other) = self.by_queue.first_entry() {
             if !other.get().is_over(*other.key(), context) {
-                return Held::Nearby { is_recent: self.last_seen.elapsed() < RECENT };
+                return Blocked::Nearby { is_recent: self.last_seen.elapsed() < RECENT };
             }
             other.remove().discard();
         }
-        Held::No
+        Blocked::No
     }
 }
 
 /// The queue was found idle.
 pub(super) fn remove(queue: QueueId, target: &Target) {
     if let Some((_guard, key)) = HAS_ANY.load(Relaxed).then(|| enter_context(target)).flatten() {
-        lock(&HOLDS).get_mut(&key).and_then(|holds| holds.by_queue.remove(&queue)).into_iter().for_each(Hold::discard);
+        lock(&BLOCKERS)
+            .get_mut(&key)
+            .and_then(|blockers| blockers.by_queue.remove(&queue))
+            .into_iter()
+            .for_each(Blocker::discard);
     }
 }
