@@ -2,7 +2,7 @@ use crate::framework;
 use crate::timing::{Way, compare};
 use anyhow::Context;
 use gpucheck::cudarc::driver::sys::{self, CUfunction, CUstream};
-use gpucheck::cudarc::driver::{CudaFunction, CudaStream, DriverError, PushKernelArg};
+use gpucheck::cudarc::driver::{CudaFunction, CudaStream, DevicePtr, DriverError, PushKernelArg};
 use gpucheck::{Result, gpu_checked, gpu_kernel, mem};
 use std::ptr::null_mut;
 use std::sync::Arc;
@@ -69,6 +69,20 @@ twins!(bare_pool, checked_pool(stream: CUstream) {
     unsafe { sys::cuMemAllocAsync(&mut pointer, 1 << 20, stream) };
     unsafe { sys::cuMemFreeAsync(pointer, stream) };
 });
+
+/// The one question that gpucheck has for the driver about a buffer.
+fn ask_for_id(pointer: u64) {
+    let mut attribute = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_BUFFER_ID;
+    let mut id = 0u64;
+    unsafe { sys::cuPointerGetAttributes(1, &mut attribute, &mut (&raw mut id).cast(), pointer) };
+}
+
+fn bare_pool_with_id(stream: CUstream) {
+    let mut pointer = 0;
+    unsafe { sys::cuMemAllocAsync(&mut pointer, 1 << 20, stream) };
+    ask_for_id(pointer);
+    unsafe { sys::cuMemFreeAsync(pointer, stream) };
+}
 
 twins!(bare_slice, checked_slice(stream: &Arc<CudaStream>) {
     unsafe { stream.alloc::<f32>(1 << 18) }.unwrap();
@@ -152,8 +166,11 @@ pub fn others(gpu: &Gpu) {
     compare("cuCtxGetDevice", gpu, 200_000, 1, &ways);
 
     let stream = &gpu.stream;
-    let raw: [Way<'_>; 2] =
-        [("unchecked", &|| bare_pool(stream.cu_stream())), ("gpucheck", &|| checked_pool(stream.cu_stream()))];
+    let raw: [Way<'_>; 3] = [
+        ("unchecked", &|| bare_pool(stream.cu_stream())),
+        ("with the id asked for by hand", &|| bare_pool_with_id(stream.cu_stream())),
+        ("gpucheck", &|| checked_pool(stream.cu_stream())),
+    ];
     compare("cuMemAllocAsync and cuMemFreeAsync of 1 MiB", gpu, 1000, 1, &raw);
     let unset: [Way<'_>; 3] = [
         ("stream.alloc", &|| bare_slice(stream)),
@@ -201,14 +218,20 @@ pub fn retries(gpu: &Gpu, live: usize) {
 
 /// The first failure lists the holders, and so asks the driver about every buffer.
 pub fn first_failure(gpu: &Gpu, live: usize) {
-    let _live: Vec<_> = (0..live).map(|_| unsafe { mem::alloc::<u8>(&gpu.stream, 256) }.unwrap()).collect();
+    let buffers: Vec<_> = (0..live).map(|_| unsafe { mem::alloc::<u8>(&gpu.stream, 256) }.unwrap()).collect();
+    let mut addresses: Vec<_> = buffers.iter().map(|buffer| buffer.device_ptr(&gpu.stream).0).collect();
+    addresses.sort_unstable();
     gpu.context.synchronize().unwrap();
     println!("the first time that memory runs out, with {live} live buffers");
-    for (name, retry) in
-        [("unchecked", bare_retry as fn()), ("unchecked again", bare_retry), ("gpucheck", checked_retry)]
-    {
+    let ways: [Way<'_>; 4] = [
+        ("unchecked", &bare_retry),
+        ("unchecked again", &bare_retry),
+        ("gpucheck", &checked_retry),
+        ("each id asked for by hand", &|| addresses.iter().copied().for_each(ask_for_id)),
+    ];
+    for (name, way) in ways {
         let start = Instant::now();
-        retry();
+        way();
         println!("  {name:<34}{:>10.2?}", start.elapsed());
     }
     let report = format!("{:?}", gpucheck::last_error().unwrap());

@@ -122,7 +122,8 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
     unsafe {
         ({
             let mut __call = __gpucheck::GuardedCall::new(&mut __room, (__SITES, 1u32));
-            let mut __arguments = __gpucheck::Arguments::<1usize>::none();
+            let mut __arguments = __gpucheck::Arguments::room::<1usize>();
+            let mut __arguments = __gpucheck::Arguments::new(&mut __arguments);
             let __receiver;
             __gpucheck::Returned(
                     ('__launch: {

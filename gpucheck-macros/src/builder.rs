@@ -19,7 +19,10 @@ pub fn list_beside(users_variable: &Ident) -> Ident {
 }
 
 pub fn declare_list(list: &Ident, capacity: usize, support: &TokenStream) -> TokenStream {
-    quote_spanned!(list.span()=> let mut #list = #support::Arguments::<#capacity>::none();)
+    quote_spanned! {list.span()=>
+        let mut #list = #support::Arguments::room::<#capacity>();
+        let mut #list = #support::Arguments::new(&mut #list);
+    }
 }
 
 pub fn note_argument(argument: &mut Expr, text: &str, list: &Ident, support: &TokenStream) {

@@ -9,6 +9,12 @@ pub(crate) struct BoundedMap<K, V, const LIMIT: usize> {
     older: FxHashMap<K, V>,
 }
 
+impl<K: Copy + Eq + Hash, V, const LIMIT: usize> Default for BoundedMap<K, V, LIMIT> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl<K: Copy + Eq + Hash, V, const LIMIT: usize> BoundedMap<K, V, LIMIT> {
     pub(crate) const fn new() -> Self {
         Self { recent: FxHashMap::with_hasher(FxBuildHasher), older: FxHashMap::with_hasher(FxBuildHasher) }

@@ -38,7 +38,7 @@ fn an_ordinary_call_adds_no_driver_call_and_no_allocation() {
 
 #[test]
 fn an_allocation_only_asks_for_its_id_and_device_and_a_free_asks_nothing() {
-    let questions = ["cuPointerGetAttributes", "cuCtxGetDevice", "cuPointerGetAttributes"].map(String::from).to_vec();
+    let questions = ["cuPointerGetAttributes"; 2].map(String::from).to_vec();
     let versions = plain_and_checked!(|gpu| {
         let mut p = 0;
         unsafe { sys::cuMemAlloc_v2(&mut p, 64) };

@@ -4,14 +4,14 @@
 use super::streams::stream_target;
 use crate::backend::Handle;
 use crate::bounded::BoundedMap;
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::track::{Target, captures};
 use cudarc::driver::{CudaGraph, CudaStream};
-use std::sync::{Mutex, Weak};
+use std::sync::Weak;
 
 /// Nothing says when a graph is dropped, and its handle may come back. So these keep no stream alive,
 /// and never give the handle of one that is gone.
-static STREAMS: Mutex<BoundedMap<Handle, Weak<CudaStream>, 4096>> = Mutex::new(BoundedMap::new());
+static STREAMS: Lock<BoundedMap<Handle, Weak<CudaStream>, 4096>> = Lock::new(BoundedMap::new());
 
 /// For the graph that a checked `end_capture` has given. It may have an older one's handle, and must not get that one's
 /// stream.

@@ -87,8 +87,8 @@ impl Backend for Cuda {
     }
 
     #[inline]
-    fn id_of_new_buffer(&self, pointer: u64, _: Option<Handle>) -> Option<u64> {
-        memory::buffer_id(pointer)
+    fn new_buffer(&self, pointer: u64, _: Option<Handle>) -> Option<(u64, usize)> {
+        memory::buffer_id_and_device(pointer)
     }
 
     /// Another thread may have been given the address between a free and its record, so only the driver is believed.

@@ -50,8 +50,9 @@ pub(crate) trait Backend: Sync {
 
     fn query(&self, stream: Handle) -> DriverResult<()>;
 
-    /// For a buffer that has just been allocated on that stream, if one is known. A graph's allocation has no id.
-    fn id_of_new_buffer(&self, pointer: u64, stream: Option<Handle>) -> Option<u64>;
+    /// The id and the device of a buffer that has just been allocated, on that stream if one is known. A graph's
+    /// allocation has neither.
+    fn new_buffer(&self, pointer: u64, stream: Option<Handle>) -> Option<(u64, usize)>;
 
     /// Whether the address still has the buffer with that id. `was_freed` says that a checked call has freed it.
     fn is_live(&self, pointer: u64, id: u64, was_freed: bool) -> bool;

@@ -42,6 +42,19 @@ pub(crate) fn buffer_id(pointer: u64) -> Option<u64> {
     pointer_attribute(pointer, BUFFER_ID).ok().filter(|&id| id != 0)
 }
 
+/// Both come from one search of the driver's.
+#[inline]
+pub(crate) fn buffer_id_and_device(pointer: u64) -> Option<(u64, usize)> {
+    const DEVICE_ORDINAL: u32 = 9;
+    let attributes = [BUFFER_ID, DEVICE_ORDINAL];
+    let mut id = 0;
+    let mut device = 0;
+    let mut places = [&raw mut id, &raw mut device];
+    // SAFETY: two attributes, each at most 64 bits wide, with valid places. Any address may be asked about.
+    unsafe { ffi::cuPointerGetAttributes(2, attributes.as_ptr(), places.as_mut_ptr(), pointer) }.ok()?;
+    (id != 0).then_some((id, device as usize))
+}
+
 /// The start and size of the allocation around an address. For an unknown one it fails, which is logged.
 pub(crate) fn range_around(pointer: u64) -> DriverResult<(u64, usize)> {
     let mut bytes = 0;

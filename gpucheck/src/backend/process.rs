@@ -26,6 +26,8 @@ mod linux {
 
     extern "C" fn note_process() {
         super::LOADED_IN.store(std::process::id(), super::Relaxed);
+        // SAFETY: the handler only adds to a number. The C library forgets it if this code is unloaded.
+        unsafe { libc::pthread_atfork(None, None, Some(crate::lock::abandon_locks_of_parent)) };
     }
 
     // The parent of a fork need not have made any checked call, so this runs as the code is loaded.

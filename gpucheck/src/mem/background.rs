@@ -1,16 +1,15 @@
 //! A thread that drops what graphs have let go of. The driver tells of that on a thread that may not call it.
 
 use crate::backend::{ContextGuard, DriverResult, context, process};
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::status::code;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 type Garbage = Box<dyn Send>;
 
-static QUEUE: Mutex<Option<Sender<Garbage>>> = Mutex::new(None);
+static QUEUE: Lock<Option<Sender<Garbage>>> = Lock::new(None);
 static IS_DROPPING: AtomicBool = AtomicBool::new(false);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 

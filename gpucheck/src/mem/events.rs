@@ -3,10 +3,9 @@
 use super::streams::StreamId;
 use crate::backend::stream::{self, SideStream};
 use crate::backend::{ContextGuard, DriverResult, Handle, event};
-use crate::lock::{lock, shard_of};
+use crate::lock::{Lock, lock, shard_of};
 use crate::status::code;
 use cudarc::driver::CudaEvent;
-use std::sync::Mutex;
 
 /// An event of a buffer that the caller has borrowed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,7 +29,7 @@ impl Event {
     pub(super) fn move_behind(self, stream: StreamId) -> DriverResult<()> {
         const SHARDS: usize = 64;
         /// The wait and the record have to be one step.
-        static LOCKS: [Mutex<()>; SHARDS] = [const { Mutex::new(()) }; SHARDS];
+        static LOCKS: [Lock<()>; SHARDS] = [const { Lock::new(()) }; SHARDS];
         if stream.context != self.context {
             return self.move_behind_on_the_side(stream);
         }

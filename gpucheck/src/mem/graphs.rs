@@ -4,14 +4,13 @@ use super::background;
 use super::host_memory::HostMemory;
 use super::streams::{StreamId, WeakStream};
 use crate::backend::{DriverResult, Handle, graph, stream};
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::MaybeUninit;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// The driver's thread takes this lock, so no call to the driver is made under it.
-static GRAPHS: Mutex<Graphs> =
-    Mutex::new(Graphs { by_capture: BTreeMap::new(), uses: BTreeSet::new(), longest_use: 0 });
+static GRAPHS: Lock<Graphs> = Lock::new(Graphs { by_capture: BTreeMap::new(), uses: BTreeSet::new(), longest_use: 0 });
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Access {
@@ -42,6 +41,7 @@ impl Use {
     }
 }
 
+#[derive(Default)]
 struct Graphs {
     /// The id of a capture is never used again.
     by_capture: BTreeMap<u64, Graph>,

@@ -10,15 +10,15 @@ use super::replays::ReplayStream;
 use super::streams::{KeptStream, StreamId, WeakStream};
 use crate::adapter::builder;
 use crate::backend::DriverResult;
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::status::code;
 use crate::thread::this_thread;
 use cudarc::driver::{CudaEvent, CudaStream, LaunchArgs, SyncOnDrop};
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// Each buffer by its start, so that a helper can follow a view back to it.
-static BUFFERS: Mutex<BTreeMap<u64, Arc<Order>>> = Mutex::new(BTreeMap::new());
+static BUFFERS: Lock<BTreeMap<u64, Arc<Order>>> = Lock::new(BTreeMap::new());
 
 pub(super) struct Order {
     pub memory: Arc<HostMemory>,
@@ -30,7 +30,7 @@ pub(super) struct Order {
     write: CudaEvent,
     /// The events are the inner `CudaSlice`'s too. They are not if the program has turned cudarc's tracking off.
     shares_events: bool,
-    state: Mutex<State>,
+    state: Lock<State>,
 }
 
 #[derive(Default)]
@@ -70,7 +70,7 @@ impl Order {
     ) -> Arc<Self> {
         let memory = Arc::new(memory);
         let home = KeptStream::new(home);
-        let order = Arc::new(Self { memory, home, read, write, shares_events, state: Mutex::default() });
+        let order = Arc::new(Self { memory, home, read, write, shares_events, state: Lock::default() });
         if !order.is_empty() {
             lock(&BUFFERS).insert(order.memory.address, order.clone());
         }

@@ -4,12 +4,12 @@
 use super::events::Event;
 use crate::backend::{ContextGuard, DriverResult, Handle, context, event, memory};
 use crate::bounded::BoundedMap;
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use rustc_hash::FxHashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// By the id of their context. The events of a context that has ended went with it, and are never touched again.
-static SUBSTITUTES: Mutex<BoundedMap<u64, InContext, 256>> = Mutex::new(BoundedMap::new());
+static SUBSTITUTES: Lock<BoundedMap<u64, InContext, 256>> = Lock::new(BoundedMap::new());
 
 #[derive(Default)]
 struct InContext {

@@ -4,14 +4,14 @@
 //! report as the thread's latest failure. Until it does, the report waits. A guard in the caller's frame ends the wait.
 
 use super::handlers;
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::report::{Error, latest};
 use crate::site::{Callee, Site};
 use crate::status::Failure;
-use std::sync::{Mutex, Once};
+use std::sync::Once;
 
 /// These are in no thread-local, since a future may move and the exit hook must find them.
-static WAITING: Mutex<Vec<Waiting>> = Mutex::new(Vec::new());
+static WAITING: Lock<Vec<Waiting>> = Lock::new(Vec::new());
 
 struct Waiting {
     error: Error,

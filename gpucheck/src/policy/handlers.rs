@@ -1,13 +1,13 @@
 //! Where reports go, how often, and what fatal means.
 
 use crate::location::Location;
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::report::{Error, Report};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 type Handler = Arc<dyn Fn(&Error) + Send + Sync>;
 
@@ -18,7 +18,7 @@ enum Hook {
     FatalHandler,
 }
 
-static HANDLERS: [Mutex<Option<Handler>>; 3] = [const { Mutex::new(None) }; 3];
+static HANDLERS: [Lock<Option<Handler>>; 3] = [const { Lock::new(None) }; 3];
 
 thread_local! {
     static IS_INSIDE: [Cell<bool>; 3] = const { [const { Cell::new(false) }; 3] };
@@ -84,7 +84,7 @@ fn call(hook: Hook, error: &Error) -> bool {
         }
     }
 
-    let Some(handler) = lock(&HANDLERS[hook as usize]).clone() else { return false };
+    let Some(handler) = HANDLERS[hook as usize].cloned() else { return false };
     if IS_INSIDE.with(|is_inside| is_inside[hook as usize].replace(true)) {
         return false;
     }
@@ -98,7 +98,7 @@ pub(super) fn observe(error: &Error) {
 }
 
 pub(super) fn has_reporter() -> bool {
-    lock(&HANDLERS[Hook::Reporter as usize]).is_some()
+    HANDLERS[Hook::Reporter as usize].cloned().is_some()
 }
 
 #[cold]
@@ -124,7 +124,7 @@ pub(crate) fn report(error: &Error) {
 
 fn count(error: &Error) -> u64 {
     type SiteAndCode = (Location, Option<Location>, Option<i32>);
-    static COUNTS: Mutex<BTreeMap<Option<SiteAndCode>, u64>> = Mutex::new(BTreeMap::new());
+    static COUNTS: Lock<BTreeMap<Option<SiteAndCode>, u64>> = Lock::new(BTreeMap::new());
     // All that follows from a fault shares one count, or every destructor would get its say.
     let key = error.report().follows.is_none().then(|| (error.location(), error.caller(), error.code()));
     let mut counts = lock(&COUNTS);

@@ -5,14 +5,14 @@ use super::facts::Report;
 use super::latest;
 use super::process::Process;
 use crate::backend::log::{self, LoggedFailure, recent};
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::site::{Callee, Role, Site};
 use crate::status::{ErrorKind, Failure, Library, Platform};
 use crate::track::{Blame, FaultPlace, Timing};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 /// The first fault of each device, oldest first.
-static FAULTS: Mutex<Vec<Error>> = Mutex::new(Vec::new());
+static FAULTS: Lock<Vec<Error>> = Lock::new(Vec::new());
 
 /// The first fatal fault that any thread has met. Asking does not clear it, and never waits for the GPU.
 ///

@@ -2,9 +2,8 @@
 
 use crate::backend::device::Device;
 use crate::backend::nvml::{self, CardMemory};
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 /// NVML takes far longer than a failing allocation, so a retry loop gets the same answer for a while.
@@ -20,7 +19,7 @@ pub(crate) struct Card {
 
 impl Card {
     pub(super) fn query(device: usize, has_context: bool) -> Option<Self> {
-        static ANSWERS: Mutex<BTreeMap<usize, (Instant, Option<CardMemory>)>> = Mutex::new(BTreeMap::new());
+        static ANSWERS: Lock<BTreeMap<usize, (Instant, Option<CardMemory>)>> = Lock::new(BTreeMap::new());
         let mut answers = lock(&ANSWERS);
         answers.retain(|_, (asked, _)| asked.elapsed() < FRESH_FOR);
         let ask = || {

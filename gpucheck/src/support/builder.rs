@@ -5,51 +5,56 @@ use crate::adapter::resource::Resource;
 use crate::adapter::streams::stream_target;
 use crate::adapter::tagged::MayBeArgument;
 use crate::policy;
-use crate::track::arguments::{Argument, GivenArguments};
+use crate::track::arguments::{Argument, GivenArguments, InSight, SizesDigest};
 use crate::track::{Call, Kept};
 use std::mem::MaybeUninit;
 
-/// Stands beside a builder. Any arguments beyond its capacity are only counted.
-pub struct Arguments<const CAPACITY: usize> {
+/// Stands beside a builder. Any arguments beyond its room are only counted.
+///
+/// The room is a variable of its own, so that the optimiser can make constants of the rest.
+pub struct Arguments<'a> {
     len: usize,
+    digest: SizesDigest,
     /// The first `len` are set.
-    in_sight: [MaybeUninit<Argument>; CAPACITY],
+    room: &'a mut [MaybeUninit<Argument>],
 }
 
-impl<const CAPACITY: usize> Arguments<CAPACITY> {
+impl<'a> Arguments<'a> {
     /// A constant would be filled with zeros.
     #[inline]
-    pub fn none() -> Self {
-        Self { len: 0, in_sight: [const { MaybeUninit::uninit() }; CAPACITY] }
+    pub fn room<const CAPACITY: usize>() -> [MaybeUninit<Argument>; CAPACITY] {
+        [const { MaybeUninit::uninit() }; CAPACITY]
     }
 
     #[inline]
-    pub(super) fn in_sight(&self) -> &[Argument] {
+    pub fn new(room: &'a mut [MaybeUninit<Argument>]) -> Self {
+        Self { len: 0, digest: SizesDigest::EMPTY, room }
+    }
+
+    #[inline]
+    pub(super) fn in_sight(&self) -> InSight<'_> {
         // SAFETY: that many have been set.
-        unsafe { std::slice::from_raw_parts(self.in_sight.as_ptr().cast(), self.len) }
+        let arguments = unsafe { std::slice::from_raw_parts(self.room.as_ptr().cast(), self.len) };
+        InSight { arguments, digest: self.digest }
     }
 }
 
 /// The argument comes first, since it may await. See `choice` for the tag.
 #[inline]
-pub fn note_argument<T: MayBeArgument<Tag>, Tag, const CAPACITY: usize>(
-    value: T,
-    _: Tag,
-    text: &'static str,
-    list: &mut Arguments<CAPACITY>,
-) -> T {
+pub fn note_argument<T: MayBeArgument<Tag>, Tag>(value: T, _: Tag, text: &'static str, list: &mut Arguments<'_>) -> T {
     if let Some(argument) = T::argument(&value, text)
-        && let Some(free) = list.in_sight.get_mut(list.len)
+        && let Some(free) = list.room.get_mut(list.len)
     {
         free.write(argument);
         list.len += 1;
+        list.digest = list.digest.and(argument.size());
     }
     value
 }
 
 /// For the receiver of a `launch`, which need not be a builder at all.
 #[inline]
-pub(super) fn look_at(receiver: &(impl Resource + ?Sized), call: &mut Call, in_sight: &[Argument]) {
+pub(super) fn look_at(receiver: &(impl Resource + ?Sized), call: &mut Call, in_sight: InSight<'_>) {
     match receiver.builder() {
         Some(builder) => look_at_builder(builder, call, in_sight),
         None => receiver.describe(call),
@@ -57,7 +62,7 @@ pub(super) fn look_at(receiver: &(impl Resource + ?Sized), call: &mut Call, in_s
 }
 
 #[inline(never)]
-fn look_at_builder(builder: &Builder<'_>, call: &mut Call, in_sight: &[Argument]) {
+fn look_at_builder(builder: &Builder<'_>, call: &mut Call, in_sight: InSight<'_>) {
     let Some(contents) = builder::contents(builder) else { return };
     // SAFETY: the builder borrows each argument whose place it has.
     let given = unsafe { GivenArguments::new(contents.arguments, in_sight) };

@@ -137,7 +137,7 @@ impl<V, IsStatus: Predicate> CallFacts<V, IsStatus> for &mut TypedCall<V, IsStat
             let failure = V::failure(value, call.site())?;
             // SAFETY: an expansion puts the check directly around its call.
             unsafe { ending::end_failed(call, failure, std::any::type_name::<V>()) }
-        } else if values::says_not_ready(value) {
+        } else if values::says_not_ready(value) || (!values::has_timing_events(value) && call.succeed_plainly()) {
             return None;
         } else {
             values::note(call, value);

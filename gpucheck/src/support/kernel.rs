@@ -6,7 +6,7 @@ use crate::backend::{self, context, runtime, stream};
 use crate::report::{Incident, Result};
 use crate::site::{OnlySite, Role};
 use crate::status::{ErrorKind, Library};
-use crate::track::arguments::{Argument, GivenArguments};
+use crate::track::arguments::{Argument, GivenArguments, InSight};
 use crate::track::operands::Shape;
 use crate::track::{Call, Kernel, Target};
 use crate::{adapter, policy};
@@ -69,7 +69,9 @@ pub unsafe fn gpu_kernel<const COUNT: usize>(
     let mut call = Call::of_helper(origin.into(), Role::Launch, configuration.target);
     call.no_sync = no_sync;
     // SAFETY: the caller's promise, and each argument is borrowed.
-    unsafe { launch(&mut call, kernel.kernel(), &configuration, &arguments, &arguments.map(|one| one.place())) }
+    unsafe {
+        launch(&mut call, kernel.kernel(), &configuration, InSight::new(&arguments), &arguments.map(|one| one.place()))
+    }
 }
 
 /// # Safety
@@ -79,7 +81,7 @@ unsafe fn launch(
     call: &mut Call,
     kernel: Kernel,
     configuration: &Configuration,
-    arguments: &[Argument],
+    arguments: InSight<'_>,
     places: &[usize],
 ) -> Result<()> {
     policy::start();

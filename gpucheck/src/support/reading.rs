@@ -81,7 +81,7 @@ impl<V> Returned<V> {
     }
 
     /// `read_any` and `check_converted` in one.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn check_any_converted<Tag>(
         value: V,
         tag: Tag,

@@ -45,7 +45,7 @@ impl<T: Resource + ?Sized> Receiver<'_, T> {
     }
 
     #[inline]
-    pub fn __look_at_builder<const CAPACITY: usize>(&self, call: &mut Call, list: &Arguments<CAPACITY>) -> Cudarc {
+    pub fn __look_at_builder(&self, call: &mut Call, list: &Arguments<'_>) -> Cudarc {
         builder::look_at(self.0, call, list.in_sight());
         Cudarc
     }
@@ -102,7 +102,7 @@ impl NotCudarc {
     }
 
     #[inline]
-    pub fn __look_at_builder<const CAPACITY: usize>(&self, _: &mut Call, _: &Arguments<CAPACITY>) -> Self {
+    pub fn __look_at_builder(&self, _: &mut Call, _: &Arguments<'_>) -> Self {
         Self
     }
 

@@ -8,10 +8,9 @@ use super::progress::{self, Tick};
 use super::queue::{self, QueueId};
 use super::target::Target;
 use crate::backend::{ContextGuard, Handle, context, event};
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::status::code;
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -42,7 +41,7 @@ struct ContextBlockers {
 }
 
 /// By a context's handle and id. Events end with their context, and its handle may come back.
-static BLOCKERS: Mutex<BTreeMap<ContextKey, ContextBlockers>> = Mutex::new(BTreeMap::new());
+static BLOCKERS: Lock<BTreeMap<ContextKey, ContextBlockers>> = Lock::new(BTreeMap::new());
 static HAS_ANY: AtomicBool = AtomicBool::new(false);
 
 type ContextKey = (Handle, Option<u64>);

@@ -4,15 +4,15 @@ use super::suspect::{Captured, LaunchKey};
 use super::target::Target;
 use crate::backend::Handle;
 use crate::bounded::BoundedMap;
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use rustc_hash::FxHashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 const MOST_GRAPHS: usize = 4096;
 
 /// By the graph that a capture gives, until that is instantiated.
-static BY_GRAPH: Mutex<BoundedMap<Handle, Captured, MOST_GRAPHS>> = Mutex::new(BoundedMap::new());
-static BY_EXECUTABLE: Mutex<BoundedMap<Handle, Arc<Captured>, MOST_GRAPHS>> = Mutex::new(BoundedMap::new());
+static BY_GRAPH: Lock<BoundedMap<Handle, Captured, MOST_GRAPHS>> = Lock::new(BoundedMap::new());
+static BY_EXECUTABLE: Lock<BoundedMap<Handle, Arc<Captured>, MOST_GRAPHS>> = Lock::new(BoundedMap::new());
 
 /// For a launch that has gone into its stream's capture.
 pub(super) fn add(target: &Target, key: &LaunchKey) {

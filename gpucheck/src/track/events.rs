@@ -4,8 +4,7 @@ use super::progress::Tick;
 use super::queue::QueueId;
 use crate::backend::Handle;
 use crate::bounded::BoundedMap;
-use crate::lock::{lock, shard_of};
-use std::sync::{Mutex, MutexGuard};
+use crate::lock::{Guard, Lock, lock, shard_of};
 
 const SHARDS: usize = 16;
 
@@ -18,8 +17,8 @@ pub(super) struct Recording {
     pub tick: Tick,
 }
 
-fn recordings_around(event: Handle) -> MutexGuard<'static, Recordings> {
-    static RECORDINGS: [Mutex<Recordings>; SHARDS] = [const { Mutex::new(BoundedMap::new()) }; SHARDS];
+fn recordings_around(event: Handle) -> Guard<'static, Recordings> {
+    static RECORDINGS: [Lock<Recordings>; SHARDS] = [const { Lock::new(BoundedMap::new()) }; SHARDS];
     lock(&RECORDINGS[shard_of(event as u64, SHARDS)])
 }
 

@@ -5,7 +5,7 @@
 use super::queue::QueueInfo;
 use super::suspect::LaunchKey;
 use crate::backend::{context, process};
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::settings::SETTINGS;
 use crate::site::Origin;
 use crate::status::Platform;
@@ -13,9 +13,9 @@ use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::{LazyLock, Mutex};
+use std::sync::LazyLock;
 
-static WRITTEN: LazyLock<Mutex<HashMap<Origin, HashSet<String>>>> = LazyLock::new(Mutex::default);
+static WRITTEN: LazyLock<Lock<HashMap<Origin, HashSet<String>>>> = LazyLock::new(Lock::default);
 
 /// The command has the driver name the dump in the same way.
 fn path() -> Option<PathBuf> {

@@ -7,15 +7,15 @@ use super::arguments::{GivenArguments, Parameters};
 use crate::backend::kernel::KernelHandle;
 use crate::backend::{ContextGuard, Handle, context, hip, log, runtime};
 use crate::bounded::BoundedMap;
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::settings::SETTINGS;
 use crate::status::code;
 use cpp_demangle::{DemangleOptions, Symbol};
 use std::ffi::{CStr, CString};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 /// Programs that compile kernels as they run make new ones without end.
-static KNOWN: Mutex<BoundedMap<Handle, Arc<KnownKernel>, 4096>> = Mutex::new(BoundedMap::new());
+static KNOWN: Lock<BoundedMap<Handle, Arc<KnownKernel>, 4096>> = Lock::new(BoundedMap::new());
 
 #[derive(Clone, Copy, Debug)]
 pub enum Kernel {

@@ -51,7 +51,13 @@ impl Launch {
     }
 
     fn prepare_with_name(origin: Origin, kernel: Option<Kernel>, target: &Target) -> Self {
-        let (queue, follows_fault) = match QueueId::of(target.backend(), target) {
+        // CUDA's questions are inlined here, which a call through the trait would prevent.
+        let queue = if target.platform == Platform::Cuda {
+            QueueId::of(&Cuda, target)
+        } else {
+            QueueId::of(target.backend(), target)
+        };
+        let (queue, follows_fault) = match queue {
             Ok(queue) => (queue, is_null_stream_lost(target)),
             Err(code) => (QueueId::without_stream(target), code::is_stuck(code)),
         };
@@ -94,6 +100,11 @@ impl Launch {
         let confirmed = arguments.mismatch(&kernel.ask_for_parameters(target.context())??)?;
         self.slot.has_reported_arguments.fetch_or(!confirmed.is_short(), Relaxed);
         Some(Box::new(confirmed))
+    }
+
+    #[inline]
+    pub(super) fn is_plain(&self) -> bool {
+        self.is_plain
     }
 
     /// For a plain launch that is no copy.

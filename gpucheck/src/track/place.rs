@@ -3,13 +3,12 @@
 use super::target::Target;
 use crate::backend::Handle;
 use crate::backend::device::Device;
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::status::Platform;
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
 /// These are asked for ahead of time, since the driver may not answer during a hang.
-static DEVICES: Mutex<BTreeMap<(Platform, usize), Device>> = Mutex::new(BTreeMap::new());
+static DEVICES: Lock<BTreeMap<(Platform, usize), Device>> = Lock::new(BTreeMap::new());
 
 #[derive(Clone, Copy)]
 pub(crate) struct FaultPlace {

@@ -7,14 +7,14 @@
 use super::place::FaultPlace;
 use super::queue::{QueueId, QueueInfo};
 use crate::backend::Handle;
-use crate::lock::{lock, shard_of};
+use crate::lock::{Guard, Lock, lock, shard_of};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Weak};
 
 static CLOCK: AtomicU64 = AtomicU64::new(0);
-static CONTEXTS: Mutex<FxHashMap<Handle, Arc<ContextMarks>>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+static CONTEXTS: Lock<FxHashMap<Handle, Arc<ContextMarks>>> = Lock::new(FxHashMap::with_hasher(FxBuildHasher));
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Tick(u64);
@@ -79,10 +79,10 @@ pub(super) struct Queue {
 }
 
 /// Threads that wait for different streams seldom share a lock.
-fn queues_around(id: QueueId) -> MutexGuard<'static, FxHashMap<QueueId, Weak<Queue>>> {
+fn queues_around(id: QueueId) -> Guard<'static, FxHashMap<QueueId, Weak<Queue>>> {
     const SHARDS: usize = 64;
-    static QUEUES: [Mutex<FxHashMap<QueueId, Weak<Queue>>>; SHARDS] =
-        [const { Mutex::new(FxHashMap::with_hasher(FxBuildHasher)) }; SHARDS];
+    static QUEUES: [Lock<FxHashMap<QueueId, Weak<Queue>>>; SHARDS] =
+        [const { Lock::new(FxHashMap::with_hasher(FxBuildHasher)) }; SHARDS];
     lock(&QUEUES[shard_of(FxBuildHasher.hash_one(id), SHARDS)])
 }
 

@@ -7,11 +7,10 @@ use super::blockers::{self, Blocked};
 use super::queue::QueueId;
 use super::target::Target;
 use crate::backend::{DriverResult, Handle, stream};
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::settings::SETTINGS;
 use crate::site::Origin;
 use crate::status::code;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 const PATIENCE_NEAR_A_BLOCKER: Duration = Duration::from_millis(200);
@@ -25,7 +24,7 @@ pub(super) enum Waited {
     Skipped,
 }
 
-static LAST_VERIFIED: Mutex<Option<Origin>> = Mutex::new(None);
+static LAST_VERIFIED: Lock<Option<Origin>> = Lock::new(None);
 
 /// An unknown stream gets the null stream, which also covers every blocking stream.
 /// `on_stall` is told once how long the wait has lasted, if too long, and whether that is the end of it.

@@ -76,15 +76,6 @@ impl Target {
         self.context().unwrap_or_else(|| self.backend().current_context())
     }
 
-    /// Its own, or else its stream's, or else the current context's.
-    #[inline]
-    pub(crate) fn ask_device(mut self) -> Option<usize> {
-        self.device().or_else(|| {
-            self.locate();
-            self.backend().device_of(self.context())
-        })
-    }
-
     /// Asks the driver whose stream this is. After a fault it no longer answers.
     pub(crate) fn locate(&mut self) {
         if let (0, Some(stream)) = (self.context, self.stream()) {

@@ -10,12 +10,12 @@ use super::progress::Tick;
 use super::stall::{self, Stall};
 use super::suspect::{LaunchKey, Suspect};
 use crate::backend::process;
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::thread::this_thread;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
@@ -38,7 +38,7 @@ struct BlockingCall {
 }
 
 /// By thread. A launch inside another replaces it.
-static BLOCKING_CALLS: Mutex<FxHashMap<u64, BlockingCall>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+static BLOCKING_CALLS: Lock<FxHashMap<u64, BlockingCall>> = Lock::new(FxHashMap::with_hasher(FxBuildHasher));
 
 pub(super) fn begin_blocking_call(key: LaunchKey, place: FaultPlace) {
     let call = BlockingCall { key, place, began: Tick::next(), since: Instant::now() };

@@ -10,12 +10,11 @@ use crate::backend::ffi::{DriverResult, Handle, output};
 use crate::backend::interface::Backend;
 use crate::backend::memory::{BUFFER_ID, IS_MANAGED, MemoryType, POOL_RESERVED, POOL_USED};
 use crate::backend::{loader, stream};
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::settings::{BlameMode, SETTINGS};
 use crate::status::code;
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_int};
-use std::sync::Mutex;
 
 pub(in crate::backend) struct Hip;
 
@@ -105,12 +104,13 @@ impl Backend for Hip {
         about_stream(stream, || outside_captures(|| unsafe { ffi::hipStreamQuery(stream) }))
     }
 
-    fn id_of_new_buffer(&self, pointer: u64, stream: Option<Handle>) -> Option<u64> {
+    fn new_buffer(&self, pointer: u64, stream: Option<Handle>) -> Option<(u64, usize)> {
         // HIP's refusal to give a graph's allocation an id would overwrite the program's last error.
         if stream.is_some_and(|stream| stream != stream::NULL && self.is_capturing(stream) == Ok(true)) {
             return None;
         }
-        id_in(spare_cheaply(true, || pointer_attribute(pointer, BUFFER_ID)))
+        let id = id_in(spare_cheaply(true, || pointer_attribute(pointer, BUFFER_ID)))?;
+        Some((id, self.device_of(stream.and_then(|stream| self.context_of(stream).ok()))?))
     }
 
     /// A buffer in HIP's pool keeps its id when it is freed.
@@ -176,7 +176,7 @@ pub(crate) fn device_count() -> DriverResult<usize> {
 
 /// Only its ordinal, name and address. They are kept, since HIP no longer says after a fault.
 fn device(ordinal: usize) -> DriverResult<Device> {
-    static KNOWN: Mutex<BTreeMap<usize, Device>> = Mutex::new(BTreeMap::new());
+    static KNOWN: Lock<BTreeMap<usize, Device>> = Lock::new(BTreeMap::new());
     if let Some(known) = lock(&KNOWN).get(&ordinal) {
         return Ok(known.clone());
     }

@@ -5,15 +5,15 @@ use super::parse::{self, LoggedFailure};
 use super::recent;
 use crate::backend::ffi::{self, output};
 use crate::backend::{loader, process};
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::site::Role;
 use crate::status::code;
 use crate::thread::this_thread;
 use std::cell::{Cell, RefCell};
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::ManuallyDrop;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock};
 
 /// Frees the lines as the thread ends.
 struct Cleanup;
@@ -35,7 +35,7 @@ thread_local! {
 
 static IS_LISTENING: OnceLock<bool> = OnceLock::new();
 /// What the log held as the listener started, with each line's thread.
-static BACKLOG: Mutex<Vec<(u64, String)>> = Mutex::new(Vec::new());
+static BACKLOG: Lock<Vec<(u64, String)>> = Lock::new(Vec::new());
 /// Its function is empty if the call was one of gpucheck's own.
 static FIRST_FAULT: OnceLock<LoggedFailure> = OnceLock::new();
 /// The code of the latest release that failed, on any thread, or 0.

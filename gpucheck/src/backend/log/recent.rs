@@ -2,11 +2,10 @@
 
 use super::history::Position;
 use super::parse::LoggedFailure;
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::site::Origin;
 use crate::status::code;
 use crate::thread::this_thread;
-use std::sync::Mutex;
 
 const MOST_KEPT: usize = 4;
 
@@ -22,6 +21,7 @@ pub(crate) struct RecentFailure {
     position: Position,
 }
 
+#[derive(Default)]
 struct Recent {
     /// Failed allocations and work that was never enqueued, unless checked code acted on them.
     ignored: Vec<RecentFailure>,
@@ -30,8 +30,8 @@ struct Recent {
     has_capture_ended: bool,
 }
 
-static RECENT: Mutex<Recent> =
-    Mutex::new(Recent { ignored: Vec::new(), capture_breakers: Vec::new(), has_capture_ended: false });
+static RECENT: Lock<Recent> =
+    Lock::new(Recent { ignored: Vec::new(), capture_breakers: Vec::new(), has_capture_ended: false });
 
 pub(super) fn note(logged: &LoggedFailure, thread: Option<u64>, position: Position) {
     let Some(code) = logged.code else { return };

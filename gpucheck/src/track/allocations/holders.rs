@@ -1,13 +1,12 @@
 //! Which lines hold memory.
 
-use super::table::{Allocation, Entry, Table};
+use super::table::{Allocation, Table};
 use crate::location::Location;
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::site::Origin;
 use crate::status::Platform;
 use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 /// The live allocations that one line has made, for one caller.
@@ -46,46 +45,67 @@ impl Holder {
     }
 }
 
+/// All that the driver's answer is compared with, in few bytes, since a million of these are sorted.
+struct Candidate {
+    address: u64,
+    id: u64,
+    bytes: usize,
+    holder: u32,
+    was_freed: bool,
+}
+
 /// Largest first. It asks the driver about every buffer.
-pub(crate) fn holders(platform: Platform, is_wanted: impl Fn(&Allocation) -> bool + Sync) -> Vec<Holder> {
-    let mut by_origin = FxHashMap::<Origin, (usize, usize)>::default();
-    let table = &*Table::of(platform);
-    let has_wanted = |entry: &Entry| entry.allocation.is_some_and(|(_, allocation)| is_wanted(&allocation));
-    let mut wanted: Vec<_> = table
-        .by_address
-        .iter()
-        .filter(|(_, entry)| has_wanted(entry))
-        .map(|(&address, entry)| (address, entry))
-        .collect();
+pub(crate) fn holders(platform: Platform, is_wanted: impl Fn(&Allocation) -> bool) -> Vec<Holder> {
+    let (mut candidates, mut holders) = candidates(platform, is_wanted);
     // The driver searches a tree for each address, and neighbours share their way through it.
-    wanted.sort_unstable_by_key(|&(address, _)| address);
-    platform.backend().in_one_go(&mut || {
-        for &(address, entry) in &wanted {
-            if let Some(live) = entry.if_live(platform, address) {
-                let (bytes, count) = by_origin.entry(live.origin).or_default();
-                *bytes += live.bytes;
-                *count += 1;
+    candidates.sort_unstable_by_key(|candidate| candidate.address);
+    let backend = platform.backend();
+    backend.in_one_go(&mut || {
+        for candidate in &candidates {
+            if backend.is_live(candidate.address, candidate.id, candidate.was_freed) {
+                let holder = &mut holders[candidate.holder as usize];
+                holder.bytes += candidate.bytes;
+                holder.count += 1;
             }
         }
     });
-    let mut by_line = BTreeMap::new();
-    for (origin, (bytes, count)) in by_origin {
+    holders.retain(|holder| holder.count > 0);
+    holders.sort_by_key(|holder| (Reverse(holder.bytes), holder.location, holder.caller));
+    holders
+}
+
+/// The buffers that may be live, and an empty holder for each of their lines.
+fn candidates(platform: Platform, is_wanted: impl Fn(&Allocation) -> bool) -> (Vec<Candidate>, Vec<Holder>) {
+    let table = Table::of(platform);
+    let mut candidates = Vec::with_capacity(table.by_address.len());
+    let mut holders = Vec::new();
+    let mut by_origin = FxHashMap::<Origin, u32>::default();
+    let mut by_line = FxHashMap::default();
+    let mut holder_for = |origin: Origin| {
         let location = origin.location();
         let caller = origin.caller();
         let lines = (location.file, location.line, caller.map(|caller| (caller.file, caller.line)));
-        let holder = by_line.entry(lines).or_insert(Holder { location, caller, bytes: 0, count: 0 });
-        holder.bytes += bytes;
-        holder.count += count;
+        *by_line.entry(lines).or_insert_with(|| {
+            holders.push(Holder { location, caller, bytes: 0, count: 0 });
+            holders.len() as u32 - 1
+        })
+    };
+    for (&address, entry) in &table.by_address {
+        if let Some((id, allocation)) = entry.allocation
+            && is_wanted(&allocation)
+        {
+            let holder = *by_origin.entry(allocation.origin).or_insert_with(|| holder_for(allocation.origin));
+            let was_freed = entry.freed_at.is_some();
+            candidates.push(Candidate { address, id, bytes: allocation.bytes, holder, was_freed });
+        }
     }
-    let mut holders: Vec<_> = by_line.into_values().collect();
-    holders.sort_by_key(|holder| std::cmp::Reverse(holder.bytes));
-    holders
+    (candidates, holders)
 }
 
 /// For a failure. In a retry loop with many buffers, only some of the failures get the list.
 pub(crate) fn holders_within_budget(
     platform: Platform,
-    is_wanted: impl Fn(&Allocation) -> bool + Sync,
+    is_wanted: impl Fn(&Allocation) -> bool,
 ) -> Option<Vec<Holder>> {
     /// How many buffers each failure pays for. The driver takes up to a microsecond for each.
     const BUFFERS_PER_FAILURE: usize = 250;
@@ -93,7 +113,7 @@ pub(crate) fn holders_within_budget(
     const BUFFERS_PER_LOOP: usize = 20_000;
     const END_OF_A_LOOP: Duration = Duration::from_secs(1);
     /// When the latest failure was, and how many buffers have been paid for and not yet listed.
-    static LOOP: Mutex<Option<(Instant, usize)>> = Mutex::new(None);
+    static LOOP: Lock<Option<(Instant, usize)>> = Lock::new(None);
 
     let buffers = Table::of(platform).by_address.len();
     let in_a_loop = lock(&LOOP).filter(|(latest, _)| latest.elapsed() < END_OF_A_LOOP);

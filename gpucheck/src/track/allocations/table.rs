@@ -3,14 +3,16 @@
 //! Allocators reuse their addresses, so a new buffer mostly takes the entry of one that is gone.
 
 use crate::backend::memory;
-use crate::lock::lock;
+use crate::lock::{Guard, Lock, lock};
 use crate::site::Origin;
 use crate::status::Platform;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use std::sync::{Mutex, MutexGuard};
 
 /// The driver is asked which buffers are gone once the table has twice those that were live the last time, plus this many.
 const SLACK: usize = 14_000;
+/// In a framework an address's entry has left the cache by its next use. So new buffers wait in a list, and enter the
+/// table together, where their misses overlap.
+const MOST_WAITING: usize = 128;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Memory {
@@ -48,23 +50,45 @@ impl Entry {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Table {
-    platform: Platform,
     pub by_address: FxHashMap<u64, Entry>,
+    /// Each new buffer's address and id, oldest first.
+    waiting: Vec<(u64, u64, Allocation)>,
     entries_so_far: u64,
     length_to_sweep_at: usize,
 }
 
 impl Table {
-    const fn empty(platform: Platform) -> Mutex<Self> {
+    const fn empty() -> Lock<Self> {
         let by_address = FxHashMap::with_hasher(FxBuildHasher);
-        Mutex::new(Self { platform, by_address, entries_so_far: 0, length_to_sweep_at: SLACK })
+        Lock::new(Self { by_address, waiting: Vec::new(), entries_so_far: 0, length_to_sweep_at: SLACK })
     }
 
-    #[inline]
-    pub(super) fn of(platform: Platform) -> MutexGuard<'static, Self> {
-        static TABLES: [Mutex<Table>; 2] = [Table::empty(Platform::Cuda), Table::empty(Platform::Hip)];
+    #[inline(always)]
+    fn lock(platform: Platform) -> Guard<'static, Self> {
+        static TABLES: [Lock<Table>; 2] = [Table::empty(), Table::empty()];
         lock(&TABLES[platform as usize])
+    }
+
+    pub(super) fn of(platform: Platform) -> Guard<'static, Self> {
+        let mut table = Self::lock(platform);
+        table.enter_waiting(platform);
+        table
+    }
+
+    #[inline(never)]
+    fn enter_waiting(&mut self, platform: Platform) {
+        if self.by_address.len() >= self.length_to_sweep_at {
+            self.sweep(platform);
+        }
+        let mut waiting = std::mem::take(&mut self.waiting);
+        for &(address, id, allocation) in &waiting {
+            self.set(address, Some((id, allocation)), None);
+        }
+        waiting.clear();
+        waiting.reserve_exact(MOST_WAITING);
+        self.waiting = waiting;
     }
 
     /// The entries whose buffers have or had the address in them, each with its start. The latest comes first.
@@ -88,15 +112,11 @@ impl Table {
 
     #[inline(never)]
     fn add(&mut self, address: u64, entry: Entry) {
-        if self.by_address.len() >= self.length_to_sweep_at {
-            self.sweep();
-        }
         self.by_address.insert(address, entry);
     }
 
     #[cold]
-    fn sweep(&mut self) {
-        let platform = self.platform;
+    fn sweep(&mut self, platform: Platform) {
         let entries = &mut self.by_address;
         let mut keep_live = || entries.retain(|&address, entry| entry.if_live(platform, address).is_some());
         platform.backend().in_one_go(&mut keep_live);
@@ -114,7 +134,11 @@ pub(crate) fn record(address: u64, allocation: Allocation) {
 
 #[inline(always)]
 pub(in crate::track) fn record_with_id(platform: Platform, address: u64, id: u64, allocation: Allocation) {
-    Table::of(platform).set(address, Some((id, allocation)), None);
+    let mut table = Table::lock(platform);
+    if table.waiting.len() == table.waiting.capacity() {
+        table.enter_waiting(platform);
+    }
+    table.waiting.push((address, id, allocation));
 }
 
 /// For a free that has succeeded.

@@ -85,7 +85,7 @@ impl Argument {
     }
 
     #[inline]
-    pub(super) fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.size as usize
     }
 

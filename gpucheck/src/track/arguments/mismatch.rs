@@ -1,7 +1,7 @@
 //! How a launch differs from what its kernel takes.
 
 use super::argument::{Argument, Misfit};
-use super::parameters::Parameters;
+use super::parameters::{Parameters, SizesDigest};
 
 #[derive(Clone)]
 pub(crate) struct Mismatch {
@@ -19,13 +19,27 @@ impl Mismatch {
     }
 }
 
+/// The arguments that the source shows, in the order in which they were pushed.
+#[derive(Clone, Copy)]
+pub(crate) struct InSight<'a> {
+    pub arguments: &'a [Argument],
+    pub digest: SizesDigest,
+}
+
+impl<'a> InSight<'a> {
+    #[inline]
+    pub(crate) fn new(arguments: &'a [Argument]) -> Self {
+        Self { arguments, digest: SizesDigest::of(arguments.iter().map(Argument::size)) }
+    }
+}
+
 /// The arguments of a launch that is about to be made.
 #[derive(Clone, Copy)]
 pub(crate) struct GivenArguments<'a> {
     /// The list that the driver gets.
     places: &'a [usize],
-    /// The arguments that the source shows, in the order in which they were pushed.
     in_sight: &'a [Argument],
+    digest: SizesDigest,
 }
 
 impl<'a> GivenArguments<'a> {
@@ -33,8 +47,8 @@ impl<'a> GivenArguments<'a> {
     ///
     /// An argument in sight whose place is on the list is still in that place.
     #[inline]
-    pub(crate) unsafe fn new(places: &'a [usize], in_sight: &'a [Argument]) -> Self {
-        Self { places, in_sight }
+    pub(crate) unsafe fn new(places: &'a [usize], in_sight: InSight<'a>) -> Self {
+        Self { places, in_sight: in_sight.arguments, digest: in_sight.digest }
     }
 
     /// The usual case, in which each argument in sight comes in its turn and has the size of its parameter.
@@ -44,8 +58,8 @@ impl<'a> GivenArguments<'a> {
         if self.places.len() != sizes.len() {
             return false;
         }
-        if self.in_sight.len() == sizes.len() {
-            return self.in_sight.iter().zip(sizes).all(|(argument, &size)| argument.size() == usize::from(size));
+        if self.digest == parameters.digest {
+            return true;
         }
         let mut in_sight = self.in_sight;
         for (&place, &size) in self.places.iter().zip(sizes) {

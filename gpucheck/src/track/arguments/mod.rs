@@ -6,5 +6,6 @@ mod parameters;
 
 pub use argument::Argument;
 pub(crate) use argument::{Misfit, Value};
-pub(crate) use mismatch::{GivenArguments, Mismatch};
+pub(crate) use mismatch::{GivenArguments, InSight, Mismatch};
 pub(super) use parameters::Parameters;
+pub(crate) use parameters::SizesDigest;

@@ -9,6 +9,25 @@ use crate::status::code;
 pub(crate) struct Parameters {
     /// In bytes. All of a kernel's parameters together have less than 32 KiB.
     pub sizes: Vec<u16>,
+    pub(super) digest: SizesDigest,
+}
+
+/// Stands for a list of sizes. Where a launch's source shows them, the optimiser makes it a constant.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct SizesDigest(u64);
+
+impl SizesDigest {
+    pub(crate) const EMPTY: Self = Self(1);
+
+    #[inline]
+    pub(crate) fn and(self, size: usize) -> Self {
+        Self((self.0 ^ size as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15))
+    }
+
+    #[inline]
+    pub(super) fn of(sizes: impl Iterator<Item = usize>) -> Self {
+        sizes.fold(Self::EMPTY, Self::and)
+    }
 }
 
 impl Parameters {
@@ -25,6 +44,6 @@ impl Parameters {
                 size => sizes.push(size? as u16),
             }
         }
-        Ok(Self { sizes })
+        Ok(Self { digest: SizesDigest::of(sizes.iter().map(|&size| size.into())), sizes })
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::backend::stream::MappedWords;
 use crate::backend::{DriverResult, Handle};
-use crate::lock::lock;
+use crate::lock::{Guard, Lock, lock};
 use crate::site::Origin;
 use crate::status::code;
 use crate::track::blockers::Blocked;
@@ -11,8 +11,8 @@ use crate::track::progress::Tick;
 use crate::track::queue::QueueId;
 use crate::track::suspect::{LaunchKey, Suspect};
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, Mutex, MutexGuard};
 
 /// Reading a mark that the GPU has just written misses the cache, so it is done only this often.
 const PRUNE_EVERY: u32 = 64;
@@ -26,9 +26,9 @@ pub(in crate::track) struct MarkedStream {
     pub(super) page: Arc<MappedWords>,
     pub(super) slot: usize,
     /// How many launches it has had. Locked while a mark is enqueued, which blocks if the queue is full.
-    sequence: Mutex<u32>,
+    sequence: Lock<u32>,
     /// Never locked across a driver call, so that it can be read while the program hangs.
-    marks: Mutex<Marks>,
+    marks: Lock<Marks>,
 }
 
 #[derive(Default)]
@@ -60,7 +60,7 @@ pub(crate) struct Candidate {
 impl MarkedStream {
     pub(super) fn new(queue: QueueId, stream: Handle, place: FaultPlace, page: Arc<MappedWords>, slot: usize) -> Self {
         page.words()[slot].store(0, Release);
-        Self { queue, place, stream, page, slot, sequence: Mutex::new(0), marks: Mutex::default() }
+        Self { queue, place, stream, page, slot, sequence: Lock::new(0), marks: Lock::default() }
     }
 
     pub(super) fn enqueue_mark(&self, key: LaunchKey, began: Tick, blocked: Blocked) -> DriverResult<()> {
@@ -85,7 +85,7 @@ impl MarkedStream {
     }
 
     /// Without the launches whose marks have arrived.
-    fn pruned(&self) -> MutexGuard<'_, Marks> {
+    fn pruned(&self) -> Guard<'_, Marks> {
         let mut marks = lock(&self.marks);
         let arrived = self.page.words()[self.slot].load(Acquire);
         while let Some(launch) =

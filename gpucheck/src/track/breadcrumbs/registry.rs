@@ -3,14 +3,14 @@
 use super::marked_stream::MarkedStream;
 use crate::backend::stream::MappedWords;
 use crate::backend::{DriverResult, Handle, context};
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::status::code;
 use crate::track::place::FaultPlace;
 use crate::track::queue::QueueId;
 use crate::track::target::Target;
 use std::collections::btree_map::{BTreeMap, Entry};
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
-use std::sync::{Arc, Mutex};
 
 /// How many streams of one context can have unfinished marked work at once: one page of marks.
 const SLOTS: usize = 1024;
@@ -21,15 +21,16 @@ struct Page {
     free_slots: Vec<usize>,
 }
 
+#[derive(Default)]
 struct Pages {
     mapped: Vec<Page>,
     /// The memory of pages whose context is gone.
     spare: Vec<&'static [AtomicU32]>,
 }
 
-static PAGES: Mutex<Pages> = Mutex::new(Pages { mapped: Vec::new(), spare: Vec::new() });
+static PAGES: Lock<Pages> = Lock::new(Pages { mapped: Vec::new(), spare: Vec::new() });
 /// Locked after `PAGES`, and unlike it never across a driver call.
-static BY_STREAM_ID: Mutex<BTreeMap<u64, Arc<MarkedStream>>> = Mutex::new(BTreeMap::new());
+static BY_STREAM_ID: Lock<BTreeMap<u64, Arc<MarkedStream>>> = Lock::new(BTreeMap::new());
 
 pub(super) fn get(stream_id: u64) -> Option<Arc<MarkedStream>> {
     lock(&BY_STREAM_ID).get(&stream_id).cloned()

@@ -66,13 +66,13 @@ impl Call {
         if address == 0 || bytes == Some(0) {
             return;
         }
-        let Some(id) = backend.id_of_new_buffer(address, self.target.stream()) else { return };
+        let Some((id, device)) = backend.new_buffer(address, self.target.stream()) else { return };
         // A pitched allocation's size is the driver's choice.
         let bytes = match bytes {
             None if !SETTINGS.is_sanitized => backend.range_around(address).ok().map(|(_, bytes)| bytes),
             known => known,
         };
-        if let Some((bytes, device)) = bytes.zip(self.target.ask_device()) {
+        if let Some(bytes) = bytes {
             let allocation = Allocation { origin: self.origin, bytes, memory: self.memory(), device };
             allocations::record_with_id(self.target.platform, address, id, allocation);
         }

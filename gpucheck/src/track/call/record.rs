@@ -91,7 +91,8 @@ impl Call {
             value_type,
             is_certain: is_borne_out && site.callee() != Callee::CudarcMethod,
             has_stream_argument: false,
-            stage: Stage::NotBegun,
+            // A call that its type shows to be none of the GPU's has nothing to begin.
+            stage: if value_type == ValueType::Other { Stage::BegunPlainly } else { Stage::NotBegun },
             target,
             kernel: None,
             event: 0,

@@ -67,14 +67,27 @@ impl Call {
         if !self.counts() {
             return;
         }
-        self.stage = Stage::Begun;
         if self.launch.is_none() {
             self.prepare();
         }
         if let Some(launch) = &mut self.launch {
             launch.begin(self.role, self.no_sync, &mut self.target);
         }
+        self.stage = if self.success_tells_nothing() { Stage::BegunPlainly } else { Stage::Begun };
         self.log_position = log::position();
+    }
+
+    #[inline]
+    fn success_tells_nothing(&self) -> bool {
+        match (self.role, self.site().callee()) {
+            (_, Callee::Launcher) => false,
+            (Role::Launch | Role::Enqueue | Role::AllocateFilled, _) => {
+                self.launch.as_ref().is_some_and(Launch::is_plain)
+            }
+            // The record only serves to explain a failure, as that of a kernel's look-up does.
+            (Role::Plain, Callee::CudarcMethod) => self.kernel.is_none(),
+            _ => false,
+        }
     }
 
     #[inline]
@@ -103,7 +116,7 @@ impl Call {
         }
     }
 
-    /// Ends a good call in the two commonest cases, and says whether this was one.
+    /// Ends a good call that only has to count its launch, if it has one, and says whether this was such a call.
     #[inline(always)]
     pub(crate) fn succeed_plainly(&mut self) -> bool {
         if self.stage != Stage::BegunPlainly {
@@ -112,8 +125,16 @@ impl Call {
         if let Some(launch) = self.launch.take() {
             launch.end_plainly();
         }
+        if self.kept.is_some() {
+            self.drop_kept();
+        }
         self.stage = Stage::Ended;
         true
+    }
+
+    #[inline(never)]
+    fn drop_kept(&mut self) {
+        self.kept = None;
     }
 
     #[inline]

@@ -4,20 +4,21 @@
 //! slots are dropped once they have finished, and merged if too many have not.
 
 use super::slot::Slot;
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::track::place::FaultPlace;
 use crate::track::progress::{Queue, Tick};
 use crate::track::queue::{QueueId, QueueInfo};
 use crate::track::suspect::{LaunchKey, Suspect};
 use rustc_hash::FxHashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// The registry is swept when it has twice what the last sweep left, plus this.
 const SLACK: usize = 64;
 pub(super) const MOST_RETIRED: usize = 4096;
 
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry { slots: Vec::new(), length_to_sweep_at: SLACK });
+static REGISTRY: Lock<Registry> = Lock::new(Registry { slots: Vec::new(), length_to_sweep_at: SLACK });
 
+#[derive(Default)]
 struct Registry {
     /// The oldest retired ones come first.
     slots: Vec<Arc<Slot>>,

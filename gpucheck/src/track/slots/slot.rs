@@ -1,14 +1,14 @@
 //! One thread's launches of one kernel from one site on one queue.
 
 use super::counts::Counts;
-use crate::lock::lock;
+use crate::lock::{Lock, lock};
 use crate::settings::SETTINGS;
 use crate::track::kernel::KnownKernel;
 use crate::track::progress::{AtomicTick, Queue, Tick};
 use crate::track::queue::QueueId;
 use crate::track::suspect::{LaunchKey, Suspect};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
 
 pub(in crate::track) struct Slot {
     pub key: LaunchKey,
@@ -24,7 +24,7 @@ pub(in crate::track) struct Slot {
     calls_and_repeats: AtomicU64,
     /// The tick of the latest launch in `returned`. It changes only under that lock.
     latest: AtomicTick,
-    returned: Mutex<Counts>,
+    returned: Lock<Counts>,
 }
 
 const ONE_REPEAT: u64 = 1 << 16;
@@ -47,7 +47,7 @@ impl Slot {
             thread,
             calls_and_repeats: AtomicU64::new(0),
             latest: AtomicTick::new(Tick::END),
-            returned: Mutex::default(),
+            returned: Lock::default(),
         }
     }
 

@@ -154,12 +154,16 @@ impl Memory {
         const MEMORY_TYPE: u32 = 2;
         const BUFFER_ID: u32 = 7;
         const IS_MANAGED: u32 = 8;
+        const DEVICE_ORDINAL: u32 = 9;
         match (attribute, self.kind_at(address)) {
             (MEMORY_TYPE, Kind::Pageable) => *out = 0,
             (MEMORY_TYPE, Kind::Pinned) => *out = 1,
             (MEMORY_TYPE, Kind::Device | Kind::Managed) => *out = 2,
             (IS_MANAGED, kind) => *out = u32::from(kind == Kind::Managed),
             (BUFFER_ID, _) => *out.cast() = self.around(address, 1).map_or(0, |allocation| allocation.id),
+            (DEVICE_ORDINAL, _) => {
+                *out = self.around(address, 1).map_or(0, |allocation| allocation.context.device as u32);
+            }
             _ => return refuse(NOT_SUPPORTED, format!("The stand-in has no pointer attribute {attribute}")),
         }
         Ok(())
