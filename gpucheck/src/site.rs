@@ -222,11 +222,12 @@ impl Origin {
         (ptr::from_ref(self.site.entry).addr(), self.caller.map_or(0, |caller| ptr::from_ref(caller).addr()))
     }
 
-    /// One word to hash.
+    /// One word to hash. The functions that one macro writes have equal entries, which the linker merges.
     #[inline]
     pub(crate) fn digest(self) -> u64 {
         let (entry, caller) = self.addresses();
-        entry as u64 ^ (caller as u64).rotate_left(24)
+        let function = ptr::from_ref(self.site.function).addr();
+        entry as u64 ^ (caller as u64).rotate_left(24) ^ (function as u64).rotate_left(44)
     }
 }
 
