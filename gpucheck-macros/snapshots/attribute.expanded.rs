@@ -9,16 +9,16 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
                 "cuMemAlloc_v2(&mut p, bytes)",
                 ::core::line!(),
                 ::core::column!(),
-                554041350,
+                1107689478,
             ),
             (
                 "cuMemsetD8Async(p, 0, bytes, stream)",
                 ::core::line!(),
                 ::core::column!(),
-                9141355522,
+                18281792514,
             ),
-            ("cuStreamQuery(stream)", ::core::line!(), ::core::column!(), 3016713),
-            ("cuMemFree_v2(old)", ::core::line!(), ::core::column!(), 18219533),
+            ("cuStreamQuery(stream)", ::core::line!(), ::core::column!(), 5113865),
+            ("cuMemFree_v2(old)", ::core::line!(), ::core::column!(), 36045325),
         ],
         ..__gpucheck::Function::BLANK
     };
@@ -85,13 +85,13 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
                 "stream.alloc_zeros::<f32>(n)",
                 ::core::line!(),
                 ::core::column!(),
-                12583992,
+                25166904,
             ),
             (
                 "stream.launch_builder(&f).arg(&buffer).launch(cfg)",
                 ::core::line!(),
                 ::core::column!(),
-                23201329,
+                46270001,
             ),
         ],
         ..__gpucheck::Function::BLANK

@@ -66,7 +66,7 @@ fn each_macro() -> Result<()> {
                             "CudaContext::new(0)",
                             ::core::line!(),
                             ::core::column!(),
-                            24119328,
+                            48236576,
                         ),
                     ],
                     ..gpucheck::__private::Function::BLANK

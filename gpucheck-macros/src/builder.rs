@@ -44,8 +44,26 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
+    /// Where the launch must stand in a `match` arm, which would end its temporaries early, its argument goes ahead of
+    /// that arm. This leaves a variable in its place.
+    pub fn take_configuration(&self, call: &mut Expr, span: Span) -> Option<Expr> {
+        let Expr::MethodCall(launch) = call else { return None };
+        let argument = &mut launch.args[0];
+        if !self.may_jump || expr::has_attribute(argument) || expr::is_inert(argument) {
+            return None;
+        }
+        Some(std::mem::replace(argument, syn::parse_quote_spanned!(span=> __configuration)))
+    }
+
     /// `then` is to run behind the look at the builder. Gives the statements for ahead of the call.
-    pub fn rewrite(self, call: &mut Expr, then: Option<TokenStream>, support: &TokenStream, span: Span) -> TokenStream {
+    pub fn rewrite(
+        self,
+        call: &mut Expr,
+        configuration: Option<Expr>,
+        then: Option<TokenStream>,
+        support: &TokenStream,
+        span: Span,
+    ) -> TokenStream {
         let Expr::MethodCall(launch) = call else { return TokenStream::new() };
         let Self { followed, text, may_jump } = self;
         let list = followed.cloned().unwrap_or_else(|| Ident::new("__arguments", span));
@@ -55,6 +73,7 @@ impl Launch<'_> {
             ahead = declare_list(&list, count, support);
         }
         let look = quote_spanned!(span=> __look_at_builder(&mut __call, &#list));
+        let variable = configuration.as_ref().map(|_| Ident::new("__configuration", span));
         if !may_jump && !expr::has_attribute(&launch.args[0]) {
             let label = Lifetime::new("'__launch", span);
             let refuse = quote_spanned! {span=>
@@ -65,12 +84,16 @@ impl Launch<'_> {
             replace(call, |call| quote_spanned!(span=> (#label: { #call })));
         } else if receiver::kind_of(&launch.receiver) == ReceiverKind::Place {
             ahead.extend(look_at_receiver(call, &look, then, support, span));
-            replace(call, |call| unless_refused(call, support, span));
+            let launch = unless_refused(call, support, span);
+            replace(call, |_| quote_spanned!(span=> (match (0, #configuration) { (_, #variable) => #launch })));
         } else {
             let builder = std::mem::replace(&mut *launch.receiver, syn::parse_quote_spanned!(span=> __builder));
             let look = look_at_receiver(call, &look, then, support, span);
             let launch = unless_refused(call, support, span);
-            replace(call, |_| quote_spanned!(span=> (match (#builder) { mut __builder => { #look #launch } })));
+            replace(
+                call,
+                |_| quote_spanned!(span=> (match (#builder, #configuration) { (mut __builder, #variable) => { #look #launch } })),
+            );
         }
         ahead
     }

@@ -159,7 +159,15 @@ impl Input {
         let no_sync = self.hints.no_sync.then(|| quote_spanned!(span=> no_sync: true,));
         let statuses = statuses::field(&self.hints.bindings, &support);
         let parameters = &record.parameters;
-        let site = Site { info: &info, text: &text, callee, result_use: ResultUse::Handled, is_unsafe, parameters };
+        let site = Site {
+            info: &info,
+            text: &text,
+            callee,
+            result_use: ResultUse::Handled,
+            is_unsafe,
+            loses_error: false,
+            parameters,
+        };
         let origin = site::origin_of_its_own(&site, &support, &quote_spanned!(span=> #statuses #no_sync));
         let check = match (is_launcher, info.callee.has_c_name()) {
             (true, _) => "check_launcher",

@@ -80,6 +80,7 @@ impl Launch {
         let info = &CallInfo::kernel_launch();
         let text = &*shortened(&text, text::MOST_CHARACTERS);
         let site = Site {
+            loses_error: false,
             info,
             text,
             callee,

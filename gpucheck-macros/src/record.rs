@@ -44,10 +44,14 @@ impl<'a> Record<'a> {
             Expr::MethodCall(call) => receiver_kind != ReceiverKind::Other || expr::is_inert(&call.receiver),
             _ => true,
         };
+        let configuration = match &launch {
+            Some(launch) if receiver_kind != ReceiverKind::Other => launch.take_configuration(call, span),
+            _ => None,
+        };
         let has_begun = has_cfg || self.note_arguments(call, info, receiver_kind, !may_begin_ahead);
         let begin = (!has_begun && may_begin_ahead).then(|| quote_spanned!(span=> #support::begin((), &mut __call)));
         if let (Some(launch), true) = (launch, receiver_kind != ReceiverKind::Other) {
-            self.ahead.extend(launch.rewrite(call, begin, support, span));
+            self.ahead.extend(launch.rewrite(call, configuration, begin, support, span));
         } else if receiver_kind != ReceiverKind::Other {
             let look = match info.role {
                 Role::CopyToHost => quote_spanned!(span=> __look_before_download(&mut __call)),

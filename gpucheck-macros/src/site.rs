@@ -17,6 +17,7 @@ pub struct Site<'a> {
     pub callee: Span,
     pub result_use: ResultUse,
     pub is_unsafe: bool,
+    pub loses_error: bool,
     /// What the slots of its record mean.
     pub parameters: &'a [Parameter],
 }
@@ -31,6 +32,7 @@ impl Site<'_> {
             .with_fact(Fact::IsOnHip, info.is_on_hip)
             .with_fact(Fact::IsUnsafe, self.is_unsafe)
             .with_fact(Fact::NamesDriverFunction, names_driver_function)
+            .with_fact(Fact::LosesError, self.loses_error)
             .with_parameters(self.parameters)
     }
 

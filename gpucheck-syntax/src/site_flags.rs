@@ -22,6 +22,8 @@ pub enum Fact {
     NamesDriverFunction,
     /// Some slot has a stream, a kernel, a graph, an event or a context. `with_parameters` sets this.
     HasHandles,
+    /// The code around the call only tests its value, as `.is_ok()` does, and so cannot store its error.
+    LosesError,
 }
 
 /// A run of bits.
@@ -42,7 +44,7 @@ const CALLEE: Field = ROLE.then(3);
 const IMPLIED_TARGET: Field = CALLEE.then(2);
 const RESULT_USE: Field = IMPLIED_TARGET.then(3);
 const LIBRARY: Field = RESULT_USE.then(4);
-const FACTS: Field = LIBRARY.then(4);
+const FACTS: Field = LIBRARY.then(5);
 const PARAMETER_BITS: u32 = 6;
 const MOST_PARAMETERS: usize = 7;
 const PARAMETERS: Field = FACTS.then(PARAMETER_BITS * MOST_PARAMETERS as u32);

@@ -163,6 +163,10 @@ impl Site {
         self.flags().has(Fact::HasHandles)
     }
 
+    pub(crate) fn loses_error(self) -> bool {
+        self.flags().has(Fact::LosesError)
+    }
+
     pub(crate) fn names_driver_function(self) -> bool {
         self.flags().has(Fact::NamesDriverFunction)
     }

@@ -341,3 +341,27 @@ fn with_other_threads_launching_the_culprit_is_never_left_out() {
         });
     }
 }
+
+#[test]
+fn the_culprit_is_listed_where_its_contexts_handle_was_another_devices() {
+    #[gpu_checked]
+    unsafe fn test_card(device: i32, kernel: &std::ffi::CStr) -> Result<()> {
+        let (mut context, mut module, mut function) = (null_mut(), null_mut(), null_mut());
+        let ptx = std::ffi::CString::new(support::PTX).unwrap();
+        unsafe {
+            sys::cuInit(0);
+            sys::cuCtxCreate_v4(&mut context, null_mut(), 0, device);
+            sys::cuModuleLoadData(&mut module, ptx.as_ptr().cast());
+            sys::cuModuleGetFunction(&mut function, module, kernel.as_ptr());
+            sys::cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, null_mut(), null_mut(), null_mut());
+            sys::cuCtxSynchronize();
+            sys::cuCtxDestroy_v2(context);
+        }
+        Ok(())
+    }
+    on_stand_in("", || {
+        unsafe { test_card(0, c"nop") }.unwrap();
+        let error = unsafe { test_card(1, c"trap") }.unwrap_err();
+        assert_eq!(error.suspects().iter().map(|suspect| suspect.kernel()).collect::<Vec<_>>(), [Some("trap")]);
+    });
+}

@@ -34,6 +34,8 @@ impl Backend {
     }
 }
 
+const SAME_CODE: DriverError = DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY);
+
 type Stream = Arc<CudaStream>;
 type Form = fn(&Stream) -> Result<(), Own>;
 
@@ -81,11 +83,9 @@ fn each_form_of_conversion_takes_the_report_and_nothing_is_printed() {
 
 #[test]
 fn a_status_that_can_only_be_the_latest_failures_gets_its_report_wherever_it_is_converted() {
-    const SAME_CODE: DriverError = DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY);
     let forms = forms! {
         |s| { s.alloc_zeros::<u8>(TOO_MUCH).map(drop).or_else(|_| s.synchronize().and(Err(SAME_CODE)).w()) }
         |s| { s.alloc_zeros::<u8>(TOO_MUCH).map_or_else(|error| Err(error.into()), |_| Ok(())) }
-        |s| { if s.alloc_zeros::<u8>(TOO_MUCH).is_err() { Err(SAME_CODE.into()) } else { Ok(()) } }
         |s| { let _text = s.alloc_zeros::<u8>(TOO_MUCH).map_err(|error| error.0); Err(SAME_CODE.into()) }
     };
     isolated(|| {
@@ -105,7 +105,15 @@ fn an_error_that_is_not_the_calls_own_gets_a_fresh_report() {
     fn unchecked(s: &Stream) -> Result<(), DriverError> {
         s.alloc_zeros::<u8>(2 * TOO_MUCH).map(drop)
     }
+    fn both<T>(first: Result<T, DriverError>, second: Result<T, DriverError>) -> Result<(), Own> {
+        first.and(second).map(drop).w()
+    }
     let forms = forms! {
+        |s| { if s.alloc_zeros::<u8>(TOO_MUCH).is_err() { Err(SAME_CODE.into()) } else { Ok(()) } }
+        |s| { both(s.alloc_zeros::<u8>(TOO_MUCH), s.alloc_zeros::<u8>(TOO_MUCH + 1)) }
+        |s| { s.alloc_zeros::<u8>(TOO_MUCH).and(s.alloc_zeros::<u8>(TOO_MUCH + 1)).map(drop).w() }
+        |s| { let stored = unchecked(s); let _cache = s.alloc_zeros::<u8>(TOO_MUCH).ok(); stored.w() }
+        |s| { let stored = unchecked(s); let cache = s.alloc_zeros::<u8>(TOO_MUCH); stored.w().and(cache.map(drop).w()) }
         |s| { s.alloc_zeros::<u8>(TOO_MUCH).map(drop).map_err(|_| DriverError(INVALID).into()) }
         |s| { s.alloc_zeros::<u8>(TOO_MUCH).map(drop).map_err(|_| unchecked(s).unwrap_err().into()) }
         |s| { s.alloc_zeros::<u8>(TOO_MUCH).map(drop).map_err(|error| (gpu_check!(INVALID), error.into()).1) }
@@ -242,5 +250,20 @@ fn an_adaptor_that_is_itself_under_the_attribute_still_takes_the_calls_report() 
             assert_has(error.to_string(), &["64.00 TiB"]);
         }
         reports.assert_none();
+    });
+}
+
+#[test]
+fn a_report_waits_no_longer_than_until_its_threads_next_failure() {
+    #[gpu_checked]
+    fn serve(gpu: &Gpu, reports: &Reports) {
+        let text = gpu.stream.synchronize().map_err(|error| format!("{error:?}"));
+        assert!(text.is_err() && gpu.context.synchronize().is_err());
+        assert_eq!(reports.take_one().call(), "gpu.stream.synchronize()");
+    }
+    isolated(|| {
+        let gpu = Gpu::open();
+        lose_context(&gpu);
+        serve(&gpu, &Reports::collect());
     });
 }

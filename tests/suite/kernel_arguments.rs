@@ -341,3 +341,42 @@ fn under_the_sanitizer_no_driver_is_asked_past_the_last() {
         Isolated::default().env(support::driver::VARIABLE, "stand-in").env("NV_SANITIZER_INJECTION_PORT_BASE", "1");
     sanitized.run(|| assert_eq!(questions_of_two_launches(), [""; 0]));
 }
+
+#[test]
+fn a_surplus_argument_is_reported_once_however_many_streams_launch_it() {
+    #[gpu_checked]
+    fn request(gpu: &Gpu) -> Result<()> {
+        let stream = gpu.context.new_stream()?;
+        unsafe { stream.launch_builder(&gpu.nop).arg(&1u32).launch(ONE_THREAD) }?;
+        Ok(())
+    }
+    isolated(|| {
+        let (gpu, reports) = (Gpu::open(), Reports::collect());
+        (0..3).for_each(|_| request(&gpu).unwrap());
+        assert_eq!(reports.take_one().kind(), ErrorKind::KernelArguments);
+    });
+}
+
+#[test]
+#[gpu_checked]
+fn a_launch_in_a_loop_keeps_the_temporaries_of_an_argument_with_a_macro() {
+    struct Rocket;
+    impl Rocket {
+        unsafe fn launch<'a>(&self, name: &'a str) -> Result<&'a str, ()> {
+            Ok(name)
+        }
+    }
+    macro_rules! name {
+        ($number:expr) => {
+            if $number == 0 { continue } else { format!("rocket {}", $number) }
+        };
+    }
+    let (rocket, make, mut lengths) = (Rocket, || Rocket, Vec::new());
+    for number in 0..2 {
+        unsafe {
+            lengths.push(rocket.launch(&name!(number)).unwrap().len());
+            lengths.push(make().launch(&name!(number)).unwrap().len());
+        }
+    }
+    assert_eq!(lengths, [8, 8]);
+}

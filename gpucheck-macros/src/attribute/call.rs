@@ -45,9 +45,16 @@ pub fn rewrite(value: &mut Expr, found: &FoundCall, function: &mut Function) {
         record.note_operands(call, info, is_launch.then_some(launch));
     }
     let index = function.entries.len() as u32;
-    let FoundCall { result_use, is_unsafe, .. } = *found;
-    let site =
-        Site { info, text: &found.text, callee: found.span, result_use, is_unsafe, parameters: &record.parameters };
+    let FoundCall { result_use, is_unsafe, loses_error, .. } = *found;
+    let site = Site {
+        info,
+        text: &found.text,
+        callee: found.span,
+        result_use,
+        is_unsafe,
+        loses_error,
+        parameters: &record.parameters,
+    };
     function.entries.push(site.entry());
     let origin = || match found.may_track_caller {
         true => site::with_caller(&quote_spanned!(span=> __SITES), index, found.span),

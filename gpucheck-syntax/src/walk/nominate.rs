@@ -3,7 +3,7 @@
 //! Nominating is narrow, because a wrapped call is never quite untouched: its function's
 //! `#[must_use]` is hidden, and if it never returns it draws an "unreachable" warning.
 
-use super::position::Position;
+use super::position::{ErrorUse, Position};
 use super::state::Walk;
 use super::visitor::FoundCall;
 use crate::builder::{self, FollowedBuilder};
@@ -132,6 +132,7 @@ impl Walk<'_> {
         self.findings += 1;
         FoundCall {
             is_converted,
+            loses_error: position.error_use == ErrorUse::Lost,
             text: text::of(value),
             span: expr::callee_span(expr::call_in(value)),
             result_use: position.result_use,

@@ -178,7 +178,7 @@ impl Position {
         let error_use = match &*method {
             _ if keeps_error => self.error_use,
             "map_err" | "context" | "with_context" => self.behind_conversion(result_use),
-            "ok" => ErrorUse::Lost,
+            "ok" | "is_ok" | "is_err" | "is_ok_and" | "map_or" | "unwrap_or" | "unwrap_or_default" => ErrorUse::Lost,
             _ => ErrorUse::Unknown,
         };
         Self { is_used_as_result: true, ends_here, error_use, ..Self::of(result_use).followed_if(true) }

@@ -22,6 +22,8 @@ pub struct FoundCall {
     pub is_unsafe: bool,
     /// The code around it may convert its error with `Error::from`, which then takes the report.
     pub is_converted: bool,
+    /// The code around it throws its error away, whatever it does with its success.
+    pub loses_error: bool,
     /// Its function may be `#[track_caller]`.
     pub may_track_caller: bool,
     /// What its function does with a dropped failure.

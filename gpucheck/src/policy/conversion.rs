@@ -20,6 +20,10 @@ struct Waiting {
 
 impl Waiting {
     fn remove(error: &Error) -> Option<Self> {
+        if let Some(mut record) = latest::get().filter(|record| record.error.is_same(error)) {
+            record.is_waiting = false;
+            latest::set(record);
+        }
         let mut all = lock(&WAITING);
         let index = all.iter().position(|waiting| waiting.error.is_same(error))?;
         Some(all.swap_remove(index))
@@ -43,6 +47,7 @@ impl ConversionGuard {
     pub(crate) fn new(error: Error, converted: &Failure, must_be_reported: bool) -> Self {
         if let Some(mut record) = latest::get().filter(|record| record.error.is_same(&error)) {
             record.status = Some((converted.library, converted.code));
+            record.is_waiting = true;
             latest::set(record);
         }
         if cfg!(panic = "abort") && must_be_reported && !std::thread::panicking() {
@@ -80,9 +85,21 @@ fn stop_waiting(error: Error) {
     }
 }
 
+/// Gathers the thread's next failure. No conversion can take the one before after that, so it waits no longer.
+pub(super) fn supersede(gather: impl FnOnce() -> Error) -> Error {
+    let waiting = latest::get().filter(|record| record.is_waiting);
+    let error = gather();
+    if let Some(earlier) = waiting
+        && !error.is_not_ready()
+    {
+        latest::keep_across(|| stop_waiting(earlier.error));
+    }
+    error
+}
+
 /// The report of the checked call that has given this status. It is given once.
 pub(super) fn take(status: &Failure) -> Option<Error> {
-    let mut record = latest::matching(status)?;
+    let mut record = latest::matching(status).filter(|record| !record.has_waiting_twin)?;
     let was_waiting = Waiting::remove(&record.error).is_some();
     // The program may have stored the status, and convert it later.
     let may_be_stored = record.is_left_to_code && record.is_unmistakable();
@@ -91,6 +108,7 @@ pub(super) fn take(status: &Failure) -> Option<Error> {
     }
     let error = record.error.clone();
     record.is_left_to_code = false;
+    record.is_waiting = false;
     latest::set(record);
     Some(error)
 }

@@ -10,7 +10,7 @@ use crate::track::{Call, Target, demangled};
 
 #[cold]
 pub(crate) fn gather(call: &Call, incident: Box<Incident>) -> Error {
-    announce(report::gather(call, incident))
+    announce(conversion::supersede(|| report::gather(call, incident)))
 }
 
 /// Gathers a failure that gpucheck takes over from the code.

@@ -25,8 +25,12 @@ pub(crate) struct LatestFailure {
     failures_in_process: Option<u64>,
     /// The program may have stored its status.
     pub is_left_to_code: bool,
+    /// Its report waits for a conversion.
+    pub is_waiting: bool,
     /// The previous failure had the same code, and the program may still have its status.
     has_twin: bool,
+    /// The previous failure had the same code, and its status too may be on its way to a conversion.
+    pub has_waiting_twin: bool,
     /// The checked call that has left this status in the last-error slot.
     left_in_slot_by: Option<Origin>,
 }
@@ -77,7 +81,9 @@ impl LatestFailure {
             log_position: log::position(),
             failures_in_process: None,
             is_left_to_code: false,
+            is_waiting: false,
             has_twin: false,
+            has_waiting_twin: false,
             left_in_slot_by: None,
         }
     }
@@ -94,11 +100,16 @@ impl LatestFailure {
             Role::PeekAtLastError => left_in_slot_by(failure),
             _ => Some(origin),
         };
+        let has_waiting_twin = !is_passed_on && previous.as_ref().is_some_and(|twin| twin.is_waiting);
+        let has_stored_twin = !is_passed_on && previous.is_some_and(|twin| twin.is_left_to_code);
+        let logged = log::failures_since(end_of_explained_lines());
+        let has_unchecked_twin = logged.iter().filter(|logged| logged.code == Some(failure.code)).count() > 1;
         Self {
             status: Some((failure.library, failure.code)),
             failures_in_process: was_logged.then(log::failures_in_process),
-            is_left_to_code: !incident.is_taken_over && !incident.is_ignored(origin.site),
-            has_twin: !is_passed_on && previous.is_some_and(|twin| twin.is_left_to_code),
+            is_left_to_code: !incident.is_taken_over && !incident.is_ignored(origin.site) && !origin.site.loses_error(),
+            has_twin: has_waiting_twin || has_stored_twin || has_unchecked_twin,
+            has_waiting_twin,
             left_in_slot_by,
             ..Self::of_refusal(error)
         }

@@ -9,6 +9,7 @@ use crate::backend::{ContextGuard, Handle, context, hip, log, runtime};
 use crate::bounded::BoundedMap;
 use crate::lock::{Lock, lock};
 use crate::settings::SETTINGS;
+use crate::site::Origin;
 use crate::status::code;
 use cpp_demangle::{DemangleOptions, Symbol};
 use std::ffi::{CStr, CString};
@@ -39,6 +40,8 @@ pub(super) struct KnownKernel {
     handle: Option<KernelHandle>,
     /// `None` inside if the driver cannot say.
     parameters: OnceLock<Option<Parameters>>,
+    /// A launch with wrong arguments that goes on all the same is reported once for each place.
+    reported_at: Lock<Vec<Origin>>,
 }
 
 impl Kernel {
@@ -99,7 +102,12 @@ impl Kernel {
                 ((handle == self.handle()).then_some(found), name)
             }
         };
-        let new = Arc::new(KnownKernel { name: name.into(), handle, parameters: OnceLock::new() });
+        let new = Arc::new(KnownKernel {
+            name: name.into(),
+            handle,
+            parameters: OnceLock::new(),
+            reported_at: Lock::default(),
+        });
         lock(&KNOWN).insert(self.handle(), new.clone());
         Some(new)
     }
@@ -116,6 +124,14 @@ impl Kernel {
 }
 
 impl KnownKernel {
+    pub(super) fn was_reported_at(&self, place: Origin) -> bool {
+        lock(&self.reported_at).contains(&place)
+    }
+
+    pub(super) fn note_reported_at(&self, place: Origin) {
+        lock(&self.reported_at).push(place);
+    }
+
     /// Whether a kernel with the same handle still has this name.
     #[inline]
     pub(super) fn is(&self, kernel: Kernel) -> bool {

@@ -15,7 +15,6 @@ use crate::settings::{BlameMode, SETTINGS};
 use crate::site::{Callee, Origin, Role, Site};
 use crate::status::{ErrorKind, Failure, Platform, code};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 pub(super) struct Launch {
     slot: Arc<Slot>,
@@ -93,12 +92,14 @@ impl Launch {
         arguments: GivenArguments<'_>,
         is_strict: bool,
     ) -> Option<Box<Mismatch>> {
-        let parameters = self.slot.kernel.as_ref()?.parameters(kernel, target.context())?;
-        let is_news =
-            |mismatch: &Mismatch| is_strict || mismatch.is_short() || !self.slot.has_reported_arguments.load(Relaxed);
-        arguments.mismatch(parameters).filter(is_news)?;
+        let known = self.slot.kernel.as_ref()?;
+        let place = self.slot.key.origin;
+        let is_news = |mismatch: &Mismatch| is_strict || mismatch.is_short() || !known.was_reported_at(place);
+        arguments.mismatch(known.parameters(kernel, target.context())?).filter(is_news)?;
         let confirmed = arguments.mismatch(&kernel.ask_for_parameters(target.context())??)?;
-        self.slot.has_reported_arguments.fetch_or(!confirmed.is_short(), Relaxed);
+        if !confirmed.is_short() {
+            known.note_reported_at(place);
+        }
         Some(Box::new(confirmed))
     }
 

@@ -118,7 +118,9 @@ impl Queue {
 
     /// The tick before which its launches cannot have caused a fault at that place.
     pub(super) fn innocent_before(&self, fault: FaultPlace) -> Tick {
-        let is_on_other_device = self.info.device.zip(fault.device).is_some_and(|(own, faulted)| own != faulted);
+        // A context's handle may have come back on another device than the one that was noted for it.
+        let is_on_other_device = fault.context != Some(self.info.context)
+            && self.info.device.zip(fault.device).is_some_and(|(own, faulted)| own != faulted);
         let is_elsewhere = self.info.platform != fault.platform || is_on_other_device;
         match self.id {
             QueueId::Capturing => Tick::END,

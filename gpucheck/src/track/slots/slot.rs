@@ -8,14 +8,12 @@ use crate::track::progress::{AtomicTick, Queue, Tick};
 use crate::track::queue::QueueId;
 use crate::track::suspect::{LaunchKey, Suspect};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 pub(in crate::track) struct Slot {
     pub key: LaunchKey,
     pub queue: Arc<Queue>,
     pub kernel: Option<Arc<KnownKernel>>,
-    /// A launch with the wrong arguments that goes on all the same is reported once.
-    pub has_reported_arguments: AtomicBool,
     /// Its launches run, their context is known, and the settings ask for nothing but a list of them.
     pub is_plain: bool,
     pub(super) thread: u64,
@@ -42,7 +40,6 @@ impl Slot {
             key,
             queue,
             kernel,
-            has_reported_arguments: AtomicBool::new(false),
             is_plain: is_settled && SETTINGS.only_lists_launches,
             thread,
             calls_and_repeats: AtomicU64::new(0),
