@@ -17,7 +17,7 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
                 ::core::column!(),
                 18281792514,
             ),
-            ("cuStreamQuery(stream)", ::core::line!(), ::core::column!(), 5113865),
+            ("cuStreamQuery(stream)", ::core::line!(), ::core::column!(), 5112329),
             ("cuMemFree_v2(old)", ::core::line!(), ::core::column!(), 36045325),
         ],
         ..__gpucheck::Function::BLANK

@@ -13,7 +13,7 @@ use crate::site::{self, Site};
 use crate::statuses;
 use crate::tokens::generated_at;
 use gpucheck_syntax::fragments::Ungroup;
-use gpucheck_syntax::{builder, expr, jumps, text, Bindings, CallInfo, Callee, Options, ResultUse, Safety};
+use gpucheck_syntax::{builder, depth, expr, jumps, text, Bindings, CallInfo, Callee, Options, ResultUse, Safety};
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{quote_spanned, ToTokens};
 use syn::parse::{Parse, ParseStream, Parser};
@@ -21,7 +21,9 @@ use syn::visit_mut::VisitMut;
 use syn::{Expr, Ident, LitBool, LitStr, Token};
 
 pub fn expand(input: TokenStream) -> TokenStream {
-    syn::parse2(input).map_or_else(syn::Error::into_compile_error, Input::expand)
+    depth::check(input.clone())
+        .and_then(|()| syn::parse2(input))
+        .map_or_else(syn::Error::into_compile_error, Input::expand)
 }
 
 struct Input {
@@ -153,6 +155,9 @@ impl Input {
             let followed = self.hints.builder.as_ref();
             let launch =
                 builder::is_launch(call).then(|| Launch { followed, text: &text, may_jump: jumps::may_jump(call) });
+            if !is_unsafe && info.takes_raw_handles() && !info.libraries.is_empty() {
+                record.look_at_callee(call);
+            }
             record.note_operands(call, &info, launch);
         }
 

@@ -19,6 +19,9 @@ const FORM: &str = "`gpu_kernel!` takes `kernel<<<grid, block>>>(arguments)`, wi
 const NOT_A_HANDLE: &str = "before `<<<` stands a loaded kernel: for a template, load the instance by its mangled name";
 
 pub fn expand(input: TokenStream) -> TokenStream {
+    if let Err(error) = gpucheck_syntax::depth::check(input.clone()) {
+        return error.into_compile_error();
+    }
     let tokens: Vec<_> = input.into_iter().collect();
     let [root, _comma, launch @ ..] = &tokens[..] else { unreachable!("the shell passes `$crate`") };
     Launch::parse(launch).map_or_else(syn::Error::into_compile_error, |launch| launch.expand(root))

@@ -67,6 +67,16 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// For a function whose `unsafe` may stand out of sight.
+    pub fn look_at_callee(&self, call: &mut Expr) {
+        let Expr::Call(syn::ExprCall { func, args, .. }) = call else { return };
+        // With no argument, the record begins ahead of the callee.
+        if matches!(**func, Expr::Path(_)) && !args.is_empty() {
+            let looked = quote_spanned!(self.span=> *__call.__callee(&#func));
+            **func = Expr::Verbatim(quote_spanned!(expr::first_span(func)=> (#looked)));
+        }
+    }
+
     /// Gives the statement that declares a C function's record as this value, and how its check gets it. Such a function
     /// cannot unwind, and a destructor would add half again to the code of each call.
     pub fn declare(&self, value: &TokenStream) -> (TokenStream, TokenStream) {

@@ -57,7 +57,7 @@ fn code_without_gpu_calls_keeps_every_token() {
         fn plain(p: *mut u8) -> std::io::Result<u8> {
             let n: u32 = "1".parse().unwrap();
             let v = Vec::new();
-            unsafe { p.write(1); std::ptr::read(p); std::process::exit(0); }
+            unsafe { p.read(); std::ptr::write(p, 1); std::ptr::read(p); std::process::exit(0); }
             const K: u8 = cuConstant();
             [0; cuLength()];
             my_macro!(cuInit(0));

@@ -12,6 +12,8 @@ mod bindings;
 #[cfg(feature = "analysis")]
 pub mod builder;
 #[cfg(feature = "analysis")]
+pub mod depth;
+#[cfg(feature = "analysis")]
 mod describe;
 #[cfg(feature = "analysis")]
 pub mod expr;
@@ -24,6 +26,8 @@ pub mod jumps;
 mod macro_names;
 #[cfg(feature = "analysis")]
 mod options;
+#[cfg(feature = "analysis")]
+mod reads;
 #[cfg(feature = "analysis")]
 pub mod receiver;
 mod shorten;

@@ -35,6 +35,8 @@ pub struct Options {
     pub bindings: Bindings,
     /// `no_sync`
     pub no_sync: bool,
+    /// `keep_errors`
+    pub keep_errors: bool,
     /// `crate = ..`
     pub root: Option<Path>,
     source: TokenStream,
@@ -89,6 +91,7 @@ impl Parse for Options {
                     Path::parse_mod_style,
                 )?),
                 "no_sync" => options.no_sync = true,
+                "keep_errors" => options.keep_errors = true,
                 "crate" => {
                     let path = input.parse::<Token![=]>().and_then(|_| input.call(Path::parse_mod_style));
                     options.root = Some(path.map_err(|_| {
@@ -109,7 +112,7 @@ impl Parse for Options {
 fn unknown(span: Span) -> Error {
     Error::new(
         span,
-        "unknown option: expected `on_error = ..`, `allow(..)`, `launchers(..)`, `statuses(..)`, `prefix(..)`, `no_sync` or `crate = ..`",
+        "unknown option: expected `on_error = ..`, `allow(..)`, `launchers(..)`, `statuses(..)`, `prefix(..)`, `no_sync`, `keep_errors` or `crate = ..`",
     )
 }
 

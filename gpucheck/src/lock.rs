@@ -18,7 +18,8 @@ const READING: u32 = 1;
 static THIS_PROCESS: AtomicU32 = AtomicU32::new(2);
 
 /// Runs in the child, straight after a fork.
-pub(crate) extern "C" fn abandon_locks_of_parent() {
+#[cfg(target_os = "linux")]
+pub(crate) fn abandon_locks_of_parent() {
     THIS_PROCESS.fetch_add(2, Relaxed);
 }
 

@@ -152,7 +152,7 @@ impl Site {
         self.flags().has(Fact::IsOnHip)
     }
 
-    /// The user answers for the call with `unsafe`, so its raw handles may go to the driver.
+    /// The source shows that the call stands in an `unsafe` block or function.
     #[inline(always)]
     pub(crate) fn is_unsafe(self) -> bool {
         self.flags().has(Fact::IsUnsafe)

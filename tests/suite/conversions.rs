@@ -86,7 +86,7 @@ fn a_status_that_can_only_be_the_latest_failures_gets_its_report_wherever_it_is_
     let forms = forms! {
         |s| { s.alloc_zeros::<u8>(TOO_MUCH).map(drop).or_else(|_| s.synchronize().and(Err(SAME_CODE)).w()) }
         |s| { s.alloc_zeros::<u8>(TOO_MUCH).map_or_else(|error| Err(error.into()), |_| Ok(())) }
-        |s| { let _text = s.alloc_zeros::<u8>(TOO_MUCH).map_err(|error| error.0); Err(SAME_CODE.into()) }
+        |s| { let stored = s.alloc_zeros::<u8>(TOO_MUCH); s.synchronize().w()?; stored.map(drop).w() }
     };
     isolated(|| {
         let gpu = Gpu::open();

@@ -94,7 +94,7 @@ fn an_address_in_an_integers_place_is_not_taken_for_a_large_number() {
 }
 
 #[test]
-fn a_misfit_is_reported_once_with_its_position_expression_and_sizes_and_the_launch_goes_on() {
+fn a_misfit_is_refused_each_time_with_its_position_expression_and_sizes() {
     #[gpu_checked]
     fn launch(gpu: &Gpu, way: usize) -> Result<()> {
         let (saxpy, big, target) = (gpu.kernel("saxpy"), (1usize << 32) + 7, gpu.good_address);
@@ -102,11 +102,18 @@ fn a_misfit_is_reported_once_with_its_position_expression_and_sizes_and_the_laun
         builder.arg(&target);
         match way {
             0 => unsafe { builder.arg(&big).launch(ONE_THREAD) }?, // @wide
-            1 => unsafe { builder.arg(&8u32).arg(&target).launch(ONE_THREAD) }?,
+            1 => unsafe { builder.arg(&8f64).arg(&target).launch(ONE_THREAD) }?,
             2 => gpu_try!(unsafe { builder.arg(&f64::from_bits(9)).launch(ONE_THREAD) }),
             3 => unsafe {
                 let (stream, words) = (&gpu.stream, [0u32; 2]);
                 stream.launch_builder(&saxpy).arg(&1f32).arg(&target).arg(&target).arg(&words[0]).launch(ONE_THREAD)
+            }?,
+            4 => unsafe { builder.arg(&Scale(2.0)).launch(ONE_THREAD) }?,
+            5 => unsafe {
+                let mut from_helper = builder_for(gpu);
+                let address = Address(target);
+                from_helper.arg(&address).arg(&1u8);
+                from_helper.launch(ONE_THREAD)
             }?,
             _ => unsafe {
                 gpu.stream.launch_builder(&gpu.store).arg(&target).arg(&gpu.stream.alloc::<u8>(1)?).launch(ONE_THREAD)
@@ -116,24 +123,59 @@ fn a_misfit_is_reported_once_with_its_position_expression_and_sizes_and_the_laun
     }
     isolated(|| {
         let (gpu, reports) = (Gpu::open(), Reports::collect());
-        let cases = [
-            (
-                Some(7),
-                "argument 2, `&big`, is an integer of 8 bytes with the value 4294967303, and the kernel has 4 bytes",
-            ),
-            (Some(8), "takes 2 arguments, and the launch gives 3\n          argument 3, `&target`,"),
-            (Some(9), "argument 2, `&f64::from_bits(9)`, is a float of 8 bytes, and the kernel has 4 bytes"),
-            (None, "argument 4, `&words[0]`, is an integer of 4 bytes with the value 0, and the kernel has 8 bytes"),
-            (None, "argument 2, `&gpu.stream.alloc::<u8>(1)?`, is an address of 8 bytes"),
+        let causes = [
+            "argument 2, `&big`, is an integer of 8 bytes with the value 4294967303, and the kernel has 4 bytes",
+            "takes 2 arguments, and the launch gives 3\n          argument 2, `&8f64`,",
+            "argument 2, `&f64::from_bits(9)`, is a float of 8 bytes, and the kernel has 4 bytes",
+            "argument 4, `&words[0]`, is an integer of 4 bytes with the value 0, and the kernel has 8 bytes",
+            "argument 2, `&Scale(2.0)`, is a value of 8 bytes, and the kernel has 4 bytes",
+            "argument 2, `&1u8`, is an integer of 1 byte",
+            "argument 2, `&gpu.stream.alloc::<u8>(1)?`, is an address of 8 bytes",
         ];
-        for (way, (value, cause)) in cases.into_iter().enumerate() {
-            launch(&gpu, way).and(launch(&gpu, way)).unwrap();
-            let report = reports.take_one();
-            assert_eq!((report.kind(), report.code()), (ErrorKind::KernelArguments, None));
-            assert_has(whole(&report), &[cause, "kernel  s", "went on all the same"]);
-            assert!(value.is_none_or(|value| stored(&gpu) == value), "way {way}");
-            assert_eq!(whole(&report).contains("too large for its parameter"), way == 0);
-            assert!(way > 0 || whole(&report).contains(&place!("kernel_arguments.rs", "wide")));
+        assert_eq!(gpu.store_unchecked(1, gpu.good_address, gpu.stream.cu_stream()), OK);
+        let before = stored(&gpu);
+        for (way, cause) in causes.into_iter().enumerate().flat_map(|case| [case; 2]) {
+            let error = launch(&gpu, way).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::KernelArguments);
+            assert_has(whole(&error), &[cause, "kernel  s", "the launch was not made"]);
+            assert_eq!(whole(&error).contains("too large for its parameter"), way == 0);
+            assert!(way > 0 || whole(&error).contains(&place!("kernel_arguments.rs", "wide")));
+        }
+        assert_eq!(stored(&gpu), before);
+        reports.assert_none();
+    });
+}
+
+#[test]
+fn a_lent_builder_is_counted_on_every_launch_and_a_jump_in_the_configuration_changes_nothing() {
+    macro_rules! or_continue {
+        ($option:expr) => {
+            match $option {
+                Some(value) => value,
+                None => continue,
+            }
+        };
+    }
+    #[gpu_checked]
+    fn lent(builder: &mut LaunchArgs<'_>) -> Result<()> {
+        unsafe { builder.launch(ONE_THREAD) }?;
+        Ok(())
+    }
+    #[gpu_checked]
+    fn in_a_loop(gpu: &Gpu, in_chain: bool) -> Result<()> {
+        for config in [None, Some(ONE_THREAD)] {
+            match in_chain {
+                true => unsafe { builder_for(gpu).arg(or_continue!(config.and(Some(&0u64)))).launch(ONE_THREAD) }?,
+                false => unsafe { builder_for(gpu).launch(or_continue!(config)) }?,
+            };
+        }
+        Ok(())
+    }
+    isolated(|| {
+        let gpu = Gpu::open();
+        lent(builder_for(&gpu).arg(&gpu.good_address).arg(&1u32)).unwrap();
+        for short in [lent(builder_for(&gpu).arg(&gpu.good_address)), in_a_loop(&gpu, true), in_a_loop(&gpu, false)] {
+            assert_eq!(short.unwrap_err().kind(), ErrorKind::KernelArguments);
         }
     });
 }
@@ -152,9 +194,8 @@ fn a_builder_is_followed_under_a_raw_name_beside_a_field_and_through_rebinding()
         Ok(())
     }
     isolated(|| {
-        let reports = Reports::collect();
-        launch(&Gpu::open(), &Job { r#gen: 1.0 }).unwrap();
-        assert_has(whole(&reports.take_one()), &["argument 2, `&job.r#gen`, is a float", "a bare `1.0`"]);
+        let error = launch(&Gpu::open(), &Job { r#gen: 1.0 }).unwrap_err();
+        assert_has(whole(&error), &["argument 2, `&job.r#gen`, is a float", "a bare `1.0`"]);
     });
 }
 
@@ -186,7 +227,7 @@ fn each_kind_of_buffer_keeps_the_comparison_going() {
                 let mut launches = 0;
                 $(#[allow(unused_mut)]
                 let mut $buffer = $make(&gpu.stream)?;
-                $(unsafe { gpu.stream.launch_builder(&gpu.store).arg($argument).arg(&0f64).launch(ONE_THREAD) }?;
+                $(unsafe { gpu.stream.launch_builder(&gpu.store).arg($argument).arg(&0f64).launch(ONE_THREAD) }.unwrap_err();
                 launches += 1;)*)*
                 gpu.stream.synchronize()?;
                 Ok(launches)
@@ -223,6 +264,15 @@ struct Address(u64);
 
 unsafe impl DeviceRepr for Address {}
 
+#[repr(C)]
+struct Scale(f64);
+
+unsafe impl DeviceRepr for Scale {}
+
+fn builder_for(gpu: &Gpu) -> LaunchArgs<'_> {
+    gpu.stream.launch_builder(&gpu.store)
+}
+
 #[gpu_checked]
 fn right_in_every_way(gpu: &Gpu, flag: bool) -> Result<()> {
     macro_rules! push {
@@ -237,6 +287,7 @@ fn right_in_every_way(gpu: &Gpu, flag: bool) -> Result<()> {
         stream.launch_builder(store).arg(&target).arg(&5usize.try_into().unwrap_or(0u32)).launch(ONE_THREAD)?;
         stream.launch_builder(store).arg(&Pair(target, 5)).launch(ONE_THREAD)?;
         stream.launch_builder(store).arg(&Address(target)).arg(&5).launch(ONE_THREAD)?;
+        stream.launch_builder(store).arg(&target).arg(&Address(5)).launch(ONE_THREAD)?;
 
         let (values, mut in_a_loop) = ([target, 5], stream.launch_builder(store));
         for value in &values {
@@ -353,7 +404,10 @@ fn a_surplus_argument_is_reported_once_however_many_streams_launch_it() {
     isolated(|| {
         let (gpu, reports) = (Gpu::open(), Reports::collect());
         (0..3).for_each(|_| request(&gpu).unwrap());
-        assert_eq!(reports.take_one().kind(), ErrorKind::KernelArguments);
+        assert_has(
+            whole(&reports.take_one()),
+            &["wrong kernel arguments", "argument 1, `&1u32`,", "went on all the same"],
+        );
     });
 }
 

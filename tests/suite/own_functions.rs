@@ -186,3 +186,53 @@ fn neither_a_wrapper_nor_a_refused_launch_is_a_rival() {
         assert_blames(&gpucheck::first_fault().unwrap(), &place!("own_functions.rs", "inner"));
     });
 }
+
+#[test]
+fn a_number_is_no_fault_unless_the_context_says_so() {
+    #[allow(non_snake_case)]
+    extern "C" fn cudaKernelArch() -> i32 {
+        700
+    }
+    #[gpu_checked]
+    fn architecture() -> i32 {
+        cudaKernelArch()
+    }
+    isolated(|| {
+        let (gpu, reports) = (Gpu::open(), Reports::collect());
+        assert_eq!(architecture(), 700);
+        reports.assert_none();
+        assert!(gpucheck::first_fault().is_none());
+        lose_context(&gpu);
+        assert!(gpu_check!(cudaKernelArch()).unwrap_err().is_fatal());
+    });
+}
+
+#[test]
+fn a_launcher_may_destroy_the_raw_stream_that_it_is_given() {
+    unsafe fn launch_and_forget(gpu: &Gpu, stream: CUstream, status: CUresult) -> CUresult {
+        assert_eq!(gpu.store_unchecked(1, gpu.good_address, stream), OK);
+        assert_eq!(unsafe { [sys::cuStreamSynchronize(stream), sys::cuStreamDestroy_v2(stream)] }, [OK; 2]);
+        status
+    }
+    #[gpu_checked]
+    fn launch(gpu: &Gpu, status: CUresult) -> Result<()> {
+        let mut stream = null_mut();
+        unsafe { sys::cuStreamCreate(&mut stream, 1) };
+        unsafe { launch_and_forget(gpu, stream, status) };
+        Ok(())
+    }
+    Isolated::default().env("GPUCHECK", "breadcrumbs").run(|| {
+        let gpu = Gpu::open();
+        // The real driver crashes on a dead handle, sooner or later, and the stand-in keeps a record of each call.
+        for status in [OK, INVALID].repeat(100) {
+            let run = || assert_eq!(launch(&gpu, status).is_ok(), status == OK);
+            if !support::driver::is_stand_in() {
+                run();
+                continue;
+            }
+            let calls = support::driver::calls(run).join(" ");
+            let afterwards = calls.split_once("cuStreamDestroy").unwrap().1;
+            assert_lacks(afterwards, &["cuStreamGet", "WriteValue"]);
+        }
+    });
+}

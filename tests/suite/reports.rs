@@ -133,14 +133,17 @@ fn help_uses_live_values() {
 
 #[test]
 fn every_fatal_code_is_fatal_and_has_help() {
-    #[allow(non_snake_case)]
-    fn cuCode(code: i32) -> i32 {
-        code
+    struct Code(i32);
+    impl gpucheck::Status for Code {
+        const LIBRARY: gpucheck::Library = gpucheck::Library::Driver;
+        fn code(&self) -> i32 {
+            self.0
+        }
     }
     const FATAL: [&str; 12] = ["226", "700", "702", "710", "714", "715", "716", "717", "718", "719", "721", "810"];
     for code in FATAL {
         Isolated::default().env("CODE", code).run(|| {
-            let error = gpu_check!(cuCode(std::env::var("CODE").unwrap().parse().unwrap())).unwrap_err();
+            let error = gpu_check!(Code(std::env::var("CODE").unwrap().parse().unwrap())).unwrap_err();
             assert!(error.is_fatal());
             let report = whole(&error);
             assert!(report.split("  help ").nth(1).unwrap().lines().count() >= 3, "{report}");

@@ -238,3 +238,51 @@ fn a_method_is_named_with_its_type() {
     }
     assert!(block_on(Solver.step()).unwrap_err().function().unwrap().ends_with("::Solver::step"));
 }
+
+#[test]
+fn a_macro_may_give_any_return_type() {
+    macro_rules! returns {
+        (numbers) => { impl Iterator<Item = u8> };
+        (result) => { Result<impl std::fmt::Debug> };
+        (plain) => { Result<(), DriverError> };
+        (debug) => { impl std::fmt::Debug };
+    }
+    #[gpu_checked]
+    mod with_macros {
+        use super::*;
+
+        pub fn numbers(status: CUresult) -> returns!(numbers) {
+            unsafe { cuGives(status) };
+            0..3
+        }
+
+        pub fn number() -> returns!(debug) {
+            unsafe { cuGives(OK) };
+            3
+        }
+
+        pub fn result(dropped: CUresult, tried: CUresult) -> returns!(result) {
+            unsafe { cuGives(dropped) };
+            unsafe { cuGives(tried) }.result()?;
+            Ok(1)
+        }
+
+        pub fn inside() -> Result<returns!(debug)> {
+            unsafe { cuGives(INVALID) };
+            Ok("")
+        }
+
+        pub fn plain() -> returns!(plain) {
+            unsafe { cuGives(INVALID) };
+            Ok(())
+        }
+    }
+    isolated(|| {
+        use with_macros::*;
+        assert_eq!((numbers(OK).count(), format!("{:?}", number())), (3, "3".into()));
+        assert_has(panic_message(|| numbers(INVALID).count()), &["cuGives(status)"]);
+        assert_eq!(result(INVALID, OK).unwrap_err().call(), "cuGives(dropped)");
+        assert_eq!(result(OK, INVALID).unwrap_err().call(), "cuGives(tried)");
+        assert_eq!((inside().unwrap_err().code(), plain()), (Some(1), Err(DriverError(INVALID))));
+    });
+}

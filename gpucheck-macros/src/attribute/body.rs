@@ -26,10 +26,18 @@ fn declare_return_path(block: &mut Block, body: &Body) {
     let span = Span::mixed_site();
     let support = support_at(span);
     let returns = body.returns.as_ref().map_or_else(|| quote_spanned!(span=> ()), |ty| quietly(ty.to_token_stream()));
-    let steps =
-        body.libraries.iter().map(|library| format_ident!("__or_{}_error", library.to_lowercase(), span = span));
-    let mut declaration =
-        quote_spanned!(span=> let __path = #support::ReturnPath::<#returns>::NONE #(.#steps())*.__or_gpucheck_error(););
+    let errors = body.libraries.iter().map(|library| library.to_lowercase()).chain(["gpucheck".to_owned()]);
+    let mut declaration = if body.has_macro {
+        let steps = errors.map(|error| format_ident!("__maybe_{error}_error", span = span));
+        quote_spanned! {span=>
+            let __path = #support::ReturnPath::<_>::NONE;
+            if false { return __path.infer_holes(); }
+            let __path = __path #(.#steps(0))*;
+        }
+    } else {
+        let steps = errors.map(|error| format_ident!("__or_{error}_error", span = span));
+        quote_spanned!(span=> let __path = #support::ReturnPath::<#returns>::NONE #(.#steps())*;)
+    };
     if body.has_holes {
         declaration.extend(quote_spanned!(span=> if false { return __path.infer_holes(); }));
     }

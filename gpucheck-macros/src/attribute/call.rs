@@ -78,6 +78,11 @@ pub fn rewrite(value: &mut Expr, found: &FoundCall, function: &mut Function) {
         check(innermost, &origin(), found)
     });
     *value = Expr::Verbatim(match found.start_of_parent {
+        None if found.may_never_return && result_use == ResultUse::Dropped => {
+            let support = support_at(found.span);
+            let checked = quote_spanned!(found.span=> #support::identity(#value));
+            quote_spanned!(span=> #(#attributes)* ({ #[allow(unreachable_code)] #checked }))
+        }
         // At the user's span, the parent stays the user's, for lints and for `#[track_caller]`.
         Some(start) => quote_spanned!(start=> (#value)),
         // The value may be an unused `Result`, and that warning belongs at the user's span too.

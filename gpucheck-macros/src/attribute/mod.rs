@@ -6,7 +6,7 @@ mod nested;
 mod rewriter;
 
 use gpucheck_syntax::fragments::{self, Ungroup};
-use gpucheck_syntax::{walk, Options};
+use gpucheck_syntax::{depth, walk, Options};
 use proc_macro2::TokenStream;
 use quote::{quote, ToTokens};
 use rewriter::Rewriter;
@@ -28,6 +28,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
 /// `None` if there is nothing to check.
 fn try_expand(options: TokenStream, item: TokenStream) -> syn::Result<Option<TokenStream>> {
     let options: Options = syn::parse2(options)?;
+    depth::check(item.clone())?;
     let mut item: Item = syn::parse2(fragments::spell_out(item.clone()).unwrap_or(item))?;
     validate(&item)?;
     Ungroup.visit_item_mut(&mut item);

@@ -72,7 +72,8 @@ impl CallInfo {
     }
 
     /// Whether what is learnt of it depends on the user's `unsafe`.
-    pub(crate) fn takes_raw_handles(&self) -> bool {
+    #[must_use]
+    pub fn takes_raw_handles(&self) -> bool {
         let is_handle = |(_, parameter): &(usize, Parameter)| {
             !matches!(parameter, Parameter::Bytes | Parameter::Elements | Parameter::Device) && !parameter.is_shape()
         };

@@ -21,9 +21,11 @@ impl CallInfo {
     pub(crate) fn unlisted(call: &Expr, name: String) -> Self {
         let words = words::words_of(&name);
         let mut info = Self::plain(name, Callee::Unlisted);
-        if words::name_a_release(&words) {
+        let launch = words.iter().position(|word| word == "launch");
+        // The first verb counts: `free_launch_plan` frees, and `launch_free_surface` launches.
+        if words::name_a_release(&words[..launch.unwrap_or(words.len())]) {
             info.role = Role::Release;
-        } else if words.iter().any(|word| word == "launch") {
+        } else if launch.is_some() {
             info.role = Role::Launch;
             info.operands = possible_streams(call);
         }
@@ -87,14 +89,9 @@ impl CallInfo {
 #[must_use]
 pub fn content_of_newtype(call: &Expr) -> Option<&Expr> {
     let (Expr::Call(syn::ExprCall { args, .. }), name) = (call, expr::name_of(call)) else { return None };
-    let is_type = name.starts_with(char::is_uppercase) && !standard::is_standard(&name);
+    let is_type = name.starts_with(char::is_uppercase) && !standard::is_standard(call, &name);
     if is_type && args.len() == 1 { args.first() } else { None }
 }
 
-/// Whether the name is surely not that of a call with a GPU status.
-pub(crate) fn is_never_checked(name: &str) -> bool {
-    standard::is_standard(name) || has_no_status(name)
-}
-
 pub(crate) use c::has_no_status;
-pub(crate) use standard::may_never_return;
+pub(crate) use standard::{is_standard, may_never_return, never_returns};

@@ -18,6 +18,8 @@ pub struct Body {
     pub returns: Option<Type>,
     /// The return type has a `_` in place of an `impl Trait`.
     pub has_holes: bool,
+    /// The return type has a macro in it, which may give an `impl Trait`, so it cannot be written a second time.
+    pub has_macro: bool,
     /// The variants of `gpucheck::Library` whose errors its dropped calls may need to return.
     pub libraries: Vec<&'static str>,
     /// Where `on_error = return` stands, if on this very function.
@@ -32,6 +34,9 @@ impl Body {
     pub(super) fn returning(declared: Option<&Type>, must_return: Option<Span>) -> Self {
         let body = Self { must_return, ..Self::default() };
         let Some(mut returns) = declared.and_then(bare_path).cloned() else { return body };
+        if has_macro(&mut returns) {
+            return Self { returns: Some(syn::parse_quote!(_)), has_macro: true, ..body };
+        }
         let mut in_success = Holes(0);
         if let Some(success) = first_type_argument(&mut returns) {
             in_success.visit_type_mut(success);
@@ -85,6 +90,19 @@ fn first_type_argument(ty: &mut Type) -> Option<&mut Type> {
     let Type::Path(path) = ty else { return None };
     let PathArguments::AngleBracketed(generics) = &mut path.path.segments.last_mut()?.arguments else { return None };
     generics.args.iter_mut().find_map(|argument| if let GenericArgument::Type(ty) = argument { Some(ty) } else { None })
+}
+
+fn has_macro(ty: &mut Type) -> bool {
+    struct Finder(bool);
+    impl VisitMut for Finder {
+        fn visit_type_macro_mut(&mut self, _: &mut syn::TypeMacro) {
+            self.0 = true;
+        }
+    }
+
+    let mut finder = Finder(false);
+    finder.visit_type_mut(ty);
+    finder.0
 }
 
 /// Turns each `impl Trait` into `_`, and counts the `_`s.

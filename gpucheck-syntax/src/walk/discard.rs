@@ -26,5 +26,5 @@ pub(super) fn may_lose_error(value: &Expr, position: Position) -> bool {
 
 fn may_give_error(name: &str) -> bool {
     let gives_other = matches!(name, "result" | "ok" | "err" | "is_ok" | "is_err") || c::library_of(name).is_some();
-    !gives_other && !describe::may_never_return(name)
+    !gives_other && !describe::never_returns(name)
 }

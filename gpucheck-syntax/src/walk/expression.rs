@@ -5,9 +5,10 @@ use super::function::put_in_block;
 use super::position::Position;
 use super::state::{BreakTarget, Walk};
 use super::{discard, items, known_macros};
+use crate::reads::Reads;
 use crate::{ResultUse, builder, expr};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, Ident, Lifetime, Local, Pat, Stmt, Type};
+use syn::{Block, Expr, ExprAssign, Ident, Lifetime, Local, Pat, Stmt, Type};
 
 impl Walk<'_> {
     fn block(&mut self, block: &mut Block, position: Position) {
@@ -18,6 +19,13 @@ impl Walk<'_> {
                 |next: &Stmt| matches!(next, Stmt::Expr(next, None) if expr::is_conditional(next));
             let is_followed = position.is_sure_to_return || later.iter().any(always_runs);
             match statement {
+                Stmt::Expr(Expr::Assign(assignment), Some(_))
+                    if variable_set_by(assignment)
+                        .zip(later.first())
+                        .is_some_and(|(name, next)| overwrites(next, name)) =>
+                {
+                    self.expression(&mut assignment.right, Position::DISCARDED_IN_PLACE);
+                }
                 Stmt::Expr(expr, Some(_)) => self.expression(expr, Position::DROPPED.followed_if(is_followed)),
                 Stmt::Expr(expr, None) if later.is_empty() && !expr::is_conditional(expr) => {
                     self.expression(expr, position);
@@ -28,7 +36,7 @@ impl Walk<'_> {
                 }
                 Stmt::Expr(expr, None) => self.expression(expr, Position::HANDLED.followed_if(is_followed)),
                 Stmt::Local(local) => {
-                    if self.local(local) {
+                    if self.local(local, later.first()) {
                         declarations_of_builders.push(index + 1);
                     }
                 }
@@ -43,10 +51,16 @@ impl Walk<'_> {
     }
 
     /// Says whether it declares a builder, which is followed from now on.
-    fn local(&mut self, local: &mut Local) -> bool {
+    fn local(&mut self, local: &mut Local, next: Option<&Stmt>) -> bool {
         let keeps_its_builder = builder::is_rebound_to_itself(local);
         let Some(init) = local.init.as_mut() else { return false };
-        let position = Position::bound_to(&local.pat, &init.expr);
+        let is_overwritten =
+            builder::variable_of(&local.pat).zip(next).is_some_and(|(name, next)| overwrites(next, name));
+        let position = if self.reads.may_read_binding(&local.pat) && !is_overwritten {
+            Position::bound_to(&local.pat, &init.expr)
+        } else {
+            Position::bound_and_never_read(&local.pat, &init.expr)
+        };
         self.expression(&mut init.expr, position);
         if let Some((_, otherwise)) = &mut init.diverge {
             self.visit_expr_mut(otherwise);
@@ -206,6 +220,21 @@ impl Walk<'_> {
         };
         self.break_targets.iter().rfind(is_target).map_or(Position::HANDLED, |target| target.position)
     }
+}
+
+fn variable_set_by(assignment: &ExprAssign) -> Option<&Ident> {
+    if let Expr::Path(variable) = &*assignment.left { variable.path.get_ident() } else { None }
+}
+
+/// Whether the statement gives the variable a new value, with no look at the old one and no way to leave before.
+fn overwrites(statement: &Stmt, variable: &Ident) -> bool {
+    let Stmt::Expr(Expr::Assign(assignment), Some(_)) = statement else { return false };
+    let is_plain_call =
+        matches!(expr::call_in(&assignment.right), Expr::Call(call) if call.args.iter().all(expr::is_inert));
+    assignment.attrs.is_empty()
+        && variable_set_by(assignment) == Some(variable)
+        && is_plain_call
+        && !Reads::in_expression(&assignment.right).may_read(variable)
 }
 
 fn always_runs(statement: &Stmt) -> bool {

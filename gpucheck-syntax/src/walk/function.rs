@@ -5,6 +5,7 @@ use super::position::Position;
 use super::state::Walk;
 use super::visitor::Visitor;
 use crate::builder::{self, BuilderNames};
+use crate::reads::Reads;
 use crate::{OnError, Options};
 use proc_macro2::Span;
 use syn::visit_mut::VisitMut;
@@ -40,6 +41,7 @@ pub(super) fn walk(
         nesting: signature.asyncness.is_some().into(),
         must_return,
         builder_names: BuilderNames::of(block),
+        reads: Reads::in_function(block),
         ..Walk::new(visitor, options, on_error)
     };
     let body =

@@ -50,7 +50,8 @@ impl Walk<'_> {
             Some(info) if info.callee.has_c_name() || info.callee == Callee::Launcher => {
                 let span = expr::callee_span(call);
                 self.first_operand(&mut outer.receiver, position.restated());
-                let is_tried = position.result_use == ResultUse::Tried && position.is_used_as_result;
+                let is_tried =
+                    position.result_use == ResultUse::Tried && position.is_used_as_result && !self.options.keep_errors;
                 if is_tried && info.callee.has_c_name() && self.body.leave_by(&info, ResultUse::Tried) {
                     self.visitor.tried_result(value, span);
                 }
@@ -100,14 +101,9 @@ impl Walk<'_> {
         }
         let is_passed_on =
             position.is_used_as_result && position.result_use != ResultUse::Handled && matches!(call, Expr::Call(_));
-        // A table of function pointers may well have a field called `memcpy`.
+        // A table of function pointers may well have a field called `replace`.
         let is_pointer = matches!(call, Expr::Call(_)) && expr::callee_path(call).is_none();
-        let is_exempt = match is_pointer {
-            true => describe::has_no_status(&name),
-            false => {
-                describe::is_never_checked(&name) || (!position.is_sure_to_return && describe::may_never_return(&name))
-            }
-        };
+        let is_exempt = describe::has_no_status(&name) || (!is_pointer && describe::is_standard(call, &name));
         // A launch must be listed whatever becomes of its status.
         (!is_exempt)
             .then(|| CallInfo::unlisted(call, name))
@@ -117,7 +113,7 @@ impl Walk<'_> {
     fn found(&mut self, value: &Expr, info: CallInfo, position: Position, starts_parent: bool) -> FoundCall {
         let should_leave = match position.result_use {
             // A raw status goes on to its `.result()`.
-            ResultUse::Tried if info.callee != Callee::Launcher => !position.is_restated,
+            ResultUse::Tried if info.callee != Callee::Launcher => !position.is_restated && !self.options.keep_errors,
             // A launcher that returns nothing drops its failure wherever it stands.
             result_use => {
                 (result_use == ResultUse::Dropped || info.callee == Callee::Launcher)
@@ -141,6 +137,9 @@ impl Walk<'_> {
             may_track_caller: self.may_track_caller,
             on_error: self.on_error,
             may_return: should_leave && self.body.leave_by(&info, position.result_use),
+            may_never_return: !position.is_sure_to_return
+                && info.callee == Callee::Unlisted
+                && describe::may_never_return(&info.name),
             is_outermost: self.nesting == 1,
             may_jump: self.loop_depth > 0 && builder::is_launch(expr::call_in(value)) && jumps::may_jump(value),
             statuses: self.options.bindings.statuses.clone(),

@@ -35,6 +35,8 @@ impl Position {
     pub const HANDLED: Self = Self::of(ResultUse::Handled);
     pub const DROPPED: Self = Self::of(ResultUse::Dropped);
     pub const DISCARDED: Self = Self { ends_here: true, ..Self::of(ResultUse::Discarded).followed_if(true) };
+    /// For a value that may be coerced to its variable's type, which a wrapper could upset.
+    pub const DISCARDED_IN_PLACE: Self = Self { ends_here: false, ..Self::DISCARDED };
     pub const TRIED: Self = Self {
         is_used_as_result: true,
         error_use: ErrorUse::Converted,
@@ -91,7 +93,19 @@ impl Position {
         }
     }
 
-    /// The same for the right side of an assignment.
+    /// A wrapper around a branch would also end the temporaries that the `let` keeps alive.
+    pub fn bound_and_never_read(pattern: &Pat, value: &Expr) -> Self {
+        let is_call =
+            matches!(expr::call_in(value), Expr::Call(_) | Expr::MethodCall(_) | Expr::Macro(_) | Expr::Await(_));
+        let is_constructor = expr::name_of(expr::call_in(value)).starts_with(char::is_uppercase);
+        if is_call && !is_constructor && !matches!(pattern, Pat::Type(_)) {
+            Self::DISCARDED
+        } else {
+            Self::DISCARDED_IN_PLACE
+        }
+    }
+
+    /// `bound_to` for the right side of an assignment.
     pub fn assigned_to(target: &Expr, value: &Expr) -> Self {
         match target {
             Expr::Infer(_) | Expr::Range(_) => Self::DISCARDED,
@@ -165,7 +179,7 @@ impl Position {
             "is_ok" | "is_err" | "err" | "is_ok_and" | "is_err_and" | "or" | "or_else" | "map_or" | "map_or_else"
             | "unwrap_or" | "unwrap_or_else" | "unwrap_or_default" | "unwrap_err" | "expect_err" => Handled,
             "collect" | "count" | "last" if self.result_use.is_ignored() => {
-                return Self { ends_here: false, ..Self::DISCARDED };
+                return Self::DISCARDED_IN_PLACE;
             }
             // The project's own. `call.check();` deals with the failure, and `call.w()?` passes it along.
             _ => {

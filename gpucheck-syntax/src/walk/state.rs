@@ -4,6 +4,7 @@ use super::body::Body;
 use super::position::Position;
 use super::visitor::Visitor;
 use crate::builder::{BuilderNames, FollowedBuilder};
+use crate::reads::Reads;
 use crate::{OnError, Options};
 use proc_macro2::Span;
 use syn::{Block, Ident, Lifetime, Type};
@@ -17,6 +18,7 @@ pub(super) struct Walk<'a> {
     /// The launch builders of that body that are in scope.
     pub builders: Vec<FollowedBuilder>,
     pub builder_names: BuilderNames,
+    pub reads: Reads,
     pub loop_depth: usize,
     /// How many bodies, macros and nominated calls are around this place. An async function counts as two bodies.
     pub nesting: usize,
@@ -51,6 +53,7 @@ impl<'a> Walk<'a> {
             body: Body::default(),
             builders: Vec::new(),
             builder_names: BuilderNames::default(),
+            reads: Reads::default(),
             loop_depth: 0,
             nesting: 0,
             is_unsafe: false,

@@ -33,6 +33,8 @@ pub struct FoundCall {
     /// The call stands in its function's own body, which is not async, and in no macro and no other nominated call.
     /// No two such calls are under way at once.
     pub is_outermost: bool,
+    /// The call's name suggests that it never returns, and no code of the user's behind it says otherwise.
+    pub may_never_return: bool,
     /// The call may be a builder's launch, with a `break` or a `continue` inside that leaves it.
     pub may_jump: bool,
     /// The types that `statuses(..)` lists.

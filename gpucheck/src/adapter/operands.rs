@@ -66,9 +66,7 @@ pub(crate) fn note<T>(call: &mut Call, value: &T, slot: usize) {
 
 #[inline(never)]
 fn note_raw_stream(call: &mut Call, handle: Handle) {
-    if let Some(target) = call.trusted_stream(handle) {
-        call.note_stream_argument(target);
-    }
+    call.note_raw_stream_argument(handle);
 }
 
 /// `owner` is there for an `Arc` that is moved into the call.
@@ -87,7 +85,7 @@ fn keep_name(call: &mut Call, name: &CString) {
 }
 
 fn takes_launch_config(call: &Call) -> bool {
-    call.site().is_unsafe() && call.site().slot_of(Parameter::LaunchConfig).is_some()
+    call.is_unsafe && call.site().slot_of(Parameter::LaunchConfig).is_some()
 }
 
 /// For a `CudaStream` behind a reference or an `Arc`.

@@ -67,3 +67,15 @@ pub(crate) fn says_not_ready<V>(value: &V) -> bool {
     cast::view::<V, bool>(value) == Some(&false)
         || matches!(cast::view::<V, Result<bool, DriverError>>(value), Some(Ok(false)))
 }
+
+/// Makes a success of what `cudaGetLastError` or `cudaPeekAtLastError` has given, in any layer or as an integer.
+pub(crate) fn clear_runtime_status<V>(value: &mut V) {
+    let success = cast::build(|| 0i32).or_else(|| cast::build(|| 0u32));
+    #[cfg(feature = "runtime")]
+    let success = success
+        .or_else(|| cast::build(|| runtime::cudaError::cudaSuccess))
+        .or_else(|| cast::build(|| Ok::<(), RuntimeError>(())));
+    if let Some(success) = success {
+        *value = success;
+    }
+}

@@ -17,11 +17,14 @@ static WAS_ABSENT: AtomicBool = AtomicBool::new(false);
 
 /// The library that the process has, or else the one that it would open.
 pub(super) fn library() -> Option<&'static Library> {
-    LIBRARY.get().or_else(|| {
-        let opened = already_open(LINKED_NAME)
+    let search = || {
+        already_open(LINKED_NAME)
             .or_else(|| open(PLAIN_NAME).filter(|library| !is_stub(library)))
             .or_else(|| open(LINKED_NAME))
-            .or_else(|| open(PLAIN_NAME));
+            .or_else(|| open(PLAIN_NAME))
+    };
+    LIBRARY.get().or_else(|| {
+        let opened = process::with_loader(search).flatten();
         WAS_ABSENT.store(opened.is_none(), Relaxed);
         opened.map(|opened| LIBRARY.get_or_init(|| opened))
     })
@@ -56,7 +59,7 @@ pub(super) fn has_rccl() -> bool {
 /// A miss searches the disk, so `absent_at` keeps it until the process has loaded something more.
 fn first_open(names: &[&str], absent_at: &AtomicU64) -> Option<Library> {
     let loads = Some(process::loads_so_far()).filter(|&loads| loads != absent_at.load(Relaxed))?;
-    names.iter().find_map(|name| already_open(name)).or_else(|| {
+    process::with_loader(|| names.iter().find_map(|name| already_open(name)))?.or_else(|| {
         absent_at.store(loads, Relaxed);
         None
     })

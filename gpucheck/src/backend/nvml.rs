@@ -31,7 +31,7 @@ fn library() -> Option<&'static Library> {
         let library = Library::new(NAME).ok()?;
         (library.get::<unsafe extern "C" fn() -> i32>("nvmlInit_v2").ok()?() == 0).then_some(library)
     };
-    LIBRARY.get_or_init(open).as_ref()
+    super::process::with_loader(|| LIBRARY.get_or_init(open))?.as_ref()
 }
 
 pub(crate) fn memory_of(pci_address: &str) -> Option<CardMemory> {

@@ -5,6 +5,7 @@ use super::ffi::{Handle, as_own_call};
 #[cfg(feature = "runtime")]
 mod calls {
     use super::Handle;
+    use crate::backend::process::with_loader;
     use cudarc::runtime::sys;
     use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -21,7 +22,7 @@ mod calls {
             #[allow(unused_imports)]
             use sys::*;
             // SAFETY: it only tries to open the library.
-            PRESENT.store(unsafe { is_culib_present() }, Relaxed);
+            PRESENT.store(with_loader(|| unsafe { is_culib_present() }) == Some(true), Relaxed);
         }
         PRESENT.load(Relaxed)
     }

@@ -1,11 +1,11 @@
 //! Where reports go, how often, and what fatal means.
 
+use crate::backend::process;
 use crate::location::Location;
 use crate::lock::{Lock, lock};
 use crate::report::{Error, Report};
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -146,9 +146,7 @@ pub(super) fn deliver(error: &Error) {
 }
 
 pub(super) fn write_to_stderr(preface: &str, error: &Error) {
-    // One write, so that threads and ranks do not interleave. `eprintln!` would make many, and
-    // panic on a closed pipe.
-    let _ = std::io::stderr().write_all(format!("gpucheck: {preface}{error:?}\n").as_bytes());
+    process::write_to_stderr(&format!("gpucheck: {preface}{error:?}\n"));
 }
 
 /// Sends the event, and says whether a subscriber took it.

@@ -3,6 +3,7 @@
 use super::{conversion, handlers, process};
 use crate::backend::ContextGuard;
 use crate::report::{self, Cause, Error, Incident, Report, latest};
+use crate::settings::SETTINGS;
 use crate::site::{Callee, Origin, Site};
 use crate::status::{ErrorKind, Failure, Library, Platform, code};
 use crate::track::arguments::Mismatch;
@@ -41,6 +42,10 @@ pub(crate) fn converted(failure: Failure) -> Error {
 /// For a failure that gpucheck takes over from the code, so that it cannot fail a later check.
 pub(super) fn clear_last_error(call: &Call, incident: &mut Incident) {
     incident.is_taken_over = true;
+    // The sanitizer would count the runtime's answer as one more error of the program's.
+    if SETTINGS.is_sanitized && call.target.platform == Platform::Cuda {
+        return;
+    }
     let backend = call.target.backend();
     // Another code in the slot belongs to someone else: the status then came from a library with a runtime of its own.
     let clear_if = |code: i32| {
@@ -58,6 +63,13 @@ pub(super) fn clear_last_error(call: &Call, incident: &mut Incident) {
     if is_launcher && call.target.platform == Platform::Cuda && failure.code == code::INVALID_VALUE {
         clear_if(code::INVALID_CONFIGURATION);
     }
+}
+
+/// Whether a failure from the last-error slot is one that `clear_last_error` has only left there for the sanitizer.
+#[cold]
+pub(crate) fn should_have_been_cleared(failure: &Failure) -> bool {
+    let is_harmless = failure.library == Library::Runtime && failure.kind != ErrorKind::Fault;
+    SETTINGS.is_sanitized && is_harmless && latest::was_taken_over(failure)
 }
 
 /// An error that gpucheck finds by itself, before the driver is asked.

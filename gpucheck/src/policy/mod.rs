@@ -14,5 +14,5 @@ pub(crate) use action::{
 };
 pub(crate) use handlers::{fatal, report};
 pub use handlers::{set_fatal_handler, set_observer, set_reporter};
-pub(crate) use intake::{converted, gather, refusal, refuse, take_over, wrong_arguments};
+pub(crate) use intake::{converted, gather, refusal, refuse, should_have_been_cleared, take_over, wrong_arguments};
 pub(crate) use process::start;

@@ -6,7 +6,7 @@ use super::other_processes::Card;
 use super::process::Process;
 use super::usage::Usage;
 use crate::backend::device::Device;
-use crate::backend::{ContextGuard, DriverResult, context};
+use crate::backend::{ContextGuard, DriverResult, context, process};
 use crate::status::ErrorKind;
 use crate::track::Target;
 use crate::track::allocations::{self, Allocation, Memory};
@@ -30,6 +30,10 @@ pub(super) fn describe(report: &mut Report, target: &Target, guard: &DriverResul
 }
 
 pub(super) fn backtrace() -> Option<Arc<Backtrace>> {
+    // Another thread may have had std's lock on backtraces at the fork.
+    if process::forked_from().is_some() {
+        return None;
+    }
     Some(Backtrace::capture()).filter(|trace| trace.status() == BacktraceStatus::Captured).map(Arc::new)
 }
 

@@ -25,6 +25,7 @@ pub(crate) struct LatestFailure {
     failures_in_process: Option<u64>,
     /// The program may have stored its status.
     pub is_left_to_code: bool,
+    is_taken_over: bool,
     /// Its report waits for a conversion.
     pub is_waiting: bool,
     /// The previous failure had the same code, and the program may still have its status.
@@ -81,6 +82,7 @@ impl LatestFailure {
             log_position: log::position(),
             failures_in_process: None,
             is_left_to_code: false,
+            is_taken_over: false,
             is_waiting: false,
             has_twin: false,
             has_waiting_twin: false,
@@ -110,6 +112,7 @@ impl LatestFailure {
             is_left_to_code: !incident.is_taken_over && !incident.is_ignored(origin.site) && !origin.site.loses_error(),
             has_twin: has_waiting_twin || has_stored_twin || has_unchecked_twin,
             has_waiting_twin,
+            is_taken_over: incident.is_taken_over,
             left_in_slot_by,
             ..Self::of_refusal(error)
         }
@@ -131,6 +134,16 @@ pub(super) fn first_report(site: Site, incident: &Incident) -> Option<Error> {
         _ => incident.log_start.is_some_and(|start| start < first.log_position),
     };
     is_passed_on.then_some(first.error)
+}
+
+/// Whether the status in the last-error slot is from the latest failure, and gpucheck has taken that over from the code.
+pub(crate) fn was_taken_over(in_slot: &Failure) -> bool {
+    get().is_some_and(|latest| {
+        // A launcher's failure has the driver's code, which need not be the runtime's.
+        let is_launchers = latest.error.report().origin.site.callee() == Callee::Launcher;
+        let is_same = is_launchers || latest.status == Some((in_slot.library, in_slot.code));
+        is_same && latest.is_taken_over && latest.log_position == log::position()
+    })
 }
 
 /// For a status that was read from the last-error slot.

@@ -37,13 +37,22 @@ pub(crate) struct Settings {
     pub dump_folder: Option<PathBuf>,
 }
 
+fn options() -> Options {
+    Options::parse(&std::env::var_os("GPUCHECK").unwrap_or_default().to_string_lossy())
+}
+
+/// The same answer as `SETTINGS` would give now, for code that runs ahead of `main`.
+#[cfg(target_os = "linux")]
+pub(crate) fn asks_for_marks() -> bool {
+    options().asks_for_marks()
+}
+
 pub(crate) static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
-    let options = Options::parse(&std::env::var_os("GPUCHECK").unwrap_or_default().to_string_lossy());
+    let options = options();
     if let Some(complaint) = options.complaint() {
         let _ = std::io::stderr().write_all(complaint.as_bytes());
     }
-    let wants_marks = cfg!(feature = "breadcrumbs") || options.breadcrumbs || options.watchdog.is_some();
-    let blame_mode = match (cfg!(feature = "sync-check"), wants_marks) {
+    let blame_mode = match (cfg!(feature = "sync-check"), options.asks_for_marks()) {
         (true, _) => BlameMode::SyncCheck,
         (false, true) => BlameMode::Breadcrumbs,
         (false, false) => BlameMode::Suspects,

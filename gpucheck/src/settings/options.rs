@@ -36,6 +36,10 @@ impl Options {
         Ok(())
     }
 
+    pub(super) fn asks_for_marks(&self) -> bool {
+        cfg!(feature = "breadcrumbs") || self.breadcrumbs || self.watchdog.is_some()
+    }
+
     pub(super) fn complaint(&self) -> Option<String> {
         const KNOWN: &str = "`breadcrumbs`, `watchdog=SECONDS` and `sync-timeout=SECONDS`";
         let ignored = self.ignored.join(", ");

@@ -77,7 +77,7 @@ fn compare_arguments(call: &mut Call, given: GivenArguments<'_>) {
         return;
     }
     match call.compare_arguments(given, false) {
-        Some(mismatch) if mismatch.is_short() => call.kept = Some(Kept::Refusal(mismatch)),
+        Some(mismatch) if mismatch.can_change_result() => call.kept = Some(Kept::Refusal(mismatch)),
         Some(mismatch) => policy::report(&policy::wrong_arguments(call, *mismatch, true)),
         None => {}
     }

@@ -119,6 +119,14 @@ impl<V, IsStatus> TypedCall<V, IsStatus> {
         value
     }
 
+    /// For a function in a macro, which cannot see an `unsafe` around itself. Those of cudarc's that take a raw handle
+    /// need one.
+    #[inline]
+    pub fn __callee<'a, F>(&mut self, function: &'a F) -> &'a F {
+        self.call.is_unsafe = std::any::type_name::<F>().starts_with("cudarc::");
+        function
+    }
+
     /// `stream = ..`. It comes first, so what the call itself shows replaces it.
     #[inline(never)]
     pub fn __stream_option<S: StreamOption + ?Sized>(&mut self, stream: &S) {

@@ -7,7 +7,7 @@ use crate::adapter::{bindings, values};
 use crate::policy;
 use crate::policy::conversion::ConversionGuard;
 use crate::report::Incident;
-use crate::site::{Function, OnlySite, Origin, Site};
+use crate::site::{Function, OnlySite, Origin, Role, Site};
 use crate::track::Call;
 use std::borrow::Borrow;
 
@@ -19,7 +19,7 @@ pub trait CallFacts<V, IsStatus> {
     fn site(&self) -> Site;
 
     /// Whether the call is good and needs nothing more, as far as a few instructions in its own function can tell.
-    fn ends_at_once<Reader>(&mut self, value: &V) -> bool
+    fn ends_at_once<Reader>(&mut self, value: &mut V) -> bool
     where
         V: Checkable<Reader>;
 
@@ -47,11 +47,13 @@ macro_rules! without_record {
             }
 
             #[cfg_attr(not(debug_assertions), inline(always))]
-            fn ends_at_once<Reader>(&mut self, value: &V) -> bool
+            fn ends_at_once<Reader>(&mut self, value: &mut V) -> bool
             where
                 V: Checkable<Reader>,
             {
-                !V::has_failed(value, Origin::from(*self).site)
+                let site = Origin::from(*self).site;
+                let reads_slot = matches!(site.role(), Role::GetLastError | Role::PeekAtLastError);
+                !V::has_failed(value, site) || (reads_slot && clear_if_overdue::<V, Reader>(value, site))
             }
 
             /// The optimiser must see that the value stays a failure, or the code behind this would test it again.
@@ -81,6 +83,16 @@ macro_rules! without_record {
 }
 without_record!((&'static Function, u32), OnlySite, Origin);
 
+/// Gives the value what it would have if the last error had been cleared in time, and says whether it has.
+#[cold]
+#[inline(never)]
+fn clear_if_overdue<V: Checkable<Reader>, Reader>(value: &mut V, site: Site) -> bool {
+    if V::failure(value, site).is_some_and(|failure| policy::should_have_been_cleared(&failure)) {
+        values::clear_runtime_status(value);
+    }
+    !V::has_failed(value, site)
+}
+
 #[cold]
 #[inline(never)]
 fn fail_before_conversion<V: Checkable<Reader>, Reader>(
@@ -105,7 +117,7 @@ impl<V, IsStatus: Predicate> CallFacts<V, IsStatus> for &mut TypedCall<V, IsStat
 
     /// A raw call never does, which keeps its code small.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn ends_at_once<Reader>(&mut self, value: &V) -> bool
+    fn ends_at_once<Reader>(&mut self, value: &mut V) -> bool
     where
         V: Checkable<Reader>,
     {

@@ -41,8 +41,7 @@ pub(super) fn attribute_survived_failures(launcher: &Call) {
     }
 }
 
-/// Reads an integer as a code. From a launcher it may as well be a count, so it is a fault only
-/// if the driver knows of one.
+/// Reads an integer as a code. It may as well be a count or a version, so it is a fault only if the driver knows of one.
 pub(super) fn failure_from_integer(site: Site, integer: i32) -> Failure {
     let gives_runtimes_code = (site.callee(), site.library()) == (Callee::Launcher, Library::Runtime);
     let library =
@@ -52,7 +51,7 @@ pub(super) fn failure_from_integer(site: Site, integer: i32) -> Failure {
         Library::Hip => Platform::Hip.backend().stuck_fault().is_some(),
         _ => log::has_heard_fault() || context::stuck_fault().is_some() || context::lost_primary().is_some(),
     };
-    if failure.kind == ErrorKind::Fault && site.callee() == Callee::Launcher && !is_known() {
+    if failure.kind == ErrorKind::Fault && !is_known() {
         failure.kind = ErrorKind::Other;
         failure.reason.push("no context has faulted, so this number may be no status at all".into());
     }

@@ -63,7 +63,7 @@
 //! - A user's `impl<T> Ext for T` wins over any method but an inherent one that takes `self`. So the
 //!   others have names that start with `__`.
 //! - A call's `#[cfg]` moves to its wrapper. An emitted `cfg(feature)` would be evaluated in the user's
-//!   crate, so features live here. An emitted `allow` would clash with `forbid`.
+//!   crate, so features live here. An emitted `allow` clashes with `forbid`, so only a call that may never return gets one.
 
 pub(crate) mod builder;
 pub(crate) mod call;

@@ -141,8 +141,8 @@ impl<V: Checkable<Reader>, Reader> Reading<V, Reader> {
     /// Where no failure can leave the function.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    pub fn check<Facts: CallFacts<V, V::IsStatus>>(self, mut call: Facts) -> V {
-        if call.ends_at_once::<Reader>(&self.0) {
+    pub fn check<Facts: CallFacts<V, V::IsStatus>>(mut self, mut call: Facts) -> V {
+        if call.ends_at_once::<Reader>(&mut self.0) {
             return self.0;
         }
         let (value, error) = judge::<V, Reader, Facts>(self.0, call);
@@ -154,12 +154,12 @@ impl<V: Checkable<Reader>, Reader> Reading<V, Reader> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    pub fn check_or_return<Facts, R, C>(self, mut call: Facts, _: ReturnPath<R, C>) -> Flow<V>
+    pub fn check_or_return<Facts, R, C>(mut self, mut call: Facts, _: ReturnPath<R, C>) -> Flow<V>
     where
         Facts: CallFacts<V, V::IsStatus>,
         C: Conversion<R>,
     {
-        if call.ends_at_once::<Reader>(&self.0) {
+        if call.ends_at_once::<Reader>(&mut self.0) {
             return Flow::Go(self.0);
         }
         // With no way back from the failing path, all such calls in a function share one copy of it.
@@ -176,8 +176,12 @@ impl<V: Checkable<Reader>, Reader> Reading<V, Reader> {
     /// Ahead of a conversion, which may take the report.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    pub fn check_converted<Facts: CallFacts<V, V::IsStatus>>(self, mut call: Facts, guard: &mut ConversionGuard) -> V {
-        if call.ends_at_once::<Reader>(&self.0) {
+    pub fn check_converted<Facts: CallFacts<V, V::IsStatus>>(
+        mut self,
+        mut call: Facts,
+        guard: &mut ConversionGuard,
+    ) -> V {
+        if call.ends_at_once::<Reader>(&mut self.0) {
             return self.0;
         }
         if !V::IsStatus::is_true(call.site()) {
@@ -240,7 +244,7 @@ pub(super) fn take_any_failure<V: Checkable<Reader>, Reader, Facts: CallFacts<V,
     mut value: V,
     mut call: Facts,
 ) -> Result<V, Error> {
-    if call.ends_at_once::<Reader>(&value) {
+    if call.ends_at_once::<Reader>(&mut value) {
         return Ok(value);
     }
     if !Facts::HAS_RECORD {

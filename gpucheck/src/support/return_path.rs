@@ -3,6 +3,9 @@
 //! An expansion writes `ReturnPath::<R>::NONE.__or_driver_error().__or_gpucheck_error()`. Each step is an
 //! inherent method if `R` is a `Result` whose error converts from that step's, and adds a `Conversion`.
 //! Otherwise lookup goes on to `NoConversion`, which adds nothing.
+//!
+//! Where `R` is still to be inferred, that lookup would make a `Result` of it. The `__maybe_..` steps do the same with
+//! the tag that `choice` explains.
 
 use crate::adapter;
 use crate::adapter::bindings::{Binding, errors};
@@ -53,14 +56,58 @@ impl<T, F: From<Error>, C> ReturnPath<Result<T, F>, C> {
     }
 }
 
+/// The conversion is `Then` if this is a `Result` whose error converts from `E`, and `Else` if not.
+pub trait MayAccept<E, Then, Else, Tag> {
+    type Conversion;
+}
+
+impl<R, E, Then, Else> MayAccept<E, Then, Else, u8> for R {
+    type Conversion = Else;
+}
+
+impl<T, F: From<E>, E, Then, Else> MayAccept<E, Then, Else, i32> for Result<T, F> {
+    type Conversion = Then;
+}
+
+/// As in `choice`, for a type that itself waits for a default.
+macro_rules! defaults {
+    ($($type:ty),*) => {$(
+        impl<E, Then, Else> MayAccept<E, Then, Else, i32> for $type {
+            type Conversion = Else;
+        }
+    )*};
+}
+defaults!(i32, f64, ());
+
+impl<R, C> ReturnPath<R, C> {
+    #[inline]
+    pub fn __maybe_gpucheck_error<Tag>(self, _: Tag) -> ReturnPath<R, R::Conversion>
+    where
+        R: MayAccept<Error, FromGpucheck, C, Tag>,
+    {
+        ReturnPath(PhantomData)
+    }
+}
+
 macro_rules! steps {
-    ($($(#[$gate:meta])? $step:ident: $library:ident,)*) => {
+    ($($(#[$gate:meta])? $step:ident, $late_step:ident: $library:ident,)*) => {
         $($(#[$gate])? impl<T, F: From<errors::$library>, C> ReturnPath<Result<T, F>, C> {
             #[inline]
             pub fn $step(self) -> ReturnPath<Result<T, F>, FromCudarc<errors::$library, C>> {
                 ReturnPath(PhantomData)
             }
         })*
+
+        impl<R, C> ReturnPath<R, C> {$(
+            $(#[$gate])?
+            #[inline]
+            pub fn $late_step<Tag>(self, _: Tag) -> ReturnPath<R, R::Conversion>
+            where
+                R: MayAccept<errors::$library, FromCudarc<errors::$library, C>, C, Tag>,
+            {
+                ReturnPath(PhantomData)
+            }
+        )*}
 
         pub trait NoConversion: Sized {
             #[inline]
@@ -71,23 +118,28 @@ macro_rules! steps {
             $(#[inline]
             fn $step(self) -> Self {
                 self
+            }
+
+            #[inline]
+            fn $late_step(self, _: u8) -> Self {
+                self
             })*
         }
     };
 }
 
 steps! {
-    __or_driver_error: Driver,
-    #[cfg(feature = "runtime")] __or_runtime_error: Runtime,
-    #[cfg(feature = "nvrtc")] __or_nvrtc_error: Nvrtc,
-    #[cfg(feature = "cublas")] __or_cublas_error: Cublas,
-    #[cfg(feature = "cublaslt")] __or_cublaslt_error: CublasLt,
-    #[cfg(feature = "curand")] __or_curand_error: Curand,
-    #[cfg(feature = "cufft")] __or_cufft_error: Cufft,
-    #[cfg(feature = "cusolver")] __or_cusolver_error: Cusolver,
-    #[cfg(feature = "cusparse")] __or_cusparse_error: Cusparse,
-    #[cfg(feature = "cudnn")] __or_cudnn_error: Cudnn,
-    #[cfg(feature = "nccl")] __or_nccl_error: Nccl,
+    __or_driver_error, __maybe_driver_error: Driver,
+    #[cfg(feature = "runtime")] __or_runtime_error, __maybe_runtime_error: Runtime,
+    #[cfg(feature = "nvrtc")] __or_nvrtc_error, __maybe_nvrtc_error: Nvrtc,
+    #[cfg(feature = "cublas")] __or_cublas_error, __maybe_cublas_error: Cublas,
+    #[cfg(feature = "cublaslt")] __or_cublaslt_error, __maybe_cublaslt_error: CublasLt,
+    #[cfg(feature = "curand")] __or_curand_error, __maybe_curand_error: Curand,
+    #[cfg(feature = "cufft")] __or_cufft_error, __maybe_cufft_error: Cufft,
+    #[cfg(feature = "cusolver")] __or_cusolver_error, __maybe_cusolver_error: Cusolver,
+    #[cfg(feature = "cusparse")] __or_cusparse_error, __maybe_cusparse_error: Cusparse,
+    #[cfg(feature = "cudnn")] __or_cudnn_error, __maybe_cudnn_error: Cudnn,
+    #[cfg(feature = "nccl")] __or_nccl_error, __maybe_nccl_error: Nccl,
 }
 
 impl<R, C> NoConversion for ReturnPath<R, C> {}

@@ -40,7 +40,7 @@ pub(super) struct KnownKernel {
     handle: Option<KernelHandle>,
     /// `None` inside if the driver cannot say.
     parameters: OnceLock<Option<Parameters>>,
-    /// A launch with wrong arguments that goes on all the same is reported once for each place.
+    /// A launch with surplus arguments goes on, and is reported once for each place.
     reported_at: Lock<Vec<Origin>>,
 }
 

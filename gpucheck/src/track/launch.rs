@@ -94,10 +94,10 @@ impl Launch {
     ) -> Option<Box<Mismatch>> {
         let known = self.slot.kernel.as_ref()?;
         let place = self.slot.key.origin;
-        let is_news = |mismatch: &Mismatch| is_strict || mismatch.is_short() || !known.was_reported_at(place);
+        let is_news = |mismatch: &Mismatch| is_strict || mismatch.can_change_result() || !known.was_reported_at(place);
         arguments.mismatch(known.parameters(kernel, target.context())?).filter(is_news)?;
         let confirmed = arguments.mismatch(&kernel.ask_for_parameters(target.context())??)?;
-        if !confirmed.is_short() {
+        if !confirmed.can_change_result() {
             known.note_reported_at(place);
         }
         Some(Box::new(confirmed))

@@ -93,5 +93,6 @@ fn wrong_arguments_in_a_builder(gpu: &Gpu) -> Result<()> {
 
     silent(|| wider(gpu))?;
     assert_eq!(gpu.read_word()?, 10);
-    reported(1, || other_float(gpu))
+    assert_eq!(silent(|| other_float(gpu)).unwrap_err().kind(), ErrorKind::KernelArguments);
+    Ok(())
 }

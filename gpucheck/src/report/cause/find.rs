@@ -100,7 +100,7 @@ fn raw_container(call: &Call) -> Option<Container> {
     let handle = |parameter: Parameter| call.operand(parameter)?.pointer();
     let container =
         handle(Parameter::Module).map(Container::Module).or(handle(Parameter::Library).map(Container::Library));
-    if call.site().is_unsafe() { container } else { None }
+    if call.is_unsafe { container } else { None }
 }
 
 /// # Safety
@@ -111,7 +111,7 @@ unsafe fn text(call: &Call, parameter: Parameter) -> Option<Vec<u8>> {
         return Some(name.as_bytes().to_vec());
     }
     // SAFETY: the caller's promise. The user answers for the pointer of a call that is what its name says.
-    unsafe { call.operands.text(call.site(), parameter, call.site().is_unsafe() && call.is_certain) }
+    unsafe { call.operands.text(call.site(), parameter, call.is_unsafe && call.is_certain) }
 }
 
 /// # Safety

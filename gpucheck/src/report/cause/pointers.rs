@@ -52,7 +52,7 @@ pub(crate) enum Problem {
 
 /// Only where the user answers for it.
 fn address(call: &Call, parameter: Parameter) -> Option<u64> {
-    let is_raw = call.site().is_unsafe() && call.site().callee() != Callee::CudarcMethod;
+    let is_raw = call.is_unsafe && call.site().callee() != Callee::CudarcMethod;
     if is_raw { call.operand(parameter)?.address() } else { None }
 }
 

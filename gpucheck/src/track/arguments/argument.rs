@@ -111,6 +111,18 @@ impl Argument {
         }
     }
 
+    /// Whether this may be a newtype of an integer, which the driver cuts short with no loss.
+    ///
+    /// # Safety
+    ///
+    /// The value is still in its place.
+    unsafe fn is_zero_from(&self, start: usize) -> bool {
+        const ZEROS: [u8; 8] = [0; 8];
+        let tail = std::ptr::with_exposed_provenance(self.place + start);
+        // SAFETY: both have that many bytes. C reads them, since some may be padding.
+        self.size() <= ZEROS.len() && unsafe { libc::memcmp(tail, ZEROS.as_ptr().cast(), self.size() - start) } == 0
+    }
+
     /// `parameter_size` is `None` past the kernel's last parameter. The driver copies as many bytes as the parameter
     /// has, so a wider integer works while its value fits.
     ///
@@ -126,6 +138,8 @@ impl Argument {
                 let end = 1 << (8 * parameter_size);
                 (-end / 2..end).contains(&integer)
             }
+            // SAFETY: the caller's promise.
+            Value::Other if (1..self.size()).contains(&parameter_size) => unsafe { self.is_zero_from(parameter_size) },
             _ => self.size() == parameter_size,
         });
         (!fits).then_some(Misfit { position, text: self.text, size: self.size(), value })
@@ -163,6 +177,11 @@ mod tests {
     fn anything_else_must_have_its_parameters_size() {
         assert!(fits(0f32, 4) && !fits(0f64, 4));
         assert!(!fits(1i32, 8) && !fits(true, 4));
-        assert!(!fits(std::ptr::null::<u8>(), 4) && !fits([0u32; 2], 4));
+        assert!(!fits(std::ptr::null::<u8>(), 4) && !fits([1u32; 2], 4));
+    }
+
+    #[test]
+    fn a_newtype_may_lose_only_zeros() {
+        assert!(fits([7u64], 4) && !fits([2f64], 4) && !fits([0u64; 2], 4));
     }
 }

@@ -17,6 +17,11 @@ impl Mismatch {
     pub(crate) fn is_short(&self) -> bool {
         self.given < self.parameters.sizes.len()
     }
+
+    /// The driver reads no argument past the kernel's last parameter, so only those are harmless.
+    pub(crate) fn can_change_result(&self) -> bool {
+        self.is_short() || self.misfit.is_some_and(|misfit| misfit.position < self.parameters.sizes.len())
+    }
 }
 
 /// The arguments that the source shows, in the order in which they were pushed.

@@ -1,6 +1,7 @@
 //! One stream's marks.
 
-use crate::backend::stream::MappedWords;
+use super::room;
+use crate::backend::stream::{self, MappedWords};
 use crate::backend::{DriverResult, Handle};
 use crate::lock::{Guard, Lock, lock};
 use crate::site::Origin;
@@ -13,11 +14,14 @@ use crate::track::suspect::{LaunchKey, Suspect};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::{Duration, Instant};
 
 /// Reading a mark that the GPU has just written misses the cache, so it is done only this often.
 const PRUNE_EVERY: u32 = 64;
 /// How many unfinished marks a stream may have while another is blocked. Its queue has about 1,000 places.
 const MOST_MARKS_NEAR_A_BLOCKER: usize = 16;
+/// For how long a stream that has no room for another mark may stand still before its launches go on without.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 pub(in crate::track) struct MarkedStream {
     pub queue: QueueId,
@@ -25,6 +29,7 @@ pub(in crate::track) struct MarkedStream {
     stream: Handle,
     pub(super) page: Arc<MappedWords>,
     pub(super) slot: usize,
+    most_marks: usize,
     /// How many launches it has had. Locked while a mark is enqueued, which blocks if the queue is full.
     sequence: Lock<u32>,
     /// Never locked across a driver call, so that it can be read while the program hangs.
@@ -37,6 +42,8 @@ struct Marks {
     /// With the tick at which it began.
     last_finished: Option<(Origin, Tick)>,
     latest_sequence: u32,
+    /// The launch that was the first unfinished one when patience ran out.
+    stands_at: Option<Tick>,
 }
 
 struct MarkedLaunch {
@@ -60,19 +67,30 @@ pub(crate) struct Candidate {
 impl MarkedStream {
     pub(super) fn new(queue: QueueId, stream: Handle, place: FaultPlace, page: Arc<MappedWords>, slot: usize) -> Self {
         page.words()[slot].store(0, Release);
-        Self { queue, place, stream, page, slot, sequence: Lock::new(0), marks: Lock::default() }
+        Self {
+            queue,
+            place,
+            stream,
+            page,
+            slot,
+            most_marks: room::most_unfinished_marks(),
+            sequence: Lock::new(0),
+            marks: Lock::default(),
+        }
     }
 
     pub(super) fn enqueue_mark(&self, key: LaunchKey, began: Tick, blocked: Blocked) -> DriverResult<()> {
         let mut next = lock(&self.sequence);
         *next = next.wrapping_add(1);
         let sequence = *next;
-        if blocked != Blocked::No {
-            let mut marks = self.pruned();
-            marks.latest_sequence = sequence;
-            if blocked == Blocked::Itself || marks.unfinished.len() >= MOST_MARKS_NEAR_A_BLOCKER {
-                return Err(code::NOT_READY);
-            }
+        let has_room = match blocked {
+            Blocked::Itself => false,
+            Blocked::Nearby { .. } => self.pruned().unfinished.len() < MOST_MARKS_NEAR_A_BLOCKER,
+            Blocked::No => lock(&self.marks).unfinished.len() < self.most_marks || self.wait_for_room(),
+        };
+        if !has_room {
+            lock(&self.marks).latest_sequence = sequence;
+            return Err(code::NOT_READY);
         }
         // A mark refused because of a fault is as telling as one that never lands.
         self.page
@@ -82,6 +100,30 @@ impl MarkedStream {
         marks.latest_sequence = sequence;
         marks.unfinished.push_back(MarkedLaunch { sequence, key, began, marked: Tick::next() });
         Ok(())
+    }
+
+    /// Waits as the driver does when a queue is full, but gives up if the stream stands still, since it may be waiting for
+    /// this very thread. Says whether a mark may be enqueued.
+    #[cold]
+    fn wait_for_room(&self) -> bool {
+        let start = Instant::now();
+        loop {
+            let mut marks = self.pruned();
+            if marks.unfinished.len() < self.most_marks {
+                return true;
+            }
+            let first = marks.unfinished.front().map(|launch| launch.began);
+            if marks.stands_at == first || start.elapsed() > PATIENCE {
+                marks.stands_at = first;
+                return false;
+            }
+            drop(marks);
+            // After a fault no mark arrives, and none takes any room.
+            if stream::query(self.stream) != Err(code::NOT_READY) {
+                return true;
+            }
+            std::thread::sleep(start.elapsed() / 64);
+        }
     }
 
     /// Without the launches whose marks have arrived.

@@ -3,6 +3,7 @@
 
 mod marked_stream;
 mod registry;
+mod room;
 
 use super::blockers;
 use super::progress::{self, Tick};

@@ -25,7 +25,7 @@ impl Call {
             (Role::Release, _) => {
                 let freed = self.operand(Parameter::Freed).or_else(|| self.operand(Parameter::FreedPinned));
                 if let Some(address) = freed.and_then(Operand::address)
-                    && self.site().is_unsafe()
+                    && self.is_unsafe
                 {
                     allocations::record_free(self.target.platform, address, self.origin);
                 }
@@ -43,7 +43,7 @@ impl Call {
     /// The handle or the address that the call has written through that operand.
     fn written(&self, parameter: Parameter) -> Option<Handle> {
         let place = self.operand(parameter)?;
-        let is_readable = place.kind == Kind::PointerToWord && place.word != 0 && self.site().is_unsafe();
+        let is_readable = place.kind == Kind::PointerToWord && place.word != 0 && self.is_unsafe;
         // SAFETY: the user answers for the pointer, and the call has just written a word there.
         is_readable.then(|| unsafe { std::ptr::with_exposed_provenance::<Handle>(place.word as usize).read() })
     }

@@ -1,20 +1,21 @@
 //! Reads the operands that say where a call's work goes and what it is.
 
-use super::record::{Call, ValueType};
+use super::record::{Call, Kept, ValueType};
 use crate::backend::{Handle, stream};
 use crate::settings::{BlameMode, SETTINGS};
-use crate::site::{Callee, Parameter};
+use crate::site::{Callee, Parameter, Role};
 use crate::status::{Library, Platform};
 use crate::track::kernel::Kernel;
 use crate::track::operands::{Kind, Operand};
 use crate::track::target::Target;
+use std::sync::Weak;
 
 impl Call {
     /// A raw handle may reach the driver only where the user answers for it with `unsafe`. Elsewhere nothing says
     /// whose it is by now.
     #[inline]
     pub(crate) fn trusted_stream(&self, handle: Handle) -> Option<Target> {
-        (self.site().is_unsafe() || stream::is_implicit(handle)).then(|| Target::raw_stream(handle))
+        (self.is_unsafe || stream::is_implicit(handle)).then(|| Target::raw_stream(handle))
     }
 
     /// The user's own function may take two streams, and launch on either.
@@ -23,6 +24,22 @@ impl Call {
         let is_only_one = !self.has_stream_argument || self.target.stream() == target.stream();
         self.target = if is_only_one { target } else { Target::UNKNOWN }.on(self.target.platform);
         self.has_stream_argument = true;
+    }
+
+    /// A launcher of the user's own may destroy the raw stream that it is given, and no question is safe after that. So
+    /// its stream is known only until it is called, as if its owner had been dropped.
+    pub(crate) fn note_raw_stream_argument(&mut self, handle: Handle) {
+        let Some(target) = self.trusted_stream(handle) else { return };
+        self.note_stream_argument(target);
+        let site = self.site();
+        let is_listed = || site.slot_of(Parameter::Kernel).or(site.slot_of(Parameter::Executable)).is_some();
+        if site.callee() != Callee::CFunction
+            && self.role == Role::Launch
+            && !stream::is_implicit(handle)
+            && !is_listed()
+        {
+            self.kept = Some(Kept::Owner(Weak::<()>::new()));
+        }
     }
 
     #[inline(never)]
@@ -47,7 +64,7 @@ impl Call {
                 }
                 // Null means the current context.
                 Parameter::Context => match handle {
-                    Some(context) if context == 0 || site.is_unsafe() => self.target = self.target.in_context(context),
+                    Some(context) if context == 0 || self.is_unsafe => self.target = self.target.in_context(context),
                     _ => self.is_certain = false,
                 },
                 _ => {}
@@ -62,7 +79,7 @@ impl Call {
         let may_ask_runtime =
             || self.value_type == ValueType::CudarcStatus || SETTINGS.blame_mode != BlameMode::Suspects;
         self.kernel = match self.target.platform {
-            _ if !self.site().is_unsafe() => None,
+            _ if !self.is_unsafe => None,
             Platform::Hip if handle == 0 => None,
             Platform::Hip if operand.kind == Kind::HipFunction => Some(Kernel::HipFunction(handle)),
             Platform::Hip => Some(Kernel::HipSymbol(handle)),

@@ -43,6 +43,8 @@ pub struct Call {
     pub(crate) role: Role,
     pub(crate) no_sync: bool,
     pub(crate) value_type: ValueType,
+    /// The user answers for the call with `unsafe`, so its raw handles may go to the driver.
+    pub(crate) is_unsafe: bool,
     /// Whether the call is what its name says for certain. If not, its success proves nothing.
     pub(crate) is_certain: bool,
     pub(super) has_stream_argument: bool,
@@ -89,6 +91,7 @@ impl Call {
             role: site.role(),
             no_sync: site.function.no_sync,
             value_type,
+            is_unsafe: site.is_unsafe(),
             is_certain: is_borne_out && site.callee() != Callee::CudarcMethod,
             has_stream_argument: false,
             // A call that its type shows to be none of the GPU's has nothing to begin.

@@ -28,7 +28,7 @@ impl Call {
         {
             return true;
         }
-        let is_trusted = site.is_unsafe() || site.callee() == Callee::CudarcMethod;
+        let is_trusted = self.is_unsafe || site.callee() == Callee::CudarcMethod;
         match destination.and_then(Operand::address) {
             Some(address) if is_trusted => match self.target.backend().memory_type(address) {
                 Ok(MemoryType::Pageable) => true,

@@ -1,8 +1,7 @@
 //! Devices, and their faults.
 
-use crate::{Gpu, IS_FORK, Outcome, has_option, memory, refuse};
+use crate::{Gpu, Outcome, has_option, memory, refuse};
 use std::ffi::{CString, c_char};
-use std::sync::atomic::Ordering::Relaxed;
 
 #[derive(Default)]
 pub struct Device {
@@ -39,14 +38,6 @@ impl Gpu {
     }
 }
 
-unsafe extern "C" {
-    fn pthread_atfork(before: usize, in_parent: usize, in_child: extern "C" fn()) -> i32;
-}
-
-extern "C" fn note_fork() {
-    IS_FORK.store(true, Relaxed);
-}
-
 unsafe fn put(text: String, out: *mut c_char) {
     let text = CString::new(text).unwrap();
     out.copy_from(text.as_ptr(), text.count_bytes() + 1);
@@ -55,8 +46,8 @@ unsafe fn put(text: String, out: *mut c_char) {
 entry_points! {
     fn cuInit(gpu, _flags: u32) {
         if has_option("no-device") { return Err(100.into()) }
-        if IS_FORK.load(Relaxed) { return Err(3.into()) }
-        if !std::mem::replace(&mut gpu.is_initialized, true) { pthread_atfork(0, 0, note_fork); }
+        if gpu.is_fork { return Err(3.into()) }
+        gpu.is_initialized = true;
     }
     fn cuDriverGetVersion(_, version: *mut i32) { *version = if has_option("no-log") { 12040 } else { 13000 } }
     fn cuDeviceGetCount(_, count: *mut i32) { *count = 2 }

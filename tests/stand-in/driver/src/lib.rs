@@ -21,6 +21,7 @@ mod context;
 mod copy;
 mod device;
 mod event;
+mod fork;
 mod kernels;
 mod log;
 mod memory;
@@ -31,7 +32,7 @@ mod stream;
 mod user_object;
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
@@ -64,6 +65,8 @@ const NOT_SUPPORTED: i32 = 801;
 #[derive(Default)]
 struct Gpu {
     is_initialized: bool,
+    /// A fork of a process that has called `cuInit` cannot use the driver.
+    is_fork: bool,
     devices: [device::Device; 2],
     contexts: context::Contexts,
     memory: memory::Memory,
@@ -94,9 +97,6 @@ fn has_option(name: &str) -> bool {
     OPTIONS.split(',').any(|option| option == name)
 }
 
-/// A fork of a process that has called `cuInit` cannot use the driver.
-static IS_FORK: AtomicBool = AtomicBool::new(false);
-
 thread_local! {
     static IN_HOST_CALLBACK: Cell<bool> = const { Cell::new(false) };
 }
@@ -110,8 +110,12 @@ fn this_thread() -> u64 {
     NUMBER.with(|number| *number)
 }
 
+static GPU: LazyLock<Mutex<Gpu>> = LazyLock::new(|| {
+    fork::watch();
+    Mutex::default()
+});
+
 fn with_gpu<T>(body: impl FnOnce(&mut Gpu) -> T) -> T {
-    static GPU: LazyLock<Mutex<Gpu>> = LazyLock::new(Mutex::default);
     let mut gpu = GPU.lock().unwrap();
     gpu.run_what_can_run();
     let result = body(&mut gpu);
@@ -136,7 +140,7 @@ fn enter(name: &'static str, body: &mut dyn FnMut(&mut Gpu) -> Outcome) -> i32 {
     let needs_nothing =
         ["cuInit", "cuGetError", "cuDriverGetVersion", "cuLogs"].iter().any(|start| name.starts_with(start));
     let mut outcome = with_gpu(|gpu| {
-        if (!gpu.is_initialized || IS_FORK.load(Relaxed)) && !needs_nothing {
+        if !gpu.is_initialized && !needs_nothing {
             Err(3.into())
         } else if IN_HOST_CALLBACK.get() && !needs_nothing && !ALLOWED_IN_HOST_CALLBACK.contains(&name) {
             refuse(800, "CUDA driver does not allow certain callbacks to invoke its APIs")

@@ -8,13 +8,13 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 type Callback = unsafe extern "C" fn(usize, i32, *const u8, usize);
 
-struct Log {
+pub struct Log {
     lines: VecDeque<String>,
     written: u32,
     callbacks: Vec<(Callback, usize)>,
 }
 
-static LOG: Mutex<Log> = Mutex::new(Log { lines: VecDeque::new(), written: 0, callbacks: Vec::new() });
+pub static LOG: Mutex<Log> = Mutex::new(Log { lines: VecDeque::new(), written: 0, callbacks: Vec::new() });
 
 unsafe extern "C" {
     safe fn pthread_self() -> usize;

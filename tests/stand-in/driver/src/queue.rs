@@ -10,7 +10,11 @@ use std::sync::{Arc, LazyLock};
 const LAUNCHES_UNTIL_NOTICED: usize = 511;
 
 /// How many launches, writes and waits a stream took before a call blocked. Events take no room.
-const QUEUE_DEPTH: usize = 1021;
+static QUEUE_DEPTH: LazyLock<usize> = LazyLock::new(|| match std::env::var("CUDA_SCALE_LAUNCH_QUEUES").as_deref() {
+    Ok("2x") => 2045,
+    Ok("4x") => 4093,
+    _ => 1021,
+});
 
 pub enum Step {
     Done,
@@ -88,7 +92,7 @@ impl Queues {
     fn is_overfull(&self, stream: Stream) -> bool {
         self.busy
             .get(&stream)
-            .is_some_and(|queue| queue[queue.len() - 1].slots_so_far - queue[0].slots_so_far >= QUEUE_DEPTH)
+            .is_some_and(|queue| queue[queue.len() - 1].slots_so_far - queue[0].slots_so_far >= *QUEUE_DEPTH)
     }
 
     pub fn forget(&mut self, context: Context) {
