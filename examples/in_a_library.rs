@@ -10,7 +10,7 @@ mod tensors {
 
     #[derive(Debug, thiserror::Error)]
     pub enum Error {
-        #[error("the GPU failed")]
+        #[error("the GPU failed: {status}")]
         Cuda {
             status: DriverError,
             #[cfg(feature = "checks")]

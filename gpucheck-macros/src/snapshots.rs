@@ -56,7 +56,8 @@ fn code_without_gpu_calls_keeps_every_token() {
     let function = quote! {
         fn plain(p: *mut u8) -> std::io::Result<u8> {
             let n: u32 = "1".parse().unwrap();
-            let v = Vec::new();
+            let v = vec![n];
+            drop(v);
             unsafe { p.read(); std::ptr::write(p, 1); std::ptr::read(p); std::process::exit(0); }
             const K: u8 = cuConstant();
             [0; cuLength()];

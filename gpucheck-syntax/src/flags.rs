@@ -151,6 +151,8 @@ spelt_enums! {
         Executable,
         /// Where a new one is written.
         NewExecutable,
+        /// The handle of a math library, which knows the stream that its routines run on.
+        LibraryHandle,
     }
 
     /// Whose function is called, as far as its name shows.

@@ -15,6 +15,7 @@ pub mod builder;
 pub mod depth;
 #[cfg(feature = "analysis")]
 mod describe;
+mod display;
 #[cfg(feature = "analysis")]
 pub mod expr;
 mod flags;
@@ -30,7 +31,6 @@ mod options;
 mod reads;
 #[cfg(feature = "analysis")]
 pub mod receiver;
-mod shorten;
 mod site_flags;
 pub mod tables;
 #[cfg(feature = "analysis")]
@@ -44,8 +44,8 @@ pub mod words;
 pub use bindings::{Bindings, Prefix};
 #[cfg(feature = "analysis")]
 pub use describe::{CallInfo, Safety, content_of_newtype};
+pub use display::{printable, shortened};
 pub use flags::{Callee, ImpliedTarget, Parameter, ResultUse, Role};
 #[cfg(feature = "analysis")]
 pub use options::{OnError, Options};
-pub use shorten::shortened;
 pub use site_flags::{Fact, LIBRARY_VARIANTS, SLOTS, SiteFlags};

@@ -20,11 +20,11 @@ fn fault() -> anyhow::Error {
 }
 
 #[test]
-fn anyhow_prints_a_line_with_the_culprit_and_the_rest_follows_at_exit() {
+fn anyhow_prints_a_line_and_the_rest_follows_at_exit() {
     let stderr = isolated(|| eprintln!("Error: {:?}", fault()));
     let (line, report) = stderr.split_once(PREFACE).unwrap();
-    assert_has(line, &[&place!("at_exit.rs", "bad"), "kernel `store`"]);
-    assert_eq!(line.contains("and 2 more; the whole report lists all"), !BREADCRUMBS, "{line}");
+    assert_eq!(line.contains(&place!("at_exit.rs", "bad")), BREADCRUMBS, "{line}");
+    assert_eq!(line.contains("suspects: 5 lines; the whole report lists all"), !BREADCRUMBS, "{line}");
     assert_has(report, &[&place!("at_exit.rs", "bad"), "\n  while   waiting", "\n  help"]);
 }
 

@@ -299,7 +299,7 @@ fn blame_survives_a_context_that_was_dropped_and_made_again() {
 
 #[test]
 fn a_fault_on_a_device_that_is_not_current_is_found_there() {
-    on_stand_in("", || {
+    on_stand_in("faults-per-device", || {
         let second = Gpu::at(1);
         let launched = bad(&second, &second.stream);
         let first = Gpu::at(0);

@@ -79,9 +79,9 @@ pub fn whole(error: &Error) -> String {
     format!("{error:?}")
 }
 
-/// The whole report, less the launches that its graphs hold.
-pub fn without_graphs(error: &Error) -> String {
-    whole(error).split("\n  graph ").next().unwrap().to_owned()
+/// The whole report, up to its second rank of suspects and the launches that its graphs hold.
+pub fn first_rank(error: &Error) -> String {
+    whole(error).split("\n  also ").next().unwrap().split("\n  graph ").next().unwrap().to_owned()
 }
 
 /// `file:line:` of the one line in the calling file that ends with `// @label`.

@@ -42,7 +42,10 @@ fn find_the_kernel() {
 fn in_a_library() {
     let line = line_of(include_str!("../../examples/in_a_library.rs"), "caller");
     let caller = format!("caller  examples/in_a_library.rs:{line}:");
-    assert_has(stdout("in_a_library"), &["still sees CUDA_ERROR_OUT_OF_MEMORY", "the GPU failed: CUDA_ERROR", &caller]);
+    assert_has(
+        stdout("in_a_library"),
+        &["still sees CUDA_ERROR_OUT_OF_MEMORY", "the GPU failed: DriverError(CUDA_ERROR_OUT_OF_MEMORY", &caller],
+    );
 }
 
 #[test]

@@ -265,3 +265,15 @@ fn neither_platform_is_blamed_for_the_others_fault() {
         assert_lacks(whole(&error), &["hipError", "hipModule", "stray"]);
     });
 }
+
+#[test]
+fn an_ordinary_code_is_a_fault_where_it_sticks() {
+    for options in ["fault=1", "fault=218", "fault=300", "fault=999"] {
+        on_hip(options, || {
+            assert!(!gpu_check!(unsafe { hipFree(8 as *mut _) }).unwrap_err().is_fatal());
+            let failed = launch(c"stray", new_stream()).and_then(|()| gpu_check!(unsafe { hipDeviceSynchronize() }));
+            let error = failed.unwrap_err();
+            assert!(error.is_fatal() && error.suspects()[0].kernel() == Some("stray"), "{error:?}");
+        });
+    }
+}

@@ -194,3 +194,25 @@ fn a_million_checked_allocations_and_frees_keep_memory_flat() {
         assert!(growth < 64 << 10, "{growth} bytes");
     });
 }
+
+#[test]
+fn the_line_that_holds_most_is_broken_down_by_size() {
+    isolated(|| {
+        let gpu = Gpu::open();
+        let _buffers = [30, 8, 8, 8, 8, 8].map(|size| mem::alloc_zeros::<u8>(&gpu.stream, size * MIB).unwrap());
+        let report = whole(&mem::alloc_zeros::<u8>(&gpu.stream, TOO_MUCH).unwrap_err());
+        let rows: Vec<_> = report.lines().skip_while(|row| !row.contains("(6 buffers)")).map(str::trim).collect();
+        assert_eq!(rows[1..3], ["40.00 MiB in 5 × 8.00 MiB", "30.00 MiB in 1 × 30.00 MiB"]);
+    });
+}
+
+#[test]
+fn no_question_is_asked_about_an_old_pointer_unless_for_a_report() {
+    const BUFFERS: usize = 16_000;
+    on_stand_in("", || {
+        let gpu = Gpu::open();
+        let allocate = |_| unsafe { mem::alloc::<u8>(&gpu.stream, 8) }.unwrap();
+        let asked = calls(|| drop((0..BUFFERS).map(allocate).collect::<Vec<_>>()));
+        assert_eq!(asked.iter().filter(|name| name.starts_with("cuPointer")).count(), BUFFERS);
+    });
+}

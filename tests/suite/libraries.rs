@@ -128,3 +128,27 @@ fn a_real_failure_in_each_library() {
     print!("{reports}");
     assert_has(reports, &["identifier \"undeclared_name\" is undefined"]);
 }
+
+#[test]
+#[gpu_checked]
+fn a_routine_runs_on_its_handles_stream_whoever_has_set_that() {
+    use gpucheck::cudarc::{cublas, curand};
+    Isolated::default().with_math_libraries().env("GPUCHECK", "breadcrumbs").run(|| {
+        let gpu = Gpu::open();
+        let other = gpu.context.new_stream().unwrap();
+        let blas = cublas::CudaBlas::new(gpu.stream.clone()).unwrap();
+        let generator = curand::CudaRng::new(1, other.clone()).unwrap();
+        let mut numbers = other.alloc_zeros::<f32>(2).unwrap();
+        gpucheck::unchecked!(unsafe { cublas::sys::cublasSetStream_v2(*blas.handle(), other.cu_stream().cast()) });
+        generator.fill_with_uniform(&mut numbers).unwrap();
+        unsafe { cublas::sys::cublasSscal_v2(*blas.handle(), 1, &0.0, gpu.good_address as *mut f32, 1) };
+        other.synchronize().unwrap();
+        let bad = gpu_check!(unsafe {
+            gpu.stream.launch_builder(&gpu.store).arg(&BAD_ADDRESS).arg(&1u32).launch(ONE_THREAD)
+        });
+        let error = bad.and_then(|_| gpu_check!(gpu.stream.synchronize())).unwrap_err();
+        assert_eq!(error.culprit().and_then(gpucheck::Suspect::kernel), Some("store"), "{error:?}");
+        // Their drops would panic in a lost context.
+        std::mem::forget((blas, generator));
+    });
+}

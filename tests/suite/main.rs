@@ -47,6 +47,7 @@ mod random_programs;
 mod records;
 mod reports;
 mod sanitizer;
+mod second_rank;
 mod settings;
 mod signatures;
 mod stalls;

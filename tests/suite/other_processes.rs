@@ -106,3 +106,11 @@ fn in_a_container_the_list_is_said_to_have_this_process_too() {
         assert_has(mem::usage(&gpu.stream).unwrap().to_string(), &["may be one of them under another id"]);
     });
 }
+
+#[test]
+fn under_mig_the_figures_are_the_instances_own() {
+    on_stand_in("mig", || {
+        driver::crowd_stand_in(MIB);
+        assert_has(gpu_check!(CudaContext::new(0)).unwrap_err().to_string(), &["1.00 MiB free of 1.00 GiB"]);
+    });
+}

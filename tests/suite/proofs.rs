@@ -21,7 +21,7 @@ fn launch(gpu: &Gpu, stream: CUstream) {
 fn suspects_of_a_fault(gpu: &Gpu) -> Vec<String> {
     gpu.context.bind_to_thread().unwrap();
     lose_context(gpu);
-    let report = without_graphs(&gpu_check!(gpu.stream.synchronize()).unwrap_err());
+    let report = first_rank(&gpu_check!(gpu.stream.synchronize()).unwrap_err());
     report.lines().filter(|line| line.contains(" × ")).map(|line| line.trim().to_owned()).collect()
 }
 
@@ -264,6 +264,25 @@ fn a_first_launch_that_makes_its_threads_context_current_is_on_the_null_stream()
     isolated(|| {
         let gpu = Gpu::open();
         std::thread::scope(|scope| drop(scope.spawn(|| run(gpu.good_address))));
+        assert_eq!(suspects_of_a_fault(&gpu), [""; 0]);
+    });
+}
+
+#[test]
+#[gpu_checked(no_sync)]
+fn a_sync_of_the_primary_context_covers_a_green_contexts_stream() {
+    isolated(|| {
+        let gpu = Gpu::open();
+        let (mut description, mut green, mut stream) = (null_mut(), null_mut(), null_mut());
+        unsafe {
+            let mut resource = std::mem::MaybeUninit::zeroed();
+            sys::cuDeviceGetDevResource(0, resource.as_mut_ptr(), sys::CUdevResourceType::CU_DEV_RESOURCE_TYPE_SM);
+            sys::cuDevResourceGenerateDesc(&mut description, resource.as_mut_ptr(), 1);
+            sys::cuGreenCtxCreate(&mut green, description, 0, 1);
+            sys::cuGreenCtxStreamCreate(&mut stream, green, 1, 0);
+            sys::cuMemsetD32Async(gpu.good_address, 0, 1, stream);
+        }
+        gpu.context.synchronize().unwrap();
         assert_eq!(suspects_of_a_fault(&gpu), [""; 0]);
     });
 }

@@ -215,3 +215,118 @@ fn a_parked_error_is_labelled_as_earlier_and_never_consumed() {
         assert_eq!(gpu.context.check_err(), Err(DriverError(INVALID)));
     });
 }
+
+#[test]
+fn no_control_character_reaches_the_terminal() {
+    isolated(|| {
+        let (gpu, name) = (Gpu::open(), "a\x1b[2J\u{202e}\ngpucheck: fake");
+        let module = gpu.context.load_module(support::PTX.into()).unwrap();
+        let errors = [
+            gpu_check!(module.load_function(name)).unwrap_err(),
+            gpu_check!(gpu.context.load_module(gpucheck::cudarc::nvrtc::Ptx::from_file(name))).unwrap_err(),
+            gpu_check!(INVALID, "{name}").unwrap_err(),
+        ];
+        for error in errors {
+            assert_lacks(error.to_string(), &["\x1b", "\u{202e}", "\n"]);
+            assert_lacks(whole(&error), &["\x1b", "\u{202e}", "\ngpucheck: "]);
+            assert_has(whole(&error), &["\\u{1b}[2J"]);
+        }
+    });
+}
+
+#[test]
+fn a_trace_starts_and_ends_in_the_programs_own_code_unless_it_is_asked_for_in_full() {
+    for setting in ["1", "full"] {
+        Isolated::default().env("RUST_BACKTRACE", setting).run(|| {
+            let report = whole(&gpu_check!(INVALID).unwrap_err());
+            let trace = report.split_once("\n  trace ").unwrap().1;
+            // A stripped build has no names to go by.
+            if trace.contains("reports") {
+                let is_full = std::env::var("RUST_BACKTRACE").unwrap() == "full";
+                assert_eq!(trace.lines().next().unwrap().contains("reports"), !is_full, "{trace}");
+                assert_eq!(trace.contains("__rust_begin_short_backtrace"), is_full, "{trace}");
+            }
+        });
+    }
+}
+
+#[test]
+fn any_launch_that_fails_names_its_kernel() {
+    #[allow(non_snake_case, clippy::too_many_arguments)]
+    unsafe fn cuLaunchKernel(
+        _: sys::CUfunction,
+        code: u32,
+        _: u32,
+        _: u32,
+        _: u32,
+        _: u32,
+        _: u32,
+        _: u32,
+        _: CUstream,
+        _: *mut u8,
+        _: *mut u8,
+    ) -> CUresult {
+        unsafe { std::mem::transmute(code) }
+    }
+    isolated(|| {
+        let gpu = Gpu::open();
+        for code in [2, 400, 720, 901] {
+            let failed = gpu_check!(unsafe {
+                cuLaunchKernel(gpu.nop.cu_function(), code, 1, 1, 1, 1, 1, 0, null_mut(), null_mut(), null_mut())
+            });
+            assert_has(failed.unwrap_err().to_string(), &["kernel `nop`"]);
+        }
+    });
+}
+
+#[test]
+fn a_fault_has_no_asked_row_and_many_suspects_are_counted_in_the_line_and_listed_latest_first() {
+    #[gpu_checked(no_sync)]
+    fn launch_from_five_lines(gpu: &Gpu) -> Result<()> {
+        for round in 0..2 {
+            unsafe { sys::cuMemsetD8Async(gpu.good_address, 0, 1, gpu.stream.cu_stream()) };
+            unsafe { gpu.stream.launch_builder(&gpu.nop).launch(ONE_THREAD) }?; // @latest
+            if round == 0 {
+                unsafe { gpu.stream.launch_builder(&gpu.nop).launch(ONE_THREAD) }?; // @earliest
+                unsafe { gpu.stream.launch_builder(&gpu.nop).launch(ONE_THREAD) }?;
+                unsafe {
+                    gpu.stream
+                        .launch_builder(&gpu.store)
+                        .arg(&gpu.good_address)
+                        .arg(&gpu.stream.context().ordinal())
+                        .launch(ONE_THREAD)
+                }?;
+            }
+        }
+        lose_context(gpu);
+        gpu.stream.alloc_zeros::<u8>(1)?;
+        Ok(())
+    }
+    isolated(|| {
+        let error = launch_from_five_lines(&Gpu::open()).unwrap_err();
+        assert_lacks(whole(&error), &["\n  asked "]);
+        if !BREADCRUMBS {
+            assert_has(error.to_string(), &["suspects: 5 lines"]);
+            assert_lacks(error.to_string(), &["kernel `"]);
+            let report = whole(&error);
+            let rows: Vec<_> = report.lines().filter(|row| row.contains(" × ")).collect();
+            assert_has(rows[0], &[&place!("reports.rs", "latest")]);
+            assert_has(rows[4], &[&place!("reports.rs", "earliest")]);
+            assert!(rows.iter().all(|row| row.chars().count() <= 170), "{report}");
+        }
+    });
+}
+
+#[test]
+fn a_system_that_is_set_up_wrongly_has_help() {
+    use CUresult::*;
+    isolated(|| {
+        for (status, cure) in [
+            (CUDA_ERROR_SYSTEM_NOT_READY, "fabricmanager"),
+            (CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, "reboot"),
+            (CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, "`compat` folder"),
+        ] {
+            assert_has(whole(&gpu_check!(status).unwrap_err()), &[cure]);
+        }
+    });
+}

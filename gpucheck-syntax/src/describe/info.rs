@@ -87,6 +87,17 @@ impl CallInfo {
         self.operands = operands_of(signature);
     }
 
+    /// The routines of these libraries take their handle first.
+    pub(super) fn with_library_handle(mut self) -> Self {
+        let has_handle =
+            matches!(self.libraries[..], ["Cublas" | "Cudnn" | "Cusolver" | "Cusparse"]) && !self.is_on_hip;
+        let is_function = matches!(self.callee, Callee::CFunction | Callee::CudarcFunction);
+        if has_handle && is_function && self.role == Role::Enqueue && self.operands.is_empty() {
+            self.operands.push((0, Parameter::LibraryHandle));
+        }
+        self
+    }
+
     /// A call with an operand out of sight still enqueues its work, but proves nothing.
     pub(super) fn without_unseen_operands(mut self, call: &Expr) -> Self {
         if self.operands.is_empty() {

@@ -14,7 +14,10 @@ impl CallInfo {
     /// For a call that has a GPU library's prefix or one of cudarc's names.
     #[must_use]
     pub fn listed(call: &Expr, name: &str, safety: Safety) -> Option<Self> {
-        Some(c::describe(call, name, safety).or_else(|| cudarc::describe(call, name))?.without_unseen_operands(call))
+        let info = c::describe(call, name, safety).or_else(|| cudarc::describe(call, name))?;
+        let has_arguments = expr::arguments(call).is_some_and(|arguments| !arguments.is_empty());
+        let info = if has_arguments && safety != Safety::Safe { info.with_library_handle() } else { info };
+        Some(info.without_unseen_operands(call))
     }
 
     /// For the user's own functions. Two guesses hold for them, both by whole words.

@@ -7,6 +7,7 @@ pub(crate) mod debug_output;
 pub(crate) mod graphs;
 pub(crate) mod kernel_operands;
 mod launch_config;
+mod library_streams;
 pub(crate) mod operands;
 mod private_words;
 pub(crate) mod resource;

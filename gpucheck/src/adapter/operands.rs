@@ -1,7 +1,7 @@
 //! Recognises an argument by its type, with no trait bound on it, and leaves its words in the call's record.
 
-use super::launch_config;
 use super::streams::{owner, stream_target};
+use super::{launch_config, library_streams};
 use crate::backend::Handle;
 use crate::cast;
 use crate::site::Parameter;
@@ -43,6 +43,8 @@ raw_handles! {
 pub(crate) fn note<T>(call: &mut Call, value: &T, slot: usize) {
     if let Some(handle) = raw_stream(value) {
         note_raw_stream(call, handle);
+    } else if library_streams::is_handle::<T>() {
+        note_library_handle(call, value);
     } else if let Some(stream) = safe_stream(value) {
         note_safe_stream(call, stream, owner::<T, CudaStream>(value).map(Kept::Owner));
     } else if let Some(text) = cast::view_borrow::<T, str>(value) {
@@ -67,6 +69,16 @@ pub(crate) fn note<T>(call: &mut Call, value: &T, slot: usize) {
 #[inline(never)]
 fn note_raw_stream(call: &mut Call, handle: Handle) {
     call.note_raw_stream_argument(handle);
+}
+
+#[inline(never)]
+fn note_library_handle<T>(call: &mut Call, handle: &T) {
+    if call.is_unsafe && call.site().slot_of(Parameter::LibraryHandle).is_some()
+        // SAFETY: the handle is on its way into a routine that the user answers for.
+        && let Some(stream) = unsafe { library_streams::stream_of(handle) }
+    {
+        call.note_stream_argument(Target::raw_stream(stream));
+    }
 }
 
 /// `owner` is there for an `Arc` that is moved into the call.

@@ -99,6 +99,27 @@ impl Resource for LaunchArgs<'_> {
     }
 }
 
+#[cfg(feature = "cublas")]
+impl Resource for cudarc::cublas::CudaBlas {
+    type Object = Self;
+
+    fn describe(&self, call: &mut Call) {
+        // SAFETY: the handle lives as long as its owner.
+        if let Some(stream) = unsafe { super::library_streams::stream_of(self.handle()) } {
+            call.target = Target::raw_stream(stream);
+        }
+    }
+}
+
+#[cfg(feature = "curand")]
+impl Resource for cudarc::curand::CudaRng {
+    type Object = Self;
+
+    fn describe(&self, call: &mut Call) {
+        call.target = super::library_streams::of_generator(self).map_or(call.target, stream_target);
+    }
+}
+
 #[cfg(feature = "cublaslt")]
 impl Resource for cudarc::cublaslt::CudaBlasLT {
     type Object = Self;
@@ -130,10 +151,6 @@ macro_rules! without_a_stream {
 without_a_stream! {
     cudarc::driver::CudaFunction,
     CudaModule,
-    #[cfg(feature = "cublas")]
-    cudarc::cublas::CudaBlas,
-    #[cfg(feature = "curand")]
-    cudarc::curand::CudaRng,
     #[cfg(feature = "cufft")]
     cudarc::cufft::CudaFft,
     #[cfg(feature = "cudnn")]

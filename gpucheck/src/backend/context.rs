@@ -77,16 +77,24 @@ pub(crate) fn stuck_fault() -> Option<i32> {
     stream::is_capturing(stream::NULL).err().filter(|&code| code::is_stuck(code))
 }
 
-/// The first primary context that is stuck with a fault.
-pub(crate) fn lost_primary() -> Option<Handle> {
-    (0..device::count().ok()?).filter(|&device| has_primary(device)).find_map(|device| {
+/// Each primary context that is stuck with a fault, behind its device.
+pub(crate) fn lost_primaries() -> impl Iterator<Item = (usize, Handle)> {
+    (0..device::count().unwrap_or(0)).filter(|&device| has_primary(device)).filter_map(|device| {
         // SAFETY: `output` gives a valid place. The context exists, so this only counts one more user.
         let context = output(|out| unsafe { ffi::cuDevicePrimaryCtxRetain(out, device as c_int) }).ok()?;
         let is_lost = ContextGuard::enter(Some(context)).is_ok_and(|_guard| stuck_fault().is_some());
         // SAFETY: it undoes the retain above.
         let _ = unsafe { ffi::cuDevicePrimaryCtxRelease_v2(device as c_int) };
-        is_lost.then_some(context)
+        is_lost.then_some((device, context))
     })
+}
+
+/// The primary context behind a created stream of a green context. Drivers before CUDA 12.5 do not say.
+pub(crate) fn primary_behind_green(stream: Handle) -> Option<Handle> {
+    let mut green = 0;
+    // SAFETY: both places are valid; see the backend's note on handles.
+    let context = output(|out| unsafe { ffi::cuStreamGetCtx_v2(stream, out, &raw mut green) }).ok()?;
+    (green != 0).then_some(context)
 }
 
 /// While it lives, a chosen context is current, and calls from this thread cannot break a capture on

@@ -56,6 +56,14 @@ impl Backend for Cuda {
         context::stuck_fault()
     }
 
+    fn may_stick(&self, code: i32) -> bool {
+        code::may_stick(code)
+    }
+
+    fn is_stuck(&self, code: i32) -> bool {
+        code::is_stuck(code)
+    }
+
     fn context_of(&self, stream: Handle) -> DriverResult<Handle> {
         context::of_stream(stream)
     }

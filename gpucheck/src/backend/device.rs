@@ -81,6 +81,8 @@ pub(crate) struct LaunchLimits {
     pub shared_bytes: u32,
     /// For a kernel that has asked for more.
     pub shared_bytes_on_request: u32,
+    /// How many threads the whole card runs at once.
+    pub resident_threads: u32,
 }
 
 impl LaunchLimits {
@@ -90,10 +92,14 @@ impl LaunchLimits {
         const MAX_GRID_DIM_X: u32 = 5;
         const MAX_SHARED_MEMORY_PER_BLOCK: u32 = 8;
         const MAX_REGISTERS_PER_BLOCK: u32 = 12;
+        const MULTIPROCESSOR_COUNT: u32 = 16;
+        const MAX_THREADS_PER_MULTIPROCESSOR: u32 = 39;
         const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: u32 = 97;
         let axes =
             |x: u32| DriverResult::Ok([attribute(ordinal, x)?, attribute(ordinal, x + 1)?, attribute(ordinal, x + 2)?]);
         Ok(Self {
+            resident_threads: attribute(ordinal, MULTIPROCESSOR_COUNT)?
+                * attribute(ordinal, MAX_THREADS_PER_MULTIPROCESSOR)?,
             block: axes(MAX_BLOCK_DIM_X)?,
             grid: axes(MAX_GRID_DIM_X)?,
             threads: attribute(ordinal, MAX_THREADS_PER_BLOCK)?,
@@ -102,6 +108,14 @@ impl LaunchLimits {
             shared_bytes_on_request: attribute(ordinal, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
         })
     }
+}
+
+/// In NVML's spelling, less its prefix. Under MIG it is the instance's own.
+pub(crate) fn uuid(ordinal: usize) -> DriverResult<String> {
+    // SAFETY: `output` gives a valid place.
+    let bytes = output(|out| unsafe { ffi::cuDeviceGetUuid_v2(out, ordinal as c_int) })?;
+    let digits = format!("{:032x}", u128::from_be_bytes(bytes));
+    Ok([0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &digits[group]).join("-"))
 }
 
 /// If not, the host crashes when it touches managed memory while any kernel runs.

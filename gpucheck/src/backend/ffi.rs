@@ -156,6 +156,8 @@ entry_points! {
     fn cuCtxPopCurrent_v2(context: *mut Handle);
     fn cuThreadExchangeStreamCaptureMode(mode: *mut c_uint);
     fn cuStreamGetCtx(stream: Handle, context: *mut Handle);
+    fn cuStreamGetCtx_v2(stream: Handle, context: *mut Handle, green: *mut Handle);
+    fn cuDeviceGetUuid_v2(uuid: *mut [u8; 16], device: c_int);
     fn cuStreamIsCapturing(stream: Handle, status: *mut c_uint);
     fn cuFuncGetName(name: *mut *const c_char, function: Handle);
     fn cuKernelGetName(name: *mut *const c_char, kernel: Handle);

@@ -5,6 +5,7 @@ use super::device::Device;
 use super::ffi::{DriverResult, Handle};
 use super::memory::MemoryType;
 use crate::settings::BlameMode;
+use crate::status::code;
 
 pub(crate) trait Backend: Sync {
     /// What the settings ask for, as far as it can be had here.
@@ -35,6 +36,14 @@ pub(crate) trait Backend: Sync {
 
     /// The fault that the current context is stuck with.
     fn stuck_fault(&self) -> Option<i32>;
+
+    /// Whether an error with this code is a fault at times, so that the context has to be asked.
+    fn may_stick(&self, code: i32) -> bool;
+
+    /// Whether this answer to a mere query means that the context is lost.
+    fn is_stuck(&self, code: i32) -> bool {
+        code::is_fatal(code) || (self.may_stick(code) && self.stuck_fault().is_some())
+    }
 
     fn context_of(&self, stream: Handle) -> DriverResult<Handle>;
 

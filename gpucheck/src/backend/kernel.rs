@@ -1,6 +1,7 @@
 //! Kernels. Nothing about one can be had after a fault.
 
 use super::ffi::{self, DriverResult, Handle, output};
+use crate::settings::SETTINGS;
 use std::ffi::{CStr, CString, c_char};
 
 /// The questions for each kind reject a handle of the other.
@@ -17,6 +18,21 @@ pub(crate) struct KernelLimits {
     pub registers_per_thread: u32,
     pub static_shared_bytes: u32,
     pub dynamic_shared_bytes: u32,
+    pub local_bytes_per_thread: u32,
+    pub shared_memory_mode: SharedMemoryMode,
+}
+
+/// What limits a kernel's dynamic shared memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SharedMemoryMode {
+    /// Its `MAX_DYNAMIC_SHARED_SIZE_BYTES`.
+    ByAttribute,
+    /// What every card has.
+    Portable,
+    /// All that this card gives on request.
+    NonPortable,
+    /// More than that, on a card that has it.
+    Oversized,
 }
 
 impl KernelHandle {
@@ -24,8 +40,10 @@ impl KernelHandle {
     pub(crate) fn limits(self) -> DriverResult<KernelLimits> {
         const MAX_THREADS_PER_BLOCK: u32 = 0;
         const SHARED_SIZE_BYTES: u32 = 1;
+        const LOCAL_SIZE_BYTES: u32 = 3;
         const NUM_REGS: u32 = 4;
         const MAX_DYNAMIC_SHARED_SIZE_BYTES: u32 = 8;
+        const SHARED_MEMORY_MODE: u32 = 17;
         let function = match self {
             Self::Function(function) => function,
             // SAFETY: `output` gives a valid place; see the backend's note on handles.
@@ -35,7 +53,16 @@ impl KernelHandle {
             // SAFETY: as above.
             output(|out| unsafe { ffi::cuFuncGetAttribute(out, attribute, function) }).map(i32::cast_unsigned)
         };
+        // The sanitizer would count an older driver's refusal as an error of the program's.
+        let shared_memory_mode = match (!SETTINGS.is_sanitized).then(|| ask(SHARED_MEMORY_MODE)) {
+            Some(Ok(1)) => SharedMemoryMode::Portable,
+            Some(Ok(2)) => SharedMemoryMode::NonPortable,
+            Some(Ok(3..)) => SharedMemoryMode::Oversized,
+            Some(Ok(0) | Err(_)) | None => SharedMemoryMode::ByAttribute,
+        };
         Ok(KernelLimits {
+            shared_memory_mode,
+            local_bytes_per_thread: ask(LOCAL_SIZE_BYTES)?,
             threads: ask(MAX_THREADS_PER_BLOCK)?,
             registers_per_thread: ask(NUM_REGS)?,
             static_shared_bytes: ask(SHARED_SIZE_BYTES)?,

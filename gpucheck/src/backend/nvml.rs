@@ -1,7 +1,7 @@
 //! What NVML knows of a card's memory. It needs no context, and sees other processes.
 
 use libloading::Library;
-use std::ffi::{CString, c_char, c_uint};
+use std::ffi::{CStr, CString, c_char, c_uint};
 use std::sync::OnceLock;
 
 const NAME: &str = if cfg!(windows) { "nvml.dll" } else { "libnvidia-ml.so.1" };
@@ -34,17 +34,23 @@ fn library() -> Option<&'static Library> {
     super::process::with_loader(|| LIBRARY.get_or_init(open))?.as_ref()
 }
 
-pub(crate) fn memory_of(pci_address: &str) -> Option<CardMemory> {
-    type ByAddress = unsafe extern "C" fn(*const c_char, *mut usize) -> i32;
+/// The instances of a card under MIG share its address, and only the UUID tells one from the whole card.
+pub(crate) fn memory_of(pci_address: &str, uuid: &str) -> Option<CardMemory> {
+    type ByName = unsafe extern "C" fn(*const c_char, *mut usize) -> i32;
     type Memory = unsafe extern "C" fn(usize, *mut [u64; 3]) -> i32;
     type Processes = unsafe extern "C" fn(usize, *mut c_uint, *mut ProcessMemory) -> i32;
     let library = library()?;
     let address = CString::new(pci_address).ok()?;
-    let (mut card, mut memory) = (0, [0; 3]);
+    let instance = CString::new(format!("MIG-{uuid}")).ok()?;
+    let mut card = 0;
+    let mut memory = [0; 3];
     let (mut count, mut processes) = (MOST_PROCESSES as c_uint, vec![ProcessMemory::default(); MOST_PROCESSES]);
     // SAFETY: these are the signatures in nvml.h, each place is valid, and `count` is the list's room.
     let is_listed = unsafe {
-        if library.get::<ByAddress>("nvmlDeviceGetHandleByPciBusId_v2").ok()?(address.as_ptr(), &raw mut card) != 0
+        let mut find = |function: &str, name: &CStr| {
+            library.get::<ByName>(function).is_ok_and(|find| find(name.as_ptr(), &raw mut card) == 0)
+        };
+        if !(find("nvmlDeviceGetHandleByUUID", &instance) || find("nvmlDeviceGetHandleByPciBusId_v2", &address))
             || library.get::<Memory>("nvmlDeviceGetMemoryInfo").ok()?(card, &raw mut memory) != 0
         {
             return None;

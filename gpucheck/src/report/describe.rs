@@ -4,14 +4,13 @@ use super::environment::Environment;
 use super::facts::{Place, Report};
 use super::other_processes::Card;
 use super::process::Process;
+use super::trace::Trace;
 use super::usage::Usage;
 use crate::backend::device::Device;
-use crate::backend::{ContextGuard, DriverResult, context, process};
+use crate::backend::{ContextGuard, DriverResult, context};
 use crate::status::ErrorKind;
 use crate::track::Target;
 use crate::track::allocations::{self, Allocation, Memory};
-use std::backtrace::{Backtrace, BacktraceStatus};
-use std::sync::Arc;
 
 pub(super) fn describe(report: &mut Report, target: &Target, guard: &DriverResult<ContextGuard>) {
     let ordinal = target.device().or_else(|| context::current_device().ok());
@@ -26,15 +25,7 @@ pub(super) fn describe(report: &mut Report, target: &Target, guard: &DriverResul
     if report.kind == ErrorKind::OutOfMemory {
         describe_memory(report, ordinal, guard.as_ref().ok());
     }
-    report.backtrace = backtrace();
-}
-
-pub(super) fn backtrace() -> Option<Arc<Backtrace>> {
-    // Another thread may have had std's lock on backtraces at the fork.
-    if process::forked_from().is_some() {
-        return None;
-    }
-    Some(Backtrace::capture()).filter(|trace| trace.status() == BacktraceStatus::Captured).map(Arc::new)
+    report.backtrace = Trace::capture();
 }
 
 /// Lists the pinned buffers, if it is the host's memory that has run out, and says whether it is.

@@ -128,6 +128,14 @@ impl Error {
         self.blame().map_or(&[], |blame| &blame.suspects)
     }
 
+    /// For a fault, the launches that are unlikely to have caused it: those on another device that still works, and those
+    /// that only an event or an asynchronous copy has shown to be finished. [`suspects`](Self::suspects) has them too if
+    /// nothing else may have run a kernel.
+    #[must_use]
+    pub fn unlikely_suspects(&self) -> &[Suspect] {
+        self.blame().map_or(&[], |blame| &blame.unlikely)
+    }
+
     /// The one launch that has caused a fault or a stall, unless unchecked work did. Only `breadcrumbs`,
     /// `sync-check` and `CUDA_LAUNCH_BLOCKING=1` can prove that; a lone suspect is no proof.
     #[must_use]

@@ -5,16 +5,18 @@ use super::environment::Environment;
 use super::other_processes::Card;
 use super::process::Process;
 use super::request::Request;
+use super::trace::Trace;
 use super::usage::Usage;
 use crate::backend::device::Device;
 // Advice and rendering take these from here, since they may not name the layer that asks the driver.
-pub(super) use crate::backend::{device::LaunchLimits, kernel::KernelLimits, log::recent::RecentFailure};
+pub(super) use crate::backend::{
+    device::LaunchLimits, kernel::KernelLimits, kernel::SharedMemoryMode, log::recent::RecentFailure,
+};
 use crate::site::Origin;
 use crate::status::{ErrorKind, Failure, Platform};
 use crate::track::allocations::Holder;
 use crate::track::operands::Shape;
 use crate::track::{Blame, Stall};
-use std::backtrace::Backtrace;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -55,7 +57,7 @@ pub(crate) struct Report {
     pub capture_breakers: Vec<RecentFailure>,
     /// The earlier fault that this is a consequence of.
     pub follows: Option<Arc<Report>>,
-    pub backtrace: Option<Arc<Backtrace>>,
+    pub backtrace: Option<Trace>,
     /// How often it has happened, once it is only being counted.
     pub times: Option<u64>,
     /// The whole report has been formatted or reported. Copies share it.

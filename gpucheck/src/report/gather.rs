@@ -41,6 +41,10 @@ pub(crate) fn gather(call: &Call, mut incident: Box<Incident>) -> Error {
         }
         Platform::Hip => hip::ask(&mut report, call, &incident, &mut target),
     }
+    // A launch that has only noticed a fault has not failed by itself.
+    if report.kind != ErrorKind::Fault && !report.is_deferred && report.kernel.is_none() {
+        report.kernel = incident.kernel.take();
+    }
     let timing = std::mem::replace(&mut incident.timing, Timing::Unknown);
     let error = if report.kind == ErrorKind::Fault { fault(report, timing, &target) } else { Error::new(report) };
     latest::set(LatestFailure::new(error.clone(), &incident, was_logged, first.is_some()));
@@ -52,9 +56,14 @@ fn fault(mut report: Report, timing: Timing, target: &Target) -> Error {
     let is_cudas = platform == Platform::Cuda;
     // After a fault on any device, HIP fails the calls on all.
     let device = if is_cudas { report.device() } else { None };
-    let place = FaultPlace { platform, context: Some(target.context_or_current()), device };
-    history::record_fault(platform, device, |earlier| {
+    // The size that a call has asked for has nothing to do with a fault.
+    report.request = None;
+    let context = Some(target.context_or_current());
+    let lost_devices =
+        if device.is_some() { context::lost_primaries().map(|(device, _)| device).collect() } else { Vec::new() };
+    history::record_fault(platform, device, lost_devices, |earlier, has_spread| {
         if earlier.is_none() {
+            let place = FaultPlace { platform, context, device: if has_spread { None } else { device } };
             report.blame = Some(Blame::find(report.underlying_fault.or(report.common_code()), timing, place));
             report.ignored = if is_cudas { recent::ignored() } else { Vec::new() };
         }
@@ -90,7 +99,7 @@ fn ask_driver(report: &mut Report, call: &Call, incident: &Incident, target: &mu
         matches!(cuda_code, Some(code::INVALID_VALUE | code::INVALID_CONFIGURATION | code::LAUNCH_OUT_OF_RESOURCES));
     if let Timing::During(launch) | Timing::Blocking(launch) = &incident.timing {
         report.kernel = launch.kernel.clone();
-    } else if launch_was_refused && !report.is_deferred {
+    } else if (launch_was_refused || report.kind == ErrorKind::OutOfMemory) && !report.is_deferred {
         report.shape = call.operands.shape(call.site());
         if guard.is_ok()
             && let Some((handle, name)) = call.kernel.and_then(|kernel| kernel.look_up())
@@ -148,7 +157,7 @@ fn locate(target: &mut Target, cuda_code: Option<i32>, kind: ErrorKind) {
     // After a fault a raw stream no longer tells its context, which need not be the current one.
     let may_be_fault = kind == ErrorKind::Fault || cuda_code.is_some_and(code::may_stick);
     if may_be_fault && target.context().is_none() && context::stuck_fault().is_none() {
-        *target = target.in_context(context::lost_primary().unwrap_or(0));
+        *target = target.in_context(context::lost_primaries().next().map_or(0, |(_, context)| context));
     }
 }
 

@@ -1,10 +1,11 @@
 //! Asks HIP about a failure, once. It leaves the thread's last error and any capture as they were.
 
-use super::describe::{backtrace, describe_host_memory};
+use super::describe::describe_host_memory;
 use super::environment::Environment;
 use super::facts::{Place, Report};
 use super::incident::Incident;
 use super::process::Process;
+use super::trace::Trace;
 use super::usage::Usage;
 use crate::backend::hip;
 use crate::status::{ErrorKind, code};
@@ -18,8 +19,8 @@ pub(super) fn ask(report: &mut Report, call: &Call, incident: &Incident, target:
     } else if report.kind == ErrorKind::Other {
         report.shape = call.operands.shape(call.site());
     }
-    // A library on top of HIP reports a fault in its own words.
-    if code.is_none()
+    // A library on top of HIP reports a fault in its own words, and HIP itself has a few codes that may be one.
+    if code.is_none_or(|code| backend.may_stick(code))
         && let Some(fault) = backend.stuck_fault()
     {
         report.kind = ErrorKind::Fault;
@@ -43,5 +44,5 @@ pub(super) fn ask(report: &mut Report, call: &Call, incident: &Incident, target:
         let ordinal = ordinal.filter(|&own| hip::current_device() == Ok(own));
         report.usage = ordinal.and_then(|ordinal| Usage::of_hip(ordinal).ok()).map(Usage::for_failure);
     }
-    report.backtrace = backtrace();
+    report.backtrace = Trace::capture();
 }

@@ -11,8 +11,14 @@ use crate::status::{ErrorKind, Failure, Library, Platform};
 use crate::track::{Blame, FaultPlace, Timing};
 use std::sync::OnceLock;
 
-/// The first fault of each device, oldest first.
-static FAULTS: Lock<Vec<Error>> = Lock::new(Vec::new());
+/// Each fault that follows from no other, oldest first.
+static FAULTS: Lock<Vec<Fault>> = Lock::new(Vec::new());
+
+struct Fault {
+    error: Error,
+    /// The device that it was noticed on, and all that were found lost with it.
+    devices: Vec<usize>,
+}
 
 /// The first fatal fault that any thread has met. Asking does not clear it, and never waits for the GPU.
 ///
@@ -31,10 +37,10 @@ pub fn first_fault() -> Option<Error> {
     faults().into_iter().next()
 }
 
-/// The first of each device, oldest first. It calls nothing in the driver.
+/// Those that follow from no other, oldest first. It calls nothing in the driver.
 pub(crate) fn faults() -> Vec<Error> {
     static UNCHECKED: OnceLock<Error> = OnceLock::new();
-    let checked = lock(&FAULTS).clone();
+    let checked: Vec<_> = lock(&FAULTS).iter().map(|fault| fault.error.clone()).collect();
     match log::first_fault() {
         Some(logged) if checked.is_empty() => vec![UNCHECKED.get_or_init(|| unchecked_fault(logged)).clone()],
         _ => checked,
@@ -54,22 +60,26 @@ fn unchecked_fault(logged: &'static LoggedFailure) -> Error {
     })
 }
 
-/// Builds a fault's error, given the earlier fault that it follows from. One thread at a time gets
-/// here, so that exactly one error is the first.
+/// Builds a fault's error, given the earlier fault that it follows from, and whether it has reached other devices. One
+/// thread at a time gets here, so that exactly one error is the first.
 pub(crate) fn record_fault(
     platform: Platform,
     device: Option<usize>,
-    build: impl FnOnce(Option<Error>) -> Error,
+    mut lost_devices: Vec<usize>,
+    build: impl FnOnce(Option<Error>, bool) -> Error,
 ) -> Error {
     let mut faults = lock(&FAULTS);
-    let same_device =
-        |fault: &&Error| fault.report().platform == platform && (device.is_none() || fault.device() == device);
-    let earlier = faults.iter().find(same_device).cloned();
-    let is_first = earlier.is_none();
-    let error = build(earlier);
-    if is_first {
-        faults.push(error.clone());
+    let earlier_on = |device: Option<usize>| {
+        let mut of_platform = faults.iter().filter(|fault| fault.error.report().platform == platform);
+        of_platform.find(|fault| device.is_none_or(|device| fault.devices.contains(&device)))
+    };
+    if let Some(earlier) = earlier_on(device) {
+        return build(Some(earlier.error.clone()), false);
     }
+    lost_devices.retain(|&lost| Some(lost) != device && earlier_on(Some(lost)).is_none());
+    let error = build(None, !lost_devices.is_empty());
+    lost_devices.extend(device);
+    faults.push(Fault { error: error.clone(), devices: lost_devices });
     error
 }
 
@@ -80,8 +90,8 @@ pub(crate) fn amend(plain: &Error, fuller: &Error) {
         latest::set(record);
     }
     if plain.is_fatal() {
-        for fault in lock(&FAULTS).iter_mut().filter(|fault| fault.is_same(plain)) {
-            *fault = fuller.clone();
+        for fault in lock(&FAULTS).iter_mut().filter(|fault| fault.error.is_same(plain)) {
+            fault.error = fuller.clone();
         }
     }
 }

@@ -10,6 +10,8 @@ use crate::track::{Call, Timing};
 pub struct Incident {
     pub(crate) failure: Failure,
     pub(crate) timing: Timing,
+    /// The name that a launch's kernel had just before.
+    pub(super) kernel: Option<String>,
     pub(crate) request: Option<Request>,
     pub(crate) cause: Option<Cause>,
     /// The driver's reasons, if they have been read from its log already.
@@ -27,6 +29,7 @@ impl Incident {
         Box::new(Self {
             failure,
             timing: Timing::Unknown,
+            kernel: None,
             request: None,
             cause: None,
             reasons: None,
@@ -39,6 +42,7 @@ impl Incident {
     /// Ends the record of a call that has failed.
     pub(crate) fn of_failed_call(call: &mut Call, failure: Failure) -> Box<Self> {
         let mut incident = Self::new(failure);
+        incident.kernel = call.kernel_name();
         incident.timing = call.fail(&incident.failure);
         incident.log_start = Some(call.log_position);
         // A launcher's status may show that its handles are not whose they were taken for.

@@ -17,6 +17,7 @@ mod process;
 mod reason;
 mod render;
 mod request;
+mod trace;
 mod usage;
 
 pub(crate) use cause::Cause;

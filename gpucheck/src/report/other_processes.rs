@@ -1,6 +1,6 @@
 //! Who else is on the card.
 
-use crate::backend::device::Device;
+use crate::backend::device::{self, Device};
 use crate::backend::nvml::{self, CardMemory};
 use crate::lock::{Lock, lock};
 use std::collections::BTreeMap;
@@ -23,7 +23,8 @@ impl Card {
         let mut answers = lock(&ANSWERS);
         answers.retain(|_, (asked, _)| asked.elapsed() < FRESH_FOR);
         let ask = || {
-            let answer = Device::query(device).ok().and_then(|device| nvml::memory_of(device.pci_address()));
+            let uuid = device::uuid(device).unwrap_or_default();
+            let answer = Device::query(device).ok().and_then(|found| nvml::memory_of(found.pci_address(), &uuid));
             (Instant::now(), answer)
         };
         let mut memory = answers.entry(device).or_insert_with(ask).1.clone()?;

@@ -18,7 +18,7 @@ impl Options {
         let mut options = Self::default();
         for word in text.split(|letter: char| letter == ',' || letter.is_whitespace()).filter(|word| !word.is_empty()) {
             if let Err(why) = options.set(word) {
-                options.ignored.push(format!("`{word}` ({why})"));
+                options.ignored.push(format!("`{}` ({why})", gpucheck_syntax::printable(word)));
             }
         }
         options

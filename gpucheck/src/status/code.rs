@@ -21,6 +21,7 @@ pub(crate) const NVLINK_UNCORRECTABLE: i32 = 220;
 pub(crate) const UNSUPPORTED_PTX_VERSION: i32 = 222;
 pub(crate) const CONTAINED: i32 = 226;
 pub(crate) const INVALID_HANDLE: i32 = 400;
+pub(crate) const INVALID_SOURCE: i32 = 300;
 pub(crate) const FILE_NOT_FOUND: i32 = 301;
 pub(crate) const NOT_FOUND: i32 = 500;
 pub(crate) const NOT_READY: i32 = 600;
@@ -38,6 +39,9 @@ pub(crate) const LAUNCH_FAILED: i32 = 719;
 pub(crate) const TENSOR_MEMORY_LEAK: i32 = 721;
 pub(crate) const NOT_PERMITTED: i32 = 800;
 pub(crate) const NOT_SUPPORTED: i32 = 801;
+pub(crate) const SYSTEM_NOT_READY: i32 = 802;
+pub(crate) const SYSTEM_DRIVER_MISMATCH: i32 = 803;
+pub(crate) const COMPAT_NOT_SUPPORTED_ON_DEVICE: i32 = 804;
 pub(crate) const MPS_CLIENT_TERMINATED: i32 = 810;
 pub(crate) const CAPTURE_UNSUPPORTED: i32 = 900;
 pub(crate) const CAPTURE_INVALIDATED: i32 = 901;
@@ -82,4 +86,9 @@ pub(crate) fn breaks_capture(code: i32) -> bool {
 /// What no other call than a refused launch returns.
 pub(crate) fn is_only_from_launch(code: i32) -> bool {
     matches!(code, INVALID_CONFIGURATION | LAUNCH_OUT_OF_RESOURCES)
+}
+
+/// HIP turns some of a queue's errors into these, which then stick as a fault does.
+pub(crate) fn may_stick_on_hip(code: i32) -> bool {
+    matches!(code, INVALID_VALUE | INVALID_PTX | INVALID_SOURCE | UNKNOWN)
 }

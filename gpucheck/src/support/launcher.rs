@@ -49,7 +49,7 @@ pub(super) fn failure_from_integer(site: Site, integer: i32) -> Failure {
     let mut failure = unless_refused_by_hip(site, adapter::failure(library, integer));
     let is_known = || match library {
         Library::Hip => Platform::Hip.backend().stuck_fault().is_some(),
-        _ => log::has_heard_fault() || context::stuck_fault().is_some() || context::lost_primary().is_some(),
+        _ => log::has_heard_fault() || context::stuck_fault().is_some() || context::lost_primaries().next().is_some(),
     };
     if failure.kind == ErrorKind::Fault && !is_known() {
         failure.kind = ErrorKind::Other;

@@ -32,7 +32,11 @@ pub(crate) struct Blame {
     pub verdict: Verdict,
     /// Launches that were neither marked nor seen to finish.
     pub unfinished: Vec<Suspect>,
-    /// Those, and the launches that the verdict names.
+    /// The second rank: launches on another device, and those that a wait has covered with no proof.
+    pub unlikely: Vec<Suspect>,
+    /// Whether the second rank is listed and not only counted, since nothing ahead of it may have run a kernel.
+    pub lists_unlikely: bool,
+    /// All that are listed, and the launches that the verdict names.
     pub suspects: Vec<Suspect>,
 }
 
@@ -61,7 +65,17 @@ impl Verdict {
 impl Blame {
     pub(crate) fn new(mode: BlameMode, verdict: Verdict, unfinished: Vec<Suspect>) -> Self {
         let suspects = Suspect::merged(verdict.launches().into_iter().chain(unfinished.iter().cloned()));
-        Self { mode, verdict, unfinished, suspects }
+        Self { mode, verdict, unfinished, unlikely: Vec::new(), lists_unlikely: false, suspects }
+    }
+
+    fn with_second_rank(mut self, unlikely: Vec<Suspect>) -> Self {
+        let is_named = self.culprit().is_some();
+        self.lists_unlikely =
+            !is_named && !unlikely.is_empty() && self.suspects.iter().all(|suspect| suspect.runs_no_kernel);
+        if self.lists_unlikely {
+            self.suspects = Suspect::merged(self.suspects.into_iter().chain(unlikely.iter().cloned()));
+        }
+        Self { unlikely, ..self }
     }
 
     /// The search calls nothing in the driver.
@@ -77,8 +91,10 @@ impl Blame {
         let has_own_fault = matches!(timing, Timing::During(_) | Timing::Blocking(_));
         let until = if matches!(timing, Timing::Blocking(_)) { Tick::START } else { Tick::END };
         // The list is read before the marks, since a launch is marked before it leaves the list.
-        let mut unfinished = slots::unfinished(place, until, |thread| !has_own_fault || thread != this_thread());
+        let slots::Unfinished { likely: mut unfinished, mut unlikely } =
+            slots::unfinished(place, until, |thread| !has_own_fault || thread != this_thread());
         unfinished.retain(could_be);
+        unlikely.retain(could_be);
         // Under `sync-check`, marks serve only the watchdog, and their launches stay listed.
         let mut candidates =
             if mode == BlameMode::Breadcrumbs { breadcrumbs::candidates(place.device) } else { Vec::new() };
@@ -89,7 +105,7 @@ impl Blame {
             Timing::Unknown if mode != BlameMode::SyncCheck || !unfinished.is_empty() => Verdict::OnlyNoticed,
             Timing::Unknown | Timing::Before => Verdict::EarlierWork { last_verified: sync_check::last_verified() },
         };
-        Self::new(mode, verdict, unfinished)
+        Self::new(mode, verdict, unfinished).with_second_rank(unlikely)
     }
 
     /// The one launch that is certain among checked work.

@@ -4,7 +4,7 @@
 //! An event behind the wait tells when it is over. The stream itself cannot be asked later, since it
 //! may be gone by then.
 
-use super::progress::{self, Tick};
+use super::progress::{self, Evidence, Tick};
 use super::queue::{self, QueueId};
 use super::target::Target;
 use crate::backend::{ContextGuard, Handle, context, event};
@@ -50,7 +50,8 @@ impl Blocker {
     fn is_over(&self, queue: QueueId, context: Handle) -> bool {
         match *self {
             Self::UntilEvent(event, tick) => {
-                event::query(event).inspect(|()| progress::finish_stream(queue, tick)) != Err(code::NOT_READY)
+                event::query(event).inspect(|()| progress::finish_stream(queue, tick, Evidence::Proof))
+                    != Err(code::NOT_READY)
             }
             Self::Assumed(tick, since) => since.elapsed() > RECENT || progress::has_context_finished(context, tick),
         }

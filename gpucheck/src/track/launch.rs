@@ -4,7 +4,7 @@ use super::arguments::{GivenArguments, Mismatch};
 use super::blame::{FoundFault, Timing};
 use super::kernel::Kernel;
 use super::place::FaultPlace;
-use super::progress::{self, Tick};
+use super::progress::{self, Evidence, Tick};
 use super::queue::QueueId;
 use super::slots::{self, Slot};
 use super::sync_check::Waited;
@@ -13,7 +13,7 @@ use super::{blockers, breadcrumbs, captures, waits, watchdog};
 use crate::backend::{Cuda, Handle, log, stream};
 use crate::settings::{BlameMode, SETTINGS};
 use crate::site::{Callee, Origin, Role, Site};
-use crate::status::{ErrorKind, Failure, Platform, code};
+use crate::status::{ErrorKind, Failure, Platform};
 use std::sync::Arc;
 
 pub(super) struct Launch {
@@ -58,7 +58,7 @@ impl Launch {
         };
         let (queue, follows_fault) = match queue {
             Ok(queue) => (queue, is_null_stream_lost(target)),
-            Err(code) => (QueueId::without_stream(target), code::is_stuck(code)),
+            Err(code) => (QueueId::without_stream(target), target.backend().is_stuck(code)),
         };
         Self::in_slot(slots::find(origin, kernel, queue, target), follows_fault)
     }
@@ -230,9 +230,13 @@ impl Launch {
     }
 
     /// The driver has waited for this copy, and for all that its stream had before.
-    pub(super) fn end_finished(self) {
+    pub(super) fn end_finished(self, evidence: Evidence) {
         self.slot.end_call(false);
-        progress::finish_stream(self.slot.queue.id, self.began);
+        progress::finish_stream(self.slot.queue.id, self.began, evidence);
+    }
+
+    pub(super) fn kernel_name(&self) -> Option<String> {
+        self.slot.this_launch().kernel
     }
 
     #[cold]
@@ -277,9 +281,9 @@ impl Watch {
 
 /// A math library reports a lost context in its own words, and some of CUDA's errors only may lose it.
 pub(crate) fn is_fault(site: Site, failure: &Failure) -> bool {
-    failure.kind == ErrorKind::Fault
-        || (failure.common_code().is_none_or(code::may_stick)
-            && Platform::of_failure(site, failure).backend().stuck_fault().is_some())
+    let backend = Platform::of_failure(site, failure).backend();
+    let may_be_one = failure.common_code().is_none_or(|code| backend.may_stick(code));
+    failure.kind == ErrorKind::Fault || (may_be_one && backend.stuck_fault().is_some())
 }
 
 fn is_named_late(kernel: Kernel) -> bool {

@@ -17,7 +17,7 @@ static CLOCK: AtomicU64 = AtomicU64::new(0);
 static CONTEXTS: Lock<FxHashMap<Handle, Arc<ContextMarks>>> = Lock::new(FxHashMap::with_hasher(FxBuildHasher));
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Tick(u64);
+pub(crate) struct Tick(u64);
 
 impl Tick {
     pub(super) const START: Self = Self(0);
@@ -57,8 +57,35 @@ impl AtomicTick {
     }
 }
 
-/// The launches from before its tick have finished.
-type Mark = AtomicTick;
+/// How sure a wait makes it that the launches ahead of it have finished.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Evidence {
+    /// CUDA promises it.
+    Proof,
+    /// Only the driver's habits say so, or unchecked code could have undone it.
+    Likely,
+}
+
+/// The launches from before these ticks have finished.
+#[derive(Default)]
+struct Mark {
+    proven: AtomicTick,
+    /// Never earlier than the other.
+    likely: AtomicTick,
+}
+
+impl Mark {
+    fn raise(&self, tick: Tick, evidence: Evidence) {
+        self.likely.raise(tick);
+        if evidence == Evidence::Proof {
+            self.proven.raise(tick);
+        }
+    }
+
+    fn get(&self, evidence: Evidence) -> Tick {
+        if evidence == Evidence::Proof { self.proven.get() } else { self.likely.get() }
+    }
+}
 
 #[derive(Default)]
 struct ContextMarks {
@@ -76,6 +103,8 @@ pub(super) struct Queue {
     pub info: QueueInfo,
     own_mark: Mark,
     context: Arc<ContextMarks>,
+    /// For a stream of a green context, whose work a sync of the primary context covers too.
+    primary_context: Option<Arc<ContextMarks>>,
 }
 
 /// Threads that wait for different streams seldom share a lock.
@@ -97,41 +126,46 @@ impl Queue {
         }
         let info = ask_info();
         let context = marks_of(info.context);
+        let primary_context = info.primary_context.map(marks_of);
         let mut queues = queues_around(id);
         queues.get(&id).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let new = Arc::new(Self { id, info, own_mark: Mark::default(), context });
+            let new = Arc::new(Self { id, info, own_mark: Mark::default(), context, primary_context });
             queues.insert(id, Arc::downgrade(&new));
             new
         })
     }
 
     /// The tick before which its launches have finished, if they ran in the context that they seemed to.
-    pub(super) fn likely_finished_before(&self) -> Tick {
-        let through_null_stream = if self.info.is_blocking { self.context.blocking_streams.get() } else { Tick::START };
-        self.own_mark.get().max(self.context.all_streams.get()).max(through_null_stream)
+    pub(super) fn reached(&self, evidence: Evidence) -> Tick {
+        let through_null_stream = self.info.is_blocking.then_some(&self.context.blocking_streams);
+        let through_primary = self.primary_context.as_ref().map(|primary| &primary.all_streams);
+        let marks =
+            [&self.own_mark, &self.context.all_streams].into_iter().chain(through_null_stream).chain(through_primary);
+        marks.map(|mark| mark.get(evidence)).fold(Tick::START, Tick::max)
     }
 
     /// The tick before which its launches can cause no fault at all.
     pub(super) fn finished_before(&self) -> Tick {
-        if matches!(self.id, QueueId::Unknown { .. }) { Tick::START } else { self.likely_finished_before() }
+        if matches!(self.id, QueueId::Unknown { .. }) { Tick::START } else { self.reached(Evidence::Proof) }
     }
 
-    /// The tick before which its launches cannot have caused a fault at that place.
-    pub(super) fn innocent_before(&self, fault: FaultPlace) -> Tick {
+    /// The tick before which its launches cannot have caused a fault at that place, by that evidence.
+    pub(super) fn innocent_before(&self, fault: FaultPlace, evidence: Evidence) -> Tick {
         // A context's handle may have come back on another device than the one that was noted for it.
         let is_on_other_device = fault.context != Some(self.info.context)
             && self.info.device.zip(fault.device).is_some_and(|(own, faulted)| own != faulted);
-        let is_elsewhere = self.info.platform != fault.platform || is_on_other_device;
+        // By CUDA's header, a fault ends the whole process's work.
+        let is_elsewhere = self.info.platform != fault.platform || (is_on_other_device && evidence == Evidence::Likely);
         match self.id {
             QueueId::Capturing => Tick::END,
             // The work ran in the context that has faulted, or else in the one that was current: a fault spreads to
             // every context on its card.
             QueueId::Unknown { current } => {
-                let in_faulted = marks_of(fault.context.unwrap_or(0)).all_streams.get();
-                if is_elsewhere || current == 0 { in_faulted } else { in_faulted.min(self.likely_finished_before()) }
+                let in_faulted = marks_of(fault.context.unwrap_or(0)).all_streams.get(Evidence::Proof);
+                if is_elsewhere || current == 0 { in_faulted } else { in_faulted.min(self.reached(Evidence::Proof)) }
             }
             _ if is_elsewhere => Tick::END,
-            _ => self.finished_before(),
+            _ => self.reached(evidence),
         }
     }
 }
@@ -147,12 +181,12 @@ impl Drop for Queue {
 }
 
 /// A wait for the stream, made at `tick`, has succeeded.
-pub(super) fn finish_stream(id: QueueId, tick: Tick) {
+pub(super) fn finish_stream(id: QueueId, tick: Tick, evidence: Evidence) {
     match id {
-        QueueId::NullStream { context } => marks_of(context).blocking_streams.raise(tick),
+        QueueId::NullStream { context } => marks_of(context).blocking_streams.raise(tick, evidence),
         QueueId::Stream(_) | QueueId::PerThreadStream { .. } => {
             if let Some(queue) = Queue::if_known(id) {
-                queue.own_mark.raise(tick);
+                queue.own_mark.raise(tick, evidence);
             }
         }
         QueueId::InContext { .. } | QueueId::Unknown { .. } | QueueId::Capturing => {}
@@ -162,10 +196,10 @@ pub(super) fn finish_stream(id: QueueId, tick: Tick) {
 /// The same for a whole context.
 pub(super) fn finish_context(context: Handle, tick: Tick) {
     if context != 0 {
-        marks_of(context).all_streams.raise(tick);
+        marks_of(context).all_streams.raise(tick, Evidence::Proof);
     }
 }
 
 pub(super) fn has_context_finished(context: Handle, tick: Tick) -> bool {
-    marks_of(context).all_streams.get() > tick
+    marks_of(context).all_streams.get(Evidence::Proof) > tick
 }

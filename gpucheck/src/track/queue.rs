@@ -2,7 +2,7 @@
 //! null and per-thread handles mean another stream in each context.
 
 use super::target::Target;
-use crate::backend::{Backend, DriverResult, Handle, stream};
+use crate::backend::{Backend, DriverResult, Handle, context, stream};
 use crate::status::Platform;
 use crate::thread::this_thread;
 
@@ -34,6 +34,8 @@ pub(super) enum QueueId {
 pub(super) struct QueueInfo {
     pub platform: Platform,
     pub context: Handle,
+    /// Only if the other is a green context.
+    pub primary_context: Option<Handle>,
     pub device: Option<usize>,
     /// A wait for its context's null stream covers it.
     pub is_blocking: bool,
@@ -96,7 +98,11 @@ impl QueueId {
             (Self::Stream(_) | Self::Capturing, _) => return QueueInfo::default(),
         };
         let device = if context == 0 { None } else { target.device().or_else(|| backend.device_of(Some(context))) };
-        QueueInfo { platform: target.platform, context, device, is_blocking }
+        let primary_context = match (self, target.stream(), target.platform) {
+            (Self::Stream(_), Some(handle), Platform::Cuda) => context::primary_behind_green(handle),
+            _ => None,
+        };
+        QueueInfo { platform: target.platform, context, primary_context, device, is_blocking }
     }
 }
 

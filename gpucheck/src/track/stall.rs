@@ -30,7 +30,7 @@ pub(crate) fn on_stall(callback: OnStall) {
 /// The launch `began` at that tick, and can be waiting only for what came before. This calls nothing in the driver.
 pub(super) fn announce(stall: Stall, verdict: Verdict, began: Tick, place: FaultPlace) {
     breadcrumbs::clear_launches_ahead_of_marks();
-    let earlier = slots::unfinished(place, began, |_| false);
+    let earlier = slots::unfinished(place, began, |_| false).likely;
     if let Some(callback) = ON_STALL.get() {
         callback(stall, Blame::new(place.platform.backend().blame_mode(), verdict, earlier), place.known_device());
     }

@@ -1,6 +1,7 @@
 //! Launches that may be to blame.
 
 use super::kernel::demangled;
+use super::progress::Tick;
 use crate::location::Location;
 use crate::site::Origin;
 use rustc_hash::FxHashMap;
@@ -21,6 +22,9 @@ pub(super) struct LaunchKey {
     /// The launch is known to be a copy, a fill or a wait.
     pub runs_no_kernel: bool,
 }
+
+/// When a launch was made: the tick, and its place among its thread's launches.
+pub(crate) type Recency = (Tick, u64);
 
 /// The launches that went into one graph.
 pub(super) struct Captured {
@@ -53,6 +57,7 @@ pub struct Suspect {
     /// For a graph's replay, the checked launches that the graph holds.
     pub(crate) captured: Vec<Suspect>,
     pub(crate) runs_no_kernel: bool,
+    pub(crate) recency: Recency,
 }
 
 impl Suspect {
@@ -64,11 +69,13 @@ impl Suspect {
             count,
             captured: Self::merged(in_graph.map(|(key, &count)| Self::new(key, count)).collect::<Vec<_>>()),
             runs_no_kernel: key.runs_no_kernel,
+            recency: Recency::default(),
         }
     }
 
     fn absorb(&mut self, other: &Self) {
         self.count += other.count;
+        self.recency = self.recency.max(other.recency);
         self.runs_no_kernel &= other.runs_no_kernel;
         self.captured = Self::merged(self.captured.drain(..).chain(other.captured.iter().cloned()).collect::<Vec<_>>());
     }
@@ -81,6 +88,12 @@ impl Suspect {
             by_place.entry(place).and_modify(|known: &mut Self| known.absorb(&suspect)).or_insert(suspect);
         }
         by_place.into_values().collect()
+    }
+
+    pub(crate) fn latest_first(suspects: &[Self]) -> Vec<&Self> {
+        let mut sorted: Vec<_> = suspects.iter().collect();
+        sorted.sort_by_key(|suspect| std::cmp::Reverse(suspect.recency));
+        sorted
     }
 
     /// Where the launch stands.

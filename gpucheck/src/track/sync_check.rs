@@ -45,7 +45,7 @@ pub(super) fn wait(queue: QueueId, target: &Target, on_stall: impl FnOnce(Durati
         Err(code) => Err(code),
     }
     // Any other failure, such as a bad handle, is for the call itself to find.
-    .unwrap_or_else(|code| if code::is_stuck(code) { Waited::Faulted(code) } else { Waited::Skipped })
+    .unwrap_or_else(|code| if target.backend().is_stuck(code) { Waited::Faulted(code) } else { Waited::Skipped })
 }
 
 fn poll(

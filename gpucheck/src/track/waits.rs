@@ -3,7 +3,7 @@
 use super::blame::{FoundFault, Timing, Verdict};
 use super::breadcrumbs;
 use super::place::FaultPlace;
-use super::progress::{self, Tick};
+use super::progress::{self, Evidence, Tick};
 use super::slots::Slot;
 use super::stall::{self, Stall};
 use super::sync_check::{self, Waited};
@@ -31,7 +31,7 @@ fn wait_and_clear(slot: &Slot, target: &Target, moment: Moment) -> Waited {
     });
     // With the launch's stream unknown, the wait was for the null stream, which may not be that one.
     if matches!(waited, Waited::Idle) && target.stream().is_some() {
-        progress::finish_stream(queue, tick);
+        progress::finish_stream(queue, tick, Evidence::Proof);
     }
     waited
 }

@@ -16,7 +16,9 @@ fn the_culprit_is_listed_and_nothing_that_has_finished() {
     const AT_ONCE: u64 = 8;
     let in_own_process = |seed: u64| {
         let check_seed = || eprint!("\n{}", check(&Program::new(number_in("GPUCHECK_SEED").unwrap())));
-        let output = Isolated::default().env("GPUCHECK_SEED", seed.to_string()).run(check_seed);
+        let reach = if seed.is_multiple_of(2) { "" } else { "faults-per-device" };
+        let process = Isolated::default().with_math_libraries().env("GPUCHECK_STAND_IN", reach);
+        let output = process.env("GPUCHECK_SEED", seed.to_string()).run(check_seed);
         output.lines().last().unwrap().to_owned()
     };
     if let Some(seed) = number_in("GPUCHECK_SEED") {
@@ -37,13 +39,13 @@ fn check(program: &Program) -> &'static str {
     eprintln!("seed {:?}: {program:?}", number_in("GPUCHECK_SEED"));
     if !program.has_fault {
         let [plain, checked] = [false, true].map(|is_checked| {
-            let run = Run::new(is_checked);
+            let run = Run::new(is_checked, program.has_two_devices);
             run.execute(program).unwrap_or_else(|| panic!("checked: {is_checked}, {:?}", run.failures))
         });
         assert_eq!(plain, checked);
         return "no fault, and the same results";
     }
-    let run = Run::new(true);
+    let run = Run::new(true, program.has_two_devices);
     assert_eq!(run.execute(program), None);
     let (error, failures) = (gpucheck::first_fault().unwrap(), run.failures.lock().unwrap());
     let (report, culprit) = (whole(&error), *run.culprit_line.get().unwrap());
@@ -64,7 +66,7 @@ fn check(program: &Program) -> &'static str {
 /// How many launches of each line the report suspects. One that another thread is just marking stands both
 /// among the marked and the unmarked, so the larger of those two counts is taken.
 fn launches_listed_in(error: &Error) -> BTreeMap<u32, u64> {
-    let (report, mut counts) = (without_graphs(error), BTreeMap::<u32, [u64; 2]>::new());
+    let (report, mut counts) = (first_rank(error), BTreeMap::<u32, [u64; 2]>::new());
     if report.contains("this launch") {
         counts.insert(error.location().line(), [1, 0]);
     }

@@ -1,4 +1,4 @@
-//! Programs of threads, streams and contexts, made from a seed.
+//! Programs of threads, streams, contexts and devices, made from a seed.
 
 use fastrand::Rng;
 
@@ -33,6 +33,10 @@ pub enum Action {
     },
     /// Through a launcher, which does not show its stream.
     LaunchUnseen,
+    /// cuBLAS clears the step's word, or with `is_bad` one that is not there. Without the feature it is a plain launch.
+    Routine {
+        is_bad: bool,
+    },
     /// The delay keeps it unfinished while the program goes on.
     LaunchBad {
         delay: Delay,
@@ -71,6 +75,8 @@ pub struct Step {
 pub struct Program {
     pub threads: Vec<Vec<Step>>,
     pub has_fault: bool,
+    /// The second context is on another device, if there is one.
+    pub has_two_devices: bool,
 }
 
 impl Program {
@@ -86,19 +92,20 @@ impl Program {
             let step = random.choice(steps).unwrap();
             step.action = match step.action {
                 Action::Capture { launches, .. } => Action::Capture { launches, is_bad: true },
+                Action::Routine { .. } => Action::Routine { is_bad: true },
                 _ => {
                     Action::LaunchBad { delay: random.choice([Delay::None, Delay::Checked, Delay::Unchecked]).unwrap() }
                 }
             };
         }
-        Self { threads, has_fault }
+        Self { threads, has_fault, has_two_devices: random.bool() }
     }
 }
 
 impl Step {
     fn new(random: &mut Rng, contexts: usize) -> Self {
         let event = random.usize(..EVENTS);
-        let action = match random.u8(..28) {
+        let action = match random.u8(..30) {
             0..10 => Action::Launch { site: random.usize(..SITES) },
             10 => Action::LaunchUnseen,
             11 | 12 => Action::Capture { launches: random.usize(1..4), is_bad: false },
@@ -113,6 +120,7 @@ impl Step {
             23 => Action::ReadBackNothing,
             24 => Action::ReadBackToPinned,
             25 | 26 => Action::ReplaceOwnStream { is_blocking: random.bool() },
+            27 | 28 => Action::Routine { is_bad: false },
             _ => Action::ChangeThread,
         };
         let streams = [Stream::PerThread, Stream::Own, Stream::Own, Stream::Null, Stream::Shared];

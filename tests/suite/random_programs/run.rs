@@ -101,11 +101,15 @@ struct Worker<'a> {
 }
 
 impl Run {
-    pub fn new(is_checked: bool) -> Self {
+    pub fn new(is_checked: bool, has_two_devices: bool) -> Self {
+        let second = if has_two_devices && CudaContext::device_count().unwrap() > 1 {
+            CudaContext::new(1)
+        } else {
+            CudaContext::new_non_primary(0, 0)
+        };
         Self {
             is_checked,
-            contexts: [CudaContext::new(0), CudaContext::new_non_primary(0, 0)]
-                .map(|context| Context::new(context.unwrap())),
+            contexts: [CudaContext::new(0), second].map(|context| Context::new(context.unwrap())),
             capture: RwLock::default(),
             queues: AtomicU64::new(2 * CONTEXTS as u64),
             model: Model::default(),
@@ -176,7 +180,8 @@ impl Worker<'_> {
         let (stream, queue) = self.stream(index, kind)?;
         let (raw, word) = (stream.cu_stream(), context.words + 4 * (self.first_word + at) as u64);
         // `sync-check` takes the null stream for one that it cannot see.
-        let is_forbidden = kind == Stream::Null || matches!(action, Action::SyncContext | Action::LaunchUnseen);
+        let is_forbidden = kind == Stream::Null
+            || matches!(action, Action::SyncContext | Action::LaunchUnseen | Action::Routine { .. });
         let _no_capture = is_forbidden.then(|| run.capture.read().unwrap());
         let ahead = run.model.ahead(|other| other == queue);
         let prove_if = |is_ready: bool, launches: &Launches| is_ready.then(|| run.model.prove(launches));
@@ -186,6 +191,7 @@ impl Worker<'_> {
                 self.last_words.insert(queue.number, word);
             }
             Action::LaunchUnseen => self.launch_unseen(context, &stream, word)?,
+            Action::Routine { is_bad } => self.routine(&stream, queue, if is_bad { BAD_ADDRESS } else { word })?,
             Action::LaunchBad { delay } => {
                 match delay {
                     Delay::None => {}
@@ -271,6 +277,35 @@ impl Worker<'_> {
             _ => site!(stream.launch_builder(store).arg(&target).arg(&value).launch(ONE_THREAD)),
         }
         .map(drop)
+    }
+
+    #[cfg(not(feature = "libraries"))]
+    fn routine(&self, stream: &CudaStream, queue: Queue, target: u64) -> Outcome {
+        self.launch(if target == BAD_ADDRESS { SITES } else { 0 }, stream, Some(queue), target)
+    }
+
+    /// gpucheck sees neither the handle's making nor its stream's setting. It is never destroyed, since that waits.
+    #[cfg(feature = "libraries")]
+    fn routine(&self, stream: &CudaStream, queue: Queue, target: u64) -> Outcome {
+        use gpucheck::cudarc::cublas::{result, sys::cublasSscal_v2};
+        let run = self.run;
+        let handle = result::create_handle().map_err(|_| Stop(None))?;
+        unsafe { result::set_stream(handle, stream.cu_stream().cast()) }.map_err(|_| Stop(None))?;
+        if !run.is_checked {
+            return unsafe { cublasSscal_v2(handle, 1, &0.0, target as _, 1) }.result().map_err(|_| Stop(None));
+        }
+        macro_rules! site {
+            ($line:expr) => {
+                run.model.launch($line, Some(queue), || {
+                    gpu_check!(unsafe { cublasSscal_v2(handle, 1, &0.0, target as _, 1) })
+                })
+            };
+        }
+        let outcome = match target {
+            BAD_ADDRESS => site!(*run.culprit_line.get_or_init(|| line!())),
+            _ => site!(line!()),
+        };
+        outcome.map_err(|error| Stop(Some(error)))
     }
 
     fn launch_unseen(&self, context: &Context, stream: &CudaStream, word: u64) -> Outcome {

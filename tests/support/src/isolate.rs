@@ -57,6 +57,21 @@ impl Isolated {
         Self { has_hip: true, ..self }
     }
 
+    /// Has cudarc find cuBLAS and cuRAND, where the driver is the stand-in.
+    pub fn with_math_libraries(self) -> Self {
+        if driver::requested() == Some(Driver::Real) {
+            return self;
+        }
+        let library = driver::built_file("libstand_in_math.so").canonicalize().unwrap();
+        let folder = library.with_file_name("stand-in-math");
+        std::fs::create_dir_all(&folder).unwrap();
+        for name in ["libcublas.so", "libcurand.so"] {
+            // Another test may have made it.
+            let _ = std::os::unix::fs::symlink(&library, folder.join(name));
+        }
+        self.env("LD_LIBRARY_PATH", folder)
+    }
+
     /// Keeps other tests off a real card, so that its free memory holds still.
     pub fn alone_on_the_card(self) -> Self {
         Self { needs_whole_card: true, ..self }

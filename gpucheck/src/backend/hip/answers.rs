@@ -64,7 +64,11 @@ impl Backend for Hip {
     }
 
     fn stuck_fault(&self) -> Option<i32> {
-        self.is_capturing(stream::NULL).err().filter(|&code| code::is_fatal(code))
+        self.is_capturing(stream::NULL).err().filter(|&code| code::is_fatal(code) || self.may_stick(code))
+    }
+
+    fn may_stick(&self, code: i32) -> bool {
+        code::may_stick_on_hip(code)
     }
 
     fn context_of(&self, stream: Handle) -> DriverResult<Handle> {

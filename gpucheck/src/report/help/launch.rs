@@ -1,6 +1,6 @@
 //! Which limit a refused launch has run into.
 
-use crate::report::facts::{KernelLimits, LaunchLimits, Report};
+use crate::report::facts::{KernelLimits, LaunchLimits, Report, SharedMemoryMode};
 use crate::site::{Callee, Role};
 use crate::status::{ErrorKind, code};
 use crate::track::operands::Shape;
@@ -9,7 +9,7 @@ const NO_WORK: &str = "a grid or block of 0 is an error: `gpucheck::launch::conf
 
 pub(super) fn advise(report: &Report) -> Option<String> {
     match exceeded_limits(report) {
-        _ if report.kind == ErrorKind::KernelArguments => None,
+        _ if matches!(report.kind, ErrorKind::KernelArguments | ErrorKind::OutOfMemory) => None,
         exceeded if !exceeded.is_empty() => Some(exceeded.join("\n")),
         _ if report.shape.is_some() && report.kernel_limits.is_some() => None,
         _ => from_the_drivers_words(report, &report.environment.launch_limits?),
@@ -61,14 +61,29 @@ fn why_so_few(card: &LaunchLimits, kernel: Option<&KernelLimits>) -> String {
 fn shared_memory(shape: &Shape, card: &LaunchLimits, kernel: Option<&KernelLimits>) -> Option<String> {
     let given = shape.shared_bytes;
     let kernel = kernel?;
-    let allowed = kernel.dynamic_shared_bytes;
     let fixed = kernel.static_shared_bytes;
     let on_request = card.shared_bytes_on_request.saturating_sub(fixed);
-    let beside = if fixed == 0 { String::new() } else { format!(" beside its {fixed} bytes of static") };
-    let cure = match given <= on_request as usize {
-        true => format!("raise its MAX_DYNAMIC_SHARED_SIZE_BYTES, which this card lets go up to {on_request}"),
-        false => format!("even with its MAX_DYNAMIC_SHARED_SIZE_BYTES raised, this card allows only {on_request}"),
+    let could_fit = given <= on_request as usize;
+    let (allowed, cure) = match kernel.shared_memory_mode {
+        SharedMemoryMode::ByAttribute if could_fit => (
+            kernel.dynamic_shared_bytes,
+            format!("raise its MAX_DYNAMIC_SHARED_SIZE_BYTES, which this card lets go up to {on_request}"),
+        ),
+        SharedMemoryMode::ByAttribute => (
+            kernel.dynamic_shared_bytes,
+            format!("even with its MAX_DYNAMIC_SHARED_SIZE_BYTES raised, this card allows only {on_request}"),
+        ),
+        SharedMemoryMode::Portable => (
+            card.shared_bytes.saturating_sub(fixed),
+            format!("its SHARED_MEMORY_MODE is REQUIRE_PORTABLE, and ALLOW_NON_PORTABLE gives up to {on_request}"),
+        ),
+        SharedMemoryMode::NonPortable => {
+            (on_request, "that is all that this card gives in its SHARED_MEMORY_MODE".into())
+        }
+        // The driver's own reason has that limit.
+        SharedMemoryMode::Oversized => return None,
     };
+    let beside = if fixed == 0 { String::new() } else { format!(" beside its {fixed} bytes of static") };
     (given > allowed as usize).then(|| {
         format!("the kernel may have {allowed} bytes of dynamic shared memory{beside}, and not {given}: {cure}")
     })

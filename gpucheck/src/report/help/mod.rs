@@ -48,6 +48,15 @@ fn no_driver(report: &Report) -> Option<String> {
         Some(code::STUB_LIBRARY) => {
             "the toolkit's stub was loaded as the driver: take its `stubs` folder off LD_LIBRARY_PATH".into()
         }
+        Some(code::SYSTEM_NOT_READY) => {
+            "a service that the driver needs is not running: on a machine with NVSwitch, start `nvidia-fabricmanager` in the driver's own version".into()
+        }
+        Some(code::SYSTEM_DRIVER_MISMATCH) => {
+            "`libcuda` and the kernel's module are of different versions: reboot after a driver update, or take a `compat` folder off LD_LIBRARY_PATH".into()
+        }
+        Some(code::COMPAT_NOT_SUPPORTED_ON_DEVICE) => {
+            "`libcuda` is from a forward-compatibility package, which this card does not support: take its `compat` folder off the library path, or update the driver".into()
+        }
         Some(code::INSUFFICIENT_DRIVER) if report.environment.has_driver => {
             let (major, minor) = report.environment.cuda_version?;
             format!(
@@ -97,7 +106,7 @@ fn context(report: &Report) -> Option<String> {
         (code::INVALID_CONTEXT, Place::NoContext) => {
             let name = &report.environment.thread;
             format!(
-                "a context is current on one thread at a time, and thread {name} has none: call `bind_to_thread` or `cudaSetDevice` on it"
+                "each thread has its own current context, and thread {name} has none: call `bind_to_thread` or `cudaSetDevice` on it"
             )
         }
         (code::CONTEXT_IS_DESTROYED, _) => "the context was dropped or reset while this thread still used it".into(),
@@ -173,6 +182,9 @@ fn out_of_memory(report: &Report) -> Option<String> {
     }
     if !report.cards.is_empty() {
         return Some("a context itself takes some hundred MiB of its card: free some there, or choose another".into());
+    }
+    if report.kernel_limits.is_some_and(|kernel| kernel.local_bytes_per_thread > 0) {
+        return Some("the kernel's arrays and spilled registers need room for every thread: shrink them, or leave the card more free memory".into());
     }
     let request = report.request.as_ref()?;
     if request.memory == Memory::Pinned {

@@ -3,12 +3,15 @@
 use super::launch::{self, BRIEF};
 use crate::settings::BlameMode;
 use crate::status::Platform;
-use crate::track::{Blame, Candidate, Verdict};
+use crate::track::{Blame, Candidate, Suspect, Verdict};
 
+/// To name a few out of many would point at the innocent.
 fn brief(launches: impl ExactSizeIterator<Item = String>) -> String {
-    let more = launches.len().saturating_sub(BRIEF);
-    let shown = launches.take(BRIEF).collect::<Vec<_>>().join(", ");
-    if more == 0 { shown } else { format!("{shown} and {more} more") }
+    if launches.len() > BRIEF { format!("{} lines", launches.len()) } else { launches.collect::<Vec<_>>().join(", ") }
+}
+
+fn brief_latest_first(suspects: &[Suspect]) -> String {
+    brief(Suspect::latest_first(suspects).into_iter().map(|suspect| launch::brief(suspect, None)))
 }
 
 fn candidate(candidate: &Candidate) -> String {
@@ -27,6 +30,9 @@ pub(super) fn candidate_row(one: &Candidate) -> String {
 fn verdict(blame: &Blame, kernel: Option<&str>) -> String {
     let is_certain = blame.unfinished.is_empty();
     match &blame.verdict {
+        Verdict::OnlyNoticed | Verdict::EarlierWork { .. } if is_certain && blame.lists_unlikely => {
+            "only noticed here; it came from unchecked work, or from a launch that is less likely".into()
+        }
         Verdict::OnlyNoticed if is_certain => {
             "only noticed here; no checked launch is unfinished, so it came from earlier, unchecked work".into()
         }
@@ -59,13 +65,18 @@ pub(super) fn summary(blame: &Blame, kernel: Option<&str>, platform: Platform) -
     if let Verdict::Marked(candidates) = &blame.verdict
         && candidates.len() > 1
     {
-        summary += &format!(": {}", brief(candidates.iter().map(candidate)));
+        if candidates.len() <= BRIEF {
+            summary += &format!(": {}", brief(candidates.iter().map(candidate)));
+        }
         is_whole &= candidates.len() <= BRIEF;
     }
     if !blame.unfinished.is_empty() {
         let label = if matches!(blame.verdict, Verdict::OnlyNoticed) { "suspects" } else { "other suspects" };
-        let ranked = launch::most_telling_first(&blame.unfinished).into_iter();
-        summary += &format!("; {label}: {}", brief(ranked.map(|suspect| launch::brief(suspect, None))));
+        summary += &format!("; {label}: {}", brief_latest_first(&blame.unfinished));
+    }
+    if blame.lists_unlikely {
+        summary += &format!("; less likely: {}", brief_latest_first(&blame.unlikely));
+        is_whole &= blame.unlikely.len() <= BRIEF;
     }
     if !is_whole {
         summary += "; the whole report lists all: print `gpucheck::first_fault()` with {:?}";
@@ -102,10 +113,25 @@ pub(super) fn details(blame: &Blame) -> Vec<String> {
             BlameMode::Breadcrumbs => "launched without a mark",
             BlameMode::Suspects => "launched",
         };
-        lines.push(format!("suspects, {which} since the last good sync:"));
-        lines.extend(blame.unfinished.iter().map(launch::row));
+        lines.push(format!("suspects, {which} since the last good sync, latest first:"));
+        lines.extend(Suspect::latest_first(&blame.unfinished).into_iter().map(launch::row));
     }
     lines
+}
+
+/// The second rank.
+pub(super) fn unlikely(blame: &Blame) -> Vec<String> {
+    let count = match blame.unlikely.iter().map(Suspect::count).sum() {
+        0 => return Vec::new(),
+        1 => "1 launch is".to_owned(),
+        count => format!("{count} launches are"),
+    };
+    let why = "on another device, or finished by the word of an event or an asynchronous copy";
+    if !blame.lists_unlikely {
+        return vec![format!("{count} less likely: {why}; see `unlikely_suspects()`")];
+    }
+    let rows = Suspect::latest_first(&blame.unlikely).into_iter().map(launch::row);
+    [format!("{count} less likely: {why}")].into_iter().chain(rows).collect()
 }
 
 pub(super) fn next_steps(blame: &Blame, platform: Platform) -> Vec<&'static str> {

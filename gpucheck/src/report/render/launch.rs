@@ -1,10 +1,13 @@
 //! A launch as text.
 
-use crate::site::{Origin, Role};
+use crate::report::amounts::Size;
+use crate::report::facts::Report;
+use crate::site::Origin;
+use crate::status::ErrorKind;
 use crate::track::Suspect;
 use crate::track::operands::Shape;
 use gpucheck_syntax::shortened;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 /// How many launches fit in the one-line form.
 pub(super) const BRIEF: usize = 3;
@@ -22,6 +25,15 @@ pub(super) fn kernel(name: &str) -> String {
 pub(super) fn shape(shape: &Shape) -> String {
     let [grid, block] = [shape.grid, shape.block].map(|[x, y, z]| format!("({x}, {y}, {z})"));
     format!("grid {grid}, block {block}, {} bytes of dynamic shared memory", shape.shared_bytes)
+}
+
+/// A launch takes local memory for as many threads as the card can run at once.
+pub(super) fn local_memory(report: &Report) -> Option<String> {
+    let each = report.kernel_limits?.local_bytes_per_thread;
+    let threads = report.environment.launch_limits?.resident_threads;
+    let total = Size(u128::from(each) * u128::from(threads));
+    (report.kind == ErrorKind::OutOfMemory && each > 0)
+        .then(|| format!("{total} of local memory: {each} bytes for each of the card's {threads} threads"))
 }
 
 fn called_from(origin: Origin) -> Option<String> {
@@ -74,19 +86,32 @@ pub(super) fn call_and_function(origin: Origin) -> String {
     with_details(call(origin), [in_function(origin)])
 }
 
+/// A row that is too long for a terminal gives up the registry's folder, then its function, then the middle of its names.
 pub(super) fn row(suspect: &Suspect) -> String {
+    const LONGEST_ROW: usize = 160;
+    const SHORTEST_NAME: usize = 36;
     let Suspect { origin, count, .. } = *suspect;
-    let details = [suspect.kernel().map(kernel), in_function(origin), called_from(origin)];
-    format!("{count:>7} × {}  {}", origin.location(), with_details(call(origin), details))
+    let row = |place: fn(&str) -> &str, function: Option<String>, longest_name: usize| {
+        let kernel = suspect.kernel().map(|name| kernel(&shortened(name, longest_name)));
+        let caller = origin.caller().map(|caller| format!("called from {}", place(&caller.to_string())));
+        let call = format!("`{}`", shortened(origin.site.call(), longest_name));
+        format!(
+            "{count:>7} × {}  {}",
+            place(&origin.location().to_string()),
+            with_details(call, [kernel, function, caller])
+        )
+    };
+    let longest_first = [
+        row(|path| path, in_function(origin), LONGEST_CALL),
+        row(from_its_crate, in_function(origin), LONGEST_CALL),
+        row(from_its_crate, None, LONGEST_CALL),
+    ];
+    let fitting = longest_first.into_iter().find(|row| row.chars().count() <= LONGEST_ROW);
+    fitting.unwrap_or_else(|| row(from_its_crate, None, SHORTEST_NAME))
 }
 
-/// Kernels come before copies and fills, and each kernel once before any comes again.
-pub(super) fn most_telling_first(suspects: &[Suspect]) -> Vec<&Suspect> {
-    let (mut ranked, mut times_seen) = (suspects.iter().collect::<Vec<_>>(), HashMap::<&str, usize>::new());
-    ranked.sort_by_cached_key(|&suspect| {
-        let repeats =
-            suspect.kernel().map_or(0, |name| *times_seen.entry(name).and_modify(|times| *times += 1).or_default());
-        (suspect.origin.site.role() != Role::Launch, repeats)
-    });
-    ranked
+/// For a dependency's file, the path from its crate's folder on.
+fn from_its_crate(path: &str) -> &str {
+    let in_cache = ["/registry/src/", "/git/checkouts/"].iter().find_map(|folder| Some(path.split_once(folder)?.1));
+    in_cache.and_then(|rest| Some(rest.split_once('/')?.1)).unwrap_or(path)
 }

@@ -45,7 +45,22 @@ pub(super) fn holder_rows(holders: &[Holder]) -> Vec<String> {
     };
     let others = (!rest.is_empty())
         .then(|| format!("{:>11}  {} more lines", Size::of(rest.iter().map(Holder::bytes).sum()), rest.len()));
-    shown.iter().map(row).chain(others).collect()
+    let mut rows: Vec<_> = shown.iter().map(row).chain(others).collect();
+    let held: usize = holders.iter().map(Holder::bytes).sum();
+    if let Some(largest) = holders.first().filter(|largest| largest.bytes() > held / 2 && largest.count() > 1) {
+        rows.splice(1..1, size_rows(&largest.sizes));
+    }
+    rows
+}
+
+/// A framework makes all its buffers at one line, and their sizes are all that tells them apart.
+fn size_rows(sizes: &[(usize, usize)]) -> Vec<String> {
+    const SIZES_SHOWN: usize = 5;
+    let (shown, rest) = sizes.split_at(sizes.len().min(SIZES_SHOWN));
+    let row = |total: usize, what: String| format!("{:>11}    {:>11} in {what}", "", Size::of(total));
+    let rows = shown.iter().map(|&(bytes, count)| row(bytes * count, format!("{count} × {}", Size::of(bytes))));
+    let total_of_rest = rest.iter().map(|(bytes, count)| bytes * count).sum();
+    rows.chain((!rest.is_empty()).then(|| row(total_of_rest, counted(rest.len(), "other size")))).collect()
 }
 
 fn free_of(free: u64, total: u64) -> String {

@@ -14,13 +14,20 @@ use super::cause::Cause;
 use super::facts::{Place, Report};
 use super::help;
 use crate::status::{ErrorKind, Library, Platform};
-use std::fmt::{self, Display, Formatter};
+use gpucheck_syntax::printable;
+use std::fmt::{self, Display, Formatter, Write};
 
 const DEFERRED: &str =
     "an earlier error, which cudarc parked in some Drop; this call only returned it, and did no work";
 
 /// One line that stands alone.
 pub(super) fn line(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
+    let mut text = String::new();
+    write_line(report, &mut text)?;
+    f.write_str(&printable(&text.replace(['\n', '\r'], " ")))
+}
+
+fn write_line(report: &Report, f: &mut String) -> fmt::Result {
     f.write_str(&status(report))?;
     if !report.origin.site.call().is_empty() {
         write!(f, " in {}", launch::call(report.origin))?;
@@ -42,7 +49,7 @@ pub(super) fn line(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     }
     let kernel = if report.blame.is_none() { report.kernel.as_deref().map(launch::kernel) } else { None };
     let parts = report.messages.iter().rev().cloned().chain(kernel).chain(key_fact(report));
-    parts.into_iter().try_for_each(|part| write!(f, ": {}", part.replace(['\n', '\r'], " ")))?;
+    parts.into_iter().try_for_each(|part| write!(f, ": {part}"))?;
     match (report.times, &report.follows) {
         (Some(times), Some(_)) => write!(f, " ({times} such failures so far)"),
         (Some(times), None) => write!(f, " (failed {times} times here so far)"),
@@ -54,7 +61,7 @@ pub(super) fn whole(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     if report.follows.is_some() || report.times.is_some() || report.kind == ErrorKind::NotReady {
         return line(report, f);
     }
-    f.write_str(&headline(report))?;
+    f.write_str(&printable(&headline(report)))?;
     let function = report.function.as_ref().map(|function| format!(", in {function}")).unwrap_or_default();
     row(f, "at", [format!("{}{function}", report.origin.location())])?;
     row(f, "caller", report.origin.caller())?;
@@ -68,6 +75,7 @@ pub(super) fn whole(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     row(f, "cause", report.cause.iter().flat_map(cause::lines))?;
     row(f, "reason", report.reason.iter().cloned().chain(underlying(report)))?;
     row(f, "asked", &report.request)?;
+    row(f, "asked", launch::local_memory(report))?;
     row(f, "memory", &report.usage)?;
     row(f, "memory", &report.cards)?;
     row(f, "pinned", memory::holder_rows(&report.pinned))?;
@@ -77,6 +85,7 @@ pub(super) fn whole(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
         (_, None) => Default::default(),
     };
     row(f, "cause", blame)?;
+    row(f, "also", report.blame.iter().flat_map(fault::unlikely))?;
     row(f, "graph", report.blame.iter().flat_map(|blame| launch::graph_rows(&blame.suspects)))?;
     row(f, "earlier", report.ignored.iter().map(earlier::ignored))?;
     row(f, "help", help::advise(report).into_iter().chain(next_steps.into_iter().map(str::to_owned)))?;
@@ -87,7 +96,7 @@ pub(super) fn whole(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
 fn row(f: &mut Formatter<'_>, mut label: &str, items: impl IntoIterator<Item = impl Display>) -> fmt::Result {
     for item in items {
         for line in item.to_string().lines() {
-            write!(f, "\n  {:<8}{line}", std::mem::take(&mut label))?;
+            write!(f, "\n  {:<8}{}", std::mem::take(&mut label), printable(line))?;
         }
     }
     Ok(())
@@ -167,7 +176,8 @@ fn key_fact(report: &Report) -> Option<String> {
     if report.is_deferred {
         return Some(DEFERRED.into());
     }
-    let asked = report.request.as_ref().map(|request| format!("asked for {request}"));
+    let asked = report.request.as_ref().map(ToString::to_string).or_else(|| launch::local_memory(report));
+    let asked = asked.map(|amount| format!("asked for {amount}"));
     let free = match (&report.usage, &report.cards[..]) {
         (Some(usage), _) => Some(memory::brief(usage)),
         (None, [card]) => Some(memory::brief_card(card)),

@@ -2,6 +2,7 @@
 
 use crate::backend::device::{Device, LaunchLimits};
 use crate::backend::kernel::KernelLimits;
+use crate::backend::kernel::SharedMemoryMode;
 use crate::report::facts::Place;
 use crate::report::{Error, Report, Request, Usage};
 use crate::settings::BlameMode;
@@ -12,12 +13,22 @@ use crate::track::operands::Shape;
 use crate::track::{Blame, Suspect, Verdict};
 use std::sync::Arc;
 
+const KERNEL: KernelLimits = KernelLimits {
+    threads: 1024,
+    registers_per_thread: 8,
+    static_shared_bytes: 0,
+    dynamic_shared_bytes: 1000,
+    local_bytes_per_thread: 0,
+    shared_memory_mode: SharedMemoryMode::ByAttribute,
+};
+
 const CARD: LaunchLimits = LaunchLimits {
     threads: 1024,
     block: [1024, 1024, 64],
     grid: [i32::MAX as u32, 65535, 65535],
     registers: 65536,
     shared_bytes: 49152,
+    resident_threads: 2048,
     shared_bytes_on_request: 232_448,
 };
 
@@ -70,11 +81,37 @@ fn a_kernels_few_threads_are_put_down_to_its_registers_or_its_bounds() {
         let mut report = report(code::LAUNCH_OUT_OF_RESOURCES, origin("b.launch(c)", 7, Role::Launch));
         report.environment.launch_limits = Some(CARD);
         report.shape = Some(Shape { grid: [1; 3], block: [32, 32, 1], shared_bytes: 0 });
-        report.kernel_limits =
-            Some(KernelLimits { threads, registers_per_thread, static_shared_bytes: 0, dynamic_shared_bytes: 0 });
+        report.kernel_limits = Some(KernelLimits { threads, registers_per_thread, ..KERNEL });
         let [line, _] = rendered(report);
         assert!(line.contains(&format!("at most {threads} threads in a block, and not 1024: {why}")), "{line}");
     }
+}
+
+fn launch_of(kernel: KernelLimits, code: i32, shared_bytes: usize) -> [String; 2] {
+    let mut report = report(code, origin("b.launch(c)", 7, Role::Launch));
+    report.environment.launch_limits = Some(CARD);
+    report.shape = Some(Shape { grid: [1; 3], block: [1; 3], shared_bytes });
+    report.kernel_limits = Some(kernel);
+    rendered(report)
+}
+
+#[test]
+fn advice_on_shared_memory_follows_the_kernels_mode() {
+    let advice = |shared_memory_mode: SharedMemoryMode, bytes: usize| {
+        let [_, whole] = launch_of(KernelLimits { shared_memory_mode, ..KERNEL }, code::INVALID_VALUE, bytes);
+        whole.split_once("help").map(|(_, advice)| advice.to_owned()).unwrap_or_default()
+    };
+    assert!(advice(SharedMemoryMode::ByAttribute, 60_000).contains("raise its MAX_DYNAMIC_SHARED_SIZE_BYTES"));
+    assert!(advice(SharedMemoryMode::Portable, 60_000).contains("ALLOW_NON_PORTABLE gives"));
+    assert!(advice(SharedMemoryMode::NonPortable, 300_000).contains("all that this card gives"));
+    assert_eq!([advice(SharedMemoryMode::NonPortable, 60_000), advice(SharedMemoryMode::Oversized, 300_000)], ["", ""]);
+}
+
+#[test]
+fn a_launch_that_runs_out_of_memory_says_what_its_threads_needed() {
+    let [line, whole] = launch_of(KernelLimits { local_bytes_per_thread: 4096, ..KERNEL }, code::OUT_OF_MEMORY, 0);
+    assert!(line.contains("asked for 8.00 MiB of local memory: 4096 bytes for each of the card's 2048"), "{line}");
+    assert!(whole.contains("asked   8.00 MiB") && whole.contains("shrink them"), "{whole}");
 }
 
 #[test]
@@ -97,7 +134,14 @@ fn out_of_memory_shows_the_request_beside_what_is_left() {
 
 fn suspect(line: u32) -> Suspect {
     let origin = origin("launch()", line, Role::Launch);
-    Suspect { origin, kernel: None, count: line.into(), captured: Vec::new(), runs_no_kernel: false }
+    Suspect {
+        origin,
+        kernel: None,
+        count: line.into(),
+        captured: Vec::new(),
+        runs_no_kernel: false,
+        recency: Default::default(),
+    }
 }
 
 fn fault(mode: BlameMode, verdict: Verdict, suspects: u32) -> [String; 2] {
@@ -108,7 +152,7 @@ fn fault(mode: BlameMode, verdict: Verdict, suspects: u32) -> [String; 2] {
 #[test]
 fn the_line_counts_the_suspects_that_only_the_whole_report_lists() {
     let [line, whole] = fault(BlameMode::Suspects, Verdict::OnlyNoticed, 5);
-    assert!(line.contains("main.rs:2:5, main.rs:3:5 and 2 more; the whole report lists all: print `gpuch"), "{line}");
+    assert!(line.contains("suspects: 5 lines; the whole report lists all: print `gpuch"), "{line}");
     assert!(whole.contains("5 × main.rs:5:5  `launch()`") && whole.contains("GPUCHECK=breadcrumbs"), "{whole}");
 }
 

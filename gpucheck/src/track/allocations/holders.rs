@@ -16,6 +16,8 @@ pub struct Holder {
     caller: Option<Location>,
     bytes: usize,
     count: usize,
+    /// For the largest holder alone: each size of buffer with its count, those that take the most first.
+    pub(crate) sizes: Vec<(usize, usize)>,
 }
 
 impl Holder {
@@ -61,17 +63,29 @@ pub(crate) fn holders(platform: Platform, is_wanted: impl Fn(&Allocation) -> boo
     candidates.sort_unstable_by_key(|candidate| candidate.address);
     let backend = platform.backend();
     backend.in_one_go(&mut || {
-        for candidate in &candidates {
-            if backend.is_live(candidate.address, candidate.id, candidate.was_freed) {
-                let holder = &mut holders[candidate.holder as usize];
-                holder.bytes += candidate.bytes;
-                holder.count += 1;
-            }
-        }
+        candidates.retain(|candidate| backend.is_live(candidate.address, candidate.id, candidate.was_freed));
     });
+    for candidate in &candidates {
+        let holder = &mut holders[candidate.holder as usize];
+        holder.bytes += candidate.bytes;
+        holder.count += 1;
+    }
+    if let Some(largest) = (0..holders.len()).max_by_key(|&index| holders[index].bytes) {
+        holders[largest].sizes = by_size(candidates.iter().filter(|candidate| candidate.holder as usize == largest));
+    }
     holders.retain(|holder| holder.count > 0);
     holders.sort_by_key(|holder| (Reverse(holder.bytes), holder.location, holder.caller));
     holders
+}
+
+fn by_size<'a>(buffers: impl Iterator<Item = &'a Candidate>) -> Vec<(usize, usize)> {
+    let mut counts = FxHashMap::<usize, usize>::default();
+    for buffer in buffers {
+        *counts.entry(buffer.bytes).or_default() += 1;
+    }
+    let mut sizes: Vec<_> = counts.into_iter().collect();
+    sizes.sort_by_key(|&(bytes, count)| Reverse((bytes * count, bytes)));
+    sizes
 }
 
 /// The buffers that may be live, and an empty holder for each of their lines.
@@ -86,7 +100,7 @@ fn candidates(platform: Platform, is_wanted: impl Fn(&Allocation) -> bool) -> (V
         let caller = origin.caller();
         let lines = (location.file, location.line, caller.map(|caller| (caller.file, caller.line)));
         *by_line.entry(lines).or_insert_with(|| {
-            holders.push(Holder { location, caller, bytes: 0, count: 0 });
+            holders.push(Holder { location, caller, bytes: 0, count: 0, sizes: Vec::new() });
             holders.len() as u32 - 1
         })
     };

@@ -7,8 +7,9 @@ use crate::lock::{Guard, Lock, lock};
 use crate::site::Origin;
 use crate::status::Platform;
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::collections::BTreeMap;
 
-/// The driver is asked which buffers are gone once the table has twice those that were live the last time, plus this many.
+/// The table is swept once it has twice the entries that the last sweep left, plus this many.
 const SLACK: usize = 14_000;
 /// In a framework an address's entry has left the cache by its next use. So new buffers wait in a list, and enter the
 /// table together, where their misses overlap.
@@ -73,14 +74,14 @@ impl Table {
 
     pub(super) fn of(platform: Platform) -> Guard<'static, Self> {
         let mut table = Self::lock(platform);
-        table.enter_waiting(platform);
+        table.enter_waiting();
         table
     }
 
     #[inline(never)]
-    fn enter_waiting(&mut self, platform: Platform) {
+    fn enter_waiting(&mut self) {
         if self.by_address.len() >= self.length_to_sweep_at {
-            self.sweep(platform);
+            self.sweep();
         }
         let mut waiting = std::mem::take(&mut self.waiting);
         for &(address, id, allocation) in &waiting {
@@ -115,11 +116,22 @@ impl Table {
         self.by_address.insert(address, entry);
     }
 
+    /// Removes the buffers whose memory a later one has taken. The driver is not asked, since CUDA leaves a question
+    /// undefined about a pointer that `cuMemFreeAsync` has had.
     #[cold]
-    fn sweep(&mut self, platform: Platform) {
-        let entries = &mut self.by_address;
-        let mut keep_live = || entries.retain(|&address, entry| entry.if_live(platform, address).is_some());
-        platform.backend().in_one_go(&mut keep_live);
+    fn sweep(&mut self) {
+        let mut latest_first: Vec<_> =
+            self.by_address.iter().map(|(&start, entry)| (entry.number, start, entry.bytes())).collect();
+        latest_first.sort_unstable_by_key(|&(number, ..)| std::cmp::Reverse(number));
+        let mut ends_by_start = BTreeMap::<u64, u64>::new();
+        for (_, start, bytes) in latest_first {
+            let end = start.saturating_add(bytes);
+            if ends_by_start.range(..end).next_back().is_some_and(|(_, &later_end)| later_end > start) {
+                self.by_address.remove(&start);
+            } else {
+                ends_by_start.insert(start, end);
+            }
+        }
         self.length_to_sweep_at = 2 * self.by_address.len() + SLACK;
     }
 }
@@ -136,7 +148,7 @@ pub(crate) fn record(address: u64, allocation: Allocation) {
 pub(in crate::track) fn record_with_id(platform: Platform, address: u64, id: u64, allocation: Allocation) {
     let mut table = Table::lock(platform);
     if table.waiting.len() == table.waiting.capacity() {
-        table.enter_waiting(platform);
+        table.enter_waiting();
     }
     table.waiting.push((address, id, allocation));
 }

@@ -6,7 +6,7 @@ mod registry;
 mod room;
 
 use super::blockers;
-use super::progress::{self, Tick};
+use super::progress::{self, Evidence, Tick};
 use super::queue::QueueId;
 use super::suspect::LaunchKey;
 use super::target::Target;
@@ -49,7 +49,7 @@ pub(super) fn try_mark(key: &LaunchKey, target: &Target, stream_id: u64, began: 
 pub(super) fn clear_launches_ahead_of_marks() {
     for marked_stream in marked_streams() {
         if let Some(began) = marked_stream.start_of_last_finished() {
-            progress::finish_stream(marked_stream.queue, began);
+            progress::finish_stream(marked_stream.queue, began, Evidence::Proof);
         }
     }
 }

@@ -153,8 +153,8 @@ impl Call {
             self.begin_late();
         }
         let launch = self.launch.take()?;
-        if self.has_waited() {
-            launch.end_finished();
+        if let Some(evidence) = self.has_waited() {
+            launch.end_finished(evidence);
             return None;
         }
         launch.end(self.kernel, &self.target)
@@ -171,6 +171,10 @@ impl Call {
         let launch = self.launch.get_or_insert_with(|| Launch::prepare(self.origin, self.kernel, &self.target));
         launch.begin_late(self.role, self.no_sync, &self.target);
         self.is_certain = false;
+    }
+
+    pub(crate) fn kernel_name(&self) -> Option<String> {
+        self.launch.as_ref()?.kernel_name()
     }
 
     /// The call has failed. Says what is known of when a fault came, should this be one.

@@ -5,15 +5,19 @@ use crate::backend::memory::MemoryType;
 use crate::site::{Callee, ImpliedTarget, Parameter, Role};
 use crate::track::events::{self, Recording};
 use crate::track::operands::{Kind, Operand};
-use crate::track::progress::{self, Tick};
+use crate::track::progress::{self, Evidence, Tick};
 use crate::track::queue::QueueId;
 use crate::track::target::Scope;
 
 impl Call {
     /// Whether this is a copy that the driver has waited for, and so for all that was ahead of it.
     #[inline]
-    pub(super) fn has_waited(&self) -> bool {
-        matches!(self.role, Role::Copy | Role::CopyToHost) && self.has_copy_waited()
+    pub(super) fn has_waited(&self) -> Option<Evidence> {
+        if !matches!(self.role, Role::Copy | Role::CopyToHost) || !self.has_copy_waited() {
+            return None;
+        }
+        // CUDA says of an asynchronous copy to pageable memory only that it may wait.
+        Some(if self.site().implied_target() == ImpliedTarget::NullStream { Evidence::Proof } else { Evidence::Likely })
     }
 
     fn has_copy_waited(&self) -> bool {
@@ -43,12 +47,13 @@ impl Call {
         if self.event != 0 {
             // If another thread has recorded the event anew meanwhile, this call may have waited for that.
             if let Some(recording) = events::recording_of(self.event).filter(|recording| recording.tick == tick) {
-                progress::finish_stream(recording.queue, tick);
+                // Unchecked code may have recorded the event anew.
+                progress::finish_stream(recording.queue, tick, Evidence::Likely);
             }
         } else if self.target.scope == Scope::WholeContext {
             progress::finish_context(self.target.context_or_current(), tick);
         } else if let Some(queue) = QueueId::if_running(&self.target) {
-            progress::finish_stream(queue, tick);
+            progress::finish_stream(queue, tick, Evidence::Proof);
         }
     }
 

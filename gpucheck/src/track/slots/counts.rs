@@ -1,6 +1,6 @@
 //! How many of a slot's launches may be unfinished, in a fixed amount of memory.
 
-use crate::track::progress::Tick;
+use crate::track::progress::{Evidence, Queue, Tick};
 use std::ops::Range;
 
 /// Launches that are cleared together, when a wait has covered the latest. So a count can be too high after a wait
@@ -26,7 +26,7 @@ impl Batch {
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Counts {
-    /// A launch in an unknown context can be a suspect even after the wait that seemed to cover it.
+    /// The launches that some wait has covered, though not always with proof.
     likely_finished: Batch,
     /// This batch takes no more launches, so that a pipeline's waits catch up with it.
     older: Batch,
@@ -34,10 +34,9 @@ pub(super) struct Counts {
 }
 
 impl Counts {
-    #[inline]
-    pub(super) fn add_one(&mut self, now: Tick, likely_finished_before: impl FnOnce() -> Tick) {
+    pub(super) fn add_one(&mut self, now: Tick, queue: &Queue) {
         if self.recent.count == 0 || self.recent.latest != now {
-            self.move_on_to(now, likely_finished_before());
+            self.move_on_to(now, queue);
         }
         self.recent.count += 1;
     }
@@ -47,9 +46,12 @@ impl Counts {
         self.recent.count += count;
     }
 
-    fn move_on_to(&mut self, now: Tick, likely_finished_before: Tick) {
-        if self.older.count == 0 || self.older.latest < likely_finished_before {
+    fn move_on_to(&mut self, now: Tick, queue: &Queue) {
+        if self.older.count == 0 || self.older.latest < queue.reached(Evidence::Likely) {
             self.likely_finished.absorb(self.older);
+            if self.likely_finished.latest < queue.finished_before() {
+                self.likely_finished = Batch::default();
+            }
             self.older = std::mem::take(&mut self.recent);
         }
         if self.recent.count == 0 {
@@ -58,11 +60,19 @@ impl Counts {
         self.recent.latest = now;
     }
 
-    /// Takes over those of the other's launches that are from this tick on.
-    pub(super) fn absorb(&mut self, other: &Self, finished_before: Tick) {
-        for batch in other.batches().filter(|batch| batch.latest >= finished_before) {
-            self.older.absorb(batch);
+    /// Takes over the unfinished launches of the other, which were on that queue.
+    pub(super) fn absorb(&mut self, other: &Self, queue: &Queue) {
+        let finished_before = queue.finished_before();
+        let likely_finished_before = queue.reached(Evidence::Likely);
+        for (index, batch) in other.batches().enumerate().filter(|(_, batch)| batch.latest >= finished_before) {
+            let is_likely_finished = index == 0 || batch.latest < likely_finished_before;
+            if is_likely_finished { self.likely_finished.absorb(batch) } else { self.older.absorb(batch) }
         }
+    }
+
+    /// A merged slot's queue may know nothing of the waits that have covered these launches.
+    pub(super) fn without_likely_finished(self) -> Self {
+        Self { likely_finished: Batch::default(), ..self }
     }
 
     fn batches(&self) -> impl Iterator<Item = Batch> {

@@ -12,5 +12,5 @@ mod table;
 mod tests;
 
 pub(super) use find::{find, find_by_handle};
-pub(super) use registry::unfinished;
+pub(super) use registry::{Unfinished, unfinished};
 pub(super) use slot::Slot;

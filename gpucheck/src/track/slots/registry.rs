@@ -3,12 +3,13 @@
 //! A slot that its thread has evicted, or whose thread has ended, is retired: only the registry still has it. Such
 //! slots are dropped once they have finished, and merged if too many have not.
 
+use super::counts::Counts;
 use super::slot::Slot;
 use crate::lock::{Lock, lock};
 use crate::track::place::FaultPlace;
-use crate::track::progress::{Queue, Tick};
+use crate::track::progress::{Evidence, Queue, Tick};
 use crate::track::queue::{QueueId, QueueInfo};
-use crate::track::suspect::{LaunchKey, Suspect};
+use crate::track::suspect::{LaunchKey, Recency, Suspect};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -78,7 +79,7 @@ fn merged(slots: Vec<Arc<Slot>>, loss: Loss) -> Vec<Arc<Slot>> {
                 merged.push(Arc::new(Slot::new(key, queue, None, slot.thread)));
                 merged.len() - 1
             });
-            merged[index].absorb(&state.returned, finished_before);
+            merged[index].absorb(&slot, &state.returned);
         }
     }
     merged
@@ -99,18 +100,36 @@ fn what_is_left(slot: &Slot, loss: Loss) -> (LaunchKey, Arc<Queue>) {
     (key, queue)
 }
 
-/// In source order: the launches at that place whose calls had returned before `until`, and the calls that are under
-/// way on the wanted threads.
-pub(in crate::track) fn unfinished(place: FaultPlace, until: Tick, is_wanted: impl Fn(u64) -> bool) -> Vec<Suspect> {
-    let mut counts = FxHashMap::<LaunchKey, u64>::default();
+/// The launches that may have caused a fault, each rank in source order.
+pub(in crate::track) struct Unfinished {
+    pub likely: Vec<Suspect>,
+    /// Those on another device, and those that a wait has covered with no proof.
+    pub unlikely: Vec<Suspect>,
+}
+
+/// The launches whose calls had returned before `until`, and the calls that are under way on the wanted threads.
+pub(in crate::track) fn unfinished(place: FaultPlace, until: Tick, is_wanted: impl Fn(u64) -> bool) -> Unfinished {
+    let mut ranks = [(); 2].map(|()| FxHashMap::<LaunchKey, (u64, Recency)>::default());
     for slot in &lock(&REGISTRY).slots {
-        let innocent_before = slot.queue.innocent_before(place);
         let state = slot.state();
-        let calls = if is_wanted(slot.thread) && innocent_before != Tick::END { state.calls } else { 0 };
-        let count = calls + state.returned.during(innocent_before..until);
-        if count > 0 {
-            *counts.entry(slot.key.clone()).or_default() += count;
+        let count = |evidence: Evidence, returned: Counts| {
+            let innocent_before = slot.queue.innocent_before(place, evidence);
+            let calls = if is_wanted(slot.thread) && innocent_before != Tick::END { state.calls } else { 0 };
+            calls + returned.during(innocent_before..until)
+        };
+        // A launch in an unknown context can be a suspect even after the wait that seemed to cover it.
+        let is_unknown = matches!(slot.queue.id, QueueId::Unknown { .. });
+        let likely =
+            count(Evidence::Likely, if is_unknown { state.returned } else { state.returned.without_likely_finished() });
+        let unlikely = count(Evidence::Proof, state.returned).saturating_sub(likely);
+        for (rank, count) in ranks.iter_mut().zip([likely, unlikely]).filter(|&(_, count)| count > 0) {
+            let (total, recency) = rank.entry(slot.key.clone()).or_default();
+            *total += count;
+            *recency = slot.recency().max(*recency);
         }
     }
-    Suspect::merged(counts.iter().map(|(key, &count)| Suspect::new(key, count)))
+    let suspect =
+        |(key, (count, recency)): (LaunchKey, (u64, Recency))| Suspect { recency, ..Suspect::new(&key, count) };
+    let [likely, unlikely] = ranks.map(|rank| Suspect::merged(rank.into_iter().map(suspect)));
+    Unfinished { likely, unlikely }
 }

@@ -6,9 +6,10 @@ use crate::settings::SETTINGS;
 use crate::track::kernel::KnownKernel;
 use crate::track::progress::{AtomicTick, Queue, Tick};
 use crate::track::queue::QueueId;
-use crate::track::suspect::{LaunchKey, Suspect};
+use crate::track::suspect::{LaunchKey, Recency, Suspect};
+use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 
 pub(in crate::track) struct Slot {
     pub key: LaunchKey,
@@ -23,6 +24,12 @@ pub(in crate::track) struct Slot {
     /// The tick of the latest launch in `returned`. It changes only under that lock.
     latest: AtomicTick,
     returned: Lock<Counts>,
+    /// How many launches its thread had begun by its latest.
+    turn: AtomicU64,
+}
+
+thread_local! {
+    static LAUNCHES: Cell<u64> = const { Cell::new(0) };
 }
 
 const ONE_REPEAT: u64 = 1 << 16;
@@ -45,6 +52,7 @@ impl Slot {
             calls_and_repeats: AtomicU64::new(0),
             latest: AtomicTick::new(Tick::END),
             returned: Lock::default(),
+            turn: AtomicU64::new(0),
         }
     }
 
@@ -61,14 +69,23 @@ impl Slot {
         State { calls, returned: *returned }
     }
 
-    /// For a slot that only the registry has. It takes over those of the launches that are from this tick on.
-    pub(super) fn absorb(&self, launches: &Counts, finished_before: Tick) {
-        lock(&self.returned).absorb(launches, finished_before);
+    /// For a slot that only the registry has. It takes over the other's unfinished launches.
+    pub(super) fn absorb(&self, other: &Self, launches: &Counts) {
+        lock(&self.returned).absorb(launches, &other.queue);
+        self.latest.set(self.recency().max(other.recency()).0);
+        self.turn.fetch_max(other.turn.load(Relaxed), Relaxed);
+    }
+
+    /// Puts slots in the order of their latest launches. Between two waits, that holds only within a thread.
+    pub(super) fn recency(&self) -> Recency {
+        let latest = self.latest.get();
+        (if latest == Tick::END { Tick::START } else { latest }, self.turn.load(Relaxed))
     }
 
     /// Lists a launch whose call is about to be made.
     #[inline]
     pub(in crate::track) fn begin_call(&self) {
+        self.turn.store(LAUNCHES.replace(LAUNCHES.get() + 1), Relaxed);
         self.calls_and_repeats.fetch_add(1, SeqCst);
     }
 
@@ -89,7 +106,7 @@ impl Slot {
         let mut returned = lock(&self.returned);
         self.settle(&mut returned);
         let now = Tick::now();
-        returned.add_one(now, || self.queue.likely_finished_before());
+        returned.add_one(now, &self.queue);
         self.latest.set(now);
         self.calls_and_repeats.fetch_sub(1, SeqCst);
     }

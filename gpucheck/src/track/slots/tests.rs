@@ -5,7 +5,7 @@ use super::{Slot, unfinished};
 use crate::site::{Callee, Role, Site};
 use crate::status::Platform;
 use crate::track::place::FaultPlace;
-use crate::track::progress::{Queue, Tick, finish_context, finish_stream};
+use crate::track::progress::{Evidence, Queue, Tick, finish_context, finish_stream};
 use crate::track::queue::{QueueId, QueueInfo};
 use crate::track::suspect::LaunchKey;
 use std::ffi::CString;
@@ -30,7 +30,7 @@ impl Card {
     }
 
     fn info(&self) -> QueueInfo {
-        QueueInfo { platform: Platform::Cuda, context: self.context(0), device: Some(self.device), is_blocking: false }
+        QueueInfo { context: self.context(0), device: Some(self.device), ..QueueInfo::default() }
     }
 
     fn line(&self, line: u32) -> LaunchKey {
@@ -48,7 +48,7 @@ impl Card {
 
     /// Each suspect's line and count.
     fn listed_at(&self, fault: FaultPlace, until: Tick) -> Vec<(u32, u64)> {
-        let all = unfinished(fault, until, |_| true);
+        let all = unfinished(fault, until, |_| true).likely;
         let own = all.iter().filter(|suspect| suspect.location().file() == self.file);
         own.map(|suspect| (suspect.location().line(), suspect.count)).collect()
     }
@@ -81,7 +81,7 @@ fn a_wait_covers_only_what_was_launched_on_its_stream_before_it_began() {
     launch(&slots[0], 2);
     assert_eq!(card.listed(), [(1, 3), (2, 1)]);
     assert_eq!(card.listed_at(card.fault(), tick), [(1, 1), (2, 1)]);
-    finish_stream(card.stream(1), tick);
+    finish_stream(card.stream(1), tick, Evidence::Proof);
     assert_eq!(card.listed(), [(1, 2), (2, 1)]);
 }
 
@@ -90,8 +90,8 @@ fn an_older_wait_that_ends_later_undoes_nothing() {
     let (card, older) = (Card::new(2), Tick::next());
     let slot = card.slot_on_stream(1, card.line(1));
     launch(&slot, 1);
-    finish_stream(card.stream(1), Tick::next());
-    finish_stream(card.stream(1), older);
+    finish_stream(card.stream(1), Tick::next(), Evidence::Proof);
+    finish_stream(card.stream(1), older, Evidence::Proof);
     assert_eq!(card.listed(), []);
 }
 
@@ -100,12 +100,12 @@ fn no_wait_clears_a_launch_whose_call_it_overlapped() {
     let card = Card::new(3);
     let slot = card.slot_on_stream(1, card.line(1));
     slot.begin_call();
-    finish_stream(card.stream(1), Tick::next());
+    finish_stream(card.stream(1), Tick::next(), Evidence::Proof);
     finish_context(card.context(0), Tick::next());
     assert_eq!(card.listed(), [(1, 1)]);
     let overlapping = Tick::next();
     slot.end_call(true);
-    finish_stream(card.stream(1), overlapping);
+    finish_stream(card.stream(1), overlapping, Evidence::Proof);
     assert_eq!(card.listed(), [(1, 1)]);
 }
 
@@ -125,7 +125,7 @@ fn the_null_stream_covers_the_blocking_streams_of_its_own_context() {
     for (number, info) in (1..).zip([blocking, card.info(), QueueInfo { context: card.context(1), ..blocking }]) {
         launch(&slot(card.line(number), card.stream(number.into()), info), 1);
     }
-    finish_stream(QueueId::NullStream { context: card.context(0) }, Tick::next());
+    finish_stream(QueueId::NullStream { context: card.context(0) }, Tick::next(), Evidence::Proof);
     assert_eq!(card.listed(), [(2, 1), (3, 1)]);
     finish_context(card.context(0), Tick::next());
     assert_eq!(card.listed(), [(3, 1)]);
@@ -161,7 +161,7 @@ fn a_pipelines_count_stays_near_what_is_in_flight() {
         launch(&slot, 1);
         ticks.push(Tick::next());
         if step >= IN_FLIGHT {
-            finish_stream(card.stream(1), ticks[step - IN_FLIGHT]);
+            finish_stream(card.stream(1), ticks[step - IN_FLIGHT], Evidence::Proof);
             let [(_, count)] = card.listed()[..] else { panic!("{:?}", card.listed()) };
             assert!((IN_FLIGHT..=3 * IN_FLIGHT).contains(&(count as usize)), "{count}");
         }

@@ -1,8 +1,8 @@
-//! Contexts, and each thread's stack of them. Those of one device share its faults.
+//! Contexts, and each thread's stack of them.
 
 use crate::{Gpu, Handle, Outcome, device, refuse, this_thread};
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 const INVALID_CONTEXT: i32 = 201;
 const CONTEXT_IS_DESTROYED: i32 = 709;
@@ -16,7 +16,7 @@ pub struct Context {
 }
 
 impl Context {
-    fn primary(device: usize) -> Self {
+    pub fn primary(device: usize) -> Self {
         Self { handle: 0x1000 * (device + 1), device }
     }
 }
@@ -25,6 +25,8 @@ impl Context {
 pub struct Contexts {
     primary_users: [usize; 2],
     non_primary: BTreeMap<Handle, Context>,
+    /// These are among the non-primary ones too.
+    pub green: BTreeSet<Context>,
     /// A real handle comes back after a while. Here it does so at once, so that a test can count on it.
     destroyed: Vec<Context>,
     /// Each living context's, from when it is first asked for. None is used again.
@@ -74,7 +76,10 @@ impl Gpu {
         self.surface(context.device)?;
         self.captures.break_if(|captured| captured.context == context)?;
         self.memory.idle[context.device] = 0;
-        self.wait_for_streams(context.device, move |stream| stream.context == context)
+        let green =
+            if context == Context::primary(context.device) { self.contexts.green.clone() } else { BTreeSet::new() };
+        let is_own_green = move |other: Context| other.device == context.device && green.contains(&other);
+        self.wait_for_streams(context.device, move |stream| stream.context == context || is_own_green(stream.context))
     }
 
     fn forget(&mut self, context: Context) {
@@ -105,6 +110,14 @@ entry_points! {
         let context = Context { device, handle: gpu.contexts.destroyed.pop().map_or_else(|| gpu.new_handle(), |old| old.handle) };
         gpu.contexts.non_primary.insert(context.handle, context);
         gpu.contexts.push(context.handle);
+        *out = context.handle;
+    }
+    fn cuDeviceGetDevResource(_, _device: usize, _resource: usize, _kind: u32) {}
+    fn cuDevResourceGenerateDesc(gpu, description: *mut Handle, _resources: usize, _count: u32) { *description = gpu.new_handle() }
+    fn cuGreenCtxCreate(gpu, out: *mut Handle, _description: Handle, device: usize, _flags: u32) {
+        let context = Context { device: gpu.healthy(device::valid(device)?)?, handle: gpu.new_handle() };
+        gpu.contexts.non_primary.insert(context.handle, context);
+        gpu.contexts.green.insert(context);
         *out = context.handle;
     }
     fn cuCtxDestroy_v2(gpu, handle: Handle) {

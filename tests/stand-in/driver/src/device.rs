@@ -32,9 +32,14 @@ impl Gpu {
     /// For a call that waits on the device, and so hears of a fault. The first to hear logs no reason.
     pub fn surface(&mut self, device: usize) -> Outcome {
         self.healthy(device)?;
-        let device = &mut self.devices[device];
-        device.has_surfaced = device.fault.is_some();
-        device.fault.map_or(Ok(()), |code| Err(code.into()))
+        let Some(code) = self.devices[device].fault else { return Ok(()) };
+        self.reached_by_fault(device).for_each(|reached| reached.has_surfaced = true);
+        Err(code.into())
+    }
+
+    /// By `cuda.h`, a fault ends all of the process's work. Only one card has been measured, so an option confines it.
+    pub fn reached_by_fault(&mut self, device: usize) -> impl Iterator<Item = &mut Device> {
+        self.devices[if has_option("faults-per-device") { device..device + 1 } else { 0..2 }].iter_mut()
     }
 }
 
@@ -54,6 +59,7 @@ entry_points! {
     fn cuDeviceGet(_, device: *mut i32, ordinal: usize) { *device = valid(ordinal)? as i32 }
     fn cuDeviceGetName(_, name: *mut c_char, _capacity: i32, device: usize) { put(format!("Stand-in GPU {}", ["A", "B"][valid(device)?]), name) }
     fn cuDeviceGetPCIBusId(_, address: *mut c_char, _capacity: i32, device: usize) { put(format!("0000:0{}:00.0", valid(device)? + 1), address) }
+    fn cuDeviceGetUuid_v2(_, uuid: *mut [u8; 16], device: usize) { *uuid = [0xA0 + valid(device)? as u8; 16] }
     fn cuDeviceTotalMem_v2(_, bytes: *mut usize, _device: i32) { *bytes = memory::CAPACITY }
     fn cuDeviceGetAttribute(_, value: *mut i32, attribute: u32, _device: i32) {
         *value = match attribute {
@@ -63,6 +69,8 @@ entry_points! {
             6 | 7 => 65535,
             8 => 49152,
             12 => 65536,
+            16 => 132,
+            39 => 2048,
             75 => 9,
             76 => 0,
             89 => i32::from(!has_option("no-concurrent-access")),

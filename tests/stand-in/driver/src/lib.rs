@@ -2,7 +2,7 @@
 //!
 //! It imitates what was measured on real cards (docs/driver-facts.md) and has only the entry points
 //! that the tests and examples use. `GPUCHECK_STAND_IN` may list `no-pools`, `no-log`, `no-device`,
-//! `no-concurrent-access` and `counts-parameters`.
+//! `no-concurrent-access`, `counts-parameters` and `faults-per-device`.
 
 #![allow(non_snake_case, unsafe_op_in_unsafe_fn, clippy::missing_safety_doc, clippy::too_many_arguments)]
 

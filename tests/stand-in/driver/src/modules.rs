@@ -120,7 +120,8 @@ entry_points! {
         *value = match attribute {
             0 => kernel.most_threads,
             1 => kernel.static_shared_bytes,
-            // It has no compiler to count registers.
+            // It has no compiler to count local memory or registers.
+            3 => 0,
             4 => 8,
             8 => kernel.most_dynamic_shared_bytes,
             _ => return refuse(NOT_SUPPORTED, format!("The stand-in has no function attribute {attribute}")),

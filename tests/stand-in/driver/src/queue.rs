@@ -106,11 +106,12 @@ impl Gpu {
         let mut has_moved = true;
         while std::mem::take(&mut has_moved) {
             for stream in self.queues.busy.keys().copied().collect::<Vec<_>>() {
-                let fault = &mut self.devices[stream.context.device].fault;
-                while fault.is_none() {
+                while self.devices[stream.context.device].fault.is_none() {
                     match self.queues.step(stream) {
                         Step::Done => has_moved = true,
-                        Step::Fault(code) => *fault = Some(code),
+                        Step::Fault(code) => {
+                            self.reached_by_fault(stream.context.device).for_each(|device| device.fault = Some(code))
+                        }
                         Step::Blocked => break,
                     }
                 }

@@ -116,6 +116,15 @@ entry_points! {
         gpu.captures.forget_if(|captured| *captured == stream);
     }
     fn cuStreamGetCtx(gpu, stream: Handle, context: *mut Handle) { *context = gpu.stream(stream)?.context.handle }
+    fn cuStreamGetCtx_v2(gpu, stream: Handle, context: *mut Handle, green: *mut Handle) {
+        let own = gpu.stream(stream)?.context;
+        (*context, *green) = if gpu.contexts.green.contains(&own) { (Context::primary(own.device).handle, own.handle) } else { (own.handle, 0) };
+    }
+    fn cuGreenCtxStreamCreate(gpu, out: *mut Handle, green: Handle, _flags: u32, _priority: i32) {
+        let stream = gpu.streams.new_stream(gpu.contexts.get(green)?, Kind::NonBlocking);
+        *out = gpu.new_handle();
+        gpu.streams.created.insert(*out, stream);
+    }
     fn cuStreamGetId(gpu, stream: Handle, id: *mut u64) { *id = gpu.uncaptured_stream(stream)?.id }
     fn cuStreamGetFlags(gpu, stream: Handle, flags: *mut u32) { *flags = u32::from(gpu.uncaptured_stream(stream)?.kind == Kind::NonBlocking) }
     fn cuStreamQuery(gpu, stream: Handle) {

@@ -9,7 +9,13 @@ use std::ffi::{CStr, c_char};
 
 const INVALID_CONFIGURATION: i32 = 9;
 const INVALID_HANDLE: i32 = 400;
-const ILLEGAL_ADDRESS: i32 = 700;
+
+/// An illegal address, unless `GPUCHECK_STAND_IN` is `fault=` and another code.
+fn fault_code() -> i32 {
+    let options = std::env::var("GPUCHECK_STAND_IN").unwrap_or_default();
+    options.strip_prefix("fault=").map_or(700, |code| code.parse().unwrap())
+}
+
 const CAPTURE_UNSUPPORTED: i32 = 900;
 const CAPTURE_INVALIDATED: i32 = 901;
 const CAPTURE_IMPLICIT: i32 = 906;
@@ -72,7 +78,7 @@ impl State {
         let is_meant = |own: usize, stream: &Stream| own == handle || (handle == 0 && stream.device == CURRENT.get());
         let streams = self.streams.iter_mut().filter(|(own, stream)| is_meant(**own, stream));
         let work: Vec<bool> = streams.flat_map(|(_, stream)| stream.queue.drain(..)).collect();
-        self.fault = work.contains(&true).then_some(ILLEGAL_ADDRESS);
+        self.fault = work.contains(&true).then(fault_code);
         Ok(!work.is_empty())
     }
 

@@ -1,6 +1,7 @@
 //! A stand-in for NVML, on top of the stand-in driver. It follows nvml.h.
 //!
-//! With `container` in `GPUCHECK_STAND_IN`, it lists this process under another id.
+//! With `container` in `GPUCHECK_STAND_IN`, it lists this process under another id. With `mig`, the first device is one
+//! seventh of its card.
 
 #![allow(non_snake_case, unsafe_op_in_unsafe_fn, clippy::missing_safety_doc)]
 
@@ -8,11 +9,21 @@ use libloading::Library;
 use std::ffi::{CStr, c_char};
 
 const OTHER_PROCESS: u32 = 4_000_001;
+const NOT_FOUND: i32 = 6;
+const WHOLE_CARD: usize = 2;
+
+fn has_option(name: &str) -> bool {
+    std::env::var("GPUCHECK_STAND_IN").is_ok_and(|options| options.contains(name))
+}
 
 #[repr(C)]
 pub struct Process(u32, usize);
 
 unsafe fn card(device: usize) -> [usize; 4] {
+    if device == WHOLE_CARD {
+        let [free, total, own, other] = card(0);
+        return [free + 6 * total, 7 * total, own, other];
+    }
     let (driver, mut figures) = (Library::new("libcuda.so").unwrap(), [0; 4]);
     driver.get::<extern "C" fn(usize, &mut [usize; 4])>("stand_in_card").unwrap()(device, &mut figures);
     figures
@@ -24,10 +35,15 @@ pub extern "C" fn nvmlInit_v2() -> i32 {
 }
 
 #[unsafe(no_mangle)]
+pub unsafe extern "C" fn nvmlDeviceGetHandleByUUID(uuid: *const c_char, device: *mut usize) -> i32 {
+    *device = 0;
+    if has_option("mig") && CStr::from_ptr(uuid) == c"MIG-a0a0a0a0-a0a0-a0a0-a0a0-a0a0a0a0a0a0" { 0 } else { NOT_FOUND }
+}
+
+#[unsafe(no_mangle)]
 pub unsafe extern "C" fn nvmlDeviceGetHandleByPciBusId_v2(address: *const c_char, device: *mut usize) -> i32 {
-    const NOT_FOUND: i32 = 6;
     let found = [c"0000:01:00.0", c"0000:02:00.0"].iter().position(|known| *known == CStr::from_ptr(address));
-    found.map(|found| *device = found).map_or(NOT_FOUND, |()| 0)
+    found.map(|found| *device = if has_option("mig") { WHOLE_CARD } else { found }).map_or(NOT_FOUND, |()| 0)
 }
 
 #[unsafe(no_mangle)]
@@ -43,8 +59,7 @@ pub unsafe extern "C" fn nvmlDeviceGetComputeRunningProcesses(
     count: *mut u32,
     list: *mut Process,
 ) -> i32 {
-    let ([.., own, other], is_in_container) =
-        (card(device), std::env::var("GPUCHECK_STAND_IN").is_ok_and(|options| options.contains("container")));
+    let ([.., own, other], is_in_container) = (card(device), has_option("container"));
     let processes = [
         Process(if is_in_container { OTHER_PROCESS + 1 } else { std::process::id() }, own),
         Process(OTHER_PROCESS, other),
