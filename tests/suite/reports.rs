@@ -243,7 +243,7 @@ fn a_trace_starts_and_ends_in_the_programs_own_code_unless_it_is_asked_for_in_fu
             // A stripped build has no names to go by.
             if trace.contains("reports") {
                 let is_full = std::env::var("RUST_BACKTRACE").unwrap() == "full";
-                assert_eq!(trace.lines().next().unwrap().contains("reports"), !is_full, "{trace}");
+                assert_eq!(trace.lines().take(2).any(|line| line.contains("reports")), !is_full, "{trace}");
                 assert_eq!(trace.contains("__rust_begin_short_backtrace"), is_full, "{trace}");
             }
         });

@@ -7,6 +7,7 @@ macro_rules! libraries {
     ($($feature:literal: $module:ident, $handle:ident, $get_stream:ident;)*) => {
         /// Whether the value is one of the handles that `stream_of` knows.
         #[inline]
+        #[allow(clippy::extra_unused_type_parameters, reason = "a build may have none of these libraries")]
         pub(super) fn is_handle<T>() -> bool {
             let is_handle = false;
             $(#[cfg(feature = $feature)]
