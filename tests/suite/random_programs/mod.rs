@@ -47,7 +47,8 @@ fn check(program: &Program) -> &'static str {
     }
     let run = Run::new(true, program.has_two_devices);
     assert_eq!(run.execute(program), None);
-    let (error, failures) = (gpucheck::first_fault().unwrap(), run.failures.lock().unwrap());
+    let failures = run.failures.lock().unwrap();
+    let error = gpucheck::first_fault().unwrap_or_else(|| panic!("none of these is a fault: {failures:#?}"));
     let (report, culprit) = (whole(&error), *run.culprit_line.get().unwrap());
     let (_, proven) = failures.iter().find(|(other, _)| whole(other) == report).unwrap();
     let (listed, unproven) = (launches_listed_in(&error), run.model.count_by_line(proven));

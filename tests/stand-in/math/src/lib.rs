@@ -5,6 +5,7 @@
 #![allow(non_snake_case, unsafe_op_in_unsafe_fn, clippy::missing_safety_doc)]
 
 use libloading::Library;
+use std::ffi::c_char;
 
 macro_rules! entry_points {
     ($(fn $name:ident($($argument:ident: $type:ty),*) $body:block)*) => {$(
@@ -16,10 +17,22 @@ macro_rules! entry_points {
     )*};
 }
 
+/// A routine runs kernels, so a bad address is a later fault, and no refusal as it is for a memset.
 unsafe fn try_fill(start: u64, value: f32, len: usize, stream: usize) -> bool {
+    type Launch = unsafe extern "C" fn(usize, u32, u32, u32, u32, u32, u32, u32, usize, *const *const u8, usize) -> i32;
     let driver = Library::new("libcuda.so").unwrap();
-    let fill = driver.get::<unsafe extern "C" fn(u64, u32, usize, usize) -> i32>("cuMemsetD32Async").unwrap();
-    fill(start, value.to_bits(), len, stream) == 0
+    let load = driver.get::<unsafe extern "C" fn(&mut usize, *const c_char) -> i32>("cuModuleLoadData").unwrap();
+    let find = driver.get::<unsafe extern "C" fn(&mut usize, usize, *const c_char) -> i32>("cuModuleGetFunction");
+    let launch = driver.get::<Launch>("cuLaunchKernel").unwrap();
+    let mut module = 0;
+    let mut kernel = 0;
+    let store_at = |kernel: usize, address: u64| {
+        let arguments = [(&raw const address).cast(), (&raw const value).cast()];
+        launch(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments.as_ptr(), 0) == 0
+    };
+    load(&mut module, c".version 8.0 .entry store(.param .u64 target, .param .u32 value)".as_ptr()) == 0
+        && find.unwrap()(&mut kernel, module, c"store".as_ptr()) == 0
+        && (0..len as u64).all(|index| store_at(kernel, start + 4 * index))
 }
 
 entry_points! {
