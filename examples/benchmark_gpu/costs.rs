@@ -39,6 +39,16 @@ macro_rules! styles {
 styles!(launch(f: CUfunction, s: CUstream) sys::cuLaunchKernel(f, 1, 1, 1, 1, 1, 1, 0, s, null_mut(), null_mut()));
 styles!(query() sys::cuCtxGetDevice(&mut 0));
 
+/// The three questions that gpucheck has for the driver about a launch.
+fn ask_and_launch(kernel: CUfunction, stream: CUstream) {
+    unsafe {
+        sys::cuStreamIsCapturing(stream, &mut sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE);
+        sys::cuStreamGetId(stream, &mut 0);
+        sys::cuFuncGetName(&mut std::ptr::null(), kernel);
+    }
+    launch::unchecked(kernel, stream);
+}
+
 fn bare_builder(gpu: &Gpu) {
     unsafe { gpu.stream.launch_builder(&gpu.nop).launch(ONE_THREAD) }.unwrap();
 }
@@ -125,8 +135,10 @@ pub fn launches(gpu: &Gpu) {
         ]);
         built.push(("launch and sync by hand", &builder_with_sync));
     }
-    raw.extend::<[Way<'_>; 4]>([
+    let with_questions = || ask_and_launch(f, s);
+    raw.extend::<[Way<'_>; 5]>([
         ("unchecked", &bare),
+        ("with three questions by hand", &with_questions),
         (".result()?", &result),
         (".with_context(..)?", &context),
         ("gpucheck", &checked),

@@ -25,6 +25,9 @@ pub trait Resource {
     /// Whether cudarc gives it any method that waits. On the others, such a method is the user's own.
     const CAN_WAIT: bool = false;
 
+    /// Whether gpucheck keeps facts under its handle, which any of its methods may change.
+    const IS_REMEMBERED: bool = false;
+
     #[inline]
     fn describe(&self, _call: &mut Call) {}
 
@@ -65,6 +68,7 @@ impl Resource for CudaContext {
 impl Resource for CudaEvent {
     type Object = Self;
     const CAN_WAIT: bool = true;
+    const IS_REMEMBERED: bool = true;
 
     fn describe(&self, call: &mut Call) {
         call.target = in_context(Target::CURRENT_CONTEXT, self.context());
@@ -74,6 +78,7 @@ impl Resource for CudaEvent {
 
 impl Resource for CudaGraph {
     type Object = Self;
+    const IS_REMEMBERED: bool = true;
 
     fn describe(&self, call: &mut Call) {
         let executable = self.cu_graph_exec().addr();
@@ -167,6 +172,7 @@ macro_rules! through_pointers {
         impl<T: Resource> Resource for $pointer {
             type Object = T::Object;
             const CAN_WAIT: bool = T::CAN_WAIT;
+            const IS_REMEMBERED: bool = T::IS_REMEMBERED;
 
             #[inline]
             fn describe(&self, call: &mut Call) {

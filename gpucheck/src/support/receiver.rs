@@ -27,17 +27,18 @@ impl<T: Resource + ?Sized> Receiver<'_, T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn __look(&self, call: &mut Call) -> Cudarc {
         call.is_certain = T::CAN_WAIT;
-        self.0.describe(call);
+        if !T::IS_REMEMBERED {
+            call.prepare_method();
+        }
         // A method of the user's own may consume its receiver. Nothing is asked about an allocation's stream afterwards.
-        if call.role == Role::Allocate {
-            call.prepare_allocation();
-        } else {
+        if call.role != Role::Allocate {
             self.keep_owner(call);
         }
+        self.0.describe(call);
         Cudarc
     }
 
-    #[inline(never)]
+    #[inline]
     fn keep_owner(&self, call: &mut Call) {
         if let Some(owner) = self.0.owner() {
             call.kept = Some(Kept::Owner(owner));

@@ -14,6 +14,7 @@ use crate::backend::{Cuda, Handle, log, stream};
 use crate::settings::{BlameMode, SETTINGS};
 use crate::site::{Callee, Origin, Role, Site};
 use crate::status::{ErrorKind, Failure, Platform};
+use crate::thread::this_thread;
 use std::sync::Arc;
 
 pub(super) struct Launch {
@@ -77,12 +78,14 @@ impl Launch {
         target: &Target,
         arguments: GivenArguments<'_>,
     ) -> Option<Self> {
-        if target.stream() == Some(stream::NULL) && log::has_heard_fault() {
-            return None;
-        }
-        let slot = slots::find_by_handle(origin, function, QueueId::of(&Cuda, target).ok()?)?;
-        let is_repeat = slot.is_plain && slot.kernel.as_ref()?.plainly_takes(function, arguments);
-        is_repeat.then(|| Self::in_slot(slot, false))
+        let slot = plain_slot(origin, function, target)?;
+        slot.kernel.as_ref()?.plainly_takes(function, arguments).then(|| Self::in_slot(slot, false))
+    }
+
+    /// The same for a copy, a fill or a library's routine.
+    #[inline(always)]
+    pub(super) fn repeat_without_kernel(origin: Origin, target: &Target) -> Option<Self> {
+        plain_slot(origin, 0, target).map(|slot| Self::in_slot(slot, false))
     }
 
     pub(super) fn mismatch(
@@ -277,6 +280,22 @@ impl Watch {
             _ => Self::Nothing,
         }
     }
+}
+
+/// The slot that this thread has for such a launch on one of the safe layer's streams, if that only has to count.
+#[inline(always)]
+fn plain_slot(origin: Origin, kernel: Handle, target: &Target) -> Option<Arc<Slot>> {
+    let context = target.context()?;
+    let handle = target.stream()?;
+    let queue = match handle {
+        stream::NULL if log::has_heard_fault() => return None,
+        stream::PER_THREAD => QueueId::PerThreadStream { context, thread: this_thread() },
+        _ => QueueId::of(&Cuda, target).ok()?,
+    };
+    let slot = slots::find_by_handle(origin, kernel, queue).filter(|slot| slot.is_plain)?;
+    // This question needs a current context, which a thread with a slot has had. Any doubt takes the longer way.
+    let may_capture = handle == stream::PER_THREAD && stream::is_capturing(handle) != Ok(false);
+    if may_capture { None } else { Some(slot) }
 }
 
 /// A math library reports a lost context in its own words, and some of CUDA's errors only may lose it.

@@ -69,7 +69,9 @@ pub struct Call {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stage {
     NotBegun,
-    /// The call is an allocation of the safe layer's, or a repeat of a launch that nothing watches.
+    /// The call is a copy or a fill of the safe layer's, which its thread has most likely made before.
+    MayRepeat,
+    /// The call is a method that enqueues nothing and proves nothing, or a repeat of a launch that nothing watches.
     PreparedPlainly,
     Begun,
     /// Should it succeed, it only has to count its launch, if it has one.

@@ -36,11 +36,19 @@ impl Call {
         launch.mismatch(self.kernel?, &self.target, arguments, is_strict)
     }
 
-    /// For an allocation of the safe layer's, whose buffer is recorded from its value.
-    #[inline]
-    pub(crate) fn prepare_allocation(&mut self) {
-        if log::has_started() {
-            self.stage = Stage::PreparedPlainly;
+    /// For a method of one of cudarc's objects. The site's role is a constant, so this picks the path at compile time.
+    #[inline(always)]
+    pub(crate) fn prepare_method(&mut self) {
+        if !self.counts() {
+            return;
+        }
+        match self.role {
+            // The buffer is recorded from the call's value.
+            Role::Allocate if log::has_started() => self.stage = Stage::PreparedPlainly,
+            // The record only serves to explain a failure, as that of a kernel's look-up does.
+            Role::Plain => self.stage = Stage::PreparedPlainly,
+            Role::Enqueue | Role::AllocateFilled => self.stage = Stage::MayRepeat,
+            _ => {}
         }
     }
 
@@ -52,14 +60,28 @@ impl Call {
 
     #[inline(always)]
     pub(crate) fn begin_inline(&mut self) {
-        if self.stage != Stage::PreparedPlainly {
-            return self.begin_any();
+        match self.stage {
+            Stage::NotBegun => self.begin_any(),
+            Stage::MayRepeat => self.begin_likely_repeat(),
+            Stage::PreparedPlainly => self.begin_plainly(),
+            Stage::Begun | Stage::BegunPlainly | Stage::Ended => {}
         }
+    }
+
+    #[inline(always)]
+    fn begin_plainly(&mut self) {
         if let Some(launch) = &self.launch {
             launch.begin_plainly();
         }
         self.stage = Stage::BegunPlainly;
         self.log_position = log::position();
+    }
+
+    #[inline(never)]
+    fn begin_likely_repeat(&mut self) {
+        let Some(launch) = Launch::repeat_without_kernel(self.origin, &self.target) else { return self.begin_any() };
+        self.launch = Some(launch);
+        self.begin_plainly();
     }
 
     #[inline(never)]
@@ -84,8 +106,6 @@ impl Call {
             (Role::Launch | Role::Enqueue | Role::AllocateFilled, _) => {
                 self.launch.as_ref().is_some_and(Launch::is_plain)
             }
-            // The record only serves to explain a failure, as that of a kernel's look-up does.
-            (Role::Plain, Callee::CudarcMethod) => self.kernel.is_none(),
             _ => false,
         }
     }

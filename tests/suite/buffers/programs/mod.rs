@@ -3,6 +3,7 @@
 //! `GPUCHECK_SEEDS` says how many to run, and `GPUCHECK_SEED` picks one. `--nocapture` shows the counts.
 
 mod buffer;
+mod elsewhere;
 mod program;
 mod streams;
 
@@ -47,9 +48,6 @@ fn run(seeds: impl Iterator<Item = u64>) {
     let contexts = [CudaContext::new(0).unwrap(), CudaContext::new(0).unwrap(), other_context()];
     let borrowed = contexts.each_ref().map(|context| [0, 1].map(|flags| borrowed_stream(context, flags)));
     let (clock, reports, mut counts) = (Clock::start(), Reports::collect(), Counts::new());
-    for context in &contexts {
-        clock.start_drivers_cleanup_thread(context);
-    }
     let owners = || contexts.each_ref().map(Arc::strong_count);
     let (owners_at_first, objects_at_first) = (owners(), is_stand_in().then(objects_in_stand_in));
     for seed in seeds {

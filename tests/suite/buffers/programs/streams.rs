@@ -29,17 +29,6 @@ impl Clock {
         let until = self.word.load(SeqCst) + 3;
         assert_eq!(unsafe { sys::cuStreamWaitValue32_v2(stream, self.word.as_ptr() as u64, until, 0) }, OK);
     }
-
-    /// The driver starts a thread for a context's first stream that ends while busy. If that is the per-thread stream of
-    /// a thread that is exiting, the two can deadlock, so a created stream goes first.
-    pub fn start_drivers_cleanup_thread(&self, context: &Arc<CudaContext>) {
-        let mut stream = std::ptr::null_mut();
-        context.bind_to_thread().unwrap();
-        assert_eq!(unsafe { sys::cuStreamCreate(&mut stream, 1) }, OK);
-        self.keep_busy(stream);
-        assert_eq!(unsafe { sys::cuStreamDestroy_v2(stream) }, OK);
-        context.synchronize().unwrap();
-    }
 }
 
 impl Drop for Clock {
