@@ -11,7 +11,7 @@ use gpucheck_syntax::receiver::{self, ReceiverKind};
 use gpucheck_syntax::{builder, expr, text};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote_spanned, ToTokens};
-use syn::{Expr, ExprMethodCall, Lifetime};
+use syn::{Expr, Lifetime};
 
 /// The list of the arguments that the user's variable has got.
 pub fn list_beside(users_variable: &Ident) -> Ident {
@@ -38,18 +38,36 @@ pub struct Launch<'a> {
     pub followed: Option<&'a Ident>,
     /// As it was written.
     pub text: &'a str,
-    /// A labelled block keeps all temporaries alive, so it is the better way around the launch. But a `break` or a
-    /// `continue` cannot leave one.
-    pub may_jump: bool,
+    pub refusal: Refusal,
+}
+
+/// How a launch that must not be made is avoided.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Refusal {
+    /// By leaving a labelled block, which changes nothing about the call. But a `break` or a `continue` cannot leave one.
+    Break,
+    /// By a `match` around the call, whose receiver and argument go ahead of that. This can upset their coercions.
+    Branch,
+    /// By the fatal handler, for a call that may jump and is most likely no builder's at all.
+    Stop,
+}
+
+impl Refusal {
+    pub fn choose(may_jump: bool, is_likely_builder: bool) -> Self {
+        match (may_jump, is_likely_builder) {
+            (false, _) => Self::Break,
+            (true, true) => Self::Branch,
+            (true, false) => Self::Stop,
+        }
+    }
 }
 
 impl Launch<'_> {
     /// Where the launch must stand in a `match` arm, which would end its temporaries early, its argument goes ahead of
     /// that arm. This leaves a variable in its place.
     pub fn take_configuration(&self, call: &mut Expr, span: Span) -> Option<Expr> {
-        let Expr::MethodCall(launch) = call else { return None };
-        let argument = &mut launch.args[0];
-        if !self.may_jump || expr::has_attribute(argument) || expr::is_inert(argument) {
+        let argument = configuration_of(call);
+        if self.refusal != Refusal::Branch || expr::has_attribute(argument) || expr::is_inert(argument) {
             return None;
         }
         Some(std::mem::replace(argument, syn::parse_quote_spanned!(span=> __configuration)))
@@ -64,30 +82,32 @@ impl Launch<'_> {
         support: &TokenStream,
         span: Span,
     ) -> TokenStream {
-        let Expr::MethodCall(launch) = call else { return TokenStream::new() };
-        let Self { followed, text, may_jump } = self;
+        let Self { followed, text, refusal } = self;
         let list = followed.cloned().unwrap_or_else(|| Ident::new("__arguments", span));
         let mut ahead = TokenStream::new();
         if followed.is_none() {
-            let count = note_arguments_in_chain(launch, &list, text, support);
+            let count = note_arguments_in_chain(builder_of(call), &list, text, support);
             ahead = declare_list(&list, count, support);
         }
         let look = quote_spanned!(span=> __look_at_builder(&mut __call, &#list));
         let variable = configuration.as_ref().map(|_| Ident::new("__configuration", span));
-        if !may_jump && !expr::has_attribute(&launch.args[0]) {
+        if refusal == Refusal::Stop {
+            let then = quote_spanned!(span=> #support::stop_if_refused(&mut __call); #then);
+            ahead.extend(look_at_receiver(call, &look, Some(then), support, span));
+        } else if refusal == Refusal::Break && !expr::has_attribute(configuration_of(call)) {
             let label = Lifetime::new("'__launch", span);
             let refuse = quote_spanned! {span=>
                 if let #support::Some(__refusal) = __call.__refusal() { break #label __refusal; }
             };
-            replace(&mut launch.args[0], |config| quote_spanned!(span=> { #refuse; #config }));
+            replace(configuration_of(call), |config| quote_spanned!(span=> { #refuse; #config }));
             ahead.extend(look_at_receiver(call, &look, then, support, span));
             replace(call, |call| quote_spanned!(span=> (#label: { #call })));
-        } else if receiver::kind_of(&launch.receiver) == ReceiverKind::Place {
+        } else if receiver::kind_of(builder_of(call)) == ReceiverKind::Place {
             ahead.extend(look_at_receiver(call, &look, then, support, span));
             let launch = unless_refused(call, support, span);
             replace(call, |_| quote_spanned!(span=> (match (0, #configuration) { (_, #variable) => #launch })));
         } else {
-            let builder = std::mem::replace(&mut *launch.receiver, syn::parse_quote_spanned!(span=> __builder));
+            let builder = std::mem::replace(builder_of(call), syn::parse_quote_spanned!(span=> __builder));
             let look = look_at_receiver(call, &look, then, support, span);
             let launch = unless_refused(call, support, span);
             replace(
@@ -99,18 +119,24 @@ impl Launch<'_> {
     }
 }
 
+fn builder_of(launch: &mut Expr) -> &mut Expr {
+    receiver::of(launch).expect("a launch has a builder")
+}
+
+fn configuration_of(launch: &mut Expr) -> &mut Expr {
+    let (Expr::Call(syn::ExprCall { args, .. }) | Expr::MethodCall(syn::ExprMethodCall { args, .. })) = launch else {
+        unreachable!("a launch is a call")
+    };
+    args.last_mut().expect("a launch has a configuration")
+}
+
 fn unless_refused(launch: &Expr, support: &TokenStream, span: Span) -> TokenStream {
     quote_spanned!(span=> (match __call.__refusal() { #support::Some(__refusal) => __refusal, _ => #launch }))
 }
 
 /// Gives how many there are.
-fn note_arguments_in_chain(
-    launch: &mut ExprMethodCall,
-    list: &Ident,
-    launch_text: &str,
-    support: &TokenStream,
-) -> usize {
-    let arguments = builder::arguments_in_chain(&mut launch.receiver);
+fn note_arguments_in_chain(chain: &mut Expr, list: &Ident, launch_text: &str, support: &TokenStream) -> usize {
+    let arguments = builder::arguments_in_chain(chain);
     let count = arguments.len();
     for (position, argument) in arguments.into_iter().enumerate() {
         let text = as_written(argument, position, launch_text).unwrap_or_default();
@@ -124,6 +150,6 @@ fn as_written(argument: &Expr, position: usize, launch_text: &str) -> Option<Str
     if !expr::has_ident(argument.to_token_stream(), SUPPORT) {
         return Some(text::of(argument));
     }
-    let mut launch: ExprMethodCall = syn::parse_str(launch_text).ok()?;
-    Some(text::of(builder::arguments_in_chain(&mut launch.receiver).get(position)?))
+    let mut launch: Expr = syn::parse_str(launch_text).ok()?;
+    Some(text::of(builder::arguments_in_chain(receiver::of(&mut launch)?).get(position)?))
 }

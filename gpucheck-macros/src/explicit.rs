@@ -7,7 +7,7 @@
 //! The shells in the runtime crate add what `gpu_try!` and `gpu_expect!` do with that `Result`, which is quicker there.
 //! As under the attribute, a call whose role needs a record stands in a block that declares `__call`.
 
-use crate::builder::Launch;
+use crate::builder::{Launch, Refusal};
 use crate::record::Record;
 use crate::site::{self, Site};
 use crate::statuses;
@@ -153,8 +153,11 @@ impl Input {
             checked = expr::innermost_value(checked);
             let call = expr::call_in_mut(checked);
             let followed = self.hints.builder.as_ref();
-            let launch =
-                builder::is_launch(call).then(|| Launch { followed, text: &text, may_jump: jumps::may_jump(call) });
+            let launch = builder::is_launch(call).then(|| Launch {
+                followed,
+                text: &text,
+                refusal: Refusal::choose(jumps::may_jump(call), true),
+            });
             if !is_unsafe && info.takes_raw_handles() && !info.libraries.is_empty() {
                 record.look_at_callee(call);
             }

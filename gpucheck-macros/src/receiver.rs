@@ -20,7 +20,7 @@ pub fn look_at_receiver(
     support: &TokenStream,
     span: Span,
 ) -> TokenStream {
-    let Expr::MethodCall(syn::ExprMethodCall { receiver, .. }) = call else { return TokenStream::new() };
+    let Some(receiver) = receiver::of(call) else { return TokenStream::new() };
     if receiver::kind_of(receiver) == ReceiverKind::Place {
         let look = look_at_place(receiver, look, support, span);
         let then = then.into_iter();

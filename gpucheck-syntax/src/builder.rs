@@ -1,10 +1,8 @@
 //! Launch builders in the source: their chains, and the variables whose arguments can be followed.
 
 use crate::expr;
-use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
-use std::collections::BTreeMap;
-use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, Ident, Local, Pat};
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use syn::{Expr, Ident, Local, Pat};
 
 /// These give back the builder that they are called on.
 const CHAINING: [&str; 2] = ["arg", "record_kernel_launch"];
@@ -24,11 +22,33 @@ fn is_among(name: &Ident, names: &[&str]) -> bool {
 /// Whether it is a call with the name and the one argument of a builder's launch.
 #[must_use]
 pub fn is_launch(call: &Expr) -> bool {
-    matches!(call, Expr::MethodCall(call) if call.args.len() == 1 && is_among(&call.method, &LAUNCHING))
+    launched(call).is_some()
+}
+
+/// The `builder` of `builder.launch(config)`, or of `LaunchArgs::launch(builder, config)`.
+pub(crate) fn launched(launch: &Expr) -> Option<&Expr> {
+    let arguments = expr::arguments(launch)?;
+    let builder = match launch {
+        Expr::MethodCall(call) if arguments.len() == 1 => &*call.receiver,
+        Expr::Call(_) if arguments.len() == 2 => {
+            let owner = expr::callee_path(launch)?.segments.iter().nth_back(1)?;
+            (owner.ident == "LaunchArgs").then_some(&arguments[0])?
+        }
+        _ => return None,
+    };
+    is_among(expr::callee_name(launch)?, &LAUNCHING).then_some(builder)
+}
+
+/// Whether the code shows anything that only a program with launch builders is likely to have.
+pub(crate) fn is_mentioned_in(code: &TokenStream) -> bool {
+    ["LaunchArgs", "LaunchConfig", "launch_builder", "arg"].iter().any(|name| expr::has_ident(code.clone(), name))
 }
 
 /// Each `a` of `builder.arg(a).arg(b)` that can be looked at, first to last.
 pub fn arguments_in_chain(chain: &mut Expr) -> Vec<&mut Expr> {
+    if let Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Reference(syn::ExprReference { expr, .. }) = chain {
+        return arguments_in_chain(expr);
+    }
     let has_argument = pushed_argument(chain).is_some();
     let Expr::MethodCall(call) = chain else { return Vec::new() };
     if !is_among(&call.method, &CHAINING) {
@@ -45,6 +65,9 @@ pub fn arguments_in_chain(chain: &mut Expr) -> Vec<&mut Expr> {
 pub(crate) fn variable_in_chain(chain: &Expr) -> Option<&Ident> {
     match chain {
         Expr::MethodCall(call) if is_among(&call.method, &CHAINING) => variable_in_chain(&call.receiver),
+        Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Reference(syn::ExprReference { expr, .. }) => {
+            variable_in_chain(expr)
+        }
         Expr::Path(variable) => variable.path.get_ident(),
         _ => None,
     }
@@ -52,10 +75,7 @@ pub(crate) fn variable_in_chain(chain: &Expr) -> Option<&Ident> {
 
 /// The same for the receiver of a builder's launch.
 pub(crate) fn launched_variable(launch: &Expr) -> Option<&Ident> {
-    match launch {
-        Expr::MethodCall(call) if is_launch(launch) => variable_in_chain(&call.receiver),
-        _ => None,
-    }
+    variable_in_chain(launched(launch)?)
 }
 
 /// The `a` of `builder.arg(a)`, if it can be looked at.
@@ -65,7 +85,16 @@ pub(crate) fn pushed_argument(step: &mut Expr) -> Option<&mut Expr> {
         return None;
     }
     let argument = &mut call.args[0];
-    (!expr::has_attribute(argument) && !crate::argument::contains_closure(argument)).then_some(argument)
+    let may_be_closure = crate::argument::contains_closure(argument) && !is_macro(argument);
+    (!expr::has_attribute(argument) && !may_be_closure).then_some(argument)
+}
+
+/// A macro may give a closure, but hardly to an `arg` that leads to a launch.
+fn is_macro(argument: &Expr) -> bool {
+    match argument {
+        Expr::Reference(reference) => is_macro(&reference.expr),
+        other => matches!(other, Expr::Macro(_)),
+    }
 }
 
 pub(crate) fn variable_of(pattern: &Pat) -> Option<&Ident> {
@@ -76,77 +105,14 @@ pub(crate) fn variable_of(pattern: &Pat) -> Option<&Ident> {
     }
 }
 
-/// Whether it is `let b = b.arg(x);`.
-pub(crate) fn is_rebound_to_itself(local: &Local) -> bool {
-    let Some(init) = &local.init else { return false };
-    variable_in_chain(&init.expr).is_some_and(|source| variable_of(&local.pat) == Some(source))
-}
-
-/// The names in one function that are launched as builders, and that only a `let` or the signature ever sets.
-#[derive(Default)]
-pub(crate) struct BuilderNames {
-    by_name: BTreeMap<String, Uses>,
-}
-
-#[derive(Default)]
-struct Uses {
-    is_launched: bool,
-    /// An assignment or a pattern may put another builder behind the name.
-    is_set_otherwise: bool,
-}
-
-impl BuilderNames {
-    /// Reads the function once, so that the walk stays linear however many builders there are.
-    pub(crate) fn of(function: &mut Block) -> Self {
-        let mut names = Self::default();
-        names.visit_block_mut(function);
-        names
-    }
-
-    pub(crate) fn can_follow(&self, variable: &Ident) -> bool {
-        self.by_name.get(&variable.to_string()).is_some_and(|uses| uses.is_launched && !uses.is_set_otherwise)
-    }
-
-    fn uses(&mut self, variable: &Ident) -> &mut Uses {
-        self.by_name.entry(variable.to_string()).or_default()
-    }
-
-    fn note_assigned(&mut self, target: &Expr) {
-        match target {
-            Expr::Tuple(syn::ExprTuple { elems: parts, .. })
-            | Expr::Array(syn::ExprArray { elems: parts, .. })
-            | Expr::Call(syn::ExprCall { args: parts, .. }) => parts.iter().for_each(|part| self.note_assigned(part)),
-            Expr::Struct(parts) => parts.fields.iter().for_each(|field| self.note_assigned(&field.expr)),
-            Expr::Paren(inner) => self.note_assigned(&inner.expr),
-            Expr::Path(variable) => {
-                if let Some(variable) = variable.path.get_ident() {
-                    self.uses(variable).is_set_otherwise = true;
-                }
-            }
-            _ => {}
-        }
-    }
-
-    /// The same for a macro's arguments, which need not parse.
-    fn read_tokens(&mut self, tokens: TokenStream) {
-        let tokens: Vec<_> = tokens.into_iter().collect();
-        for (index, token) in tokens.iter().enumerate() {
-            match (token, &tokens[index + 1..]) {
-                (TokenTree::Group(group), _) => self.read_tokens(group.stream()),
-                (TokenTree::Ident(name), [TokenTree::Punct(sign), ..])
-                    if sign.as_char() == '=' && sign.spacing() == Spacing::Alone =>
-                {
-                    self.uses(name).is_set_otherwise = true;
-                }
-                (TokenTree::Ident(name), rest) if leads_to_launch(rest) => self.uses(name).is_launched = true,
-                _ => {}
-            }
-        }
-    }
+/// The `b` of `let c = b.arg(x);` or `let c = &mut b;`, where `c` would be the same builder.
+pub(crate) fn renamed_by(local: &Local) -> Option<&Ident> {
+    variable_of(&local.pat)?;
+    variable_in_chain(&local.init.as_ref()?.expr)
 }
 
 /// Whether the tokens begin with `.launch(..)`, perhaps after some `.arg(..)`.
-fn leads_to_launch(mut tokens: &[TokenTree]) -> bool {
+pub(crate) fn leads_to_launch(mut tokens: &[TokenTree]) -> bool {
     while let [TokenTree::Punct(dot), TokenTree::Ident(method), TokenTree::Group(arguments), rest @ ..] = tokens
         && dot.as_char() == '.'
         && arguments.delimiter() == Delimiter::Parenthesis
@@ -159,39 +125,9 @@ fn leads_to_launch(mut tokens: &[TokenTree]) -> bool {
     false
 }
 
-impl VisitMut for BuilderNames {
-    fn visit_expr_mut(&mut self, visited: &mut Expr) {
-        if let Some(variable) = launched_variable(visited) {
-            self.uses(variable).is_launched = true;
-        }
-        if let Expr::Assign(assignment) = visited {
-            self.note_assigned(&assignment.left);
-        }
-        visit_mut::visit_expr_mut(self, visited);
-    }
-
-    fn visit_local_mut(&mut self, local: &mut Local) {
-        match (variable_of(&local.pat), &mut local.init) {
-            (Some(_), Some(init)) => self.visit_local_init_mut(init),
-            _ => visit_mut::visit_local_mut(self, local),
-        }
-    }
-
-    fn visit_pat_ident_mut(&mut self, binding: &mut syn::PatIdent) {
-        self.uses(&binding.ident).is_set_otherwise = true;
-        visit_mut::visit_pat_ident_mut(self, binding);
-    }
-
-    fn visit_macro_mut(&mut self, invocation: &mut syn::Macro) {
-        self.read_tokens(invocation.tokens.clone());
-    }
-
-    /// A function inside has variables of its own.
-    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
-}
-
 /// A builder in a variable, while the walk is in its scope.
 pub(crate) struct FollowedBuilder {
+    /// The variable that it had first, with a number that no other builder in scope has.
     pub variable: Ident,
     /// How many loops stand around its `let`.
     loop_depth: usize,
@@ -202,7 +138,8 @@ pub(crate) struct FollowedBuilder {
 }
 
 impl FollowedBuilder {
-    pub(crate) fn new(variable: Ident, loop_depth: usize) -> Self {
+    pub(crate) fn new(variable: &Ident, number: usize, loop_depth: usize) -> Self {
+        let variable = quote::format_ident!("{}_{}", variable, number, span = variable.span());
         Self { variable, loop_depth, pushes: 0, is_pushed_in_loop: false, is_used: false }
     }
 

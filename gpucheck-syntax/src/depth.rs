@@ -14,6 +14,8 @@ struct Level {
     /// In operators, as is the next.
     depth_at_start: usize,
     depth: usize,
+    /// The token before is one that an operand may end with.
+    follows_operand: bool,
 }
 
 /// This takes no stack itself.
@@ -22,7 +24,7 @@ struct Level {
 ///
 /// At the first token that is too deep.
 pub fn check(tokens: TokenStream) -> syn::Result<()> {
-    let mut levels = vec![Level { tokens: tokens.into_iter(), depth_at_start: 0, depth: 0 }];
+    let mut levels = vec![Level { tokens: tokens.into_iter(), depth_at_start: 0, depth: 0, follows_operand: false }];
     while let Some(level) = levels.last_mut() {
         let Some(token) = level.tokens.next() else {
             levels.pop();
@@ -35,12 +37,16 @@ pub fn check(tokens: TokenStream) -> syn::Result<()> {
             );
             return Err(syn::Error::new(token.span(), message));
         }
+        let is_operand =
+            !matches!(&token, TokenTree::Punct(_)) && !matches!(&token, TokenTree::Ident(word) if word == "move");
+        let follows_operand = std::mem::replace(&mut level.follows_operand, is_operand);
         match token {
             TokenTree::Punct(sign) => match (sign.as_char(), sign.spacing()) {
                 (',' | ';', _) => level.depth = level.depth_at_start,
-                ('|', Spacing::Joint) => level.depth += OPERATORS_PER_CLOSURE,
-                // `..=` and `::` are one operator or none, but `!!` is two.
-                (':', _) | ('.' | '=', Spacing::Joint) => {}
+                ('|', Spacing::Joint) if !follows_operand => level.depth += OPERATORS_PER_CLOSURE,
+                // `..=`, `||` and `::` are one operator or none, but `!!` is two. Attributes do not nest.
+                (':' | '#', _) | ('.' | '=' | '|', Spacing::Joint) => {}
+                ('&' | '<' | '>' | '!', Spacing::Joint) if follows_operand => {}
                 _ => level.depth += 1,
             },
             TokenTree::Group(group) => {
@@ -49,7 +55,12 @@ pub fn check(tokens: TokenStream) -> syn::Result<()> {
                 if group.delimiter() == Delimiter::Brace {
                     level.depth = level.depth_at_start;
                 }
-                levels.push(Level { tokens: group.stream().into_iter(), depth_at_start: depth, depth });
+                levels.push(Level {
+                    tokens: group.stream().into_iter(),
+                    depth_at_start: depth,
+                    depth,
+                    follows_operand: false,
+                });
             }
             TokenTree::Ident(_) | TokenTree::Literal(_) => {}
         }
@@ -69,7 +80,8 @@ mod tests {
         assert!(is_read(&nested(200)) && !is_read(&nested(201)));
         assert!(is_read(&".abs()".repeat(1900)) && !is_read(&".abs()".repeat(2100)));
         assert!(!is_read(&format!("{}1", "|| ".repeat(1000))));
-        for part in ["a += b.c();", "-1,", "#[inline] fn f() -> u8 {}", "1 => {}"] {
+        assert!(is_read(&"x == 1 || x <= 2 && ".repeat(490)));
+        for part in ["a += b.c();", "-1,", "#[inline] fn f() -> u8 {}", "1 => {}", "/// Docs.\n"] {
             assert!(is_read(&part.repeat(10_000)), "{part}");
         }
     }

@@ -28,13 +28,13 @@ mod macro_names;
 #[cfg(feature = "analysis")]
 mod options;
 #[cfg(feature = "analysis")]
-mod reads;
-#[cfg(feature = "analysis")]
 pub mod receiver;
 mod site_flags;
 pub mod tables;
 #[cfg(feature = "analysis")]
 pub mod text;
+#[cfg(feature = "analysis")]
+mod variables;
 #[cfg(feature = "analysis")]
 pub mod walk;
 #[cfg(feature = "analysis")]

@@ -14,6 +14,15 @@ pub enum ReceiverKind {
     Other,
 }
 
+/// A method's receiver, or the first argument of a method that is called as a function.
+pub fn of(call: &mut Expr) -> Option<&mut Expr> {
+    match call {
+        Expr::MethodCall(call) => Some(&mut call.receiver),
+        Expr::Call(call) => call.args.first_mut(),
+        _ => None,
+    }
+}
+
 /// Goes by the expression's form alone.
 #[must_use]
 pub fn kind_of(receiver: &Expr) -> ReceiverKind {

@@ -83,7 +83,7 @@ pub mod __private {
     pub use crate::status::Library;
     pub use crate::status::foreign::ForeignStatus;
     pub use crate::status::names::statuses;
-    pub use crate::support::builder::{Arguments, note_argument};
+    pub use crate::support::builder::{Arguments, note_argument, stop_if_refused};
     pub use crate::support::call::{GuardedCall, Room, TypedCall, begin, call_at, new_buffer, only_call};
     pub use crate::support::choice::{copied, discarded};
     pub use crate::support::explicit::{check, check_c_function, check_launcher, give_up, with_message};

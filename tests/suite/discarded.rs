@@ -55,9 +55,9 @@ reports! { 1:
     in_some(status) { let _ = Some(unsafe { cuGives(status) }); }
     repeated(status) { let _ = [unsafe { cuGives(status) }; 2]; }
     by_a_rest_pattern(status) { let (_kept, ..) = (1, unsafe { cuGives(status) }); }
-    by_a_leading_rest_pattern(status) { let (.., _kept) = unsafe { (cuGives(status), 1, cuGives(status)) }; }
+    by_a_leading_rest_pattern(status) { let (.., kept) = unsafe { (cuGives(status), 1, cuGives(status)) }; assert_eq!(kept, status); }
     by_a_tuple_of_wildcards(status) { let (_, _) = unsafe { (cuGives(status), 1) }; }
-    by_one_wildcard_of_several(status) { let (_, _kept, ..) = unsafe { (cuGives(status), cuGives(status), 1) }; }
+    by_one_wildcard_of_several(status) { let (_, kept, ..) = unsafe { (cuGives(status), cuGives(status), 1) }; assert_eq!(kept, status); }
     by_a_destructuring_assignment(status) { let kept; [kept, _] = unsafe { [cuGives(status), cuGives(status)] }; assert_eq!(kept, status); }
     by_forget(status) { std::mem::forget(own_checked(status)); }
     by_unwrap_or_default(status) { unsafe { cuGives(status) }.result().unwrap_or_default(); }
@@ -85,7 +85,7 @@ reports! { 1:
 }
 
 reports! { 0:
-    kept_by_a_pattern(status) { let (.., _kept) = unsafe { (1, cuGives(status)) }; }
+    kept_by_a_pattern(status) { let (.., kept) = unsafe { (1, cuGives(status)) }; assert_eq!(kept, status); }
     kept_from_a_map(status) { assert!(Some(status).map(|status| unsafe { cuGives(status) }).is_some()); }
     looked_at_behind_a_map(status) { let _ = (0..1).map(|_| unsafe { cuGives(status) }).position(|status| status != OK); }
     handled_by_a_closure(status) { unsafe { cuGives(status) }.result().unwrap_or_else(drop); }

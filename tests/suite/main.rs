@@ -6,6 +6,7 @@ mod at_exit;
 mod bad_pointers;
 mod blame;
 mod buffers;
+mod builder_forms;
 mod callers;
 mod capture;
 mod common;

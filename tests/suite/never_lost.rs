@@ -17,11 +17,23 @@ impl Buffer {
     unsafe fn set(&self, _: u8) -> CUresult {
         INVALID
     }
+
+    unsafe fn map(&self, _: u8) -> CUresult {
+        INVALID
+    }
+}
+
+mod core {
+    use crate::common::*;
+
+    pub unsafe fn drop(_: u8) -> CUresult {
+        INVALID
+    }
 }
 
 macro_rules! bodies {
     ($($body:block)*) => {[$({
-        #[allow(unused_assignments, unused_braces, unused_variables, unused_mut)]
+        #[allow(unused_assignments, unused_braces, unused_variables, unused_mut, clippy::needless_late_init)]
         #[gpu_checked]
         unsafe fn body() -> Result<()> {
             unsafe { $body }
@@ -42,6 +54,8 @@ fn whatever_its_name_a_dropped_failure_stops_its_function() {
         { read(1, 2); }
         { map(); }
         { Buffer.set(1); }
+        { let buffer = Buffer; buffer.map(1); }
+        { core::drop(1); }
         { launch_free_surface(); }
     };
     isolated(|| {
@@ -75,6 +89,11 @@ fn a_variable_that_is_never_read_is_a_discard() {
     let bodies = bodies! {
         { let _status = cuGives(INVALID); }
         { let status: CUresult = cuGives(INVALID); }
+        { let status = cuGives(INVALID); let status = cuGives(OK); assert_eq!(status, OK); }
+        { let status = cuGives(INVALID); let more = [1].map(|status| status + 1); assert_eq!(more, [2], "status"); }
+        { let (_status, one) = (cuGives(INVALID), 1); assert_eq!(one, 1); }
+        { let _status = &cuGives(INVALID); }
+        { let _status; cuGives(OK); _status = cuGives(INVALID); }
         { let _result = cuGives(INVALID).result(); }
         { let _checked = gpu_check!(cuGives(INVALID)); }
         { let mut status = cuGives(INVALID); status = cuGives(OK); assert_eq!(status, OK); }

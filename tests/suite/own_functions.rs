@@ -195,13 +195,14 @@ fn a_number_is_no_fault_unless_the_context_says_so() {
     }
     #[gpu_checked]
     fn architecture() -> i32 {
+        cudaKernelArch();
         cudaKernelArch()
     }
     isolated(|| {
         let (gpu, reports) = (Gpu::open(), Reports::collect());
         assert_eq!(architecture(), 700);
         reports.assert_none();
-        assert!(gpucheck::first_fault().is_none());
+        assert!(gpucheck::first_fault().is_none() && last_error().is_none());
         lose_context(&gpu);
         assert!(gpu_check!(cudaKernelArch()).unwrap_err().is_fatal());
     });

@@ -41,7 +41,8 @@ pub fn rewrite(value: &mut Expr, found: &FoundCall, function: &mut Function) {
         let call = expr::call_in_mut(innermost);
         // cudarc's `launch` is unsafe.
         let is_launch = found.is_unsafe && gpucheck_syntax::builder::is_launch(call);
-        let launch = builder::Launch { followed: followed.as_ref(), text: &found.text, may_jump: found.may_jump };
+        let refusal = builder::Refusal::choose(found.may_jump, found.is_likely_builder);
+        let launch = builder::Launch { followed: followed.as_ref(), text: &found.text, refusal };
         record.note_operands(call, info, is_launch.then_some(launch));
     }
     let index = function.entries.len() as u32;

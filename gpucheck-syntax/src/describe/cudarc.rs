@@ -56,7 +56,8 @@ fn method_as_function(owner: &str, name: &str, arity: usize) -> Option<CallInfo>
     }
     let rows = cudarc::rows(name, true, arity.checked_sub(1)?);
     let mut info = merge(name, Callee::CudarcFunction, &rows)?;
-    let sizes = info.operands.iter().filter(|(_, parameter)| *parameter == Parameter::Elements);
+    let sizes =
+        info.operands.iter().filter(|(_, parameter)| matches!(parameter, Parameter::Elements | Parameter::Shape));
     let stream = (owner == "CudaStream" && info.role.is_recorded()).then_some((0, Parameter::Stream));
     info.operands = stream.into_iter().chain(sizes.map(|&(position, size)| (position + 1, size))).collect();
     Some(info)

@@ -67,6 +67,7 @@ impl CallInfo {
     pub fn receiver_kind(&self, call: &Expr) -> ReceiverKind {
         match call {
             Expr::MethodCall(call) if self.callee == Callee::CudarcMethod => receiver::kind_of(&call.receiver),
+            Expr::Call(_) => crate::builder::launched(call).map_or(ReceiverKind::Other, receiver::kind_of),
             _ => ReceiverKind::Other,
         }
     }

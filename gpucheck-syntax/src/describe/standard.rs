@@ -1,5 +1,6 @@
 //! The calls of Rust's standard library that a check would harm.
 
+use crate::receiver::{self, ReceiverKind};
 use crate::{expr, words};
 use syn::Expr;
 
@@ -28,19 +29,33 @@ const GIVE_STORED_VALUE: [(&str, usize); 19] = [
 ];
 
 /// These methods only pass on what their receiver or their closure gives, and that is looked at.
-const ADAPTORS: &str = "\
-    and and_then collect context count err expect expect_err inspect inspect_err is_err is_ok last map map_err ok or then \
-    try_for_each unwrap unwrap_err unwrap_or unwrap_or_default unwrap_unchecked with_context";
+const ADAPTORS: &str = "and collect context count inspect map or then";
+/// The same, with names that only those of `Result`, `Option` and iterators are likely to have.
+const UNWRAPPING: &str = "\
+    and_then err expect expect_err inspect_err is_err is_ok last map_err ok try_for_each unwrap unwrap_err unwrap_or \
+    unwrap_or_default unwrap_unchecked with_context";
 
 /// Whether a check of the call would be wrong, or could find nothing.
 pub(crate) fn is_standard(call: &Expr, name: &str) -> bool {
     let is_method = matches!(call, Expr::MethodCall(_));
     let arity = expr::arguments(call).map_or(0, |arguments| arguments.len()) + usize::from(is_method);
-    let root = expr::callee_path(call).filter(|path| path.segments.len() > 1).map(|path| &path.segments[0].ident);
-    root.is_some_and(|root| root == "std" || root == "core" || root == "libc")
-        || GIVE_STORED_VALUE.contains(&(name, arity))
-        || (is_method && ADAPTORS.split(' ').any(|adaptor| adaptor == name))
-        || (!is_method && matches!(name, "drop" | "forget"))
+    let path: Vec<_> = expr::callee_path(call).iter().flat_map(|path| &path.segments).map(|step| &step.ident).collect();
+    let is_in_standard_crate = match path[..] {
+        [root, _] => root == "libc",
+        [root, _, _, ..] => root == "std" || root == "core",
+        _ => false,
+    };
+    let is_drop = matches!(name, "drop" | "forget") && (path.len() == 1 || (path.len() == 2 && path[0] == "mem"));
+    is_in_standard_crate || is_drop || GIVE_STORED_VALUE.contains(&(name, arity)) || is_adaptor(call, name)
+}
+
+/// On a variable or a field, and with no closure, such a method may as well be the user's own `buffer.map(bytes)`.
+fn is_adaptor(call: &Expr, name: &str) -> bool {
+    let Expr::MethodCall(call) = call else { return false };
+    let is_among = |names: &str| names.split(' ').any(|known| known == name);
+    let has_closure = matches!(call.args.first(), Some(Expr::Closure(_)));
+    is_among(UNWRAPPING)
+        || (is_among(ADAPTORS) && (has_closure || receiver::kind_of(&call.receiver) != ReceiverKind::Place))
 }
 
 /// Whether it is the name of one of Rust's or C's functions that never return.

@@ -1,18 +1,19 @@
 //! Walks statements and expressions, carrying down what becomes of each value.
 
 use super::body::{self, Body};
+use super::builders::Start;
 use super::function::put_in_block;
 use super::position::Position;
 use super::state::{BreakTarget, Walk};
 use super::{discard, items, known_macros};
-use crate::reads::Reads;
+use crate::variables::{self, Uses, Variables};
 use crate::{ResultUse, builder, expr};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, ExprAssign, Ident, Lifetime, Local, Pat, Stmt, Type};
 
 impl Walk<'_> {
     fn block(&mut self, block: &mut Block, position: Position) {
-        let mut declarations_of_builders = Vec::new();
+        let scope = self.builders.open_scope();
         for index in 0..block.stmts.len() {
             let [statement, later @ ..] = &mut block.stmts[index..] else { break };
             let is_conditional_tail =
@@ -35,37 +36,64 @@ impl Walk<'_> {
                     self.expression(expr, position.in_branch());
                 }
                 Stmt::Expr(expr, None) => self.expression(expr, Position::HANDLED.followed_if(is_followed)),
-                Stmt::Local(local) => {
-                    if self.local(local, later.first()) {
-                        declarations_of_builders.push(index + 1);
-                    }
-                }
+                Stmt::Local(local) => self.local(local, later.first(), index),
                 Stmt::Item(item) => items::walk(item, &self.options.inherited(), self.visitor),
                 Stmt::Macro(statement) => self.visit_macro_mut(&mut statement.mac),
             }
         }
-        // Nothing is inserted earlier, since `moved_body` knows its block by address.
-        for index in declarations_of_builders.into_iter().rev() {
-            self.stop_following(block, index);
+        self.builders.close_scope(scope, Some(block), self.visitor);
+    }
+
+    /// `index` is the statement's own.
+    fn local(&mut self, local: &mut Local, next: Option<&Stmt>, index: usize) {
+        let same_as = builder::renamed_by(local).and_then(|name| self.builders.index_of(name));
+        let declared = self.with_uses(variables::declared_by(&local.pat));
+        if let Some(init) = local.init.as_mut() {
+            let is_overwritten =
+                builder::variable_of(&local.pat).zip(next).is_some_and(|(name, next)| overwrites(next, name));
+            let is_never_read = builder::variable_of(&local.pat).is_some_and(|name| self.variables.is_never_read(name));
+            let position = if is_never_read || is_overwritten {
+                Position::bound_and_never_read(&local.pat, &init.expr)
+            } else {
+                Position::bound_to(&local.pat, &init.expr, &self.variables)
+            };
+            self.expression(&mut init.expr, position);
+            if let Some((_, otherwise)) = &mut init.diverge {
+                self.visit_expr_mut(otherwise);
+            }
+        }
+        self.declare(declared, same_as, Some(index + 1));
+    }
+
+    fn with_uses(&self, names: Vec<&Ident>) -> Vec<(Ident, Uses)> {
+        names.into_iter().map(|name| (name.clone(), self.variables.uses_at(name))).collect()
+    }
+
+    fn declare(&mut self, variables: Vec<(Ident, Uses)>, same_as: Option<usize>, statement: Option<usize>) {
+        let start = Start { statement: if self.is_const { None } else { statement }, loop_depth: self.loop_depth };
+        for (name, uses) in variables {
+            self.builders.declare(&name, uses, same_as, start);
         }
     }
 
-    /// Says whether it declares a builder, which is followed from now on.
-    fn local(&mut self, local: &mut Local, next: Option<&Stmt>) -> bool {
-        let keeps_its_builder = builder::is_rebound_to_itself(local);
-        let Some(init) = local.init.as_mut() else { return false };
-        let is_overwritten =
-            builder::variable_of(&local.pat).zip(next).is_some_and(|(name, next)| overwrites(next, name));
-        let position = if self.reads.may_read_binding(&local.pat) && !is_overwritten {
-            Position::bound_to(&local.pat, &init.expr)
-        } else {
-            Position::bound_and_never_read(&local.pat, &init.expr)
-        };
-        self.expression(&mut init.expr, position);
-        if let Some((_, otherwise)) = &mut init.diverge {
-            self.visit_expr_mut(otherwise);
+    /// For a block that a pattern ahead of it declares variables for.
+    fn block_with(&mut self, variables: Vec<(Ident, Uses)>, block: &mut Block, position: Position) {
+        let scope = self.builders.open_scope();
+        self.declare(variables, None, Some(0));
+        self.block(block, position);
+        self.builders.close_scope(scope, Some(block), self.visitor);
+    }
+
+    fn arm(&mut self, arm: &mut syn::Arm, position: Position) {
+        let declared = self.with_uses(variables::declared_by(&arm.pat));
+        let scope = self.builders.open_scope();
+        self.declare(declared.clone(), None, None);
+        self.visit_pat_mut(&mut arm.pat);
+        match &mut *arm.body {
+            Expr::Block(body) if body.label.is_none() => self.block_with(declared, &mut body.block, position),
+            body => self.expression(body, position),
         }
-        !keeps_its_builder && builder::variable_of(&local.pat).is_some_and(|variable| self.follow(variable))
+        self.builders.close_scope(scope, None, self.visitor);
     }
 
     /// For an expression that its parent starts with.
@@ -93,6 +121,13 @@ impl Walk<'_> {
             Expr::Call(_) | Expr::MethodCall(_) => self.call(expr, position, starts_parent),
             Expr::Paren(inner) => self.expression(&mut inner.expr, position),
             Expr::Cast(inner) if is_ignored => self.expression(&mut inner.expr, position),
+            // A borrowed constructor may have to become a constant.
+            Expr::Reference(inner)
+                if position.result_use == ResultUse::Discarded
+                    && expr::name_of(expr::call_in(&inner.expr)).starts_with(char::is_lowercase) =>
+            {
+                self.expression(&mut inner.expr, Position::DISCARDED_IN_PLACE);
+            }
             Expr::Array(array) if is_ignored => {
                 array.elems.iter_mut().for_each(|element| self.expression(element, Position::DISCARDED));
             }
@@ -109,7 +144,7 @@ impl Walk<'_> {
             }
             Expr::Assign(assignment) => {
                 self.visit_expr_mut(&mut assignment.left);
-                let position = Position::assigned_to(&assignment.left, &assignment.right);
+                let position = Position::assigned_to(&assignment.left, &assignment.right, &self.variables);
                 self.expression(&mut assignment.right, position);
             }
             Expr::Unsafe(inner) => {
@@ -122,13 +157,22 @@ impl Walk<'_> {
             Expr::Loop(inner) => {
                 self.in_loop(|walk| walk.break_target(inner.label.as_ref(), true, position, &mut inner.body));
             }
-            Expr::ForLoop(_) | Expr::While(_) => self.in_loop(|walk| visit_mut::visit_expr_mut(walk, expr)),
+            Expr::ForLoop(each) => self.in_loop(|walk| {
+                walk.visit_expr_mut(&mut each.expr);
+                walk.block_with(walk.with_uses(variables::declared_by(&each.pat)), &mut each.body, Position::HANDLED);
+            }),
+            Expr::While(each) => self.in_loop(|walk| {
+                let declared = walk.with_uses(variables::declared_in_condition(&each.cond));
+                walk.visit_expr_mut(&mut each.cond);
+                walk.block_with(declared, &mut each.body, Position::HANDLED);
+            }),
             Expr::Break(syn::ExprBreak { label, expr: Some(value), .. }) => {
                 self.expression(value, self.position_after_break(label.as_ref()));
             }
             Expr::If(branch) => {
+                let declared = self.with_uses(variables::declared_in_condition(&branch.cond));
                 self.visit_expr_mut(&mut branch.cond);
-                self.block(&mut branch.then_branch, position.in_branch());
+                self.block_with(declared, &mut branch.then_branch, position.in_branch());
                 if let Some((_, otherwise)) = &mut branch.else_branch {
                     self.expression(otherwise, position.in_branch());
                 }
@@ -136,8 +180,7 @@ impl Walk<'_> {
             Expr::Match(choice) => {
                 self.visit_expr_mut(&mut choice.expr);
                 for arm in &mut choice.arms {
-                    self.visit_pat_mut(&mut arm.pat);
-                    self.expression(&mut arm.body, position.in_branch());
+                    self.arm(arm, position.in_branch());
                 }
             }
             Expr::Closure(closure) => self.closure(closure, Position::HANDLED),
@@ -175,11 +218,12 @@ impl Walk<'_> {
 
     pub fn closure(&mut self, closure: &mut syn::ExprClosure, tail: Position) {
         let outside = std::mem::replace(&mut self.is_const, false);
+        let parameters = self.with_uses(closure.inputs.iter().flat_map(variables::declared_by).collect());
         match &mut *closure.body {
             Expr::Block(inner) if inner.label.is_none() => {
                 let marked = if body::has_body_marker(&inner.block) { self.output.as_ref() } else { None };
                 let body = Body::returning(body::declared(&closure.output).or(marked), None);
-                self.body_block(body, &mut inner.block, Vec::new(), tail);
+                self.body_block(body, &mut inner.block, parameters, tail);
             }
             value => {
                 let body = self.in_body(Body::default(), |walk| walk.expression(value, tail));
@@ -191,16 +235,8 @@ impl Walk<'_> {
         self.is_const = outside;
     }
 
-    pub fn body_block(&mut self, body: Body, block: &mut Block, parameters: Vec<Ident>, tail: Position) {
-        let body = self.in_body(body, |walk| {
-            for parameter in &parameters {
-                walk.follow(parameter);
-            }
-            walk.block(block, tail);
-            while !walk.builders.is_empty() {
-                walk.stop_following(block, 0);
-            }
-        });
+    pub fn body_block(&mut self, body: Body, block: &mut Block, parameters: Vec<(Ident, Uses)>, tail: Position) {
+        let body = self.in_body(body, |walk| walk.block_with(parameters, block, tail));
         if body.is_left_by_a_failure || body.must_return.is_some() || body.has_converted_call {
             self.visitor.body(block, &body);
         }
@@ -234,7 +270,7 @@ fn overwrites(statement: &Stmt, variable: &Ident) -> bool {
     assignment.attrs.is_empty()
         && variable_set_by(assignment) == Some(variable)
         && is_plain_call
-        && !Reads::in_expression(&assignment.right).may_read(variable)
+        && !Variables::of_expression(&mut assignment.right.clone()).uses_of_outer(variable).is_read
 }
 
 fn always_runs(statement: &Stmt) -> bool {

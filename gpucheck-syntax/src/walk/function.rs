@@ -4,10 +4,10 @@ use super::body::{self, Body};
 use super::position::Position;
 use super::state::Walk;
 use super::visitor::Visitor;
-use crate::builder::{self, BuilderNames};
-use crate::reads::Reads;
-use crate::{OnError, Options};
+use crate::variables::{self, Variables};
+use crate::{OnError, Options, builder};
 use proc_macro2::Span;
+use quote::quote;
 use syn::visit_mut::VisitMut;
 use syn::{Block, Expr, Signature, Stmt};
 
@@ -32,6 +32,7 @@ pub(super) fn walk(
     };
     let moved_body = body::moved_body(signature, block).map(std::ptr::from_ref);
     let must_return = if on_error == OnError::Return { options.own_on_error } else { None };
+    let variables = Variables::of_function(block);
     let mut walk = Walk {
         is_unsafe: matches!(signature.safety, syn::Safety::Unsafe(_)),
         may_track_caller,
@@ -40,18 +41,19 @@ pub(super) fn walk(
         moved_body,
         nesting: signature.asyncness.is_some().into(),
         must_return,
-        builder_names: BuilderNames::of(block),
-        reads: Reads::in_function(block),
+        mentions_builders: variables.has_launch && builder::is_mentioned_in(&quote!(#signature #block)),
+        variables,
         ..Walk::new(visitor, options, on_error)
     };
     let body =
         Body::returning(body::declared(&signature.output), if moved_body.is_none() { must_return } else { None });
-    let parameters = signature.inputs.iter().filter_map(|input| match input {
-        syn::FnArg::Typed(typed) if typed.attrs.is_empty() => builder::variable_of(&typed.pat),
-        _ => None,
+    let parameters = signature.inputs.iter().flat_map(|input| match input {
+        syn::FnArg::Typed(typed) => variables::declared_by(&typed.pat),
+        syn::FnArg::Receiver(_) => Vec::new(),
     });
+    let parameters = parameters.map(|name| (name.clone(), walk.variables.uses_of_outer(name))).collect();
     walk.visitor.enter_function();
-    walk.body_block(body, block, parameters.cloned().collect(), Position::HANDLED);
+    walk.body_block(body, block, parameters, Position::HANDLED);
     if is_drop && on_error == OnError::Report && !block.stmts.is_empty() {
         walk.findings += 1;
         walk.visitor.destructor(block);
@@ -67,6 +69,7 @@ pub(super) fn walk(
 pub(super) fn walk_constant(value: &mut Expr, options: &Options, visitor: &mut dyn Visitor) {
     let on_error = options.on_error.unwrap_or(OnError::Return);
     let mut walk = Walk { is_const: true, nesting: 1, ..Walk::new(visitor, options, on_error) };
+    walk.variables = Variables::of_expression(value);
     walk.visitor.enter_function();
     walk.visit_expr_mut(value);
     if walk.findings > 0 {

@@ -36,15 +36,21 @@ pub(super) fn walk(walk: &mut Walk<'_>, invocation: &mut Macro) {
     }
 }
 
-fn first_expression(tokens: TokenStream) -> Option<(Expr, TokenStream)> {
+/// The function's variables were read while this was only tokens, so those that it declares are not known yet.
+fn prepare(walk: &mut Walk<'_>, parsed: &mut Expr) {
+    Ungroup.visit_expr_mut(parsed);
+    walk.variables.add_mentions_in(parsed);
+}
+
+fn first_expression(walk: &mut Walk<'_>, tokens: TokenStream) -> Option<(Expr, TokenStream)> {
     let (mut first, rest) = (|input: ParseStream<'_>| Ok((input.parse()?, input.parse()?))).parse2(tokens).ok()?;
-    Ungroup.visit_expr_mut(&mut first);
+    prepare(walk, &mut first);
     Some((first, rest))
 }
 
 /// The macro checks its own call. Calls nested in that one are the attribute's.
 fn walk_explicit_check(walk: &mut Walk<'_>, name: &str, tokens: TokenStream) -> Option<TokenStream> {
-    let (mut value, rest) = first_expression(tokens.clone())?;
+    let (mut value, rest) = first_expression(walk, tokens.clone())?;
     walk.visitor.explicitly_checked(name, &value);
     let as_written = value.clone();
     let findings_before = walk.findings;
@@ -70,7 +76,7 @@ fn walk_explicit_check(walk: &mut Walk<'_>, name: &str, tokens: TokenStream) -> 
 }
 
 fn walk_matches(walk: &mut Walk<'_>, tokens: TokenStream) -> Option<TokenStream> {
-    let (mut value, rest) = first_expression(tokens)?;
+    let (mut value, rest) = first_expression(walk, tokens)?;
     walk.expression(&mut value, Position::HANDLED);
     let split = |input: ParseStream<'_>| {
         let head: (Token![,], _, Token![if]) =
@@ -78,7 +84,7 @@ fn walk_matches(walk: &mut Walk<'_>, tokens: TokenStream) -> Option<TokenStream>
         Ok((head, input.parse()?))
     };
     let guarded = split.parse2(rest.clone()).ok().and_then(|((comma, pattern, keyword), guard)| {
-        let (mut guard, rest) = first_expression(guard)?;
+        let (mut guard, rest) = first_expression(walk, guard)?;
         walk.expression(&mut guard, Position::HANDLED);
         Some(quote!(#comma #pattern #keyword #guard #rest))
     });
@@ -115,10 +121,10 @@ fn walk_list(walk: &mut Walk<'_>, name: &str, tokens: TokenStream) -> Option<Tok
         if name != "vec" {
             return None;
         }
-        let (mut element, rest) = first_expression(tokens)?;
+        let (mut element, rest) = first_expression(walk, tokens)?;
         let (semicolon, mut count) =
             (|input: ParseStream<'_>| Ok((input.parse::<Token![;]>()?, input.parse()?))).parse2(rest).ok()?;
-        Ungroup.visit_expr_mut(&mut count);
+        prepare(walk, &mut count);
         walk.visit_expr_mut(&mut element);
         walk.visit_expr_mut(&mut count);
         return Some(quote!(#element #semicolon #count));
@@ -132,7 +138,7 @@ fn walk_list(walk: &mut Walk<'_>, name: &str, tokens: TokenStream) -> Option<Tok
         _ => None,
     };
     for argument in &mut arguments {
-        Ungroup.visit_expr_mut(argument);
+        prepare(walk, argument);
         walk.visit_expr_mut(argument);
     }
     Some(match (message, arguments.first()) {

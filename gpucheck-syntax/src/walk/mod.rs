@@ -4,6 +4,7 @@
 //! itself only makes room for what the visitor gives: it inserts statements, and puts a block around a value.
 
 mod body;
+mod builders;
 mod discard;
 mod expression;
 mod function;

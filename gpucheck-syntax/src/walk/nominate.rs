@@ -6,7 +6,7 @@
 use super::position::{ErrorUse, Position};
 use super::state::Walk;
 use super::visitor::FoundCall;
-use crate::builder::{self, FollowedBuilder};
+use crate::builder;
 use crate::describe;
 use crate::tables::c;
 use crate::tables::cudarc::Rarity;
@@ -142,6 +142,7 @@ impl Walk<'_> {
                 && describe::may_never_return(&info.name),
             is_outermost: self.nesting == 1,
             may_jump: self.loop_depth > 0 && builder::is_launch(expr::call_in(value)) && jumps::may_jump(value),
+            is_likely_builder: self.mentions_builders,
             statuses: self.options.bindings.statuses.clone(),
             start_of_parent: starts_parent.then(|| expr::first_span(value)),
             builder,
@@ -150,13 +151,9 @@ impl Walk<'_> {
     }
 
     pub(super) fn builder_launched_by(&mut self, call: &Expr) -> Option<Ident> {
-        let builder = self.builder_named(builder::launched_variable(call)?)?;
+        let builder = self.builders.named(builder::launched_variable(call)?)?;
         builder.is_used = true;
         Some(builder.variable.clone())
-    }
-
-    fn builder_named(&mut self, variable: &Ident) -> Option<&mut FollowedBuilder> {
-        self.builders.iter_mut().rfind(|builder| builder.variable == *variable)
     }
 
     /// For `builder.arg(a)` on a builder that is followed: its variable, and `a` as it is written.
@@ -166,7 +163,7 @@ impl Walk<'_> {
         }
         let text = text::of(builder::pushed_argument(call)?);
         let loop_depth = self.loop_depth;
-        let builder = self.builder_named(builder::variable_in_chain(call)?)?;
+        let builder = self.builders.named(builder::variable_in_chain(call)?)?;
         builder.count_push(loop_depth);
         Some((builder.variable.clone(), text))
     }

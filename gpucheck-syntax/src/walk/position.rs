@@ -1,5 +1,6 @@
 //! What the source does with an expression's value. The walk carries this down to each call.
 
+use crate::variables::Variables;
 use crate::{ResultUse, expr};
 use syn::{Expr, ExprMethodCall, Pat};
 
@@ -19,6 +20,8 @@ pub(super) struct Position {
     pub error_use: ErrorUse,
     /// For a tuple or an array, a bit for each element that a pattern throws away.
     discarded_elements: u32,
+    /// The `ends_here` of those elements.
+    elements_end_here: bool,
 }
 
 /// What becomes of the error in a value.
@@ -56,6 +59,7 @@ impl Position {
             is_restated: false,
             error_use: ErrorUse::Unknown,
             discarded_elements: 0,
+            elements_end_here: false,
         }
     }
 
@@ -77,16 +81,19 @@ impl Position {
     }
 
     /// For the value of a `let` with this pattern.
-    pub fn bound_to(pattern: &Pat, value: &Expr) -> Self {
+    pub fn bound_to(pattern: &Pat, value: &Expr, variables: &Variables) -> Self {
         match pattern {
             Pat::Wild(_) | Pat::Rest(_) => Self::DISCARDED,
-            Pat::Paren(inner) => Self::bound_to(&inner.pat, value),
+            Pat::Ident(name) if name.subpat.is_none() && variables.is_never_read(&name.ident) => {
+                Self::DISCARDED_IN_PLACE
+            }
+            Pat::Paren(inner) => Self::bound_to(&inner.pat, value, variables),
             // The value may be coerced to that type, which a wrapper could upset.
-            Pat::Type(typed) => Self { ends_here: false, ..Self::bound_to(&typed.pat, value) },
+            Pat::Type(typed) => Self { ends_here: false, ..Self::bound_to(&typed.pat, value, variables) },
             Pat::Tuple(syn::PatTuple { elems, .. }) | Pat::Slice(syn::PatSlice { elems, .. }) if !elems.is_empty() => {
                 let is_rest =
                     |part: &Pat| matches!(part, Pat::Rest(_) | Pat::Ident(syn::PatIdent { subpat: Some(_), .. }));
-                let parts = elems.iter().map(|part| Self::bound_to(part, &Expr::PLACEHOLDER));
+                let parts = elems.iter().map(|part| Self::bound_to(part, &Expr::PLACEHOLDER, variables));
                 Self::of_parts(parts, elems.iter().position(is_rest), value)
             }
             _ => Self::HANDLED,
@@ -106,13 +113,16 @@ impl Position {
     }
 
     /// `bound_to` for the right side of an assignment.
-    pub fn assigned_to(target: &Expr, value: &Expr) -> Self {
+    pub fn assigned_to(target: &Expr, value: &Expr, variables: &Variables) -> Self {
         match target {
             Expr::Infer(_) | Expr::Range(_) => Self::DISCARDED,
+            Expr::Path(name) if name.path.get_ident().is_some_and(|name| variables.is_never_read(name)) => {
+                Self::DISCARDED_IN_PLACE
+            }
             Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. })
                 if !elems.is_empty() =>
             {
-                let parts = elems.iter().map(|part| Self::assigned_to(part, &Expr::PLACEHOLDER));
+                let parts = elems.iter().map(|part| Self::assigned_to(part, &Expr::PLACEHOLDER, variables));
                 Self::of_parts(parts, elems.iter().position(|part| matches!(part, Expr::Range(_))), value)
             }
             _ => Self::HANDLED,
@@ -121,9 +131,12 @@ impl Position {
 
     /// `rest` is the place of the part that stands for any number of elements.
     fn of_parts(parts: impl Iterator<Item = Self>, rest: Option<usize>, value: &Expr) -> Self {
-        let mut are_discarded: Vec<_> = parts.map(|part| part.result_use.is_ignored()).collect();
+        let parts: Vec<_> = parts.collect();
+        let mut are_discarded: Vec<_> = parts.iter().map(|part| part.result_use.is_ignored()).collect();
+        // A variable keeps its part, and the temporaries that the part borrows.
+        let ends_here = parts.iter().all(|part| part.ends_here || !part.result_use.is_ignored());
         if !are_discarded.contains(&false) {
-            return Self::DISCARDED;
+            return Self { ends_here, ..Self::DISCARDED };
         }
         let (Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. })) =
             expr::call_in(value)
@@ -135,14 +148,16 @@ impl Position {
             are_discarded.splice(rest..=rest, spread);
         }
         let bits = (0..u32::BITS).zip(are_discarded).map(|(bit, is_set)| u32::from(is_set) << bit);
-        Self { discarded_elements: bits.sum(), ..Self::HANDLED }
+        Self { discarded_elements: bits.sum(), elements_end_here: ends_here, ..Self::HANDLED }
     }
 
     /// For an element of a tuple in this position.
     pub fn of_element(self, index: usize) -> Self {
         match self.result_use.is_ignored() {
             true => Self { is_used_as_result: false, ..self },
-            false if index < u32::BITS as usize && self.discarded_elements >> index & 1 == 1 => Self::DISCARDED,
+            false if index < u32::BITS as usize && self.discarded_elements >> index & 1 == 1 => {
+                Self { ends_here: self.elements_end_here, ..Self::DISCARDED }
+            }
             false => Self::HANDLED,
         }
     }

@@ -1,13 +1,13 @@
 //! Where the walk stands within a function.
 
 use super::body::Body;
+use super::builders::Builders;
 use super::position::Position;
 use super::visitor::Visitor;
-use crate::builder::{BuilderNames, FollowedBuilder};
-use crate::reads::Reads;
+use crate::variables::Variables;
 use crate::{OnError, Options};
 use proc_macro2::Span;
-use syn::{Block, Ident, Lifetime, Type};
+use syn::{Lifetime, Type};
 
 pub(super) struct Walk<'a> {
     pub visitor: &'a mut dyn Visitor,
@@ -15,10 +15,10 @@ pub(super) struct Walk<'a> {
     pub on_error: OnError,
     /// The innermost one that a `return` would leave.
     pub body: Body,
-    /// The launch builders of that body that are in scope.
-    pub builders: Vec<FollowedBuilder>,
-    pub builder_names: BuilderNames,
-    pub reads: Reads,
+    pub builders: Builders,
+    pub variables: Variables,
+    /// The function has a word that goes with launch builders.
+    pub mentions_builders: bool,
     pub loop_depth: usize,
     /// How many bodies, macros and nominated calls are around this place. An async function counts as two bodies.
     pub nesting: usize,
@@ -51,9 +51,9 @@ impl<'a> Walk<'a> {
             options,
             on_error,
             body: Body::default(),
-            builders: Vec::new(),
-            builder_names: BuilderNames::default(),
-            reads: Reads::default(),
+            builders: Builders::default(),
+            variables: Variables::default(),
+            mentions_builders: true,
             loop_depth: 0,
             nesting: 0,
             is_unsafe: false,
@@ -65,25 +65,6 @@ impl<'a> Walk<'a> {
             moved_body: None,
             must_return: None,
             break_targets: Vec::new(),
-        }
-    }
-
-    /// Says whether the variable may be a builder.
-    pub fn follow(&mut self, variable: &Ident) -> bool {
-        let can_follow = !self.is_const && self.builder_names.can_follow(variable);
-        if can_follow {
-            self.builders.push(FollowedBuilder::new(variable.clone(), self.loop_depth));
-        }
-        can_follow
-    }
-
-    /// Ends the scope of the latest builder, whose variable is in scope from that statement of the block on.
-    pub fn stop_following(&mut self, block: &mut Block, index: usize) {
-        if let Some(builder) = self.builders.pop()
-            && builder.is_used
-            && let Some(statement) = self.visitor.launch_builder(&builder.variable, builder.capacity())
-        {
-            block.stmts.insert(index, statement);
         }
     }
 

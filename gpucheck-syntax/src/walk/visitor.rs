@@ -37,6 +37,8 @@ pub struct FoundCall {
     pub may_never_return: bool,
     /// The call may be a builder's launch, with a `break` or a `continue` inside that leaves it.
     pub may_jump: bool,
+    /// The call's function has a word that goes with launch builders.
+    pub is_likely_builder: bool,
     /// The types that `statuses(..)` lists.
     pub statuses: Vec<Path>,
     /// Its first token, if the expression around it starts there too.

@@ -71,6 +71,15 @@ fn look_at_builder(builder: &Builder<'_>, call: &mut Call, in_sight: InSight<'_>
     }
 }
 
+/// For a launch that has no way to give a refusal as its value.
+#[inline]
+#[track_caller]
+pub fn stop_if_refused(call: &mut Call) {
+    if let Some(Kept::Refusal(mismatch)) = call.kept.take_if(|kept| matches!(kept, Kept::Refusal(_))) {
+        policy::fatal(&policy::wrong_arguments(call, *mismatch, false));
+    }
+}
+
 #[inline(never)]
 fn compare_arguments(call: &mut Call, given: GivenArguments<'_>) {
     if !call.counts() {

@@ -3,7 +3,7 @@
 use super::launcher;
 use crate::adapter::{self, bindings};
 use crate::report::Error;
-use crate::site::Site;
+use crate::site::{Callee, Site};
 use crate::status::foreign::may_be_enum;
 use crate::status::{Failure, Library, Status};
 use std::marker::PhantomData;
@@ -242,7 +242,7 @@ macro_rules! checked_results {
 checked_results!(OrChecked, OrCode);
 
 macro_rules! codes {
-    ($($integer:ty: $others:ty),*) => {$(
+    ($($integer:ty: $others:ty, $is_explicit:literal;)*) => {$(
         #[diagnostic::do_not_recommend]
         impl Checkable<Statuses<$others>> for $integer {
             type Success = ();
@@ -250,11 +250,14 @@ macro_rules! codes {
 
             #[inline]
             fn has_failed(value: &Self, site: Site) -> bool {
-                !site.library().is_success(*value as i32)
+                let integer = *value as i32;
+                !site.library().is_success(integer)
+                    && ($is_explicit || site.callee() != Callee::CName || launcher::may_be_code(site, integer))
             }
 
             fn failure(value: &Self, site: Site) -> Option<Failure> {
-                (!site.library().is_success(*value as i32)).then(|| launcher::failure_from_integer(site, *value as i32))
+                <Self as Checkable<Statuses<$others>>>::has_failed(value, site)
+                    .then(|| launcher::failure_from_integer(site, *value as i32))
             }
 
             fn overwrite(value: &mut Self, failure: &Failure) {
@@ -268,7 +271,12 @@ macro_rules! codes {
         }
     )*};
 }
-codes!(i32: OrCode, u32: OrCode, i32: OrCodeOrNothing, u32: OrCodeOrNothing);
+codes! {
+    i32: OrCode, true;
+    u32: OrCode, true;
+    i32: OrCodeOrNothing, false;
+    u32: OrCodeOrNothing, false;
+}
 
 /// Names `!` on stable Rust.
 pub type Never = <fn() -> ! as Returns>::Output;

@@ -58,6 +58,12 @@ pub(super) fn failure_from_integer(site: Site, integer: i32) -> Failure {
     failure
 }
 
+/// For a function that is in no table. A fault's code is some other number while no context has faulted.
+#[cold]
+pub(super) fn may_be_code(site: Site, integer: i32) -> bool {
+    adapter::failure(site.library(), integer).kind == failure_from_integer(site, integer).kind
+}
+
 /// HIP gives `hipErrorLaunchFailure` for a launch that it only refuses, too.
 pub(super) fn unless_refused_by_hip(site: Site, mut failure: Failure) -> Failure {
     let could_be = (failure.library, failure.code, site.role()) == (Library::Hip, code::LAUNCH_FAILED, Role::Launch);

@@ -1,6 +1,7 @@
 //! The words for a fault's cause. They never claim more than the build could know.
 
 use super::launch::{self, BRIEF};
+use crate::report::amounts::counted;
 use crate::settings::BlameMode;
 use crate::status::Platform;
 use crate::track::{Blame, Candidate, Suspect, Verdict};
@@ -77,6 +78,8 @@ pub(super) fn summary(blame: &Blame, kernel: Option<&str>, platform: Platform) -
     if blame.lists_unlikely {
         summary += &format!("; less likely: {}", brief_latest_first(&blame.unlikely));
         is_whole &= blame.unlikely.len() <= BRIEF;
+    } else if !blame.unlikely.is_empty() && blame.culprit().is_none() {
+        summary += &format!("; less likely: {}", counted(blame.unlikely.len(), "more line"));
     }
     if !is_whole {
         summary += "; the whole report lists all: print `gpucheck::first_fault()` with {:?}";

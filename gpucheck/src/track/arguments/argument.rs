@@ -116,11 +116,12 @@ impl Argument {
     /// # Safety
     ///
     /// The value is still in its place.
-    unsafe fn is_zero_from(&self, start: usize) -> bool {
-        const ZEROS: [u8; 8] = [0; 8];
+    unsafe fn is_extended_from(&self, start: usize) -> bool {
+        const WIDEST: usize = size_of::<i128>();
         let tail = std::ptr::with_exposed_provenance(self.place + start);
         // SAFETY: both have that many bytes. C reads them, since some may be padding.
-        self.size() <= ZEROS.len() && unsafe { libc::memcmp(tail, ZEROS.as_ptr().cast(), self.size() - start) } == 0
+        let is_all = |byte: u8| unsafe { libc::memcmp(tail, [byte; WIDEST].as_ptr().cast(), self.size() - start) } == 0;
+        self.size().is_power_of_two() && self.size() <= WIDEST && (is_all(0) || is_all(0xFF))
     }
 
     /// `parameter_size` is `None` past the kernel's last parameter. The driver copies as many bytes as the parameter
@@ -139,7 +140,9 @@ impl Argument {
                 (-end / 2..end).contains(&integer)
             }
             // SAFETY: the caller's promise.
-            Value::Other if (1..self.size()).contains(&parameter_size) => unsafe { self.is_zero_from(parameter_size) },
+            Value::Other if (1..self.size()).contains(&parameter_size) => unsafe {
+                self.is_extended_from(parameter_size)
+            },
             _ => self.size() == parameter_size,
         });
         (!fits).then_some(Misfit { position, text: self.text, size: self.size(), value })
@@ -181,7 +184,8 @@ mod tests {
     }
 
     #[test]
-    fn a_newtype_may_lose_only_zeros() {
-        assert!(fits([7u64], 4) && !fits([2f64], 4) && !fits([0u64; 2], 4));
+    fn a_newtype_may_lose_only_what_a_wide_integer_does() {
+        assert!(fits([7u64], 4) && fits([-1i64], 4) && fits([1u128], 4));
+        assert!(!fits([2f64], 4) && !fits([0u32; 3], 4) && !fits([0u64; 4], 4));
     }
 }

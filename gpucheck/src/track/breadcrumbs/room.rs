@@ -33,7 +33,7 @@ mod on_load {
         }
         let doubled = match std::env::var(VARIABLE).as_deref() {
             Err(_) => "2x",
-            Ok("2x" | "4x") => "4x",
+            Ok("2x") => "4x",
             Ok(_) => return,
         };
         // SAFETY: the program's `main` has not begun, so it has no other thread yet.
