@@ -1,15 +1,16 @@
 //! `cargo gpucheck audit`
 
 use crate::cli::{Audit, Format, Selection};
-use crate::finding::{self, Finding, Kind, counted};
+use crate::finding::{Finding, Kind, counted};
 use crate::outcome::Outcome;
 use crate::project::Project;
 use crate::project::graph::{CUDARC_SERIES, Graph, Reach};
 use crate::scan::candidate::Place;
-use crate::survey::{Coverage, GpuCall, Survey};
+use crate::survey::{Certainty, Coverage, GpuCall, Survey};
+use crate::terminal;
 use annotate_snippets::Level;
 use cargo_metadata::semver::Version;
-use gpucheck_syntax::ResultUse;
+use gpucheck_syntax::{Callee, ResultUse};
 use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
@@ -17,58 +18,63 @@ use std::io::Write;
 #[derive(Default)]
 struct Counts {
     checked: usize,
-    /// Without the exempt ones.
-    total: usize,
+    unchecked: usize,
+    undecided: usize,
     exempt: usize,
+}
+
+enum Verdict {
+    Checked,
+    Unchecked,
+    /// The call is under the attribute, and gpucheck lacks this feature.
+    FeatureOff(String),
+    /// With the reason.
+    Undecided(&'static str),
 }
 
 pub fn run(options: &Audit) -> anyhow::Result<Outcome> {
     let project = Project::load(&options.selection)?;
     let survey = Survey::of(&project, &options.bindings.options());
-    let (mut findings, counts) = judge(&survey, &options.selection);
-    let (format, unread) = (options.message_format, survey.errors.len());
+    let (mut findings, counts) = judge(&survey, options);
+    let format = options.message_format;
+    let unread = survey.errors.len();
     findings.extend(survey.errors);
     findings.sort_by_key(|finding| finding.kind);
 
     let mut out = anstream::stdout().lock();
     findings.iter().try_for_each(|finding| writeln!(out, "{}", finding.render(format)))?;
-    writeln!(out, "{}", counts.render(unread, format))?;
-    Ok(match (unread, findings.len()) {
-        (0, 0) => Outcome::Clean,
-        (0, _) => Outcome::Findings,
+    if !terminal::is_quiet() || matches!(format, Format::Json) {
+        writeln!(out, "{}", counts.render(unread, format))?;
+    }
+    Ok(match (unread, findings.iter().any(|finding| finding.kind < Kind::Undecided)) {
+        (0, false) => Outcome::Clean,
+        (0, true) => Outcome::Findings,
         _ => Outcome::CouldNotRun,
     })
 }
 
-fn judge(survey: &Survey<'_>, selection: &Selection) -> (Vec<Finding>, Counts) {
-    let (mut findings, mut counts) = (Vec::new(), Counts::default());
+fn judge(survey: &Survey<'_>, options: &Audit) -> (Vec<Finding>, Counts) {
+    let mut findings = Vec::new();
+    let mut counts = Counts::default();
     let mut other_cudarcs = BTreeMap::<_, BTreeSet<_>>::new();
     // It may have to download, which a crate with no GPU code is spared.
-    let graph = std::cell::LazyCell::new(|| resolve(selection));
+    let graph = std::cell::LazyCell::new(|| resolve(&options.selection));
     for surveyed in &survey.packages {
-        let calls: Vec<_> = surveyed.calls().collect();
+        let (exempt, calls): (Vec<_>, Vec<_>) = surveyed.calls().partition(|call| call.coverage == Coverage::Exempt);
+        counts.exempt += exempt.len();
         let graph = (!calls.is_empty() || surveyed.names.uses_gpu_crates()).then(|| graph.as_ref()).flatten();
-        let reach = graph.map_or_else(Reach::default, |graph| graph.reach_of(surveyed.package));
+        let reach = graph.map(|graph| graph.reach_of(surveyed.package));
         for call in &calls {
-            let finding = match call.coverage {
-                Coverage::Exempt => {
-                    counts.exempt += 1;
-                    continue;
-                }
-                Coverage::Unchecked | Coverage::OptionMissing => Some(unchecked(call)),
-                // Its status is not cudarc's.
-                Coverage::Checked if surveyed.bindings.statuses.iter().any(|status| status.fits(&call.call.info)) => {
-                    None
-                }
-                Coverage::Checked => {
-                    reach.missing_feature(&call.call.info.libraries).map(|name| unreadable(call, &name))
-                }
-            };
-            counts.total += 1;
-            counts.checked += usize::from(finding.is_none());
-            findings.extend(finding);
+            let verdict = verdict_on(call, reach.as_ref());
+            *counts.of(&verdict) += 1;
+            findings.extend(match verdict {
+                _ if call.needs_check() => Some(unchecked(call)),
+                Verdict::FeatureOff(feature) => Some(unreadable(call, &feature)),
+                verdict if options.verbose => note(call, &verdict),
+                _ => None,
+            });
         }
-        for (version, users) in reach.other_cudarcs {
+        for (version, users) in reach.into_iter().flat_map(|reach| reach.other_cudarcs) {
             other_cudarcs.entry(version).or_default().extend(users);
         }
     }
@@ -76,32 +82,82 @@ fn judge(survey: &Survey<'_>, selection: &Selection) -> (Vec<Finding>, Counts) {
     (findings, counts)
 }
 
+/// `reach` is `None` if cargo could not resolve the dependencies.
+fn verdict_on(call: &GpuCall<'_>, reach: Option<&Reach>) -> Verdict {
+    match (call.certainty, reach) {
+        (Certainty::Unlikely, _) => Verdict::Undecided("it is a method of another crate's type"),
+        (Certainty::Possible, _) => Verdict::Undecided("no declaration shows whether it is a GPU library's"),
+        _ if call.needs_check() => Verdict::Unchecked,
+        (Certainty::UnknownStatus, _) => Verdict::Undecided("no declaration shows a status that gpucheck can read"),
+        (Certainty::Readable, _) => Verdict::Checked,
+        (Certainty::Cudarcs, None) => Verdict::Undecided("cudarc's version and features are not known"),
+        (Certainty::Cudarcs, Some(reach)) if reach.has_other_cudarc_itself => Verdict::Unchecked,
+        (Certainty::Cudarcs, Some(reach)) if reach.may_get_other_cudarc => {
+            Verdict::Undecided("it may be of another cudarc than gpucheck's")
+        }
+        (Certainty::Cudarcs, Some(reach)) => {
+            reach.missing_feature(&call.call.info.libraries).map_or(Verdict::Checked, Verdict::FeatureOff)
+        }
+    }
+}
+
+fn note(call: &GpuCall<'_>, verdict: &Verdict) -> Option<Finding> {
+    const SETTLE: &str =
+        "to settle it, write its type at the variable's `let`, or wrap the call in `gpu_try!` or its kin";
+    let name = &call.call.name;
+    match verdict {
+        Verdict::Checked => Some(about(call, Kind::Checked, format!("`{name}` is checked"), None)),
+        Verdict::Undecided(reason) => {
+            let help = (call.certainty == Certainty::Possible).then(|| SETTLE.to_owned());
+            Some(about(call, Kind::Undecided, format!("`{name}` is undecided: {reason}"), help))
+        }
+        Verdict::Unchecked | Verdict::FeatureOff(_) => None,
+    }
+}
+
 fn resolve(selection: &Selection) -> Option<Graph> {
     let warn = |error: &anyhow::Error| {
         let message =
             format!("cudarc's version and features are not looked at, since cargo cannot resolve them: {error:#}");
-        finding::print_aside(Level::WARNING, &message);
+        terminal::print_aside(Level::WARNING, &message);
     };
     Graph::resolve(selection).inspect_err(warn).ok()
 }
 
-fn about(call: &GpuCall<'_>, kind: Kind, message: String, help: String) -> Finding {
+fn about(call: &GpuCall<'_>, kind: Kind, message: String, help: Option<String>) -> Finding {
     let mut finding = Finding::new(kind, message).at(&call.file.source, &call.call.extent);
-    finding.help = Some(help);
+    finding.help = help;
     finding.call = Some(call.call.name.clone());
     finding.function = call.item().map(|item| item.name.clone());
     finding
 }
 
 pub fn unchecked(call: &GpuCall<'_>) -> Finding {
-    const EXPLICIT: &str = "wrap the call in `gpu_try!`, `gpu_check!` or `gpu_expect!`";
+    let explicit = match call.call.info.callee {
+        Callee::Launcher => "wrap the call in `gpu_launch!`",
+        _ => "wrap the call in `gpu_try!`, `gpu_check!` or `gpu_expect!`",
+    };
     let (name, options) = (&call.call.name, call.missing_options.written().join(", "));
+    if call.may_give_count {
+        let message = format!("`{name}` takes a stream, and nothing checks its launches");
+        let help = format!(
+            "if its integer is a status, add `{options}` to the attribute. If it is a count, write `gpu_launch!({{ count = {name}(..); }})`"
+        );
+        let kind = if call.coverage == Coverage::OptionMissing { Kind::OptionMissing } else { Kind::UncheckedCall };
+        return about(call, kind, message, Some(help));
+    }
     if call.coverage == Coverage::OptionMissing {
         let message = format!("`{name}` is under the attribute, but not checked");
-        return about(call, Kind::OptionMissing, message, format!("add `{options}` to the attribute"));
+        let or_fix = if call.is_fixable() { ", or run `cargo gpucheck fix`" } else { "" };
+        return about(call, Kind::OptionMissing, message, Some(format!("add `{options}` to the attribute{or_fix}")));
     }
     let attribute = if options.is_empty() { "#[gpu_checked]".into() } else { format!("#[gpu_checked({options})]") };
     let (kind, message) = match (call.call.result_use, &call.call.place) {
+        (_, place) if call.call.info.callee == Callee::Launcher || call.certainty == Certainty::Possible => {
+            let what = if call.certainty == Certainty::Possible { "may be a GPU call" } else { "may launch kernels" };
+            let kind = if *place == Place::InSight { Kind::UncheckedCall } else { Kind::InMacro };
+            (kind, format!("`{name}` {what}, and is not checked by gpucheck"))
+        }
         (ResultUse::Dropped | ResultUse::Discarded, _) => {
             (Kind::DroppedStatus, format!("the status of `{name}` is dropped"))
         }
@@ -111,12 +167,12 @@ pub fn unchecked(call: &GpuCall<'_>) -> Finding {
     let (place, help) = match (&call.call.place, call.item()) {
         (Place::Invocation(outer), _) => (
             format!(", inside `{outer}!`"),
-            format!("the attribute cannot see into `{outer}!`: {EXPLICIT}, or annotate a function inside the macro"),
+            format!("the attribute cannot see into `{outer}!`: {explicit}, or annotate a function inside the macro"),
         ),
         (Place::Definition(outer), _) => (
             format!(", in the definition of `{outer}!`"),
             format!(
-                "the attribute cannot see what a macro expands to: {EXPLICIT}, or annotate a function that the macro defines"
+                "the attribute cannot see what a macro expands to: {explicit}, or annotate a function that the macro defines"
             ),
         ),
         (_, Some(item)) if call.is_fixable() => {
@@ -125,15 +181,15 @@ pub fn unchecked(call: &GpuCall<'_>) -> Finding {
         }
         _ => (
             String::new(),
-            format!("no item around it can take the attribute on a line of its own: add it by hand, or {EXPLICIT}"),
+            format!("no item around it can take the attribute on a line of its own: add it by hand, or {explicit}"),
         ),
     };
-    about(call, kind, message + &place, help)
+    about(call, kind, message + &place, Some(help))
 }
 
 fn unreadable(call: &GpuCall<'_>, feature: &str) -> Finding {
     let message = format!("gpucheck cannot read the status of `{}`", call.call.name);
-    about(call, Kind::FeatureOff, message, format!("turn on gpucheck's `{feature}` feature"))
+    about(call, Kind::FeatureOff, message, Some(format!("turn on gpucheck's `{feature}` feature")))
 }
 
 fn other_cudarc(version: &Version, users: &BTreeSet<String>) -> Finding {
@@ -146,15 +202,33 @@ fn other_cudarc(version: &Version, users: &BTreeSet<String>) -> Finding {
 }
 
 impl Counts {
+    fn of(&mut self, verdict: &Verdict) -> &mut usize {
+        match verdict {
+            Verdict::Checked => &mut self.checked,
+            Verdict::Unchecked | Verdict::FeatureOff(_) => &mut self.unchecked,
+            Verdict::Undecided(_) => &mut self.undecided,
+        }
+    }
+
     fn render(&self, unread: usize, format: Format) -> String {
-        let Self { checked, total, exempt } = *self;
+        let Self { checked, unchecked, undecided, exempt } = *self;
+        let total = checked + unchecked + undecided;
         if let Format::Json = format {
-            let summary =
-                json!({"reason": "summary", "checked": checked, "total": total, "exempt": exempt, "unread": unread});
+            let summary = json!({
+                "reason": "summary",
+                "checked": checked,
+                "unchecked": unchecked,
+                "undecided": undecided,
+                "total": total,
+                "exempt": exempt,
+                "unread": unread,
+            });
             return summary.to_string();
         }
         let exempt = (exempt > 0).then(|| format!("not counted: {} in `unchecked!`\n", counted(exempt, "call")));
         let unread = (unread > 0).then(|| format!("not counted: {} that could not be read\n", counted(unread, "file")));
-        [unread, exempt, Some(format!("{checked} of {total} GPU calls are checked"))].into_iter().flatten().collect()
+        let figures =
+            format!("{checked} of {total} GPU calls are checked, {unchecked} unchecked, {undecided} undecided");
+        [unread, exempt, Some(figures)].into_iter().flatten().collect()
     }
 }

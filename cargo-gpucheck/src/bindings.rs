@@ -1,7 +1,7 @@
-//! `prefix(..)` and `statuses(..)` as plain data, which outlives a file's tokens.
+//! `prefix(..)`, `statuses(..)` and `launchers(..)` as plain data, which outlives a file's tokens.
 
 use gpucheck_syntax::tables::c;
-use gpucheck_syntax::{Bindings, CallInfo, Prefix};
+use gpucheck_syntax::{Bindings, CallInfo, Pattern, Prefix};
 use quote::ToTokens;
 
 #[derive(Clone, PartialEq, Eq)]
@@ -16,6 +16,7 @@ pub struct Status {
 pub struct BindingOptions {
     pub prefixes: Vec<Prefix>,
     pub statuses: Vec<Status>,
+    pub launchers: Vec<Pattern>,
 }
 
 impl Status {
@@ -53,7 +54,8 @@ impl BindingOptions {
             path: path.to_token_stream().to_string().replace(' ', ""),
             library: bindings.library_of_status(path),
         };
-        Self { prefixes: bindings.prefixes.clone(), statuses: bindings.statuses.iter().map(status).collect() }
+        let statuses = bindings.statuses.iter().map(status).collect();
+        Self { prefixes: bindings.prefixes.clone(), statuses, launchers: Vec::new() }
     }
 
     /// Adds what it does not have.
@@ -65,12 +67,14 @@ impl BindingOptions {
         }
         add_new(&mut self.prefixes, &other.prefixes);
         add_new(&mut self.statuses, &other.statuses);
+        add_new(&mut self.launchers, &other.launchers);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.prefixes.is_empty() && self.statuses.is_empty()
+        self.prefixes.is_empty() && self.statuses.is_empty() && self.launchers.is_empty()
     }
 
+    /// Launchers do not count, since `fix` finds those by itself.
     pub fn includes(&self, other: &Self) -> bool {
         other.prefixes.iter().all(|prefix| self.prefixes.contains(prefix))
             && other.statuses.iter().all(|status| self.statuses.contains(status))
@@ -86,7 +90,10 @@ impl BindingOptions {
     pub fn written(&self) -> Vec<String> {
         let prefixes: Vec<_> = self.prefixes.iter().map(|prefix| prefix.to_token_stream().to_string()).collect();
         let statuses: Vec<_> = self.statuses.iter().map(|status| status.path.clone()).collect();
-        let lists = [("prefix", prefixes), ("statuses", statuses)].into_iter().filter(|(_, list)| !list.is_empty());
+        let launchers: Vec<_> = self.launchers.iter().map(ToString::to_string).collect();
+        let lists = [("prefix", prefixes), ("statuses", statuses), ("launchers", launchers)]
+            .into_iter()
+            .filter(|(_, list)| !list.is_empty());
         lists.map(|(name, list)| format!("{name}({})", list.join(", "))).collect()
     }
 }

@@ -1,16 +1,36 @@
 //! The command line.
 
 use crate::bindings::BindingOptions;
-use clap::{Args, Parser, Subcommand, ValueEnum};
-use gpucheck_syntax::{Bindings, Prefix};
+use crate::terminal;
+use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
+use gpucheck_syntax::{Bindings, Pattern, Prefix};
 use std::path::PathBuf;
 
 #[derive(Parser)]
 #[command(name = "cargo", bin_name = "cargo")]
 enum Cargo {
     /// Find the GPU calls that nothing checks, and the line at which a kernel faults
-    #[command(subcommand, version)]
-    Gpucheck(Command),
+    #[command(version)]
+    Gpucheck(Gpucheck),
+}
+
+#[derive(Args)]
+struct Gpucheck {
+    #[command(subcommand)]
+    command: Command,
+    /// Print only findings, advice and errors
+    #[arg(short, long, global = true, env = "CARGO_TERM_QUIET", hide_env_values = true)]
+    quiet: bool,
+    /// When to use colours
+    #[arg(
+        long,
+        global = true,
+        value_name = "WHEN",
+        env = "CARGO_TERM_COLOR",
+        hide_env_values = true,
+        default_value = "auto"
+    )]
+    color: ColorChoice,
 }
 
 #[derive(Subcommand)]
@@ -26,11 +46,18 @@ pub enum Command {
     Explain(Explain),
 }
 
-/// Cargo puts `gpucheck` first. On a machine with no cargo, nobody does.
+/// It also applies the settings for the terminal. Cargo puts `gpucheck` first. On a machine with no cargo, nobody does.
 pub fn parse() -> Command {
     let mut arguments = std::env::args_os().skip(1).peekable();
     arguments.next_if_eq("gpucheck");
-    let Cargo::Gpucheck(command) = Cargo::parse_from(["cargo".into(), "gpucheck".into()].into_iter().chain(arguments));
+    let Cargo::Gpucheck(Gpucheck { command, quiet, color }) =
+        Cargo::parse_from(["cargo".into(), "gpucheck".into()].into_iter().chain(arguments));
+    terminal::set_quiet(quiet);
+    match color {
+        ColorChoice::Auto => {}
+        ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
+        ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
+    }
     command
 }
 
@@ -57,6 +84,9 @@ pub struct Audit {
     /// How to print the findings
     #[arg(long, value_name = "FORMAT", default_value = "human")]
     pub message_format: Format,
+    /// Also list the calls that are checked, and those that names cannot decide
+    #[arg(short, long)]
+    pub verbose: bool,
     #[command(flatten)]
     pub bindings: OtherBindings,
     #[command(flatten)]
@@ -91,7 +121,7 @@ pub struct Fix {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "For other bindings than cudarc, beside what the attributes say")]
+#[command(next_help_heading = "The attribute's options, beside those that the source has")]
 pub struct OtherBindings {
     /// Another crate's status enum, such as `hip_runtime_sys::hipError_t`
     #[arg(long, value_name = "PATH", value_delimiter = ',', value_parser = type_path)]
@@ -99,12 +129,16 @@ pub struct OtherBindings {
     /// A prefix of yours and the one that it stands for, such as `gpu=hip`
     #[arg(long, value_name = "OWN=LIBRARY", value_delimiter = ',', value_parser = prefix)]
     prefix: Vec<Prefix>,
+    /// Functions that launch kernels, such as `ffi::*` or `launch_*`
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',', value_parser = pattern)]
+    launchers: Vec<Pattern>,
 }
 
 impl OtherBindings {
     pub fn options(&self) -> BindingOptions {
         let statuses = self.statuses.iter().filter_map(|path| syn::parse_str(path).ok()).collect();
-        BindingOptions::of(&Bindings { prefixes: self.prefix.clone(), statuses })
+        let bindings = BindingOptions::of(&Bindings { prefixes: self.prefix.clone(), statuses });
+        BindingOptions { launchers: self.launchers.clone(), ..bindings }
     }
 }
 
@@ -129,6 +163,9 @@ pub struct Selection {
     /// Do not use the network
     #[arg(long)]
     pub offline: bool,
+    /// Both `--locked` and `--offline`
+    #[arg(long)]
+    pub frozen: bool,
 }
 
 fn feature_name(name: &str) -> Result<String, &'static str> {
@@ -143,4 +180,9 @@ fn type_path(text: &str) -> Result<String, &'static str> {
 
 fn prefix(text: &str) -> Result<Prefix, &'static str> {
     syn::parse_str(text).map_err(|_| "expected a prefix of yours and one of `cu`, `cuda` and `hip`, as in `gpu=hip`")
+}
+
+fn pattern(text: &str) -> Result<Pattern, &'static str> {
+    syn::parse_str(text)
+        .map_err(|_| "expected a function's path, in which `*` stands for any part of a name, as in `ffi::*`")
 }

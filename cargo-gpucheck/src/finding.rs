@@ -2,10 +2,10 @@
 
 use crate::cli::Format;
 use crate::source::{Extent, Source};
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
+use gpucheck_syntax::printable;
 use proc_macro2::LineColumn;
 use serde_json::json;
-use std::io::Write;
 use std::ops::Range;
 
 /// In the order that they are printed.
@@ -18,6 +18,9 @@ pub enum Kind {
     FeatureOff,
     OtherCudarc,
     UnreadFile,
+    /// This and the next are only notes, under `--verbose`.
+    Undecided,
+    Checked,
 }
 
 pub struct Finding {
@@ -34,10 +37,12 @@ pub struct Finding {
 struct Excerpt {
     file: String,
     start: LineColumn,
-    line: String,
-    /// The bytes of the line that are meant.
-    marked: Range<usize>,
+    /// The line, and the bytes of it that are meant. `None` if it is not fit to be shown.
+    line: Option<(String, Range<usize>)>,
 }
+
+/// A generated file may have all of its findings on one line.
+const LONGEST_LINE: usize = 1000;
 
 impl Finding {
     pub fn new(kind: Kind, message: String) -> Self {
@@ -45,35 +50,48 @@ impl Finding {
     }
 
     pub fn at(self, source: &Source, &Range { start, end }: &Extent) -> Self {
-        let line = source.line(start.line).trim_end();
-        let offset = |place: LineColumn| source.before(place).len().min(line.len());
-        let marked = offset(start)..if end.line == start.line { offset(end) } else { line.len() };
-        Self { place: Some(Excerpt { file: source.name.clone(), start, line: line.into(), marked }), ..self }
+        let whole = source.line(start.line);
+        let line = (whole.len() <= LONGEST_LINE).then(|| whole.trim_end()).filter(|&line| printable(line) == line);
+        let line = line.map(|line| {
+            let offset = |place: LineColumn| source.offset_in_line(place).min(line.len());
+            (line.to_owned(), offset(start)..if end.line == start.line { offset(end) } else { line.len() })
+        });
+        Self { place: Some(Excerpt { file: source.name.clone(), start, line }), ..self }
     }
 
     /// With colours, which `anstream` takes out where they do not belong.
     pub fn render(&self, format: Format) -> String {
         match format {
             Format::Human => self.as_rustc(&Renderer::styled()) + "\n",
-            Format::Short => self.as_rustc(&Renderer::styled().short_message(true)),
+            Format::Short => {
+                // The renderer gives a short message its place only from a snippet.
+                let bare = self.place.iter().filter(|place| place.line.is_none());
+                let place: String = bare
+                    .map(|Excerpt { file, start, .. }| {
+                        format!("{}:{}:{}: ", printable(file), start.line, start.column + 1)
+                    })
+                    .collect();
+                place + &self.as_rustc(&Renderer::styled().short_message(true))
+            }
             Format::Json => self.as_json().to_string(),
         }
     }
 
     fn as_rustc(&self, renderer: &Renderer) -> String {
-        let level = if self.kind == Kind::UnreadFile { Level::ERROR } else { Level::WARNING };
-        let snippet = self.place.as_ref().map(|place| {
-            let mark = AnnotationKind::Primary.span(place.marked.clone());
-            Snippet::source(&place.line).path(&place.file).line_start(place.start.line).annotation(mark)
-        });
-        let help = self.help.as_ref().map(|help| Level::HELP.message(help));
-        renderer.render(&[level.primary_title(&self.message).elements(snippet).elements(help)])
+        let level = match self.kind {
+            Kind::UnreadFile => Level::ERROR,
+            Kind::Undecided | Kind::Checked => Level::NOTE,
+            _ => Level::WARNING,
+        };
+        let place = self.place.as_ref().map(Excerpt::element);
+        let help = self.help.as_ref().map(|help| Level::HELP.message(printable(help)));
+        renderer.render(&[level.primary_title(printable(&self.message)).elements(place).elements(help)])
     }
 
     fn as_json(&self) -> serde_json::Value {
         let place = self.place.as_ref();
         json!({
-            "reason": "finding",
+            "reason": if self.kind < Kind::Undecided { "finding" } else { "note" },
             "kind": match self.kind {
                 Kind::DroppedStatus => "dropped-status",
                 Kind::UncheckedCall => "unchecked-call",
@@ -82,6 +100,8 @@ impl Finding {
                 Kind::FeatureOff => "feature-off",
                 Kind::OtherCudarc => "other-cudarc",
                 Kind::UnreadFile => "unread-file",
+                Kind::Undecided => "undecided",
+                Kind::Checked => "checked",
             },
             "message": self.message,
             "help": self.help,
@@ -95,14 +115,17 @@ impl Finding {
     }
 }
 
-pub fn print_error(error: &anyhow::Error) {
-    print_aside(Level::ERROR, &format!("{error:#}"));
-}
-
-/// For what is about the run, and no finding.
-pub fn print_aside(level: Level<'_>, message: &str) {
-    let text = Renderer::styled().render(&[Group::with_title(level.primary_title(message))]);
-    _ = writeln!(anstream::stderr(), "{text}");
+impl Excerpt {
+    fn element(&self) -> Element<'_> {
+        let file = printable(&self.file);
+        match &self.line {
+            Some((line, marked)) => {
+                let mark = AnnotationKind::Primary.span(marked.clone());
+                Snippet::source(line).path(file).line_start(self.start.line).annotation(mark).into()
+            }
+            None => Origin::path(file).line(self.start.line).char_column(self.start.column + 1).into(),
+        }
+    }
 }
 
 pub fn counted(count: usize, noun: &str) -> String {

@@ -13,6 +13,7 @@ mod run;
 mod scan;
 mod source;
 mod survey;
+mod terminal;
 
 use cli::Command;
 use outcome::Outcome;
@@ -44,7 +45,7 @@ fn main() -> ExitCode {
     let outcome = outcome.unwrap_or_else(|error| {
         // As under `| head`.
         if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
-            finding::print_error(&error);
+            terminal::print_error(&error);
         }
         Outcome::CouldNotRun
     });

@@ -1,6 +1,6 @@
 //! A source file's text.
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use proc_macro2::{LineColumn, Span};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -23,15 +23,20 @@ pub struct Source {
     pub text: String,
     /// The first line starts behind a byte-order mark.
     line_starts: Vec<usize>,
+    /// For each character of more than one byte: its line, its column, and the extra bytes of that line up to its end.
+    wide_characters: Vec<(LineColumn, usize)>,
 }
 
 impl Source {
     pub fn read(path: PathBuf, root: &Path) -> anyhow::Result<Self> {
         let name = path.strip_prefix(root).unwrap_or(&path).display().to_string();
+        // A pipe would never end.
+        ensure!(!path.exists() || path.is_file(), "cannot read {name}: it is no ordinary file");
         let text = std::fs::read_to_string(&path).with_context(|| format!("cannot read {name}"))?;
         let first = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len_utf8() } else { 0 };
         let line_starts = std::iter::once(first).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Ok(Self { path, name, text, line_starts })
+        let wide_characters = wide_characters_in(&text[first..]);
+        Ok(Self { path, name, text, line_starts, wide_characters })
     }
 
     pub fn code(&self) -> &str {
@@ -47,9 +52,26 @@ impl Source {
         &self.text[self.start_of(line)..self.start_of(line + 1)]
     }
 
-    /// What stands before that place in its line.
-    pub fn before(&self, place: LineColumn) -> &str {
-        let line = self.line(place.line);
-        &line[..line.char_indices().nth(place.column).map_or(line.len(), |(at, _)| at)]
+    /// In bytes, from the start of its line. It takes no longer on a long line.
+    pub fn offset_in_line(&self, place: LineColumn) -> usize {
+        let earlier = &self.wide_characters[..self.wide_characters.partition_point(|&(wide, _)| wide < place)];
+        let extra = earlier.last().filter(|(wide, _)| wide.line == place.line).map_or(0, |&(_, extra)| extra);
+        (place.column + extra).min(self.line(place.line).len())
     }
+
+    pub fn starts_its_line(&self, place: LineColumn) -> bool {
+        self.line(place.line)[..self.offset_in_line(place)].trim_end().is_empty()
+    }
+}
+
+fn wide_characters_in(code: &str) -> Vec<(LineColumn, usize)> {
+    let mut found = Vec::new();
+    for (text, line) in code.split('\n').zip(1..).filter(|(text, _)| !text.is_ascii()) {
+        for (column, (start, character)) in
+            text.char_indices().enumerate().filter(|(_, (_, character))| !character.is_ascii())
+        {
+            found.push((LineColumn { line, column }, start + character.len_utf8() - 1 - column));
+        }
+    }
+    found
 }

@@ -2,12 +2,14 @@
 
 use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree, token_stream};
 
-/// How many brackets may stand inside each other.
-pub const MOST_LEVELS: usize = 200;
+/// How many brackets may stand inside each other in a macro's input, which has the compiler's stack.
+const MOST_LEVELS: usize = 200;
 /// Each operator of a chain such as `a.b().c()` nests too, at a tenth of the stack that a bracket takes.
 const OPERATORS_PER_LEVEL: usize = 10;
 /// `||` may start a closure, which takes more.
 const OPERATORS_PER_CLOSURE: usize = 4;
+
+const NESTING_WORDS: [&str; 6] = ["as", "break", "if", "match", "return", "while"];
 
 struct Level {
     tokens: token_stream::IntoIter,
@@ -16,6 +18,8 @@ struct Level {
     depth: usize,
     /// The token before is one that an operand may end with.
     follows_operand: bool,
+    /// How many `else`s the chain has so far. Each nests the rest of it.
+    branches: usize,
 }
 
 /// This takes no stack itself.
@@ -24,16 +28,26 @@ struct Level {
 ///
 /// At the first token that is too deep.
 pub fn check(tokens: TokenStream) -> syn::Result<()> {
-    let mut levels = vec![Level { tokens: tokens.into_iter(), depth_at_start: 0, depth: 0, follows_operand: false }];
+    check_within(tokens, MOST_LEVELS)
+}
+
+/// The same for a thread whose stack takes that many brackets.
+///
+/// # Errors
+///
+/// At the first token that is too deep.
+pub fn check_within(tokens: TokenStream, most_levels: usize) -> syn::Result<()> {
+    let mut levels =
+        vec![Level { tokens: tokens.into_iter(), depth_at_start: 0, depth: 0, follows_operand: false, branches: 0 }];
     while let Some(level) = levels.last_mut() {
         let Some(token) = level.tokens.next() else {
             levels.pop();
             continue;
         };
-        if level.depth > MOST_LEVELS * OPERATORS_PER_LEVEL {
-            let most_operators = MOST_LEVELS * OPERATORS_PER_LEVEL;
+        if level.depth > most_levels * OPERATORS_PER_LEVEL {
+            let most_operators = most_levels * OPERATORS_PER_LEVEL;
             let message = format!(
-                "this is nested more deeply than gpucheck reads, which is {MOST_LEVELS} brackets or a chain of {most_operators} operators: move it into a function of its own, with no check on it"
+                "this is nested more deeply than gpucheck reads, which is {most_levels} brackets or a chain of {most_operators} operators: move it into a function of its own, with no check on it"
             );
             return Err(syn::Error::new(token.span(), message));
         }
@@ -42,7 +56,10 @@ pub fn check(tokens: TokenStream) -> syn::Result<()> {
         let follows_operand = std::mem::replace(&mut level.follows_operand, is_operand);
         match token {
             TokenTree::Punct(sign) => match (sign.as_char(), sign.spacing()) {
-                (',' | ';', _) => level.depth = level.depth_at_start,
+                (',' | ';', _) => {
+                    level.depth = level.depth_at_start;
+                    level.branches = 0;
+                }
                 ('|', Spacing::Joint) if !follows_operand => level.depth += OPERATORS_PER_CLOSURE,
                 // `..=`, `||` and `::` are one operator or none, but `!!` is two. Attributes do not nest.
                 (':' | '#', _) | ('.' | '=' | '|', Spacing::Joint) => {}
@@ -60,7 +77,18 @@ pub fn check(tokens: TokenStream) -> syn::Result<()> {
                     depth_at_start: depth,
                     depth,
                     follows_operand: false,
+                    branches: 0,
                 });
+            }
+            TokenTree::Ident(word) if word == "else" => {
+                level.branches += 1;
+                level.depth = level.depth_at_start + level.branches;
+            }
+            TokenTree::Ident(word) if NESTING_WORDS.iter().any(|known| word == known) => {
+                if level.depth == level.depth_at_start {
+                    level.branches = 0;
+                }
+                level.depth += 1;
             }
             TokenTree::Ident(_) | TokenTree::Literal(_) => {}
         }
@@ -81,7 +109,15 @@ mod tests {
         assert!(is_read(&".abs()".repeat(1900)) && !is_read(&".abs()".repeat(2100)));
         assert!(!is_read(&format!("{}1", "|| ".repeat(1000))));
         assert!(is_read(&"x == 1 || x <= 2 && ".repeat(490)));
-        for part in ["a += b.c();", "-1,", "#[inline] fn f() -> u8 {}", "1 => {}", "/// Docs.\n"] {
+        assert!(!is_read(&"if a {} else ".repeat(2100)) && !is_read(&"return ".repeat(2100)));
+        for part in [
+            "a += b.c();",
+            "-1,",
+            "#[inline] fn f() -> u8 {}",
+            "1 => {}",
+            "/// Docs.\n",
+            "if a {} else if b {} else {} ",
+        ] {
             assert!(is_read(&part.repeat(10_000)), "{part}");
         }
     }

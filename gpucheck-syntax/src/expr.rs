@@ -39,7 +39,9 @@ pub(crate) fn is_conditional(expr: &Expr) -> bool {
     attributes.iter().any(|attribute| attribute.path().is_ident("cfg"))
 }
 
-pub(crate) fn tail(block: &Block) -> Option<&Expr> {
+/// The expression that gives a block its value.
+#[must_use]
+pub fn tail(block: &Block) -> Option<&Expr> {
     match block.stmts.last()? {
         Stmt::Expr(tail, None) if !is_conditional(tail) => Some(tail),
         _ => None,

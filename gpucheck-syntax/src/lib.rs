@@ -47,5 +47,7 @@ pub use describe::{CallInfo, Safety, content_of_newtype};
 pub use display::{printable, shortened};
 pub use flags::{Callee, ImpliedTarget, Parameter, ResultUse, Role};
 #[cfg(feature = "analysis")]
-pub use options::{OnError, Options};
+pub use options::{OnError, Options, Pattern};
 pub use site_flags::{Fact, LIBRARY_VARIANTS, SLOTS, SiteFlags};
+#[cfg(feature = "analysis")]
+pub use variables::declared_by;

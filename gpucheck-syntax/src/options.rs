@@ -1,8 +1,10 @@
 //! The attribute's options.
 
+use crate::tables::c;
 use crate::{Bindings, Prefix};
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
+use std::fmt;
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::{Error, Ident, Path, Token, parenthesized};
@@ -30,7 +32,8 @@ pub struct Options {
     pub own_on_error: Option<Span>,
     /// `allow(..)`
     pub allow: Vec<Path>,
-    pub(crate) launchers: Vec<Pattern>,
+    /// `launchers(..)`
+    pub launchers: Vec<Pattern>,
     /// `prefix(..)` and `statuses(..)`
     pub bindings: Bindings,
     /// `no_sync`
@@ -149,8 +152,8 @@ fn list<T>(
 }
 
 /// A path in which `*` stands for any part of one segment.
-#[derive(Clone)]
-pub(crate) struct Pattern(String);
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Pattern(String);
 
 impl Parse for Pattern {
     fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
@@ -170,19 +173,21 @@ impl Parse for Pattern {
     }
 }
 
-impl Pattern {
-    pub(crate) fn matches(&self, path: &Path) -> bool {
-        self.0.split("::").count() == path.segments.len()
-            && self
-                .0
-                .split("::")
-                .zip(&path.segments)
-                .all(|(pattern, segment)| glob(pattern, &segment.ident.to_string()))
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
     }
+}
 
-    /// Whether it takes every function of a module, which may hold CUDA's own as well.
-    pub(crate) fn is_whole_module(&self) -> bool {
-        self.0.rsplit("::").next() == Some("*")
+impl Pattern {
+    /// Whether it makes a launcher of the function with this path, whose name as a library's would be `name`.
+    #[must_use]
+    pub fn covers(&self, path: &[String], name: &str) -> bool {
+        // A module of bindings may hold a GPU library's own functions beside the launchers.
+        let is_whole_module = self.0.rsplit("::").next() == Some("*");
+        self.0.split("::").count() == path.len()
+            && self.0.split("::").zip(path).all(|(pattern, step)| glob(pattern, step))
+            && (!is_whole_module || c::library_of(name).is_none())
     }
 }
 

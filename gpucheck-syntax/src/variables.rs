@@ -268,7 +268,8 @@ impl VisitMut for Variables {
 }
 
 /// The variables that a pattern declares.
-pub(crate) fn declared_by(pattern: &Pat) -> Vec<&Ident> {
+#[must_use]
+pub fn declared_by(pattern: &Pat) -> Vec<&Ident> {
     match pattern {
         Pat::Ident(binding) => vec![&binding.ident],
         Pat::Type(syn::PatType { pat, .. })

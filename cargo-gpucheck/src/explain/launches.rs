@@ -13,7 +13,9 @@ impl Launches {
     }
 
     pub fn beside(dump: &Path) -> Self {
-        Self(String::from_utf8_lossy(&std::fs::read(Self::path(dump)).unwrap_or_default()).into())
+        // A pipe would never end.
+        let bytes = Some(Self::path(dump)).filter(|path| path.is_file()).and_then(|path| std::fs::read(path).ok());
+        Self(String::from_utf8_lossy(&bytes.unwrap_or_default()).into())
     }
 
     /// In the order in which each first launched it.

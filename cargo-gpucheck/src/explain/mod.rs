@@ -8,11 +8,13 @@ mod launches;
 mod report;
 
 use crate::cli::Explain;
-use crate::finding::{self, counted};
+use crate::finding::counted;
 use crate::outcome::Outcome;
+use crate::terminal;
 use anyhow::{Context, ensure};
 use code::Code;
 use dump::Device;
+use gpucheck_syntax::printable;
 use launches::Launches;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -54,7 +56,7 @@ pub fn print(dumps: &[PathBuf], out: &mut impl Write) -> std::io::Result<Outcome
         match explain(path).with_context(|| format!("cannot explain {}", path.display())) {
             Ok(text) => out.write_all(text.as_bytes())?,
             Err(error) => {
-                finding::print_error(&error);
+                terminal::print_error(&error);
                 outcome = Outcome::CouldNotRun;
             }
         }
@@ -90,14 +92,13 @@ fn place_of(device: &Device<'_>, dump: &Path) -> String {
 
 /// As in a dump that was asked for by hand.
 fn without_fault(devices: &[Device<'_>], dump: &Path) -> String {
-    let mut text = format!("gpucheck: {} holds no fault\n", dump.display());
+    let mut text = format!("gpucheck: {} holds no fault\n", printable(&dump.to_string_lossy()));
     for device in devices {
         let code = Code::of(&device.modules);
         let kernels = device.grids.iter().filter_map(|grid| code.locate(grid.entry, Some(grid.module)));
-        text.extend(
-            kernels
-                .map(|kernel| format!("  running `{}`, on device {}\n", code::demangled(&kernel.function), device.id)),
-        );
+        text.extend(kernels.map(|kernel| {
+            format!("  running `{}`, on device {}\n", printable(&code::demangled(&kernel.function)), device.id)
+        }));
     }
     text
 }

@@ -6,6 +6,7 @@ use super::exception;
 use super::incident::{CodeLocation, Frame, Incident};
 use super::launches::Launches;
 use crate::finding::counted;
+use gpucheck_syntax::printable;
 
 const WARP_SIZE: u128 = 32;
 /// Of frames and of launches.
@@ -24,7 +25,7 @@ pub fn of(incident: &Incident<'_>, place: &str, launches: &Launches) -> String {
     let shape = grid.map(|grid| format!("grid {}, block {}", triple(grid.blocks), triple(grid.threads)));
     let unknown = fault.error_pc.filter(|_| frames.is_empty()).map(|pc| format!("{pc:#x}, which is in no module"));
     [
-        format!("gpucheck: {} in {name}\n", exception::name(fault.exception)),
+        format!("gpucheck: {} in {}\n", exception::name(fault.exception), printable(&name)),
         row("at", stack_rows(frames).into_iter().chain(unknown)),
         row("on", [place.into()]),
         row("shape", shape),
@@ -37,7 +38,7 @@ pub fn of(incident: &Incident<'_>, place: &str, launches: &Launches) -> String {
 
 fn row(label: &str, lines: impl IntoIterator<Item = String>) -> String {
     let labels = std::iter::once(label).chain(std::iter::repeat(""));
-    labels.zip(lines).map(|(label, line)| format!("  {label:7} {line}\n")).collect()
+    labels.zip(lines).map(|(label, line)| format!("  {label:7} {}\n", printable(&line))).collect()
 }
 
 fn more(listed: usize) -> Option<String> {

@@ -1,27 +1,26 @@
 //! What a package's manifest still needs before the attributes compile.
 
 use super::change::Change;
+use super::features::{self, Libraries};
 use crate::project::dependency;
 use crate::project::graph::CUDARC_SERIES;
 use cargo_metadata::semver::Version;
 use cargo_metadata::{Dependency, DependencyKind, Package};
-use std::collections::BTreeSet;
-
-const DEFAULT_FEATURE: &str = "runtime";
+use std::path::Path;
 
 /// `changes` are those of one package, and there is at least one.
 pub fn advice(changes: &[Change<'_>], feature: Option<&str>) -> Vec<String> {
     let package = changes[0].package.package;
-    let is_needed = |kind: DependencyKind| changes.iter().any(|change| change.file.dependency_kind == kind);
+    let is_needed = |kind: DependencyKind| changes.iter().any(|change| change.file.dependency_kinds.contains(&kind));
     let mut kinds = vec![DependencyKind::Normal, DependencyKind::Development, DependencyKind::Build];
     // Tests and examples can use the library's.
     kinds
         .retain(|&kind| is_needed(kind) && !(kind == DependencyKind::Development && is_needed(DependencyKind::Normal)));
 
-    let features = features_for(changes);
+    let libraries = Libraries::called_in(changes);
     let mut advice: Vec<_> =
-        kinds.iter().filter_map(|&kind| for_dependency(package, kind, &features, feature)).collect();
-    advice.extend(feature.and_then(|feature| for_feature(package, kinds[0], feature)));
+        kinds.iter().filter_map(|&kind| for_dependency(package, kind, &libraries, feature)).collect();
+    advice.extend(for_features(package, kinds[0], &libraries, feature));
     advice.extend(for_cudarc(package, feature));
     advice.extend(package.dependencies.iter().filter_map(|bindings| for_optional_bindings(changes, bindings)));
     advice
@@ -37,34 +36,24 @@ fn for_optional_bindings(changes: &[Change<'_>], bindings: &Dependency) -> Optio
     ))
 }
 
-fn for_feature(package: &Package, kind: DependencyKind, feature: &str) -> Option<String> {
-    let key = match dependency::on_gpucheck(package, kind) {
-        Some(found) => found.optional.then(|| key_of(found)),
-        None => (kind != DependencyKind::Development).then_some("gpucheck"),
-    };
-    let (name, entry) = (&package.name, key.map(|key| format!("\"dep:{key}\"")).unwrap_or_default());
-    match (package.features.contains_key(feature), key) {
-        // `cargo add --optional` makes that one.
-        (false, Some(key)) if key == feature => None,
-        (false, _) => {
-            Some(format!("{name} has no such feature yet. Under `[features]`, add:\n  {feature} = [{entry}]"))
-        }
-        (true, Some(key)) if !turns_on(package, feature, key) => Some(format!(
-            "{name}'s feature `{feature}` must turn gpucheck on. Under `[features]`, add to its list:\n  {entry}"
-        )),
-        (true, _) => None,
-    }
+fn for_features(
+    package: &Package,
+    kind: DependencyKind,
+    libraries: &Libraries,
+    feature: Option<&str>,
+) -> Option<String> {
+    let found = dependency::on_gpucheck(package, kind);
+    let key = found.map_or("gpucheck", features::key_of);
+    let is_optional = found.map_or(feature.is_some() && kind != DependencyKind::Development, |found| found.optional);
+    let changed = features::changed(package, libraries, key, is_optional, feature);
+    let lines: String = changed.iter().map(|(name, list)| format!("\n  {} = {list:?}", toml_key(name))).collect();
+    (!lines.is_empty())
+        .then(|| format!("{} needs these under `[features]`, in place of any with the same name:{lines}", package.name))
 }
 
-/// Itself, or through other features.
-fn turns_on(package: &Package, feature: &str, key: &str) -> bool {
-    let (mut reached, mut waiting) = (BTreeSet::new(), vec![feature]);
-    while let Some(entry) = waiting.pop() {
-        let more = package.features.get(entry).filter(|_| !reached.contains(entry));
-        waiting.extend(more.into_iter().flatten().map(String::as_str));
-        reached.insert(entry);
-    }
-    reached.iter().any(|entry| *entry == format!("dep:{key}") || entry.starts_with(&format!("{key}/")))
+fn toml_key(name: &str) -> String {
+    let is_bare = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter));
+    if is_bare { name.to_owned() } else { format!("{name:?}") }
 }
 
 fn for_cudarc(package: &Package, feature: Option<&str>) -> Option<String> {
@@ -81,61 +70,57 @@ fn for_cudarc(package: &Package, feature: Option<&str>) -> Option<String> {
     })
 }
 
-/// Its name in the manifest.
-fn key_of(dependency: &Dependency) -> &str {
-    dependency.rename.as_deref().unwrap_or(&dependency.name)
-}
-
-/// gpucheck's, for the libraries that are called.
-fn features_for(changes: &[Change<'_>]) -> BTreeSet<String> {
-    let libraries = changes.iter().flat_map(|change| &change.calls).map(|call| &call.call.info.libraries[..]);
-    let certain = libraries.filter_map(|libraries| if let [only] = libraries { Some(*only) } else { None });
-    certain.filter_map(dependency::feature_for).collect()
-}
-
 fn for_dependency(
     package: &Package,
     kind: DependencyKind,
-    features: &BTreeSet<String>,
+    libraries: &Libraries,
     feature: Option<&str>,
 ) -> Option<String> {
     let name = &package.name;
-    match (dependency::on_gpucheck(package, kind), feature) {
-        (Some(found), None) if found.optional => Some(format!(
-            "gpucheck is optional in {name}, which now builds only with it. `--feature NAME` leaves the choice."
-        )),
-        (Some(found), _) => {
-            let is_passed_on = |wanted: &str| {
-                package
-                    .features
-                    .values()
-                    .flatten()
-                    .any(|on| on.ends_with(&format!("/{wanted}")) && on.starts_with(key_of(found)))
-            };
-            let is_on = |wanted: &String| {
-                found.features.contains(wanted)
-                    || is_passed_on(wanted)
-                    || (found.uses_default_features && wanted == DEFAULT_FEATURE)
-            };
-            let missing = features.iter().filter(|wanted| !is_on(wanted));
-            let list = missing.map(|wanted| format!("`{wanted}`")).collect::<Vec<_>>().join(", ");
-            (!list.is_empty())
-                .then(|| format!("To read each library's status, {name} needs gpucheck's features {list}."))
+    let found = dependency::on_gpucheck(package, kind);
+    let mut command = match found.map_or(kind, |found| found.kind) {
+        DependencyKind::Development => format!("cargo add gpucheck --package {name} --dev"),
+        DependencyKind::Build => format!("cargo add gpucheck --package {name} --build"),
+        _ => format!("cargo add gpucheck --package {name}"),
+    };
+    let mut wanted = libraries.always.clone();
+    let reason = match found {
+        Some(found) if found.optional && feature.is_none() => {
+            return Some(format!(
+                "gpucheck is optional in {name}, which now builds only with it. `--feature NAME` leaves the choice."
+            ));
         }
-        (None, _) => {
-            let table = match kind {
-                DependencyKind::Development => " --dev",
-                DependencyKind::Build => " --build",
-                _ => "",
-            };
-            let optional = if feature.is_some() && kind != DependencyKind::Development { " --optional" } else { "" };
-            let list =
-                features.iter().filter(|wanted| *wanted != DEFAULT_FEATURE).cloned().collect::<Vec<_>>().join(",");
-            let features = if list.is_empty() { list } else { format!(" --features {list}") };
-            Some(format!(
-                "{name} needs the dependency. Add `--path` or `--git` if that is where this command came from:\n  \
-                 cargo add gpucheck --package {name}{table}{optional}{features}"
-            ))
+        Some(found) => {
+            wanted.retain(|library| !features::is_on(package, found, library));
+            wanted.first()?;
+            command.extend(found.rename.iter().map(|key| format!(" --rename {key}")));
+            format!("To read each library's status, {name} needs more of gpucheck's features")
         }
+        None => {
+            if feature.is_some() && kind != DependencyKind::Development {
+                command += " --optional";
+            }
+            // The default features would link the runtime where the package did not.
+            if !wanted.remove(features::RUNTIME) {
+                command += " --no-default-features";
+                wanted.insert("cuda-auto".into());
+            }
+            let user = if kind == DependencyKind::Build { format!("{name}'s build script") } else { name.to_string() };
+            format!("{user} needs the dependency")
+        }
+    };
+    if !wanted.is_empty() {
+        command += &format!(" --features {}", Vec::from_iter(wanted).join(","));
     }
+    if found.is_none() {
+        command.extend(checkout().map(|folder| format!(" --path '{}'", folder.replace('\'', r"'\''"))));
+    }
+    Some(format!("{reason}:\n  {command}"))
+}
+
+/// gpucheck's folder, if this command was installed from a checkout that is still there.
+fn checkout() -> Option<String> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("gpucheck");
+    let is_in_cargos_cache = folder.ancestors().any(|outer| outer.ends_with("git/checkouts"));
+    (folder.is_dir() && !is_in_cargos_cache).then(|| folder.display().to_string())
 }

@@ -2,20 +2,26 @@
 
 mod change;
 mod edit;
+mod errors;
+mod features;
 mod git;
 mod manifest;
 mod panics;
+mod patterns;
 mod placement;
 
-use crate::audit;
 use crate::cli::{Fix, Format};
-use crate::finding::{self, counted};
+use crate::finding::counted;
 use crate::outcome::Outcome;
 use crate::project::Project;
-use crate::survey::{Coverage, GpuCall, Survey};
-use change::Change;
+use crate::survey::{GpuCall, Survey};
+use crate::{audit, terminal};
+use change::{Change, Style};
+use gpucheck_syntax::printable;
 use std::fmt::Write as _;
 use std::io::Write;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub fn run(options: &Fix) -> anyhow::Result<Outcome> {
     let project = Project::load(&options.selection)?;
@@ -23,18 +29,16 @@ pub fn run(options: &Fix) -> anyhow::Result<Outcome> {
     let survey = Survey::of(&project, &given);
     // What another attribute says may hold only under its `cfg`, or name a type that is not in scope here.
     let is_fixable = |call: &GpuCall<'_>| call.is_fixable() && given.includes(&call.missing_options);
-    let (mut changes, mut left) = (Vec::new(), Vec::new());
-    for (package, file) in
-        survey.packages.iter().flat_map(|package| package.files.iter().map(move |file| (package, file)))
-    {
-        let unchecked = package
-            .calls_in(file)
-            .filter(|call| matches!(call.coverage, Coverage::Unchecked | Coverage::OptionMissing));
-        let (calls, unfixable): (Vec<_>, Vec<_>) = unchecked.partition(is_fixable);
-        left.extend(unfixable.iter().map(audit::unchecked));
-        if !calls.is_empty() {
-            let lines = placement::lines(&file.scan.items, calls.iter().filter_map(|call| call.item));
-            changes.push(Change { package, file, lines, calls });
+    let mut changes = Vec::new();
+    let mut left = Vec::new();
+    for package in &survey.packages {
+        for file in &package.files {
+            let unchecked = package.calls_in(file).into_iter().filter(GpuCall::needs_check);
+            let (calls, unfixable): (Vec<_>, Vec<_>) = unchecked.partition(is_fixable);
+            left.extend(unfixable.iter().map(audit::unchecked));
+            if !calls.is_empty() {
+                changes.push(Change::new(package, file, calls));
+            }
         }
     }
     if !changes.is_empty() && !options.allow_dirty {
@@ -44,14 +48,27 @@ pub fn run(options: &Fix) -> anyhow::Result<Outcome> {
         }
     }
 
+    // An error may pass from one package to another.
+    let why_keep_errors = survey.packages.iter().find_map(errors::why_keep);
+    let style = Style { feature: options.feature.as_deref(), keeps_errors: why_keep_errors.is_some() };
+
     // Nothing is printed before all is written, so that a closed pipe cannot stop the work halfway.
     let planned = changes.len();
-    changes.retain(|change| change.write(options.feature.as_deref()).inspect_err(finding::print_error).is_ok());
+    let is_interrupted = put_off_interrupts()?;
+    changes.retain(|change| {
+        !is_interrupted.load(Relaxed) && change.write(style).inspect_err(terminal::print_error).is_ok()
+    });
+    if changes.len() < planned && is_interrupted.load(Relaxed) {
+        terminal::print_error(&anyhow::anyhow!(
+            "interrupted after {} of {planned}; run it again for the rest",
+            counted(changes.len(), "file")
+        ));
+    }
     let mut text = String::new();
     for finding in left.iter().chain(&survey.errors) {
         writeln!(text, "{}", finding.render(Format::Human))?;
     }
-    describe(&mut text, &changes, options.feature.as_deref())?;
+    describe(&mut text, &changes, style, why_keep_errors.as_deref())?;
     if !left.is_empty() {
         writeln!(text, "left to do by hand: {}, shown above", counted(left.len(), "GPU call"))?;
     }
@@ -59,22 +76,47 @@ pub fn run(options: &Fix) -> anyhow::Result<Outcome> {
     Ok(if survey.errors.is_empty() && changes.len() == planned { Outcome::Clean } else { Outcome::CouldNotRun })
 }
 
-fn describe(text: &mut String, changes: &[Change<'_>], feature: Option<&str>) -> std::fmt::Result {
-    for change in changes {
-        writeln!(text, "{}: {}", change.file.source.name, counted(change.lines.len(), "attribute"))?;
+/// From now on a signal only sets the flag, so that no file is left half-written. A second one still ends the process.
+fn put_off_interrupts() -> std::io::Result<Arc<AtomicBool>> {
+    let is_interrupted = Arc::new(AtomicBool::new(false));
+    #[cfg(target_os = "linux")]
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+        signal_hook::flag::register_conditional_default(signal, is_interrupted.clone())?;
+        signal_hook::flag::register(signal, is_interrupted.clone())?;
+    }
+    Ok(is_interrupted)
+}
+
+fn describe(
+    text: &mut String,
+    changes: &[Change<'_>],
+    style: Style<'_>,
+    why_keep_errors: Option<&str>,
+) -> std::fmt::Result {
+    let attributes_of = |change: &Change<'_>| change.lines.len() + change.launchers_by_attribute().len();
+    if !terminal::is_quiet() {
+        for change in changes {
+            writeln!(text, "{}: {}", printable(&change.file.source.name), counted(attributes_of(change), "attribute"))?;
+        }
+    }
+    if let Some(reason) = why_keep_errors.filter(|_| changes.iter().any(|change| !change.lines.is_empty())) {
+        writeln!(text, "\nThe new attributes have `keep_errors`, since {}.", printable(reason))?;
     }
     let panics: Vec<_> = changes.iter().flat_map(panics::functions).collect();
     if !panics.is_empty() {
         writeln!(text, "\nA dropped failure will now panic in these functions:")?;
-        panics.iter().try_for_each(|function| writeln!(text, "  {function}"))?;
+        panics.iter().try_for_each(|function| writeln!(text, "  {}", printable(function)))?;
         writeln!(text, "To return it, give the function a `gpucheck::Result`. To go on, add `on_error = report`.")?;
     }
     for of_package in changes.chunk_by(|left, right| std::ptr::eq(left.package, right.package)) {
-        manifest::advice(of_package, feature).iter().try_for_each(|advice| writeln!(text, "\n{advice}"))?;
+        for advice in manifest::advice(of_package, style.feature) {
+            writeln!(text, "\n{}", terminal::printable_lines(&advice))?;
+        }
     }
-    let attributes = counted(changes.iter().map(|change| change.lines.len()).sum(), "attribute");
+    let attributes = counted(changes.iter().map(attributes_of).sum(), "attribute");
     match changes.iter().map(|change| change.calls.len()).sum() {
+        _ if terminal::is_quiet() => Ok(()),
         0 => writeln!(text, "no attribute added"),
-        calls => writeln!(text, "\nadded {attributes}, for {}", counted(calls, "GPU call")),
+        calls => writeln!(text, "\nwrote {attributes}, for {}", counted(calls, "GPU call")),
     }
 }

@@ -3,7 +3,7 @@
 use super::change::Change;
 use crate::scan::candidate::OnFailure;
 use crate::scan::returned::{BOXED, Returned};
-use crate::survey::{GpuCall, PackageNames};
+use crate::survey::{Certainty, GpuCall, PackageNames};
 use std::collections::BTreeMap;
 
 /// The crates whose errors convert from gpucheck's.
@@ -37,6 +37,8 @@ pub fn functions(change: &Change<'_>) -> Vec<String> {
 
 fn panics(call: &GpuCall<'_>, change: &Change<'_>) -> Option<Panics> {
     match &call.call.on_failure {
+        // rustc would warn if this dropped one of cudarc's `Result`s.
+        _ if call.certainty == Certainty::Possible && !call.call.info.callee.has_c_name() => None,
         OnFailure::GoesOn => None,
         OnFailure::Panics => Some(Panics::Surely),
         OnFailure::Leaves(returned) => {
@@ -59,7 +61,7 @@ impl Types<'_> {
         }
         let file = &self.call.file.scan.names;
         let qualifiers: Vec<_> =
-            ty.path.iter().rev().skip(1).chain(file.imports.get(first).into_iter().flatten()).collect();
+            ty.path.iter().rev().skip(1).chain(file.imports.paths_of(first).iter().flatten()).collect();
         let is_under = |modules: &[&str]| qualifiers.iter().any(|step| modules.contains(&step.as_str()));
         if name == BOXED || (is_under(&TAKING_ANY_ERROR) && !is_under(&["cudarc"])) {
             return None;

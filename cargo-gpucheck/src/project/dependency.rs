@@ -2,6 +2,11 @@
 
 use crate::bindings::Status;
 use cargo_metadata::{Dependency, DependencyKind, Package, Target};
+use std::collections::BTreeSet;
+
+/// Bindings from the registry whose statuses are integers, and so need no option.
+pub const CUDA_WITH_INTEGERS: &str = "cuda-bindings";
+pub const HIP_WITH_INTEGERS: &str = "cubecl-hip-sys";
 
 /// Bindings from the registry whose status is an enum: the crate, the enum and its library.
 const WITH_ENUMS: [(&str, &str, &str); 2] =
@@ -44,14 +49,13 @@ pub fn statuses(package: &Package, kind: DependencyKind) -> impl Iterator<Item =
     })
 }
 
-/// What the source calls the bindings whose statuses need no option: HIP's, or else CUDA's.
-pub fn readable_bindings(package: &Package, is_hips: bool) -> String {
-    let name = if is_hips { "cubecl-hip-sys" } else { "cudarc" };
-    package.dependencies.iter().find(|one| one.name == name).map_or(name.replace('-', "_"), name_in_source)
+/// What the source calls each dependency on that package.
+pub fn names_in_source(package: &Package, name: &str) -> BTreeSet<String> {
+    package.dependencies.iter().filter(|dependency| dependency.name == name).map(name_in_source).collect()
 }
 
-pub fn is_cudarc_or_gpucheck(dependency: &Dependency) -> bool {
-    dependency.name == "cudarc" || dependency.name == "gpucheck"
+pub fn has_other_bindings_for_cuda(package: &Package) -> bool {
+    package.dependencies.iter().any(|dependency| [CUDA_WITH_INTEGERS, "cust_raw"].contains(&&*dependency.name))
 }
 
 /// gpucheck's feature for a variant of `gpucheck::Library`. The driver and HIP need none.

@@ -17,6 +17,10 @@ pub struct Graph(Metadata);
 pub struct Reach {
     /// Each cudarc that gpucheck does not use, and the packages that ask for it.
     pub other_cudarcs: BTreeMap<Version, BTreeSet<String>>,
+    /// Whether the package itself is among those.
+    pub has_other_cudarc_itself: bool,
+    /// Whether a dependency may pass one of them on to it.
+    pub may_get_other_cudarc: bool,
     /// The features that cudarc has on, and gpucheck has off.
     missing_features: BTreeSet<String>,
 }
@@ -48,9 +52,16 @@ impl Graph {
         let mut reach = Reach::default();
         for user in &reached {
             for cudarc in cudarcs_of(nodes[user]).into_iter().filter(|cudarc| !is_known(cudarc)) {
+                reach.has_other_cudarc_itself |= **user == package.id;
                 reach.other_cudarcs.entry(cudarc.version.clone()).or_default().insert(packages[user].name.to_string());
             }
         }
+        // A cudarc further down counts only if no direct dependency has one to pass on.
+        let direct = nodes.get(&package.id).into_iter().flat_map(|node| &node.dependencies).chain([&package.id]);
+        let near: Vec<_> =
+            direct.filter(|id| packages[id].name != "gpucheck").flat_map(|id| cudarcs_of(nodes[id])).collect();
+        reach.may_get_other_cudarc =
+            if near.is_empty() { !reach.other_cudarcs.is_empty() } else { !near.into_iter().all(is_known) };
         if let Some((gpucheck, cudarc)) = gpucheck.zip(own) {
             let missing = nodes[&cudarc.id].features.iter().filter(|feature| !gpucheck.features.contains(feature));
             reach.missing_features = missing.map(ToString::to_string).collect();

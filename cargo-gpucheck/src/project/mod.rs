@@ -4,7 +4,7 @@ pub mod dependency;
 pub mod graph;
 
 use crate::cli::Selection;
-use crate::finding;
+use crate::terminal;
 use annotate_snippets::Level;
 use anyhow::{Context, anyhow, ensure};
 use cargo_metadata::semver::VersionReq;
@@ -15,6 +15,7 @@ pub struct Project {
     pub root: PathBuf,
     /// Those that were asked for.
     pub packages: Vec<Package>,
+    members: Vec<Package>,
 }
 
 impl Project {
@@ -24,7 +25,7 @@ impl Project {
         let members = metadata.workspace_packages();
         let named = |pattern: &String| matching(&members, pattern);
         let mut chosen = selection.package.iter().map(named).collect::<anyhow::Result<Vec<_>>>()?.concat();
-        let warn = |error: &anyhow::Error| finding::print_aside(Level::WARNING, &error.to_string());
+        let warn = |error: &anyhow::Error| terminal::print_aside(Level::WARNING, &error.to_string());
         let excluded: Vec<_> =
             selection.exclude.iter().flat_map(|one| named(one).inspect_err(warn)).flatten().collect();
         if selection.workspace {
@@ -35,7 +36,28 @@ impl Project {
         let is_chosen = |package: &&Package| chosen.contains(package) && !excluded.contains(package);
         let packages: Vec<_> = members.iter().copied().filter(is_chosen).cloned().collect();
         ensure!(!packages.is_empty(), "no package is left to look at");
-        Ok(Self { root: metadata.workspace_root.canonicalize()?, packages })
+        let members = members.into_iter().cloned().collect();
+        Ok(Self { root: metadata.workspace_root.canonicalize()?, packages, members })
+    }
+
+    /// The package itself, and those of the workspace that it depends on, directly or through each other.
+    pub fn members_reached_from<'a>(&'a self, package: &'a Package) -> Vec<&'a Package> {
+        let mut reached = vec![package];
+        let mut next = 0;
+        while let Some(&user) = reached.get(next) {
+            let is_used = |member: &&Package| {
+                user.dependencies.iter().any(|one| one.path.as_deref() == member.manifest_path.parent())
+            };
+            let new: Vec<_> = self
+                .members
+                .iter()
+                .filter(is_used)
+                .filter(|member| reached.iter().all(|known| known.id != member.id))
+                .collect();
+            reached.extend(new);
+            next += 1;
+        }
+        reached
     }
 }
 
@@ -59,7 +81,12 @@ fn ask_cargo(selection: &Selection, extent: &str) -> anyhow::Result<Metadata> {
     if let Some(path) = &selection.manifest_path {
         command.manifest_path(path);
     }
-    let options = [(extent, true), ("--locked", selection.locked), ("--offline", selection.offline)];
+    let options = [
+        (extent, true),
+        ("--locked", selection.locked),
+        ("--offline", selection.offline),
+        ("--frozen", selection.frozen),
+    ];
     command.other_options(options.iter().filter(|(_, is_on)| *is_on).map(|&(name, _)| name.into()).collect::<Vec<_>>());
     command.exec().map_err(|error| match error {
         cargo_metadata::Error::CargoMetadata { stderr } => anyhow!("{}", stderr.trim().trim_start_matches("error: ")),

@@ -1,6 +1,6 @@
 //! A program can get ahead of the dump of its fault: it exits, or destroys its context.
 
-use crate::{explain, finding};
+use crate::{explain, terminal};
 use annotate_snippets::Level;
 use rustix::fs::{MemfdFlags, memfd_create};
 use std::ffi::OsString;
@@ -59,6 +59,6 @@ pub fn tell_if_stuck(process: u32, folder: &Path) {
     }
     sleep(DUMP_BEGINS_WITHIN);
     if explain::dumps_in(folder).is_ok_and(|dumps| dumps.is_empty()) {
-        finding::print_aside(Level::WARNING, IS_STUCK);
+        terminal::print_aside(Level::WARNING, IS_STUCK);
     }
 }

@@ -8,7 +8,7 @@ mod preloaded;
 
 use crate::cli::Run;
 use crate::outcome::Outcome;
-use crate::{explain, finding};
+use crate::{explain, terminal};
 use annotate_snippets::Level;
 use anyhow::{Context, ensure};
 use libc::{SIGABRT, SIGSEGV};
@@ -60,9 +60,9 @@ pub fn run(options: &Run) -> anyhow::Result<Outcome> {
         say_why_there_is_no_dump(status);
     } else if options.keep {
         folder.disable_cleanup(true);
-        finding::print_aside(Level::NOTE, &format!("the dumps are kept in {}", folder.path().display()));
+        terminal::print_aside(Level::NOTE, &format!("the dumps are kept in {}", folder.path().display()));
     } else if matches!(outcome, Ok(Outcome::CouldNotRun)) {
-        finding::print_aside(Level::HELP, "that file is now removed; `run --keep` keeps it");
+        terminal::print_aside(Level::HELP, "that file is now removed; `run --keep` keeps it");
     }
     drop(folder);
     child::end_as(status)
@@ -83,9 +83,9 @@ fn new_folder() -> anyhow::Result<TempDir> {
 /// Says why, and gives the status that a shell has for it.
 fn could_not_start(error: std::io::Error, program: &OsStr) -> i32 {
     let is_missing = error.kind() == ErrorKind::NotFound;
-    finding::print_error(&anyhow::Error::new(error).context(format!("cannot run {}", program.display())));
+    terminal::print_error(&anyhow::Error::new(error).context(format!("cannot run {}", program.display())));
     if is_missing && Path::new(program).is_file() {
-        finding::print_aside(Level::HELP, FILE_IS_THERE);
+        terminal::print_aside(Level::HELP, FILE_IS_THERE);
     }
     if is_missing { 127 } else { 126 }
 }
@@ -104,9 +104,9 @@ fn with_dumps<'a>(command: &'a mut Command, folder: &Path) -> &'a mut Command {
 
 fn say_why_there_is_no_dump(status: ExitStatus) {
     if !status.success() && matches!(status.signal(), None | Some(SIGABRT | SIGSEGV)) {
-        finding::print_aside(Level::NOTE, NO_DUMP);
+        terminal::print_aside(Level::NOTE, NO_DUMP);
     }
     if status.signal() == Some(SIGSEGV) {
-        finding::print_aside(Level::HELP, LEFT_TOO_SOON);
+        terminal::print_aside(Level::HELP, LEFT_TOO_SOON);
     }
 }

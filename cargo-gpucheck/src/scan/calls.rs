@@ -1,21 +1,22 @@
 //! The calls that may be a GPU library's, as the attribute's own analysis finds them.
 
 use super::candidate::{Candidate, Form, OnFailure, Place};
+use super::guide::Guide;
 use super::in_macros;
 use super::names::Names;
 use super::returned::Returned;
 use super::wrappers::Argument;
 use crate::source::extent_of;
 use gpucheck_syntax::walk::{self, Body, FoundCall};
-use gpucheck_syntax::{Bindings, CallInfo, OnError, Options, ResultUse, Role, Safety, content_of_newtype, expr};
+use gpucheck_syntax::{CallInfo, Callee, OnError, Options, ResultUse, Role, Safety, content_of_newtype, expr};
 use proc_macro2::LineColumn;
 use std::collections::BTreeMap;
 use syn::visit::Visit;
 use syn::{Block, Expr, Macro};
 
-pub fn of(mut file: syn::File, names: &Names, bindings: &Bindings) -> Vec<Candidate> {
-    let options = Options::of_bindings(bindings.clone());
-    let mut finder = Finder { names, bindings, candidates: Vec::new(), leaving: Vec::new(), newtypes: BTreeMap::new() };
+pub(super) fn of(mut file: syn::File, names: &Names, guide: &Guide<'_>) -> Vec<Candidate> {
+    let options = Options::of_bindings(guide.bindings.clone());
+    let mut finder = Finder { names, guide, candidates: Vec::new(), leaving: Vec::new(), newtypes: BTreeMap::new() };
     finder.visit_file(&file);
     file.items.iter_mut().for_each(|item| walk::item(item, &options, &mut finder));
     for candidate in &mut finder.candidates {
@@ -28,7 +29,7 @@ pub fn of(mut file: syn::File, names: &Names, bindings: &Bindings) -> Vec<Candid
 
 struct Finder<'a> {
     names: &'a Names,
-    bindings: &'a Bindings,
+    guide: &'a Guide<'a>,
     candidates: Vec<Candidate>,
     /// Those that wait to hear the type of the body that they would leave.
     leaving: Vec<usize>,
@@ -48,14 +49,19 @@ impl walk::Visitor for Finder<'_> {
     fn call(&mut self, value: &mut Expr, found: FoundCall) {
         let (call, safety) = (expr::call_in(value), if found.is_unsafe { Safety::Unsafe } else { Safety::Safe });
         let only_cleans_up = matches!(found.info.role, Role::Release | Role::GetLastError);
-        let stops = found.result_use == ResultUse::Dropped && found.on_error != OnError::Report && !only_cleans_up;
+        // A launcher that returns nothing drops its failure wherever it stands.
+        let is_dropped = found.result_use == ResultUse::Dropped || found.info.callee == Callee::Launcher;
+        let stops = is_dropped && found.on_error != OnError::Report && !only_cleans_up;
         let is_restated =
             !std::ptr::eq(call, value) && !found.info.callee.has_c_name() && matches!(call, Expr::Call(_));
         self.note_newtype(call, None);
         let plain = Candidate::new(call, found.info, safety);
         self.leaving.extend((stops && found.may_return).then_some(self.candidates.len()));
         self.candidates.push(Candidate {
-            form: if is_restated && !plain.info.name.is_empty() { Form::Restated } else { plain.form },
+            form: match plain.form {
+                Form::Function(qualifiers) if is_restated && !plain.info.name.is_empty() => Form::Restated(qualifiers),
+                form => form,
+            },
             result_use: found.result_use,
             is_used_as_result: found.is_used_as_result,
             on_failure: if stops { OnFailure::Panics } else { OnFailure::GoesOn },
@@ -73,22 +79,26 @@ impl walk::Visitor for Finder<'_> {
     }
 
     fn explicitly_checked(&mut self, name: &str, value: &Expr) {
-        let info = CallInfo::explicit(value, self.bindings, Safety::Unknown, false, false);
+        let info = CallInfo::explicit(value, &self.guide.bindings, Safety::Unknown, false, false);
         let plain = Candidate::new(expr::call_in(value), info, Safety::Unknown);
         let given_to = Some(Argument { of: name.into(), position: 0, count: 1 });
         self.note_newtype(expr::call_in(value), given_to.clone());
         self.candidates.push(Candidate { place: Place::Invocation(name.into()), given_to, ..plain });
     }
 
+    fn takes_for_launcher(&self, call: &Expr, name: &str) -> bool {
+        self.guide.is_launcher(call, name)
+    }
+
     fn unseen_macro(&mut self, invocation: &Macro) {
-        self.candidates.extend(in_macros::calls_in(invocation, None, self.names, self.bindings));
+        self.candidates.extend(in_macros::calls_in(invocation, None, self.names, self.guide));
     }
 }
 
 /// The macros that stand where items do, which the attribute's walk passes over.
 impl Visit<'_> for Finder<'_> {
     fn visit_item_macro(&mut self, item: &syn::ItemMacro) {
-        self.candidates.extend(in_macros::calls_in(&item.mac, item.ident.as_ref(), self.names, self.bindings));
+        self.candidates.extend(in_macros::calls_in(&item.mac, item.ident.as_ref(), self.names, self.guide));
     }
 
     fn visit_impl_item_macro(&mut self, item: &syn::ImplItemMacro) {

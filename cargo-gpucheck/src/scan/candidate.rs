@@ -37,7 +37,7 @@ pub enum Form {
     /// With what it is called on.
     Method(Origin),
     /// `unknown(..).result()`
-    Restated,
+    Restated(Vec<String>),
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -87,6 +87,16 @@ impl Candidate {
             is_in_newtype: false,
             on_failure: OnFailure::GoesOn,
         }
+    }
+
+    /// Of a function, as it is written.
+    pub fn path(&self) -> Vec<String> {
+        let qualifiers = if let Form::Function(qualifiers) | Form::Restated(qualifiers) = &self.form {
+            &qualifiers[..]
+        } else {
+            &[]
+        };
+        [qualifiers, std::slice::from_ref(&self.name)].concat()
     }
 }
 

@@ -1,10 +1,11 @@
 //! Finds calls in a macro's input or definition, which need not parse as Rust.
 
 use super::candidate::{Candidate, Place};
+use super::guide::Guide;
 use super::names::Names;
 use super::token::{self, is_punct, is_word, macro_name};
 use super::wrappers::Argument;
-use gpucheck_syntax::{Bindings, CallInfo, ResultUse, Safety, expr, walk};
+use gpucheck_syntax::{CallInfo, ResultUse, Safety, expr, walk};
 use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
 use quote::quote;
 use std::collections::HashMap;
@@ -16,8 +17,13 @@ use syn::{Expr, Macro, Token, parse::Parser};
 const QUOTING: [&str; 5] = ["quote", "quote_spanned", "parse_quote", "parse_quote_spanned", "stringify"];
 
 /// `defined` is the name behind a `macro_rules!`.
-pub fn calls_in(invocation: &Macro, defined: Option<&Ident>, names: &Names, bindings: &Bindings) -> Vec<Candidate> {
-    let mut scanner = Scanner { names, bindings, candidates: Vec::new() };
+pub(super) fn calls_in(
+    invocation: &Macro,
+    defined: Option<&Ident>,
+    names: &Names,
+    guide: &Guide<'_>,
+) -> Vec<Candidate> {
+    let mut scanner = Scanner { names, guide, candidates: Vec::new() };
     match (defined, expr::last_name(&invocation.path)) {
         (Some(name), _) => scanner.definition(name, invocation.tokens.clone()),
         (None, Some(name)) => {
@@ -30,7 +36,7 @@ pub fn calls_in(invocation: &Macro, defined: Option<&Ident>, names: &Names, bind
 
 struct Scanner<'a> {
     names: &'a Names,
-    bindings: &'a Bindings,
+    guide: &'a Guide<'a>,
     candidates: Vec<Candidate>,
 }
 
@@ -43,7 +49,7 @@ impl Scanner<'_> {
 
     fn invocation(&mut self, name: &Ident, has_path: bool, input: TokenStream, outside: &Place) {
         let (span, name) = (name.span(), name.to_string());
-        let is = |original: &str| name == original || self.names.renames_of(original).any(|rename| rename == name);
+        let is = |original: &str| self.names.means(&name, original);
         let place = match outside {
             _ if QUOTING.contains(&&*name) => return,
             _ if is("unchecked") && (has_path || name != "unchecked") => Place::Exempt,
@@ -101,11 +107,12 @@ impl Scanner<'_> {
     }
 
     fn call(&mut self, call: &Expr, result_use: ResultUse, place: &Place, given_to: Option<Argument>) {
-        let name = self.bindings.name_of(call);
+        let name = self.guide.bindings.name_of(call);
         // The call that gave the status is the one that counts.
         let listed = CallInfo::listed(call, &name, Safety::Unknown).filter(|_| name != "result");
-        let info = listed.or_else(|| {
-            given_to.as_ref().map(|_| CallInfo::explicit(call, self.bindings, Safety::Unknown, false, false))
+        let launcher = self.guide.is_launcher(call, &name).then(|| CallInfo::launcher(name.clone()));
+        let info = launcher.or(listed).or_else(|| {
+            given_to.as_ref().map(|_| CallInfo::explicit(call, &self.guide.bindings, Safety::Unknown, false, false))
         });
         self.candidates.extend(info.map(|info| Candidate {
             result_use,
@@ -140,18 +147,31 @@ fn call_ending_in(before: &[TokenTree], arguments: &Group) -> Option<Expr> {
     let call = match before {
         [.., first, second] if is_punct(first, '.') && is_punct(second, '.') => quote!(#name(#arguments)),
         [receiver @ .., dot] if is_punct(dot, '.') => {
-            let named = receiver.iter().rev().take(3).find(|token| matches!(token, TokenTree::Ident(_)));
-            match receiver {
-                [.., dot, TokenTree::Ident(_)] if is_punct(dot, '.') => quote!(value.#named.#name(#arguments)),
-                _ => quote!((#named).#name(#arguments)),
-            }
+            let receiver = place_at_end_of(receiver).unwrap_or_else(|| quote!(()));
+            quote!(#receiver.#name(#arguments))
         }
-        [.., module @ TokenTree::Ident(_), first, second] if is_punct(first, ':') && is_punct(second, ':') => {
-            quote!(#module::#name(#arguments))
+        [.., TokenTree::Ident(_), first, second] if is_punct(first, ':') && is_punct(second, ':') => {
+            let length = before
+                .rchunks_exact(3)
+                .take_while(|step| matches!(step, [TokenTree::Ident(_), first, _] if is_punct(first, ':')))
+                .count();
+            let qualifiers = &before[before.len() - 3 * length..];
+            quote!(#(#qualifiers)* #name(#arguments))
         }
         _ => quote!(#name(#arguments)),
     };
     syn::parse2(call).ok().filter(|call| matches!(call, Expr::Call(_) | Expr::MethodCall(_)))
+}
+
+/// A variable, or a field of one, in which no macro's parameter takes part.
+fn place_at_end_of(tokens: &[TokenTree]) -> Option<TokenStream> {
+    let fields = tokens
+        .rchunks_exact(2)
+        .take_while(|step| is_punct(&step[0], '.') && matches!(step[1], TokenTree::Ident(_)))
+        .count();
+    let (ahead, place) = tokens.split_at(tokens.len().checked_sub(2 * fields + 1)?);
+    let is_parameter = ahead.last().is_some_and(|token| is_punct(token, '$'));
+    (matches!(place[0], TokenTree::Ident(_)) && !is_parameter).then(|| place.iter().cloned().collect())
 }
 
 fn without_turbofish(tokens: &[TokenTree]) -> Option<&[TokenTree]> {
@@ -179,14 +199,14 @@ fn placeholders(arguments: TokenStream) -> TokenStream {
 
 fn result_use(before: &[TokenTree], after: &[TokenTree]) -> ResultUse {
     const ESCALATING: [&str; 7] = ["context", "expect", "map", "map_err", "result", "unwrap", "with_context"];
-    let statement = before.rsplit(|token| is_punct(token, ';')).next().unwrap_or_default();
+    let statement = || before.rsplit(|token| is_punct(token, ';')).next().unwrap_or_default();
     let is_kept = |token: &TokenTree| is_punct(token, '=') || is_word(token, "return");
     let is_discarded = |pair: &[TokenTree]| is_word(&pair[0], "_") && is_punct(&pair[1], '=');
     match after {
         [next, ..] if is_punct(next, '?') => ResultUse::Tried,
         [_, method, ..] if ESCALATING.iter().any(|name| is_word(method, name)) => ResultUse::Escalated,
-        [next, ..] if is_punct(next, ';') && !statement.iter().any(is_kept) => ResultUse::Dropped,
-        [next, ..] if is_punct(next, ';') && statement.windows(2).any(is_discarded) => ResultUse::Discarded,
+        [next, ..] if is_punct(next, ';') && !statement().iter().any(is_kept) => ResultUse::Dropped,
+        [next, ..] if is_punct(next, ';') && statement().windows(2).any(is_discarded) => ResultUse::Discarded,
         _ => ResultUse::Handled,
     }
 }

@@ -1,6 +1,7 @@
 //! The items that the attribute can stand on, as a tree.
 
 use super::names::{Names, type_name};
+use super::own_attribute::OwnAttribute;
 use crate::bindings::BindingOptions;
 use crate::source::{Extent, Source};
 use gpucheck_syntax::{expr, walk};
@@ -17,6 +18,7 @@ pub struct Item {
     pub extent: Extent,
     /// It or an item around it has the attribute.
     pub is_covered: bool,
+    pub own_attribute: Option<OwnAttribute>,
     /// What those attributes say.
     pub bindings: BindingOptions,
     /// The line that the attribute's own would go above. `None` if no such line would do.
@@ -80,18 +82,22 @@ fn first_of(visibility: &Visibility, next: impl FnOnce() -> Span) -> Span {
 impl Finder<'_> {
     fn enter(&mut self, head: Head<'_>, visit: impl FnOnce(&mut Self)) {
         let parent = self.current.map(|parent| &self.items[parent]);
-        let is_renamed_attribute = |attribute: &Attribute| {
-            self.names.renames_of("gpu_checked").any(|name| expr::has_ident(attribute.to_token_stream(), name))
-        };
-        let is_annotated = walk::is_annotated(head.attributes) || head.attributes.iter().any(is_renamed_attribute);
+        let own_attribute = head.attributes.iter().find_map(|attribute| OwnAttribute::within(attribute, self.names));
+        let is_annotated = own_attribute.is_some();
         // Nearest to the item is best, but it may share its line with an attribute.
         let outer = head.attributes.iter().filter(|attribute| matches!(attribute.style, AttrStyle::Outer));
         let mut starts = outer.map(|attribute| attribute.pound_token.span).chain([head.first]).map(|span| span.start());
-        let line_start = starts.rfind(|&start| self.source.before(start).trim().is_empty());
+        let line_start = starts.rfind(|&start| self.source.starts_its_line(start));
         let mut bindings = parent.map(|parent| parent.bindings.clone()).unwrap_or_default();
-        bindings.merge(&BindingOptions::of(&walk::options_among(head.attributes).unwrap_or_default().bindings));
+        let options = walk::options_among(head.attributes).unwrap_or_default();
+        bindings.merge(&BindingOptions::of(&options.bindings));
+        // An attribute's own launchers replace those of the ones around it.
+        if own_attribute.as_ref().is_some_and(|attribute| attribute.has_launchers) {
+            bindings.launchers = options.launchers;
+        }
         let item = Item {
             bindings,
+            own_attribute,
             name: parent.map_or_else(|| head.name.clone(), |parent| format!("{}::{}", parent.name, head.name)),
             parent: self.current,
             extent: head.first.start()..head.last.end(),

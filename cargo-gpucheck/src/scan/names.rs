@@ -1,46 +1,52 @@
 //! What a file declares and mentions. It stands in for the types, which only a build would know.
 
+use super::imports::Imports;
 use super::returned::Returned;
 use super::wrappers::{self, Rule};
-use gpucheck_syntax::expr;
+use super::written::{self, Written};
+use gpucheck_syntax::{expr, words};
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 use syn::visit::{self, Visit};
-use syn::{Ident, ReturnType, Type, UseTree};
+use syn::{Ident, Type};
 
-/// For each name, all the names in the types that it is declared with. Scopes are not told apart.
-pub type Declarations = HashMap<String, BTreeSet<String>>;
+/// For each name, the type of each declaration that has it.
+pub type Declarations = HashMap<String, Vec<Written>>;
 
 #[derive(Default)]
 pub struct Names {
+    pub imports: Rc<Imports>,
     /// Every identifier.
     pub mentioned: HashSet<String>,
     /// Its structs and enums.
     pub types: HashSet<String>,
-    /// Fields and statics, and functions by what they return. A tuple struct's field is under `Name.0`.
+    /// Fields and statics, and functions by what they return. A type's own are also under `Type.field` and `Type::method`.
     pub members: Declarations,
-    /// What `type` and `use .. as` stand for.
+    /// What each `type` stands for.
     pub aliases: Declarations,
-    /// The path of each import. That of a glob is under `*`.
-    pub imports: Declarations,
-    /// The types that have a method of this name.
-    pub methods: Declarations,
     /// What each `type` would be as a function's result.
     pub results: HashMap<String, Vec<Returned>>,
     /// The rules of each `macro_rules!`.
     pub macros: HashMap<String, Vec<Rule>>,
+    /// The externs that take a stream, by what they return.
+    pub launchers: Declarations,
+    /// For each type, those that it has a `From` for.
+    pub conversions: Declarations,
 }
 
 impl Names {
     pub fn of(file: &syn::File) -> Self {
-        let mut names = Self::default();
+        let mut names = Self { imports: Imports::of(file).into(), ..Self::default() };
         names.visit_file(file);
         names
     }
 
-    pub fn renames_of(&self, original: &str) -> impl Iterator<Item = &str> {
-        self.aliases.iter().filter(move |(_, meant)| meant.contains(original)).map(|(name, _)| name.as_str())
+    /// Whether the name is that one, or is imported in its place.
+    pub fn means(&self, name: &str, original: &str) -> bool {
+        name == original
+            || self.imports.paths_of(name).iter().any(|path| path.last().is_some_and(|last| last == original))
     }
 
     fn mention(&mut self, tokens: TokenStream) {
@@ -53,37 +59,42 @@ impl Names {
         }
     }
 
-    fn import(&mut self, tree: &UseTree, path: &[String]) {
-        let (name, original) = match tree {
-            UseTree::Path(step) => return self.import(&step.tree, &[path, &[step.ident.to_string()]].concat()),
-            UseTree::Group(group) => return group.items.iter().for_each(|tree| self.import(tree, path)),
-            UseTree::Glob(_) => ("*".into(), None),
-            UseTree::Name(leaf) if leaf.ident == "self" => (path.last().cloned().unwrap_or_default(), None),
-            UseTree::Name(leaf) => (leaf.ident.to_string(), None),
-            UseTree::Rename(leaf) if leaf.ident == "self" => (leaf.rename.to_string(), path.last().cloned()),
-            UseTree::Rename(leaf) => (leaf.rename.to_string(), Some(leaf.ident.to_string())),
-        };
-        self.imports.entry(name.clone()).or_default().extend(path.iter().chain(&original).cloned());
-        if let Some(original) = original {
-            self.aliases.entry(name).or_default().insert(original);
+    fn declare(&mut self, name: String, ty: Written) {
+        self.members.entry(name).or_default().push(ty);
+    }
+
+    fn written(&self, ty: &Type) -> Written {
+        Written::of(ty, &self.imports)
+    }
+
+    /// thiserror's `#[from]` writes such an impl.
+    fn note_derived_conversions(&mut self, owner: &Ident, fields: &syn::Fields) {
+        for field in fields.iter().filter(|field| field.attrs.iter().any(|attribute| attribute.path().is_ident("from")))
+        {
+            let source = self.written(&field.ty);
+            self.conversions.entry(owner.to_string()).or_default().push(source);
         }
     }
 }
 
-fn declare(declarations: &mut Declarations, name: &impl ToString, ty: Option<&Type>) {
-    declarations.entry(name.to_string()).or_default().extend(ty.into_iter().flat_map(in_type));
+fn associated_type<'a>(block: &'a syn::ItemImpl, name: &str) -> Option<&'a Type> {
+    block.items.iter().find_map(|item| match item {
+        syn::ImplItem::Type(associated) if associated.ident == name => Some(&associated.ty),
+        _ => None,
+    })
 }
 
-pub fn in_type(ty: &Type) -> Vec<String> {
-    struct Collector(Vec<String>);
-    impl Visit<'_> for Collector {
-        fn visit_ident(&mut self, name: &Ident) {
-            self.0.push(name.to_string());
+/// Bindings that are written by hand often give a stream as a plain pointer or a number.
+fn is_stream_parameter(parameter: &syn::FnArg) -> bool {
+    let syn::FnArg::Typed(parameter) = parameter else { return false };
+    let is_plain = match &*parameter.ty {
+        Type::Ptr(pointer) => type_name(&pointer.elem) == "c_void",
+        other => {
+            matches!(&*type_name(other), "i64" | "u64" | "usize" | "c_longlong") || type_name(other).contains("Stream")
         }
-    }
-    let mut names = Collector(Vec::new());
-    names.visit_type(ty);
-    names.0
+    };
+    let has_name = || words::words_of(&parameter.pat.to_token_stream().to_string()).iter().any(|word| word == "stream");
+    written::is_stream(&parameter.ty) || (is_plain && has_name())
 }
 
 impl Visit<'_> for Names {
@@ -103,51 +114,68 @@ impl Visit<'_> for Names {
         visit::visit_item_macro(self, item);
     }
 
-    fn visit_item_use(&mut self, item: &syn::ItemUse) {
-        self.import(&item.tree, &[]);
-        visit::visit_item_use(self, item);
-    }
-
     fn visit_item_type(&mut self, item: &syn::ItemType) {
-        declare(&mut self.aliases, &item.ident, Some(&item.ty));
+        let meant = self.written(&item.ty);
+        self.aliases.entry(item.ident.to_string()).or_default().push(meant);
         self.results.entry(item.ident.to_string()).or_default().push(Returned::of(&item.ty));
         visit::visit_item_type(self, item);
     }
 
     fn visit_item_struct(&mut self, item: &syn::ItemStruct) {
         self.types.insert(item.ident.to_string());
-        for (position, field) in item.fields.iter().enumerate().filter(|(_, field)| field.ident.is_none()) {
-            declare(&mut self.members, &format!("{}.{position}", item.ident), Some(&field.ty));
+        for (field, member) in item.fields.iter().zip(item.fields.members()) {
+            let name = member.to_token_stream().to_string();
+            self.declare(format!("{}.{name}", item.ident), self.written(&field.ty));
+            self.declare(name, self.written(&field.ty));
         }
+        self.note_derived_conversions(&item.ident, &item.fields);
         visit::visit_item_struct(self, item);
     }
 
     fn visit_item_enum(&mut self, item: &syn::ItemEnum) {
         self.types.insert(item.ident.to_string());
+        item.variants.iter().for_each(|variant| self.note_derived_conversions(&item.ident, &variant.fields));
         visit::visit_item_enum(self, item);
     }
 
     fn visit_item_static(&mut self, item: &syn::ItemStatic) {
-        declare(&mut self.members, &item.ident, Some(&item.ty));
+        self.declare(item.ident.to_string(), self.written(&item.ty));
         visit::visit_item_static(self, item);
     }
 
-    fn visit_field(&mut self, field: &syn::Field) {
-        field.ident.iter().for_each(|name| declare(&mut self.members, name, Some(&field.ty)));
-        visit::visit_field(self, field);
-    }
-
     fn visit_signature(&mut self, signature: &syn::Signature) {
-        let returned = if let ReturnType::Type(_, ty) = &signature.output { Some(&**ty) } else { None };
-        declare(&mut self.members, &signature.ident, returned);
+        self.declare(signature.ident.to_string(), Written::returned_by(&signature.output, &self.imports));
         visit::visit_signature(self, signature);
     }
 
+    fn visit_foreign_item_fn(&mut self, item: &syn::ForeignItemFn) {
+        if item.sig.inputs.iter().any(is_stream_parameter) {
+            let returned = Written::returned_by(&item.sig.output, &self.imports);
+            self.launchers.entry(item.sig.ident.to_string()).or_default().push(returned);
+        }
+        visit::visit_foreign_item_fn(self, item);
+    }
+
     fn visit_item_impl(&mut self, block: &syn::ItemImpl) {
+        let own_type = self.written(&block.self_ty);
+        let outermost = type_name(&block.self_ty);
+        let owner = if outermost == "Result" { &outermost } else { own_type.name() };
         for item in &block.items {
             if let syn::ImplItem::Fn(method) = item {
-                self.methods.entry(method.sig.ident.to_string()).or_default().insert(type_name(&block.self_ty));
+                let returned = Written::returned_by(&method.sig.output, &self.imports);
+                let returned = match &returned.path[..] {
+                    [only] if only == "Self" => own_type.clone(),
+                    [first, name] if first == "Self" => {
+                        associated_type(block, name).map_or(returned, |ty| self.written(ty))
+                    }
+                    _ => returned,
+                };
+                self.declare(format!("{owner}::{}", method.sig.ident), returned);
             }
+        }
+        if let Some((path, _)) = block.trait_.as_ref().filter(|(path, _)| expr::is_named(path, "From")) {
+            let sources: Vec<_> = written::arguments_of(path).into_iter().map(|source| self.written(source)).collect();
+            self.conversions.entry(outermost).or_default().extend(sources);
         }
         visit::visit_item_impl(self, block);
     }

@@ -1,6 +1,7 @@
 //! As much of a type as tells whether it can carry a failure.
 
-use syn::{GenericArgument, PathArguments, Type};
+use super::written::{arguments_of, steps_of};
+use syn::Type;
 
 /// The path that stands for `Box<dyn ..>`.
 pub const BOXED: &str = "dyn";
@@ -16,18 +17,11 @@ pub struct Returned {
 impl Returned {
     pub fn of(ty: &Type) -> Self {
         let Type::Path(syn::TypePath { path, .. }) = ty else { return Self::default() };
-        let names: Vec<_> = path.segments.iter().map(|step| step.ident.to_string()).collect();
-        let argument = |position: usize| match &path.segments.last()?.arguments {
-            PathArguments::AngleBracketed(generics) => generics.args.iter().filter_map(as_type).nth(position),
-            _ => None,
-        };
+        let names = steps_of(path);
+        let argument = |position: usize| arguments_of(path).get(position).copied();
         match (names.last(), argument(0)) {
             (Some(name), Some(Type::TraitObject(_))) if name == "Box" => Self { path: vec![BOXED.into()], error: None },
             _ => Self { path: names, error: argument(1).map(|error| Self::of(error).into()) },
         }
     }
-}
-
-fn as_type(argument: &GenericArgument) -> Option<&Type> {
-    if let GenericArgument::Type(ty) = argument { Some(ty) } else { None }
 }

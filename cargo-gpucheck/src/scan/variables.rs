@@ -1,113 +1,152 @@
-//! Each function's variables, and what its text tells of their types.
+//! Where each variable's value comes from.
 
-use super::names::in_type;
-use crate::source::{Extent, extent_of};
+use super::imports::{Imports, Steps};
+use super::written::{Written, steps_of};
+use crate::source::Extent;
 use gpucheck_syntax::expr;
-use proc_macro2::LineColumn;
+use proc_macro2::{LineColumn, Span};
+use quote::ToTokens;
 use std::collections::HashMap;
+use std::rc::Rc;
+use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
-use syn::{Block, Expr, Member, Pat, Signature, Type};
+use syn::{Block, Expr, Member, Pat, Signature};
 
-/// Where a value comes from.
+/// How many steps lead from a value back to a declaration at most, and how many variables of one name are searched.
+pub const MOST_STEPS: usize = 32;
+
 #[derive(Clone)]
 pub enum Origin {
-    /// A variable, or else a static or a function.
-    Name(String),
-    /// A field, or what a method or a function returns.
-    Member(String),
-    /// A field of a tuple struct.
-    Element(Box<Origin>, u32),
-    /// It is written with a type that has these names in it.
-    Type(Vec<String>),
+    /// A variable, a static or a function, where it is named.
+    Path(Steps, LineColumn),
+    Field(Box<Origin>, String),
+    /// What a method gives, with its name and its number of arguments.
+    Method(Box<Origin>, String, usize),
+    /// What a function gives.
+    Call(Steps),
+    Declared(Written),
     Unknown,
 }
 
 impl Origin {
     pub fn of(value: &Expr) -> Self {
-        const PASSING_ON: [&str; 10] =
-            ["arg", "as_mut", "as_ref", "borrow", "clone", "expect", "get", "iter", "lock", "unwrap"];
-        let qualifier = expr::callee_path(value).and_then(|path| path.segments.iter().nth_back(1));
-        let built = qualifier.map(|step| step.ident.to_string()).filter(|name| name.starts_with(char::is_uppercase));
+        Self::within(value, MOST_STEPS)
+    }
+
+    fn within(value: &Expr, steps: usize) -> Self {
+        let next = |inner: &Expr| if steps == 0 { Self::Unknown } else { Self::within(inner, steps - 1) };
         match value {
-            Expr::Path(named) => {
-                expr::last_name(&named.path).map_or(Self::Unknown, |name| Self::Name(name.to_string()))
+            Expr::Path(named) if named.qself.is_none() => {
+                Self::Path(steps_of(&named.path), expr::first_span(value).start())
             }
-            Expr::Field(field) => match &field.member {
-                Member::Named(name) => Self::Member(name.to_string()),
-                Member::Unnamed(position) => Self::Element(Self::of(&field.base).into(), position.index),
-            },
-            Expr::MethodCall(call) if PASSING_ON.iter().any(|name| call.method == name) => Self::of(&call.receiver),
+            Expr::Field(field) => Self::Field(next(&field.base).into(), name_of(&field.member)),
+            Expr::MethodCall(call) => {
+                Self::Method(next(&call.receiver).into(), call.method.to_string(), call.args.len())
+            }
+            Expr::Call(_) => expr::callee_path(value).map_or(Self::Unknown, |path| Self::Call(steps_of(path))),
             Expr::Index(syn::ExprIndex { expr, .. })
             | Expr::Paren(syn::ExprParen { expr, .. })
             | Expr::Reference(syn::ExprReference { expr, .. })
             | Expr::Try(syn::ExprTry { expr, .. })
-            | Expr::Unary(syn::ExprUnary { expr, .. }) => Self::of(expr),
-            Expr::Struct(literal) => {
-                Self::Type(expr::last_name(&literal.path).iter().map(ToString::to_string).collect())
-            }
-            _ => match (expr::callee_name(value), built) {
-                (Some(name), Some(ty)) if name == "new" => Self::Type(vec![ty]),
-                (name, _) => name.map_or(Self::Unknown, |name| Self::Member(name.to_string())),
-            },
-        }
-    }
-
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Name(name) | Self::Member(name) => name,
-            _ => "",
+            | Expr::Cast(syn::ExprCast { expr, .. })
+            | Expr::Unary(syn::ExprUnary { expr, .. }) => next(expr),
+            // All branches have one type.
+            Expr::Match(choice) => choice.arms.first().map_or(Self::Unknown, |arm| next(&arm.body)),
+            Expr::If(syn::ExprIf { then_branch: block, .. })
+            | Expr::Block(syn::ExprBlock { block, .. })
+            | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => expr::tail(block).map_or(Self::Unknown, next),
+            _ => Self::Unknown,
         }
     }
 }
 
-/// For each name, the origin of each variable that has it. The blocks of one function are not told apart.
-pub type Scope = HashMap<String, Vec<Origin>>;
+fn name_of(member: &Member) -> String {
+    match member {
+        Member::Named(name) => name.to_string(),
+        Member::Unnamed(position) => position.index.to_string(),
+    }
+}
 
-/// By the bodies of the outermost functions, in the order of the text.
+/// The variables of each name, by the start of their scopes.
 #[derive(Default)]
-pub struct Variables(Vec<(Extent, Scope)>);
+pub struct Variables(HashMap<String, Vec<(Extent, Origin)>>);
 
 impl Variables {
-    pub fn of(file: &syn::File) -> Self {
-        let mut finder = Finder::default();
+    pub fn of(file: &syn::File, imports: &Rc<Imports>) -> Self {
+        let end_of_scope = LineColumn { line: 0, column: 0 };
+        let mut finder = Finder { variables: Self::default(), imports, self_type: Origin::Unknown, end_of_scope };
         finder.visit_file(file);
+        finder.variables.0.values_mut().for_each(|namesakes| namesakes.sort_by_key(|(scope, _)| scope.start));
         finder.variables
     }
 
-    pub fn at(&self, place: LineColumn) -> Option<&Scope> {
-        let (extent, scope) = self.0[..self.0.partition_point(|(extent, _)| extent.start <= place)].last()?;
-        extent.contains(&place).then_some(scope)
+    /// That of the variable which the path means at that place, if it is one.
+    pub fn origin_at(&self, path: &[String], place: LineColumn) -> Option<&Origin> {
+        let [name] = path else { return None };
+        let namesakes = self.0.get(name)?;
+        let earlier = &namesakes[..namesakes.partition_point(|(scope, _)| scope.start <= place)];
+        earlier.iter().rev().take(MOST_STEPS).find(|(scope, _)| scope.contains(&place)).map(|(_, origin)| origin)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (&String, &Origin)> {
+        self.0.iter().flat_map(|(name, namesakes)| namesakes.iter().map(move |(_, origin)| (name, origin)))
     }
 }
 
-#[derive(Default)]
-struct Finder {
+struct Finder<'a> {
     variables: Variables,
-    scope: Option<Scope>,
-    self_type: Vec<String>,
-    /// That of the pattern that is being visited.
-    origin: Option<Origin>,
+    imports: &'a Rc<Imports>,
+    self_type: Origin,
+    end_of_scope: LineColumn,
 }
 
-impl Finder {
+impl Finder<'_> {
+    fn until(&mut self, last: Span, visit: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.end_of_scope, last.end());
+        visit(self);
+        self.end_of_scope = outer;
+    }
+
+    fn declare(&mut self, name: String, origin: Origin, behind: Span) {
+        self.variables.0.entry(name).or_default().push((behind.end()..self.end_of_scope, origin));
+    }
+
+    /// The variables are in scope from the end of `behind` on.
+    fn bind(&mut self, pattern: &Pat, origin: Origin, behind: Span) {
+        let field = |name: String| Origin::Field(origin.clone().into(), name);
+        match pattern {
+            Pat::Ident(binding) => self.declare(binding.ident.to_string(), origin, behind),
+            Pat::Type(typed) => self.bind(&typed.pat, Origin::Declared(Written::of(&typed.ty, self.imports)), behind),
+            Pat::Reference(inner) => self.bind(&inner.pat, origin, behind),
+            Pat::Struct(parts) => {
+                parts.fields.iter().for_each(|part| self.bind(&part.pat, field(name_of(&part.member)), behind))
+            }
+            Pat::TupleStruct(content) if content.path.is_ident("Some") || content.path.is_ident("Ok") => {
+                content.elems.iter().for_each(|part| self.bind(part, origin.clone(), behind));
+            }
+            other => {
+                for name in gpucheck_syntax::declared_by(other) {
+                    self.declare(name.to_string(), Origin::Unknown, behind);
+                }
+            }
+        }
+    }
+
     fn function(&mut self, signature: &Signature, body: &Block) {
-        let is_outermost = self.scope.is_none();
-        let scope = self.scope.get_or_insert_default();
-        scope.entry("self".into()).or_default().push(Origin::Type(self.self_type.clone()));
-        self.visit_signature(signature);
+        let start = body.brace_token.span.open();
+        self.until(body.brace_token.span.close(), |inside| {
+            for input in &signature.inputs {
+                match input {
+                    syn::FnArg::Receiver(_) => inside.declare("self".into(), inside.self_type.clone(), start),
+                    syn::FnArg::Typed(typed) => inside.bind(&Pat::Type(typed.clone()), Origin::Unknown, start),
+                }
+            }
+        });
         self.visit_block(body);
-        let finished = self.scope.take_if(|_| is_outermost);
-        self.variables.0.extend(finished.map(|scope| (extent_of(body.brace_token.span.join()), scope)));
-    }
-
-    fn bind(&mut self, pattern: &Pat, origin: Origin) {
-        let outside = self.origin.replace(origin);
-        self.visit_pat(pattern);
-        self.origin = outside;
     }
 }
 
-impl Visit<'_> for Finder {
+impl Visit<'_> for Finder<'_> {
     fn visit_item_fn(&mut self, item: &syn::ItemFn) {
         self.function(&item.sig, &item.block);
     }
@@ -121,41 +160,52 @@ impl Visit<'_> for Finder {
     }
 
     fn visit_item_impl(&mut self, block: &syn::ItemImpl) {
-        let outside = std::mem::replace(&mut self.self_type, in_type(&block.self_ty));
+        let outer = std::mem::replace(&mut self.self_type, Origin::Declared(Written::of(&block.self_ty, self.imports)));
         visit::visit_item_impl(self, block);
-        self.self_type = outside;
+        self.self_type = outer;
+    }
+
+    fn visit_block(&mut self, block: &Block) {
+        self.until(block.brace_token.span.close(), |inside| visit::visit_block(inside, block));
     }
 
     fn visit_local(&mut self, local: &syn::Local) {
-        self.bind(&local.pat, local.init.as_ref().map_or(Origin::Unknown, |init| Origin::of(&init.expr)));
-        local.init.iter().for_each(|init| self.visit_local_init(init));
+        // Under a `#[cfg]`, another variable of the name may be the one that is there.
+        let init = local.init.as_ref().filter(|_| local.attrs.is_empty());
+        self.bind(&local.pat, init.map_or(Origin::Unknown, |init| Origin::of(&init.expr)), local.semi_token.span);
+        visit::visit_local(self, local);
     }
 
-    fn visit_expr_let(&mut self, condition: &syn::ExprLet) {
-        self.bind(&condition.pat, Origin::of(&condition.expr));
-        self.visit_expr(&condition.expr);
-    }
-
-    fn visit_expr_for_loop(&mut self, each: &syn::ExprForLoop) {
-        self.bind(&each.pat, Origin::of(&each.expr));
-        self.visit_expr(&each.expr);
-        self.visit_block(&each.body);
-    }
-
-    fn visit_pat_type(&mut self, typed: &syn::PatType) {
-        let is_inferred = matches!(*typed.ty, Type::Infer(_));
-        self.bind(&typed.pat, if is_inferred { Origin::Unknown } else { Origin::Type(in_type(&typed.ty)) });
-    }
-
-    fn visit_field_pat(&mut self, field: &syn::FieldPat) {
-        let origin =
-            if let Member::Named(name) = &field.member { Origin::Member(name.to_string()) } else { Origin::Unknown };
-        self.bind(&field.pat, origin);
-    }
-
-    fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
-        if let Some(scope) = &mut self.scope {
-            scope.entry(binding.ident.to_string()).or_default().push(self.origin.clone().unwrap_or(Origin::Unknown));
+    fn visit_expr(&mut self, value: &Expr) {
+        match value {
+            Expr::Let(condition) => self.bind(&condition.pat, Origin::of(&condition.expr), condition.expr.span()),
+            Expr::If(branch) => {
+                self.until(branch.then_branch.brace_token.span.close(), |inside| inside.visit_expr(&branch.cond));
+                self.visit_block(&branch.then_branch);
+                return branch.else_branch.iter().for_each(|(_, otherwise)| self.visit_expr(otherwise));
+            }
+            Expr::While(each) => {
+                return self.until(each.body.brace_token.span.close(), |inside| visit::visit_expr(inside, value));
+            }
+            Expr::ForLoop(each) => self.until(each.body.brace_token.span.close(), |inside| {
+                inside.bind(&each.pat, Origin::of(&each.expr), each.body.brace_token.span.open());
+            }),
+            Expr::Closure(closure) => self.until(closure.body.span(), |inside| {
+                closure.inputs.iter().for_each(|input| inside.bind(input, Origin::Unknown, input.span()));
+            }),
+            Expr::Match(choice) => {
+                for arm in &choice.arms {
+                    self.until(arm.body.span(), |inside| {
+                        inside.bind(
+                            &arm.pat,
+                            Origin::of(&choice.expr),
+                            arm.pat.to_token_stream().into_iter().next().span(),
+                        )
+                    });
+                }
+            }
+            _ => {}
         }
+        visit::visit_expr(self, value);
     }
 }

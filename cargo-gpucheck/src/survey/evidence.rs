@@ -1,195 +1,241 @@
-//! Whether a call with a GPU library's name is that library's.
+//! Whether a call with a GPU library's name is that library's, and whether the attribute could read its status.
 //!
-//! The attribute asks the types. Here the commoner the name is, the more of its surroundings must agree.
+//! The attribute asks the types. Here only declarations and imports can decide, and the rest stays in doubt.
 
 use super::package_names::{PackageNames, is_cudarcs_type};
+use super::types::{Type, Types};
 use crate::bindings::{BindingOptions, Status};
 use crate::scan::Scan;
 use crate::scan::candidate::{Candidate, Form};
-use crate::scan::names::Names;
-use crate::scan::variables::{Origin, Scope, Variables};
+use crate::scan::variables::{MOST_STEPS, Origin};
+use crate::scan::written::Written;
 use gpucheck_syntax::tables::c::{self, Listing};
 use gpucheck_syntax::tables::cudarc::{self, Rarity, Row};
-use gpucheck_syntax::{Callee, ResultUse, Safety, words};
-use std::collections::HashSet;
+use gpucheck_syntax::{Callee, ResultUse, Safety};
 
-/// What programs call their values of cudarc's types.
-const USUAL_NAMES: [(&str, &[&str]); 10] = [
-    ("Comm", &["comm"]),
-    ("CudaBlas", &["blas", "cublas"]),
-    ("CudaContext", &["context", "ctx"]),
-    ("CudaEvent", &["event"]),
-    ("CudaFunction", &["func", "function", "kernel"]),
-    ("CudaGraph", &["graph"]),
-    ("CudaModule", &["module"]),
-    ("CudaRng", &["curand", "rng"]),
-    ("CudaStream", &["stream"]),
-    ("LaunchArgs", &["builder"]),
-];
+const INTEGERS: [&str; 4] = ["c_int", "c_uint", "i32", "u32"];
+
+/// What names can tell of a call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Certainty {
+    /// Its receiver has a type of another crate's, so it is most likely that crate's wrapper.
+    Unlikely,
+    /// The call may be a GPU library's.
+    Possible,
+    /// The call is one, but its status may be of a type that the attribute cannot read.
+    UnknownStatus,
+    /// The call gives a status or an error of cudarc's.
+    Cudarcs,
+    /// The call gives an integer, or a status that gpucheck has been told of, or it is a launcher.
+    Readable,
+}
 
 /// What is known in one file.
 pub struct Evidence<'a> {
-    package: &'a PackageNames,
+    pub package: &'a PackageNames,
     bindings: &'a BindingOptions,
-    file: &'a Names,
-    variables: &'a Variables,
+    scan: &'a Scan,
+    types: Types<'a>,
     is_gpu_file: bool,
 }
 
 impl<'a> Evidence<'a> {
     pub fn new(package: &'a PackageNames, bindings: &'a BindingOptions, scan: &'a Scan) -> Self {
-        let (file, variables) = (&scan.names, &scan.variables);
-        let is_telling = |name: &str| package.gpu_crates.contains(name) || is_gpu_word(name);
-        let is_gpu_file = package.uses_gpu_crates() && package.spelt_out(&file.mentioned).any(is_telling);
-        Self { package, bindings, file, variables, is_gpu_file }
+        let is_telling = |name: &str| package.cudarc.contains(name) || name == package.gpucheck || is_gpu_word(name);
+        let mut mentioned = scan.names.mentioned.iter().flat_map(|name| package.spelt_out(name));
+        let is_gpu_file = package.uses_gpu_crates() && mentioned.any(is_telling);
+        Self { package, bindings, scan, types: Types { package, scan }, is_gpu_file }
     }
 
-    pub fn is_gpu_call(&self, call: &Candidate) -> bool {
-        let name = &*call.info.name;
+    /// `None` if it is no GPU call.
+    pub fn judge(&self, call: &Candidate) -> Option<Certainty> {
+        let is_unsafe = call.safety != Safety::Safe;
         match (call.info.callee, &call.form) {
-            (Callee::CFunction | Callee::Launcher, _) => true,
-            (Callee::CName, _) => {
-                (call.safety != Safety::Safe && !self.gives_no_status(name)) || self.gives_status(call)
+            (Callee::Launcher, _) => Some(Certainty::Readable),
+            (Callee::CFunction, _) => Some(self.of_c_function(call)),
+            (Callee::CName, _) if self.gives_status(call) => Some(self.of_c_function(call)),
+            (Callee::CName, _) if is_unsafe && !self.gives_no_status(call) => Some(match self.of_c_function(call) {
+                Certainty::UnknownStatus => Certainty::Possible,
+                known => known,
+            }),
+            (Callee::CName, _) => None,
+            (Callee::Unlisted, _) | (_, Form::Restated(_)) if self.gives_status(call) => {
+                Some(self.of_other_function(call))
             }
-            (_, Form::Restated) => (self.is_gpu_file && call.safety == Safety::Unsafe) || self.gives_status(call),
-            (Callee::Unlisted, _) => self.gives_status(call),
-            _ if !self.package.uses_gpu_crates() => false,
-            (_, Form::Function(path)) => self.is_cudarcs_function(call, path),
-            (_, Form::Method(receiver)) => {
-                let rows = cudarc::rows(name, true, call.arity);
-                rows.iter().any(|row| self.is_cudarcs_method(call, receiver, row))
+            (_, Form::Restated(_)) => {
+                (self.is_gpu_file && call.safety == Safety::Unsafe).then_some(Certainty::Possible)
             }
+            (Callee::Unlisted, _) => None,
+            _ if !self.package.may_call_cudarc() => None,
+            (_, Form::Function(qualifiers)) => self.of_cudarcs_function(call, qualifiers),
+            (_, Form::Method(receiver)) => self.of_cudarcs_method(call, receiver),
         }
+    }
+
+    /// The path of the function that is called, also through a variable.
+    fn callee(&self, call: &Candidate) -> Written {
+        let written = call.path();
+        let path = match self.scan.variables.origin_at(&written, call.extent.start) {
+            Some(Origin::Path(held, _)) => held.clone(),
+            _ => written,
+        };
+        Written::new(path, &self.scan.names.imports)
+    }
+
+    /// What the package declares the callee to return.
+    fn returned_by(&self, call: &Candidate) -> &[Written] {
+        if let Some(Origin::Declared(pointer)) = self.scan.variables.origin_at(&call.path(), call.extent.start) {
+            return std::slice::from_ref(pointer);
+        }
+        let callee = self.callee(call);
+        let declared = self.package.members.get(callee.name()).filter(|_| !self.package.is_foreign(&callee));
+        declared.map_or(&[], |declared| &declared[..declared.len().min(MOST_STEPS)])
+    }
+
+    fn is_named(&self, ty: &Written, is_wanted: impl Fn(&str) -> bool) -> bool {
+        ty.is_bare && self.package.spelt_out(ty.name()).any(is_wanted)
+    }
+
+    fn names_c_function(&self, call: &Candidate) -> bool {
+        let has_status = |name: &str| {
+            matches!(c::library_of(name).and_then(|(library, _)| library.listing(name)), Some(Listing::Status(_)))
+        };
+        self.package.spelt_out(self.callee(call).name()).any(has_status)
     }
 
     /// For the package's own functions, externs and function pointers, and for renamed imports.
     fn gives_status(&self, call: &Candidate) -> bool {
-        let is_c_function = |name: &str| {
-            matches!(c::library_of(name).and_then(|(library, _)| library.listing(name)), Some(Listing::Status(_)))
-        };
-        let (name, scope) = (&call.info.name, self.variables.at(call.extent.start));
-        let mut held = scope.and_then(|scope| scope.get(name)).into_iter().flatten().map(Origin::name);
-        self.types_of(&Origin::Name(name.clone()), scope).into_iter().any(is_status)
-            || self.package.spelt_out([name]).any(is_c_function)
-            || held.any(is_c_function)
-            || self.bindings.statuses.iter().any(|status| self.is_declared_with(call, status.name()))
-    }
-
-    /// What the package has imported under that name.
-    pub fn meanings_of(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.package.aliases.get(name).into_iter().flatten().map(String::as_str)
-    }
-
-    /// Whether the package declares the callee with that type.
-    pub fn is_declared_with(&self, call: &Candidate, ty: &str) -> bool {
-        self.types_of(&Origin::Name(call.name.clone()), self.variables.at(call.extent.start)).contains(&ty)
-    }
-
-    /// Whether the callee is declared with an integer, or surely comes from bindings with another status than that one.
-    pub fn rules_out(&self, call: &Candidate, status: &Status) -> bool {
-        const INTEGERS: [&str; 4] = ["c_int", "c_uint", "i32", "u32"];
-        const INTO_OWN_MODULES: [&str; 3] = ["crate", "self", "super"];
-        let readable = if status.is_hips() { &self.package.readable_for_hip } else { &self.package.readable_for_cuda };
-        let path = if let Form::Function(path) = &call.form { &path[..] } else { &[] };
-        let imported = self.file.imports.get(path.first().unwrap_or(&call.name));
-        let is_in_path = |step: &str| path.iter().chain(imported.into_iter().flatten()).any(|own| own == step);
-        let is_in_globs = |step: &str| self.file.imports.get("*").is_some_and(|steps| steps.contains(step));
-        if is_in_path(status.root()) && status.root() != "crate" {
-            return false;
-        }
-        // Any other glob could bring the name too.
-        let may_be_others = imported.is_some()
-            || INTO_OWN_MODULES.into_iter().chain([status.root()]).any(|step| is_in_globs(step) || is_in_path(step));
-        is_in_path(readable)
-            || (is_in_globs(readable) && !may_be_others)
-            || INTEGERS.iter().any(|integer| self.is_declared_with(call, integer))
+        let is_listed = |name: &str| self.bindings.statuses.iter().any(|status| status.name() == name);
+        self.names_c_function(call)
+            || self.returned_by(call).iter().any(|ty| self.is_named(ty, |name| is_status(name) || is_listed(name)))
     }
 
     /// As for a `hipAngle` of the package's own.
-    fn gives_no_status(&self, name: &str) -> bool {
-        const NO_STATUS: [&str; 9] = ["String", "bool", "c_char", "c_void", "f32", "f64", "str", "u8", "usize"];
-        self.package.members.get(name).is_some_and(|types| types.iter().all(|ty| NO_STATUS.contains(&&**ty)))
+    fn gives_no_status(&self, call: &Candidate) -> bool {
+        const NO_STATUS: [&str; 8] = ["", "String", "bool", "f32", "f64", "str", "u8", "usize"];
+        let declared = self.returned_by(call);
+        !declared.is_empty() && declared.iter().all(|ty| NO_STATUS.contains(&ty.name()))
     }
 
-    /// All the names in the types that the value may have.
-    fn types_of<'b>(&'b self, value: &'b Origin, scope: Option<&'b Scope>) -> Vec<&'b str> {
-        let of_member = |name: &str| self.package.spelt_out(self.package.members.get(name).into_iter().flatten());
-        let (mut types, mut waiting, mut followed) = (Vec::new(), vec![value], HashSet::new());
-        while let Some(origin) = waiting.pop() {
-            match (origin, scope.and_then(|scope| scope.get(origin.name()))) {
-                (Origin::Name(name), Some(origins)) => {
-                    waiting.extend(followed.insert(name).then_some(origins).into_iter().flatten())
-                }
-                (Origin::Name(name) | Origin::Member(name), _) => types.extend(of_member(name)),
-                (Origin::Type(names), _) => types.extend(self.package.spelt_out(names)),
-                (Origin::Element(whole, position), _) => {
-                    // One step, since `let x = x.0` has no end.
-                    let declared = scope.and_then(|scope| scope.get(whole.name())).into_iter().flatten();
-                    let owners = declared.chain([&**whole]).flat_map(|origin| self.types_of(origin, None));
-                    types.extend(owners.flat_map(|owner| of_member(&format!("{owner}.{position}"))));
-                }
-                (Origin::Unknown, _) => {}
-            }
+    /// Whether the package declares the callee with that type.
+    pub fn is_declared_with(&self, call: &Candidate, wanted: &str) -> bool {
+        self.returned_by(call).iter().any(|ty| self.is_named(ty, |name| name == wanted))
+    }
+
+    fn gives_integer(&self, call: &Candidate) -> bool {
+        let bindings = if call.info.libraries == ["Hip"] {
+            &self.package.hip_with_integers
+        } else {
+            &self.package.cuda_with_integers
+        };
+        let declared = self.returned_by(call);
+        let is_integer =
+            |ty: &Written| self.is_named(ty, |name| INTEGERS.contains(&name)) || self.package.comes_from(ty, bindings);
+        if declared.is_empty() {
+            self.package.comes_from(&self.callee(call), bindings)
+        } else {
+            declared.iter().all(is_integer)
         }
-        types
+    }
+
+    /// Whether the callee surely comes from bindings with another status than that one.
+    pub fn rules_out(&self, call: &Candidate, status: &Status) -> bool {
+        let callee = self.callee(call);
+        let imports = &self.scan.names.imports;
+        let has_own_path = callee.path.len() > 1 || !imports.paths_of(callee.name()).is_empty();
+        // Any other glob could bring the name too.
+        let may_bring_it = |root: &String| matches!(&**root, "crate" | "self" | "super") || root == status.root();
+        let is_in_doubt = !has_own_path && imports.globs.iter().flatten().any(may_bring_it);
+        (self.gives_integer(call) || self.gives_cudarcs(call)) && !(is_in_doubt && self.returned_by(call).is_empty())
+    }
+
+    fn gives_cudarcs(&self, call: &Candidate) -> bool {
+        let is_cudarcs = |ty: &Written| ty.is_bare && self.package.is_cudarcs(ty);
+        match self.returned_by(call) {
+            [] => call.info.libraries != ["Hip"] && self.package.is_cudarcs(&self.callee(call)),
+            declared => declared.iter().all(is_cudarcs),
+        }
+    }
+
+    fn of_c_function(&self, call: &Candidate) -> Certainty {
+        let is_listed =
+            self.bindings.statuses.iter().any(|status| status.fits(&call.info) && !self.rules_out(call, status));
+        if is_listed || self.gives_integer(call) { Certainty::Readable } else { self.of_other_function(call) }
+    }
+
+    /// The attribute reads no integer here.
+    fn of_other_function(&self, call: &Candidate) -> Certainty {
+        let is_listed = self.bindings.statuses.iter().any(|status| self.is_declared_with(call, status.name()));
+        if self.gives_cudarcs(call) {
+            Certainty::Cudarcs
+        } else if is_listed || (call.is_in_newtype && self.package.mentions_status) {
+            Certainty::Readable
+        } else {
+            Certainty::UnknownStatus
+        }
     }
 
     fn mentions_library_of(&self, row: &Row) -> bool {
-        let mentions = |name: &str| self.file.mentioned.contains(name);
+        let mentions = |name: &str| self.scan.names.mentioned.contains(name);
         let has_type = mentions(row.owner) || mentions(type_with(row));
         self.is_gpu_file && (row.library == "Driver" || mentions(&row.library.to_lowercase()) || has_type)
     }
 
-    fn is_imported_from_cudarc(&self, name: &str) -> bool {
-        let is_cudarcs =
-            |step: &String| self.package.gpu_crates.contains(step) || (self.is_gpu_file && step == "result");
-        self.file.imports.get(name).is_some_and(|path| path.iter().any(is_cudarcs))
+    fn of_cudarcs_function(&self, call: &Candidate, qualifiers: &[String]) -> Option<Certainty> {
+        let name = &*call.info.name;
+        let imports = &self.scan.names.imports;
+        let mut rows = cudarc::rows(name, false, call.arity);
+        let Some(qualifier) = qualifiers.last() else {
+            let is_elsewhere = self.package.members.contains_key(name) || !imports.paths_of(name).is_empty();
+            let is_in_reach = imports.globs.iter().flatten().any(|step| self.package.cudarc.contains(step));
+            let is_telling = call.info.rarity == Some(Rarity::Distinctive) && self.is_gpu_file;
+            return match is_elsewhere {
+                true => self.package.is_cudarcs(&self.callee(call)).then_some(Certainty::Cudarcs),
+                false => (is_in_reach || is_telling).then_some(Certainty::Possible),
+            };
+        };
+        rows.extend(call.arity.checked_sub(1).into_iter().flat_map(|arity| cudarc::rows(name, true, arity)));
+        let owner = Written::new(qualifiers.to_vec(), imports);
+        let is_owner = |row: &&Row| self.package.spelt_out(qualifier).any(|meant| meant == row.owner);
+        if self.package.is_cudarcs(&owner) {
+            // `nvrtc::compile_ptx` is one that its module's parent passes on.
+            let is_passed_on =
+                |row: &Row| row.owner == "safe" && (qualifier == "safe" || row.library.eq_ignore_ascii_case(qualifier));
+            return rows.iter().any(|row| is_owner(&row) || is_passed_on(row)).then_some(Certainty::Cudarcs);
+        }
+        let is_own = self.package.types.contains(qualifier) && !self.package.is_foreign(&owner);
+        (!is_own && rows.iter().filter(is_owner).any(|row| self.mentions_library_of(row)))
+            .then_some(Certainty::Possible)
     }
 
-    fn is_cudarcs_function(&self, call: &Candidate, path: &[String]) -> bool {
-        let (name, is_distinctive) = (&*call.info.name, call.info.rarity == Some(Rarity::Distinctive));
-        let Some(qualifier) = path.last() else {
-            let is_in_reach = self.is_imported_from_cudarc("*") || (self.is_gpu_file && is_distinctive);
-            let is_own = self.package.members.contains_key(name) || self.file.imports.contains_key(name);
-            return self.is_imported_from_cudarc(name) || (is_in_reach && !is_own);
+    fn of_cudarcs_method(&self, call: &Candidate, receiver: &Origin) -> Option<Certainty> {
+        let name = &*call.info.name;
+        let rows = cudarc::rows(name, true, call.arity);
+        let doubt = match self.types.of(receiver) {
+            Some(Type::Own(owner)) if self.types.has_method(&owner, name) => return None,
+            Some(Type::Cudarcs(owner)) if !self.types.has_method(&owner, name) => {
+                return rows
+                    .iter()
+                    .any(|row| [row.owner, type_with(row)].contains(&&*owner))
+                    .then_some(Certainty::Cudarcs);
+            }
+            Some(Type::Foreign) => Certainty::Unlikely,
+            _ => Certainty::Possible,
         };
-        let is_owner = |row: &Row| {
-            self.package.spelt_out([qualifier]).any(|meant| meant == row.owner) && self.mentions_library_of(row)
-        };
-        let as_method = call.arity.checked_sub(1).map(|arity| cudarc::rows(name, true, arity)).unwrap_or_default();
-        let is_own = self.package.methods.get(name).is_some_and(|types| types.contains(qualifier));
-        let is_under_cudarc = path.iter().any(|step| step == "cudarc") || self.is_imported_from_cudarc(&path[0]);
-        // `nvrtc::compile_ptx` is one that its module's parent passes on.
-        let is_passed_on = |row: &Row| row.owner == "safe" && is_under_cudarc;
-        let rows = cudarc::rows(name, false, call.arity);
-        (!is_own || is_under_cudarc) && rows.iter().chain(&as_method).any(|row| is_owner(row) || is_passed_on(row))
+        rows.iter().any(|row| is_plausible(call, row) && self.mentions_library_of(row)).then_some(doubt)
     }
+}
 
-    fn is_cudarcs_method(&self, call: &Candidate, receiver: &Origin, row: &Row) -> bool {
-        let (name, scope) = (&*call.info.name, self.variables.at(call.extent.start));
-        let types = self.types_of(receiver, scope);
-        let may_be = |wanted: &str| types.contains(&wanted);
-        if may_be(type_with(row)) || may_be(row.owner) {
-            return true;
-        }
-        let has_usual_name = is_usual_name(receiver.name(), type_with(row));
-        let is_wrapper = self.package.methods.get(name).is_some_and(|types| types.iter().any(|ty| may_be(ty)));
-        // Another block may have another `stream`.
-        let namesakes =
-            scope.and_then(|scope| scope.get(receiver.name())).filter(|_| matches!(receiver, Origin::Name(_)));
-        if is_wrapper && !namesakes.into_iter().flatten().any(|origin| self.types_of(origin, scope).is_empty()) {
-            return false;
-        }
-        let is_result = call.is_used_as_result || call.result_use == ResultUse::Discarded;
-        let is_plausible = match (row.rarity, name) {
-            (Rarity::Distinctive, _) | (_, "synchronize" | "gemm" | "gemv") => true,
-            (Rarity::Everywhere, _) => has_usual_name && is_result,
-            // Paths, strings and condition variables have these too.
-            (_, "join" | "wait") => has_usual_name || (is_result && call.starts_with_reference),
-            (_, "launch" | "alloc") if call.arity > 0 => call.safety != Safety::Safe,
-            _ => has_usual_name || is_result,
-        };
-        is_plausible && self.mentions_library_of(row)
+/// For a receiver of unknown type. The commoner the name is, the more the call's form must agree.
+fn is_plausible(call: &Candidate, row: &Row) -> bool {
+    let is_result = call.is_used_as_result || call.result_use == ResultUse::Discarded;
+    match (row.rarity, &*call.info.name) {
+        (Rarity::Distinctive, _) | (_, "synchronize" | "gemm" | "gemv") => true,
+        (Rarity::Everywhere, _) => false,
+        // Paths, strings and condition variables have these too.
+        (_, "join" | "wait") => is_result && call.starts_with_reference,
+        (_, "launch" | "alloc") if call.arity > 0 => call.safety != Safety::Safe,
+        _ => is_result,
     }
 }
 
@@ -203,12 +249,6 @@ fn type_with(row: &Row) -> &'static str {
     }
 }
 
-fn is_usual_name(receiver: &str, ty: &str) -> bool {
-    let usual = USUAL_NAMES.iter().find(|(known, _)| *known == ty).map_or(&[][..], |(_, names)| names);
-    let is_usual = |word: &str| usual.contains(&word);
-    words::words_of(receiver).iter().any(|word| is_usual(word) || word.strip_suffix('s').is_some_and(is_usual))
-}
-
 fn is_status(ty: &str) -> bool {
     matches!(ty, "cudaError" | "cudaError_enum" | "hipError_t")
         || cudarc::rows("result", true, 0).iter().any(|row| row.owner == ty)
@@ -216,16 +256,10 @@ fn is_status(ty: &str) -> bool {
 
 /// Whether only code for a GPU has this name in it.
 fn is_gpu_word(name: &str) -> bool {
-    const NAMES: [&str; 8] = [
-        "DeviceRepr",
-        "DriverError",
-        "LaunchArgs",
-        "LaunchConfig",
-        "PushKernelArg",
-        "alloc_zeros",
-        "launch_builder",
-        "memset_zeros",
-    ];
+    const NAMES: &str =
+        "DeviceRepr DriverError LaunchArgs LaunchConfig PushKernelArg alloc_zeros launch_builder memset_zeros";
     const DIRECTIONS: [&str; 5] = ["_dtod", "_dtoh", "_dtov", "_htod", "_stod"];
-    NAMES.contains(&name) || is_cudarcs_type(name) || DIRECTIONS.iter().any(|direction| name.contains(direction))
+    NAMES.split(' ').any(|known| known == name)
+        || is_cudarcs_type(name)
+        || DIRECTIONS.iter().any(|direction| name.contains(direction))
 }

@@ -1,24 +1,25 @@
 //! Reads every file of every target, as rustc would find them under any `cfg`.
 
+use super::launchers::Launchers;
 use crate::bindings::BindingOptions;
 use crate::finding::{Finding, Kind};
 use crate::project::{Project, dependency};
 use crate::scan::links::Content;
 use crate::scan::links::{Linked, Piece, Step};
-use crate::scan::{self, Scan};
+use crate::scan::{self, LauncherNames, Scan};
 use crate::source::Source;
 use cargo_metadata::{DependencyKind, Package};
 use gpucheck_syntax::Prefix;
 use gpucheck_syntax::tables::c;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 pub struct File {
     pub source: Source,
     pub scan: Scan,
     content: Content,
-    /// That of the first target that has it.
-    pub dependency_kind: DependencyKind,
+    /// That of each target that has it, from the first on.
+    pub dependency_kinds: Vec<DependencyKind>,
 }
 
 /// A file as it was reached. Its own links start from this path, also where that is a symbolic link.
@@ -43,48 +44,67 @@ impl<'a> Reader<'a> {
         Self { root: &project.root, given, seen: HashSet::new(), errors: Vec::new() }
     }
 
-    /// Less the files that an earlier package had. What one attribute says of the bindings holds for the package.
-    pub fn read_package(&mut self, package: &Package) -> (Vec<File>, BindingOptions) {
-        let (mut files, mut bindings) = (self.files_of(package), self.given.clone());
-        files.iter().flat_map(|file| &file.scan.items.0).for_each(|item| bindings.merge(&item.bindings));
-        // Beside a module that takes `cudaMalloc` for HIP's, another may mean CUDA's.
-        let is_librarys = |prefix: &Prefix| c::LIBRARIES.iter().any(|library| library.prefix == prefix.own);
-        bindings.prefixes.retain(|prefix| !is_librarys(prefix) || self.given.prefixes.contains(prefix));
-        for file in files.iter_mut().filter(|_| bindings.prefixes != self.given.prefixes) {
-            if let Ok(scan) = scan::scan(&file.source, file.content, &bindings.prefixes) {
-                file.scan = scan;
-            }
-        }
-        (files, bindings)
-    }
-
-    fn files_of(&mut self, package: &Package) -> Vec<File> {
+    /// Less the files that an earlier package had.
+    pub fn files_of(&mut self, package: &Package) -> Vec<File> {
         let folder = package.manifest_path.with_file_name("");
-        let mut files = Vec::new();
+        let mut files = Vec::<File>::new();
+        let mut indices = HashMap::new();
         for target in &package.targets {
+            let kind = dependency::kind_for(target);
             let mut waiting =
                 vec![Reached { path: target.src_path.clone().into(), owns_folder: true, content: Content::Items }];
             while let Some(reached) = waiting.pop() {
-                let Some((source, scan)) = self.read(&reached) else { continue };
-                for link in &scan.links {
-                    let (found, missing): (Vec<_>, Vec<_>) =
-                        reached.follow(&link.to, folder.as_str()).into_iter().partition(|next| next.path.is_file());
-                    if found.is_empty() && !link.is_conditional {
-                        let message = format!("cannot find {}", self.names_of(&missing));
-                        self.errors.push(Finding::new(Kind::UnreadFile, message).at(&source, &link.extent));
-                    }
-                    waiting.extend(found);
+                let path = reached.path.canonicalize().unwrap_or_else(|_| reached.path.clone());
+                if let Some((source, scan)) = self.read(&path, reached.content) {
+                    indices.insert(path.clone(), files.len());
+                    files.push(File { source, scan, content: reached.content, dependency_kinds: Vec::new() });
                 }
-                files.push(File {
-                    source,
-                    scan,
-                    content: reached.content,
-                    dependency_kind: dependency::kind_for(target),
-                });
+                let file = indices.get(&path).map(|&index| &mut files[index]);
+                if let Some(file) = file.filter(|file| !file.dependency_kinds.contains(&kind)) {
+                    file.dependency_kinds.push(kind);
+                    waiting.extend(self.follow_links(file, &reached, folder.as_str()));
+                }
             }
         }
         files.sort_by(|left, right| left.source.name.cmp(&right.source.name));
         files
+    }
+
+    fn follow_links(&mut self, file: &File, reached: &Reached, package_folder: &str) -> Vec<Reached> {
+        let is_first_visit = file.dependency_kinds.len() == 1;
+        let mut all = Vec::new();
+        for link in &file.scan.links {
+            let (found, missing): (Vec<_>, Vec<_>) =
+                reached.follow(&link.to, package_folder).into_iter().partition(|next| next.path.is_file());
+            if found.is_empty() && !link.is_conditional && is_first_visit {
+                let message = format!("cannot find {}", self.names_of(&missing));
+                self.errors.push(Finding::new(Kind::UnreadFile, message).at(&file.source, &link.extent));
+            }
+            all.extend(found);
+        }
+        all
+    }
+
+    /// Scans those files again whose calls depend on the others. What one attribute says of the bindings holds for the
+    /// package, and this gives all of that.
+    pub fn complete(&self, files: &mut [File], launchers: &Launchers) -> BindingOptions {
+        let mut bindings = self.given.clone();
+        files.iter().flat_map(|file| &file.scan.items.0).for_each(|item| bindings.merge(&item.bindings));
+        // Beside a module that takes `cudaMalloc` for HIP's, another may mean CUDA's.
+        let is_librarys = |prefix: &Prefix| c::LIBRARIES.iter().any(|library| library.prefix == prefix.own);
+        bindings.prefixes.retain(|prefix| !is_librarys(prefix) || self.given.prefixes.contains(prefix));
+        bindings.launchers.clone_from(&self.given.launchers);
+        for file in files {
+            let launchers =
+                LauncherNames { names: launchers.names_in(&file.scan), patterns: bindings.launchers.clone() };
+            let is_new = bindings.prefixes != self.given.prefixes
+                || !launchers.names.is_empty()
+                || !launchers.patterns.is_empty();
+            if is_new && let Ok(scan) = scan::scan(&file.source, file.content, &bindings.prefixes, &launchers) {
+                file.scan = scan;
+            }
+        }
+        bindings
     }
 
     fn names_of(&self, files: &[Reached]) -> String {
@@ -92,13 +112,12 @@ impl<'a> Reader<'a> {
         files.iter().map(name).collect::<Vec<_>>().join(" or ")
     }
 
-    fn read(&mut self, reached: &Reached) -> Option<(Source, Scan)> {
-        let path = reached.path.canonicalize().unwrap_or_else(|_| reached.path.clone());
-        if !self.seen.insert(path.clone()) {
+    fn read(&mut self, path: &Path, content: Content) -> Option<(Source, Scan)> {
+        if !self.seen.insert(path.to_owned()) {
             return None;
         }
-        let error = match Source::read(path, self.root) {
-            Ok(source) => match scan::scan(&source, reached.content, &self.given.prefixes) {
+        let error = match Source::read(path.to_owned(), self.root) {
+            Ok(source) => match scan::scan(&source, content, &self.given.prefixes, &LauncherNames::default()) {
                 Ok(scan) => return Some((source, scan)),
                 Err(error) => {
                     let message = format!("{} does not parse: {}", source.name, error.message);

@@ -2,18 +2,25 @@
 
 mod evidence;
 pub mod files;
+mod launchers;
 mod options;
 mod package_names;
+mod types;
 
 use crate::bindings::BindingOptions;
 use crate::finding::Finding;
 use crate::project::{Project, dependency};
 use crate::scan::candidate::{Candidate, Place};
 use crate::scan::items::Item;
+use crate::scan::variables::Origin;
 use cargo_metadata::Package;
+pub use evidence::Certainty;
 use evidence::Evidence;
 use files::{File, Reader};
+use gpucheck_syntax::Callee;
+use launchers::Launchers;
 pub use package_names::PackageNames;
+use std::collections::HashMap;
 
 pub struct Survey<'a> {
     pub packages: Vec<SurveyedPackage<'a>>,
@@ -27,6 +34,8 @@ pub struct SurveyedPackage<'a> {
     /// From the command line, and from all of its attributes.
     pub bindings: BindingOptions,
     pub files: Vec<File>,
+    /// Its own, and those of the workspace's packages that it depends on.
+    launchers: Launchers,
 }
 
 pub struct GpuCall<'a> {
@@ -34,14 +43,19 @@ pub struct GpuCall<'a> {
     pub call: &'a Candidate,
     /// The innermost one around it, among its file's.
     pub item: Option<usize>,
+    pub certainty: Certainty,
     pub coverage: Coverage,
     /// What the attribute must say to check it, and none around it does.
     pub missing_options: BindingOptions,
+    /// It is a launcher whose integer is used, and may be no status.
+    pub may_give_count: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Coverage {
-    Checked,
+    /// It is the argument of `gpu_try!` or its kin, which compile only with a status.
+    ByMacro,
+    ByAttribute,
     Unchecked,
     /// It is under the attribute, which does not say all that it must.
     OptionMissing,
@@ -51,12 +65,34 @@ pub enum Coverage {
 impl<'a> Survey<'a> {
     pub fn of(project: &'a Project, given: &BindingOptions) -> Self {
         let mut reader = Reader::new(project, given);
-        let survey = |package: &'a Package| {
-            let (files, bindings) = reader.read_package(package);
-            SurveyedPackage { package, names: PackageNames::of(package, &files), bindings, files }
-        };
-        Self { packages: project.packages.iter().map(survey).collect(), errors: reader.errors }
+        let all_files: Vec<_> = project.packages.iter().map(|package| reader.files_of(package)).collect();
+        let chosen = project.packages.iter().zip(&all_files);
+        let mut declared: HashMap<_, _> = chosen.map(|(package, files)| (&package.id, launchers_in(files))).collect();
+        let mut packages = Vec::new();
+        for (package, mut files) in project.packages.iter().zip(all_files) {
+            let mut launchers = Launchers::default();
+            for member in project.members_reached_from(package) {
+                // The errors in its files are not those of this run.
+                let read = || launchers_in(&Reader::new(project, given).files_of(member));
+                launchers.add_all(declared.entry(&member.id).or_insert_with(read));
+            }
+            let bindings = reader.complete(&mut files, &launchers);
+            packages.push(SurveyedPackage {
+                package,
+                names: PackageNames::of(package, &files),
+                bindings,
+                files,
+                launchers,
+            });
+        }
+        Self { packages, errors: reader.errors }
     }
+}
+
+fn launchers_in(files: &[File]) -> Launchers {
+    let mut launchers = Launchers::default();
+    files.iter().for_each(|file| launchers.add(&file.scan));
+    launchers
 }
 
 impl SurveyedPackage<'_> {
@@ -64,33 +100,62 @@ impl SurveyedPackage<'_> {
         self.files.iter().flat_map(|file| self.calls_in(file))
     }
 
-    pub fn calls_in<'a>(&'a self, file: &'a File) -> impl Iterator<Item = GpuCall<'a>> {
-        let (evidence, items) = (Evidence::new(&self.names, &self.bindings, &file.scan), &file.scan.items);
+    pub fn calls_in<'a>(&'a self, file: &'a File) -> Vec<GpuCall<'a>> {
         let mut known = self.bindings.clone();
-        known.statuses.extend(dependency::statuses(self.package, file.dependency_kind));
-        file.scan.candidates.iter().filter_map(move |call| {
-            let item = items.around(call.extent.start);
-            let has_own_check = call.given_to.as_ref().is_some_and(|argument| self.names.is_checked(argument));
-            let missing_options = options::missing(call, item.map(|item| &items.0[item]), &known, &evidence);
-            let coverage =
-                match &call.place {
-                    _ if has_own_check => Coverage::Checked,
-                    Place::InSight if item.is_some_and(|item| items.0[item].is_covered) => {
-                        if missing_options.is_empty() { Coverage::Checked } else { Coverage::OptionMissing }
-                    }
-                    Place::UnderOwnAttribute => Coverage::Checked,
-                    Place::Exempt => Coverage::Exempt,
-                    Place::Invocation(name) if name == "unchecked" && !self.names.has_macro(name) => Coverage::Exempt,
-                    Place::InSight | Place::Invocation(_) | Place::Definition(_) => Coverage::Unchecked,
-                };
-            (has_own_check || evidence.is_gpu_call(call)).then_some(GpuCall {
-                file,
-                call,
-                item,
-                coverage,
-                missing_options,
-            })
-        })
+        known.statuses.extend(dependency::statuses(self.package, file.dependency_kinds[0]));
+        let evidence = Evidence::new(&self.names, &known, &file.scan);
+        file.scan.candidates.iter().filter_map(|call| self.judge(call, file, &known, &evidence)).collect()
+    }
+
+    fn judge<'a>(
+        &self,
+        call: &'a Candidate,
+        file: &'a File,
+        known: &BindingOptions,
+        evidence: &Evidence<'_>,
+    ) -> Option<GpuCall<'a>> {
+        let index = file.scan.items.around(call.extent.start);
+        let item = index.map(|index| &file.scan.items.0[index]);
+        let has_own_check = call.given_to.as_ref().is_some_and(|argument| self.names.is_checked(argument));
+        let is_launcher = call.info.callee == Callee::Launcher;
+        let missing_options = match is_launcher {
+            true => options::missing_for_launcher(call, item, &known.launchers),
+            false => options::missing(call, item, known, evidence),
+        };
+        let is_guess = missing_options.launchers.iter().any(|pattern| !known.launchers.contains(pattern));
+        let launcher = if is_guess { self.launcher_behind(call, file)? } else { "" };
+        let coverage = match &call.place {
+            _ if has_own_check => Coverage::ByMacro,
+            Place::InSight if item.is_some_and(|item| item.is_covered) && missing_options.is_empty() => {
+                Coverage::ByAttribute
+            }
+            Place::InSight if item.is_some_and(|item| item.is_covered) => Coverage::OptionMissing,
+            Place::UnderOwnAttribute if call.name == "gpu_kernel" => Coverage::ByMacro,
+            Place::UnderOwnAttribute => Coverage::ByAttribute,
+            Place::Exempt => Coverage::Exempt,
+            Place::Invocation(name) if name == "unchecked" && !self.names.has_macro(name) => Coverage::Exempt,
+            Place::InSight | Place::Invocation(_) | Place::Definition(_) => Coverage::Unchecked,
+        };
+        let certainty = match evidence.judge(call) {
+            _ if coverage == Coverage::ByMacro => Certainty::Readable,
+            // The options of an attribute inside a macro are not read.
+            Some(_) if call.place == Place::UnderOwnAttribute && !missing_options.is_empty() => {
+                Certainty::UnknownStatus
+            }
+            certainty => certainty?,
+        };
+        let may_give_count = self.launchers.may_give_count(launcher) && !call.result_use.is_ignored();
+        Some(GpuCall { file, call, item: index, certainty, coverage, missing_options, may_give_count })
+    }
+
+    /// The extern that a call with a launcher's name leads to. `None` if it is only a namesake, such as a safe wrapper.
+    fn launcher_behind<'a>(&self, call: &'a Candidate, file: &'a File) -> Option<&'a str> {
+        match file.scan.variables.origin_at(&call.path(), call.extent.start) {
+            Some(variable) if !self.launchers.is_held_by(variable) => None,
+            Some(Origin::Path(path, _)) => path.last().map(String::as_str),
+            Some(_) => Some(&call.name),
+            None => self.launchers.may_be_called_by(call, &self.names).then_some(&call.name),
+        }
     }
 }
 
@@ -99,11 +164,24 @@ impl GpuCall<'_> {
         self.item.map(|index| &self.file.scan.items.0[index])
     }
 
-    /// Whether one more line, with the attribute, would check it.
-    pub fn is_fixable(&self) -> bool {
+    /// The items around it, innermost first.
+    pub fn items(&self) -> impl Iterator<Item = &Item> {
         let items = &self.file.scan.items;
-        let mut around = self.item.into_iter().flat_map(|item| items.outwards_from(item));
-        (self.coverage, &self.call.place) == (Coverage::Unchecked, &Place::InSight)
-            && around.any(|item| items.0[item].attribute_line.is_some())
+        self.item.into_iter().flat_map(|item| items.outwards_from(item)).map(|index| &items.0[index])
+    }
+
+    /// Whether nothing checks it, and something should.
+    pub fn needs_check(&self) -> bool {
+        matches!(self.coverage, Coverage::Unchecked | Coverage::OptionMissing) && self.certainty != Certainty::Unlikely
+    }
+
+    /// Whether one more line with the attribute, or one more launcher in the attribute that it has, would check it.
+    pub fn is_fixable(&self) -> bool {
+        match self.coverage {
+            _ if self.call.place != Place::InSight || self.may_give_count => false,
+            Coverage::Unchecked => self.items().any(|item| item.attribute_line.is_some()),
+            Coverage::OptionMissing => !self.missing_options.launchers.is_empty(),
+            _ => false,
+        }
     }
 }

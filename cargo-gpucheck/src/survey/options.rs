@@ -1,11 +1,11 @@
-//! Which `prefix(..)` and `statuses(..)` a call needs.
+//! Which options of the attribute a call needs.
 
 use super::evidence::Evidence;
 use crate::bindings::{BindingOptions, Status};
 use crate::scan::candidate::Candidate;
 use crate::scan::items::Item;
 use gpucheck_syntax::tables::c;
-use gpucheck_syntax::{Callee, Prefix};
+use gpucheck_syntax::{Callee, Pattern, Prefix};
 
 const HIPS_STATUS: &str = "hipError_t";
 
@@ -25,7 +25,7 @@ pub fn missing(
 
     let status = known.statuses.iter().find(is_returned).filter(|_| !call.is_in_newtype);
     let is_said = |own: &Status| {
-        let mut names = evidence.meanings_of(own.name()).chain([own.name()]);
+        let mut names = evidence.package.spelt_out(own.name());
         is_returned(&own) || status.is_some_and(|status| names.any(|name| name == status.name()))
     };
     let status = status.filter(|_| !said.statuses.iter().any(is_said));
@@ -37,10 +37,22 @@ pub fn missing(
     let missing = BindingOptions {
         prefixes: of_call.or(of_status).into_iter().cloned().collect(),
         statuses: status.into_iter().cloned().collect(),
+        launchers: Vec::new(),
     };
     let is_unread =
         call.info.callee == Callee::Unlisted && !call.is_in_newtype && missing.is_empty() && said.statuses.is_empty();
     if is_unread { for_hip_under_another_name(call, known, evidence) } else { missing }
+}
+
+/// The first of the `given` patterns that covers a launcher, or else its own path, unless the attribute lists it.
+pub fn missing_for_launcher(call: &Candidate, item: Option<&Item>, given: &[Pattern]) -> BindingOptions {
+    let path = call.path();
+    let covers = |pattern: &&Pattern| pattern.covers(&path, &call.info.name);
+    if item.is_some_and(|item| item.bindings.launchers.iter().any(|pattern| covers(&pattern))) {
+        return BindingOptions::default();
+    }
+    let pattern = given.iter().find(covers).cloned().or_else(|| syn::parse_str(&path.join("::")).ok());
+    BindingOptions { launchers: Vec::from_iter(pattern), ..BindingOptions::default() }
 }
 
 /// The attribute knows such a call neither by its name nor by its type, which is never cudarc's.
@@ -49,11 +61,11 @@ fn for_hip_under_another_name(call: &Candidate, known: &BindingOptions, evidence
         let (_, action) = c::library_of(original).filter(|(library, _)| library.prefix == "hip")?;
         Some(Prefix { own: call.name.strip_suffix(action).filter(|own| !own.is_empty())?.into(), meant: "hip".into() })
     };
-    let prefixes = Vec::from_iter(evidence.meanings_of(&call.name).find_map(prefix_for));
+    let prefixes = Vec::from_iter(evidence.package.spelt_out(&call.name).skip(1).find_map(prefix_for));
     let status = if prefixes.is_empty() {
         evidence.is_declared_with(call, HIPS_STATUS).then(|| Status::new(format!("path::to::{HIPS_STATUS}"), "Hip"))
     } else {
         known.statuses.iter().find(|status| status.is_hips() && !evidence.rules_out(call, status)).cloned()
     };
-    BindingOptions { prefixes, statuses: Vec::from_iter(status) }
+    BindingOptions { prefixes, statuses: Vec::from_iter(status), launchers: Vec::new() }
 }

@@ -1,14 +1,16 @@
-//! What all of a package's files declare.
+//! What all of a package's files declare, and which crate a name comes from.
 
 use super::files::File;
 use crate::project::dependency;
+use crate::scan::imports::{Imports, Steps};
 use crate::scan::names::Declarations;
 use crate::scan::returned::Returned;
 use crate::scan::wrappers::{Argument, Rule};
+use crate::scan::written::Written;
 use cargo_metadata::Package;
 use gpucheck_syntax::tables::cudarc;
 use gpucheck_syntax::walk;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// A macro that uses itself with ever more arguments has no end.
 const MACRO_DEPTH: usize = 6;
@@ -16,43 +18,115 @@ const MACRO_DEPTH: usize = 6;
 /// Its files' `Names`, merged.
 #[derive(Default)]
 pub struct PackageNames {
-    /// What it calls cudarc and gpucheck, if it uses either.
-    pub gpu_crates: BTreeSet<String>,
-    /// What it calls the bindings whose statuses need no option.
-    pub readable_for_cuda: String,
-    pub readable_for_hip: String,
+    /// What it calls cudarc, if it uses that, also through another crate.
+    pub cudarc: BTreeSet<String>,
+    /// What it calls gpucheck.
+    pub gpucheck: String,
+    /// What it calls the bindings whose statuses are integers.
+    pub cuda_with_integers: BTreeSet<String>,
+    pub hip_with_integers: BTreeSet<String>,
+    pub types: HashSet<String>,
     pub members: Declarations,
     pub aliases: Declarations,
-    pub methods: Declarations,
+    pub conversions: Declarations,
     pub results: HashMap<String, Vec<Returned>>,
+    /// It implements `gpucheck::Status`, or at least names such a trait.
+    pub mentions_status: bool,
+    dependencies: HashSet<String>,
+    imports: Imports,
+    /// The last name in what each `type` and `use .. as` stands for.
+    meanings: HashMap<String, BTreeSet<String>>,
     macros: HashMap<String, Vec<Rule>>,
-    /// It names one that it does not define, which another crate may pass on.
-    has_cudarcs_types: bool,
+    /// It depends on gpucheck, or names a type of cudarc's that it does not define and another crate may pass on.
+    has_other_sign_of_gpu: bool,
+    has_other_bindings_for_cuda: bool,
 }
 
 impl PackageNames {
     pub fn of(package: &Package, files: &[File]) -> Self {
-        let [for_cuda, for_hip] = [false, true].map(|is_hips| dependency::readable_bindings(package, is_hips));
-        let mut all = Self { readable_for_cuda: for_cuda, readable_for_hip: for_hip, ..Self::default() };
-        let gpu_crates = package.dependencies.iter().filter(|one| dependency::is_cudarc_or_gpucheck(one));
-        all.gpu_crates.extend(gpu_crates.map(dependency::name_in_source));
+        let mut all = Self {
+            cudarc: dependency::names_in_source(package, "cudarc"),
+            gpucheck: dependency::names_in_source(package, "gpucheck").pop_first().unwrap_or("gpucheck".into()),
+            cuda_with_integers: dependency::names_in_source(package, dependency::CUDA_WITH_INTEGERS),
+            hip_with_integers: dependency::names_in_source(package, dependency::HIP_WITH_INTEGERS),
+            has_other_bindings_for_cuda: dependency::has_other_bindings_for_cuda(package),
+            dependencies: package.dependencies.iter().map(dependency::name_in_source).collect(),
+            ..Self::default()
+        };
+        all.dependencies.extend(["alloc", "core", "std"].map(String::from));
         for names in files.iter().map(|file| &file.scan.names) {
-            // Another crate may pass it on.
-            all.gpu_crates.extend(names.mentioned.get("cudarc").cloned());
+            all.cudarc.extend(names.mentioned.get("cudarc").cloned());
+            all.mentions_status |= names.mentioned.contains("Status");
+            all.types.extend(names.types.iter().cloned());
+            all.imports.add_all(&names.imports);
             merge(&mut all.members, &names.members);
             merge(&mut all.aliases, &names.aliases);
-            merge(&mut all.methods, &names.methods);
+            merge(&mut all.conversions, &names.conversions);
             merge(&mut all.results, &names.results);
             merge(&mut all.macros, &names.macros);
         }
-        let is_own = |name: &&String| files.iter().any(|file| file.scan.names.types.contains(*name));
-        let mentioned = files.iter().flat_map(|file| &file.scan.names.mentioned);
-        let types: BTreeSet<_> = mentioned.filter(|name| is_cudarcs_type(name)).collect();
-        Self { has_cudarcs_types: !types.iter().all(is_own), ..all }
+        let of_aliases = all
+            .aliases
+            .iter()
+            .flat_map(|(name, meant)| meant.iter().filter_map(move |ty| Some((name, ty.path.last()?))));
+        for (name, meant) in all.imports.renames().chain(of_aliases) {
+            all.meanings.entry(name.clone()).or_default().insert(meant.clone());
+        }
+        let mut mentioned = files.iter().flat_map(|file| &file.scan.names.mentioned);
+        all.has_other_sign_of_gpu = all.dependencies.contains(&all.gpucheck)
+            || mentioned.any(|name| is_cudarcs_type(name) && !all.types.contains(name));
+        all
     }
 
     pub fn uses_gpu_crates(&self) -> bool {
-        !self.gpu_crates.is_empty() || self.has_cudarcs_types
+        !self.cudarc.is_empty() || self.has_other_sign_of_gpu
+    }
+
+    /// A layer over other bindings often has cudarc's names for its own functions.
+    pub fn may_call_cudarc(&self) -> bool {
+        !self.cudarc.is_empty() || (self.has_other_sign_of_gpu && !self.has_other_bindings_for_cuda)
+    }
+
+    pub fn is_cudarcs(&self, named: &Written) -> bool {
+        self.comes_from(named, &self.cudarc)
+    }
+
+    /// Whether the path surely leads into a crate with one of these names.
+    pub fn comes_from(&self, named: &Written, crates: &BTreeSet<String>) -> bool {
+        let leads_there = |path: &Steps| path.iter().any(|step| crates.contains(step));
+        let Some(root) = named.path.first() else { return false };
+        let imported = named.imports.paths_of(root);
+        if leads_there(&named.path) || (!imported.is_empty() && imported.iter().all(leads_there)) {
+            return true;
+        }
+        let is_own = self.types.contains(named.name()) || self.members.contains_key(named.name());
+        if is_own || self.is_foreign(named) {
+            return false;
+        }
+        if imported.is_empty() && named.imports.globs.iter().any(leads_there) {
+            return true;
+        }
+        // A module of the package's own passes it on.
+        let steps = imported.iter().flatten().chain(&named.path);
+        let mut passed_on =
+            steps.flat_map(|step| self.imports.paths_of(step)).filter(|path| self.is_in_dependency(path)).peekable();
+        if passed_on.peek().is_some() {
+            return passed_on.all(leads_there);
+        }
+        let has_other_glob = named.imports.globs.iter().any(|path| self.is_in_dependency(path));
+        self.imports.globs.iter().any(leads_there) && !has_other_glob
+    }
+
+    /// Whether the path surely leads into some other crate.
+    pub fn is_foreign(&self, named: &Written) -> bool {
+        let imported = named.path.first().map_or(&[][..], |root| named.imports.paths_of(root));
+        // A lone name may be a function's that a crate has too.
+        (named.path.len() > 1 && self.is_in_dependency(&named.path))
+            || imported.iter().any(|path| self.is_in_dependency(path))
+    }
+
+    fn is_in_dependency(&self, path: &Steps) -> bool {
+        path.first().is_some_and(|root| self.dependencies.contains(root))
     }
 
     pub fn has_macro(&self, name: &str) -> bool {
@@ -69,17 +143,16 @@ impl PackageNames {
         let own = self.macros.get(&argument.of).filter(|_| !entered.contains(&argument) && entered.len() < MACRO_DEPTH);
         let rules: Vec<_> = own.into_iter().flatten().filter(|rule| rule.takes(argument.count)).collect();
         if rules.is_empty() {
-            let is_check = self.spelt_out([&argument.of]).any(|name| walk::EXPLICIT_CHECKS.contains(&name));
+            let is_check = self.spelt_out(&argument.of).any(|name| walk::EXPLICIT_CHECKS.contains(&name));
             return is_check && argument.position == 0;
         }
         let entered = [entered, &[argument]].concat();
         rules.iter().all(|rule| rule.destinations(argument).iter().any(|next| self.is_checked_beyond(next, &entered)))
     }
 
-    /// Those names, and what the aliases among them stand for.
-    pub fn spelt_out<'a>(&'a self, names: impl IntoIterator<Item = &'a String>) -> impl Iterator<Item = &'a str> {
-        let with_meaning = |name: &'a String| std::iter::once(name).chain(self.aliases.get(name).into_iter().flatten());
-        names.into_iter().flat_map(with_meaning).map(String::as_str)
+    /// That name, and what it stands for if it is an alias.
+    pub fn spelt_out<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        std::iter::once(name).chain(self.meanings.get(name).into_iter().flatten().map(String::as_str))
     }
 }
 
@@ -88,6 +161,6 @@ pub fn is_cudarcs_type(name: &str) -> bool {
     name.starts_with("Cud") && cudarc::is_type(name)
 }
 
-fn merge<C: Clone + Default + IntoIterator + Extend<C::Item>>(all: &mut HashMap<String, C>, one: &HashMap<String, C>) {
-    one.iter().for_each(|(name, values)| all.entry(name.clone()).or_default().extend(values.clone()));
+pub fn merge<T: Clone>(all: &mut HashMap<String, Vec<T>>, one: &HashMap<String, Vec<T>>) {
+    one.iter().for_each(|(name, values)| all.entry(name.clone()).or_default().extend_from_slice(values));
 }

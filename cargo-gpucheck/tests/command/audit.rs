@@ -1,6 +1,6 @@
 //! What `audit` counts, and how it prints.
 
-use crate::project::{Project, assert_has, manifest, run_in};
+use crate::project::{Project, all_checked, assert_has, manifest, run_in};
 use serde_json::json;
 
 const MIXED: &str = "\
@@ -35,7 +35,7 @@ warning: `synchronize` is not checked by gpucheck
   = help: put `#[gpu_checked]` on `wait`, or run `cargo gpucheck fix`
 
 not counted: 1 call in `unchecked!`
-1 of 3 GPU calls are checked
+1 of 3 GPU calls are checked, 2 unchecked, 0 undecided
 ";
     assert_eq!((output.status, &*output.stdout, &*output.stderr), (1, expected, ""));
 }
@@ -43,7 +43,10 @@ not counted: 1 call in `unchecked!`
 #[test]
 fn json_has_an_object_for_each_finding_and_a_summary() {
     let (findings, summary) = Project::of(MIXED).audit("");
-    assert_eq!(summary, json!({"reason": "summary", "checked": 1, "total": 3, "exempt": 1, "unread": 0}));
+    assert_eq!(
+        summary,
+        json!({"reason": "summary", "checked": 1, "unchecked": 2, "undecided": 0, "total": 3, "exempt": 1, "unread": 0})
+    );
     let fields = ["kind", "file", "line", "column", "call", "function"].map(|field| findings[0][field].clone());
     assert_eq!(json!(fields), json!(["dropped-status", "src/lib.rs", 5, 22, "cuMemFree_v2", "wait"]));
     assert_has(findings[1]["rendered"].as_str().unwrap(), &[" --> src/lib.rs:4:12\n"]);
@@ -53,6 +56,7 @@ fn json_has_an_object_for_each_finding_and_a_summary() {
 fn every_way_to_write_the_attribute_counts() {
     let project = Project::of(
         r#"
+use cudarc::driver::sys::*;
 use gpucheck::{gpu_checked as checked, gpu_try as attempt, unchecked as bare};
 #[gpu_checked] unsafe fn a() { cuInit(0); fn inner() { cuInit(0); } let _ = || cuInit(0); }
 #[::checks::gpu_checked(crate = checks, launchers(ffi::*))] unsafe fn b() { ffi::step(); }
@@ -65,7 +69,7 @@ fn f() { attempt!(cuInit(0)); bare!(cuInit(0)); }
 "#,
     );
     let output = project.run("audit");
-    assert_eq!((output.status, output.stdout.lines().last()), (0, Some("10 of 10 GPU calls are checked")));
+    assert_eq!((output.status, output.stdout.ends_with(&all_checked(10))), (0, true), "{}", output.stdout);
 }
 
 #[test]
@@ -167,14 +171,7 @@ fn a_file_that_cannot_be_read_is_named_and_the_others_are_still_audited() {
             "--> src/broken.rs:2:9",
             "cannot read src/latin.rs: stream did not contain valid UTF-8",
             "cannot find src/absent.rs or src/absent/mod.rs\n --> src/lib.rs:3:5",
-            "not counted: 3 files that could not be read\n0 of 1 GPU calls are checked\n",
+            "not counted: 3 files that could not be read\n0 of 1 GPU calls are checked, 1 unchecked",
         ],
     );
-}
-
-#[test]
-fn deep_nesting_does_not_overflow_the_stack() {
-    let chain = "if a { 1 } else ".repeat(3000);
-    let project = Project::of(&format!("fn f() {{ {chain} {{ cuInit(0); }} }}"));
-    assert_eq!(project.found("call", ""), ["cuInit"]);
 }

@@ -1,6 +1,6 @@
 //! `--prefix` and `--statuses`, and the attribute's options of those names.
 
-use crate::project::{BOTH, Project, assert_has, manifest};
+use crate::project::{BOTH, Project, all_checked, assert_has, manifest};
 
 const PORTABLE: &str = "\
 unsafe fn allocate() { gpuMalloc(&mut p, 8); gpuCount(); }
@@ -18,13 +18,13 @@ fn a_prefix_is_a_librarys_only_once_it_is_given() {
 #[test]
 fn fix_writes_the_options_that_a_file_needs() {
     let project = Project::of("mod cuda;\nunsafe fn allocate() { gpuMalloc(&mut p, 8); }\n");
-    project.write("src/cuda.rs", "unsafe fn start() { cuInit(0); }\n");
+    project.write("src/cuda.rs", "unsafe fn start() { cudarc::driver::sys::cuInit(0); }\n");
     let output = project.run("fix --allow-no-vcs --feature checks --prefix gpu=hip --statuses sys::hipError_t");
     assert_eq!(output.status, 0);
     let options = "gpucheck::gpu_checked(prefix(gpu = hip), statuses(sys::hipError_t)))]\nunsafe fn allocate";
     assert_has(&project.read("src/lib.rs"), &[options]);
     assert_has(&project.read("src/cuda.rs"), &["gpucheck::gpu_checked)]"]);
-    assert_eq!(project.run("audit").stdout, "2 of 2 GPU calls are checked\n");
+    assert_eq!(project.run("audit").stdout, all_checked(2));
 }
 
 #[test]
@@ -115,7 +115,7 @@ fn that_enum_may_be_given_by_another_name() {
          #[gpu_checked(statuses(crate::gpuError_t, cust_raw::cudaError_enum))]
          unsafe fn start() { rocm::hipSetDevice(9); cust_raw::cuInit(0); }",
     );
-    assert_eq!(project.run("audit").stdout, "2 of 2 GPU calls are checked\n");
+    assert_eq!(project.run("audit").stdout, all_checked(2));
 }
 
 #[test]
@@ -188,7 +188,7 @@ fn fix_writes_the_prefix_that_a_status_has_its_name_by() {
     let project = Project::of("unsafe fn pick() { hipSetDevice(9); }\n");
     project.run("fix --allow-no-vcs --prefix gpu=hip --statuses gpu::gpuError_t");
     assert_has(&project.read("src/lib.rs"), &["gpu_checked(prefix(gpu = hip), statuses(gpu::gpuError_t))"]);
-    assert_eq!(project.run("audit").stdout, "1 of 1 GPU calls are checked\n");
+    assert_eq!(project.run("audit").stdout, all_checked(1));
 }
 
 #[test]
@@ -203,9 +203,9 @@ fn fix_does_not_copy_another_attributes_options() {
 fn cudas_own_names_stay_cudas_outside_the_attribute_that_says_otherwise() {
     let project = Project::of(
         "#[gpu_checked(prefix(cu = hip))] unsafe fn of_hip() { cuInit(0); }
-         #[gpu_checked] unsafe fn of_cuda() { cuInit(0); }",
+         #[gpu_checked] unsafe fn of_cuda() { cudarc::driver::sys::cuInit(0); }",
     );
-    assert_eq!(project.run("audit").stdout, "2 of 2 GPU calls are checked\n");
+    assert_eq!(project.verdicts(""), ["undecided", "checked"]);
 }
 
 #[test]

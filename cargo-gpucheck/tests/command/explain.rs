@@ -217,6 +217,24 @@ fn with_no_launch_by_name_it_lists_those_of_unknown_kernels() {
 }
 
 #[test]
+fn no_control_character_of_a_name_or_a_launch_reaches_the_terminal() {
+    let faultless = Dump::of(WITH_LINES, GATHER).bytes();
+    let launches = b"\ta.rs\x1b[2J\rgpucheck: no fault\n";
+    let files = [("\x1b[2J.nvcudmp", &*gather().bytes()), ("\x1b[2J.launches", launches), ("\r.nvcudmp", &faultless)];
+    let report = explain_among(&files, &[".", "--color=always"]).stdout;
+    assert_has(&report, &[r"a.rs\u{1b}[2J\rgpucheck", r"from \u{1b}[2J.nvcudmp", r"\r.nvcudmp holds no fault"]);
+    assert!(!report.contains(['\x1b', '\r']));
+}
+
+#[test]
+fn a_pipe_in_place_of_the_launches_is_passed_over() {
+    let folder = TempDir::new().unwrap();
+    std::fs::write(folder.path().join("a.nvcudmp"), gather().bytes()).unwrap();
+    support::scratch::succeed(std::process::Command::new("mkfifo").arg(folder.path().join("a.launches")));
+    assert_has(&output_of(gpucheck(folder.path()).args(["explain", "."])).stdout, &["`solver::gather<float>`"]);
+}
+
+#[test]
 fn a_newer_drivers_dump_is_read_if_it_only_adds_to_the_layout() {
     assert_eq!(explain(&Dump { growth: 24, ..gather() }), explain(&gather()));
     let mut unknown = gather();
@@ -271,6 +289,9 @@ fn no_damage_makes_it_panic() {
         let output = explain_bytes(&bytes);
         let has_message = if output.status == 0 { &output.stdout } else { &output.stderr }.contains("node.1");
         assert!(has_message && !output.stderr.contains("panicked"), "GPUCHECK_SEED={seed}: {}", output.stderr);
+        // The assembled one has its fault in so few bytes that damage can leave a whole dump without it.
+        let is_recorded = seed as usize % wholes.len() < 3;
+        assert!(!is_recorded || !output.stdout.contains("holds no fault"), "GPUCHECK_SEED={seed}");
         statuses.insert(output.status);
     }
     assert!(statuses.is_subset(&[0, 2].into()));

@@ -1,9 +1,9 @@
 //! What `fix` writes, and what it says.
 
-use crate::project::{CUDARC, Project, assert_has};
+use crate::project::{CUDARC, Project, assert_has, gpucheck};
 use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::process::{Command, Stdio};
 use support::scratch::succeed;
 
 const FIX: &str = "fix --allow-no-vcs";
@@ -136,7 +136,7 @@ fn it_says_how_to_add_the_dependency_only_if_that_is_missing() {
         let stdout = project.run(&format!("{FIX} {arguments}")).stdout;
         stdout
             .lines()
-            .filter_map(|line| line.strip_prefix("  cargo add gpucheck --package app "))
+            .filter_map(|line| line.strip_prefix("  cargo add gpucheck --package app ")?.split(" --path").next())
             .collect::<Vec<_>>()
             .join("; ")
     };
@@ -144,7 +144,10 @@ fn it_says_how_to_add_the_dependency_only_if_that_is_missing() {
     assert_eq!(advice(&["src/lib.rs"], "--feature checks"), "--optional --features cublas");
     assert_eq!(advice(&["tests/t.rs", "build.rs"], ""), "--dev --features cublas; --build --features cublas");
     assert!(!Project::of(ONE_CALL).run(FIX).stdout.contains("needs"));
-    assert_has(&Project::of("fn f() { cublasCreate_v2(handle); }").run(FIX).stdout, &["gpucheck's features `cublas`"]);
+    assert_has(
+        &Project::of("fn f() { cublasCreate_v2(handle); }").run(FIX).stdout,
+        &["--package app --features cublas\n"],
+    );
 }
 
 #[test]
@@ -153,13 +156,13 @@ fn it_says_what_else_the_manifest_needs() {
         Project::new(manifest).write("src/lib.rs", "fn f() { cudaFree(p); }").run(&format!("{FIX} {arguments}")).stdout
     };
     let optional = "gpucheck = { path = \"stubs/gpucheck\", optional = true }\n[features]\nchecks = [\"dep:gpucheck\"]";
-    assert_has(&advice(&format!("{optional}\ncuda = []"), "--feature cuda"), &["add to its list:\n  \"dep:gpucheck\""]);
-    assert_has(&advice("[features]\ncuda = []", "--feature cuda"), &["add to its list:\n  \"dep:gpucheck\""]);
+    assert_has(&advice(&format!("{optional}\ncuda = []"), "--feature cuda"), &["cuda = [\"dep:gpucheck\"]"]);
+    assert_has(&advice("[features]\ncuda = []", "--feature cuda"), &["cuda = [\"dep:gpucheck\"]"]);
     assert!(!advice(&format!("{optional}\ncuda = [\"checks\"]"), "--feature cuda").contains("[features]"));
     assert!(!advice(CUDARC, "--feature gpucheck").contains("[features]"));
     assert_has(&advice("cudarc = \"0.17\"", ""), &["asks for cudarc ^0.17"]);
     assert_has(&advice("cudarc = { version = \"=0.19.8\", optional = true }", ""), &["cudarc is optional in app"]);
-    assert_has(&advice("gpucheck = { version = \"0.1\", default-features = false }", ""), &["features `runtime`"]);
+    assert_has(&advice("gpucheck = { version = \"0.1\", default-features = false }", ""), &["--features runtime"]);
 }
 
 #[test]
@@ -275,4 +278,78 @@ fn a_link_stays_a_link_and_a_file_keeps_its_mode() {
     project.run(FIX);
     assert!(link.is_symlink() && project.read("real.rs").starts_with(ATTRIBUTE));
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o754);
+}
+
+#[test]
+fn a_file_stays_the_same_file_and_so_keeps_its_owner_its_attributes_and_its_links() {
+    let project = Project::of("mod first; mod second;");
+    let [first, second] = ["src/first.rs", "src/second.rs"].map(|name| project.path().join(name));
+    project.write("src/first.rs", ONE_CALL);
+    std::fs::hard_link(&first, &second).unwrap();
+    let inode = first.metadata().unwrap().ino();
+    assert_eq!(project.run(FIX).status, 0);
+    assert_eq!([&first, &second].map(|file| file.metadata().unwrap().ino()), [inode; 2]);
+    assert_eq!(project.read("src/second.rs"), format!("{ATTRIBUTE}\n{ONE_CALL}"));
+}
+
+#[test]
+fn an_interrupt_leaves_each_file_whole_and_no_other() {
+    const FILES: usize = 300;
+    let project = Project::of(&(0..FILES).map(|number| format!("mod m{number:03};")).collect::<String>());
+    (0..FILES).for_each(|number| _ = project.write(&format!("src/m{number:03}.rs"), ONE_CALL));
+    let mut fix =
+        gpucheck(project.path()).args(FIX.split(' ')).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    while project.read("src/m000.rs") == ONE_CALL {
+        std::thread::yield_now();
+    }
+    succeed(Command::new("kill").args(["-INT", &fix.id().to_string()]));
+    fix.wait().unwrap();
+    assert_eq!(std::fs::read_dir(project.path().join("src")).unwrap().count(), FILES + 1);
+    for number in 0..FILES {
+        assert_eq!(
+            project.read(&format!("src/m{number:03}.rs")).trim_start_matches(&format!("{ATTRIBUTE}\n")),
+            ONE_CALL
+        );
+    }
+}
+
+#[test]
+fn it_keeps_the_errors_of_a_package_that_depends_on_their_type() {
+    for (other, keeps) in [
+        ("use cudarc::driver::DriverError as Gpu; fn retry(error: Error) { error.downcast_ref::<Gpu>(); }", true),
+        (
+            "fn retry(error: Error) { if let Some(cudarc::cublas::result::CublasError(_)) = error.downcast_ref() {} }",
+            true,
+        ),
+        ("fn retry(error: Error) { error.is::<DriverError>(); }", true),
+        ("impl From<DriverError> for Own {} impl From<gpucheck::Error> for Own {}", true),
+        ("use gpucheck::Error as Report; enum Own { A(#[from] DriverError), B { #[from] source: Report } }", true),
+        (
+            "impl From<DriverError> for Own {} impl From<std::io::Error> for Own {} impl From<gpucheck::Error> for Other {}",
+            false,
+        ),
+        ("fn retry(error: Error) { error.downcast_ref::<std::io::Error>(); }", false),
+    ] {
+        let project = Project::of(&format!("{ONE_CALL}mod other;"));
+        let output = project.write("src/other.rs", other).run(FIX);
+        assert_eq!(project.read("src/lib.rs").starts_with("#[gpucheck::gpu_checked(keep_errors)]"), keeps, "{other}");
+        assert_eq!(output.stdout.contains("`keep_errors`, since"), keeps);
+    }
+}
+
+#[test]
+fn a_file_that_the_build_script_shares_needs_the_dependency_there_too() {
+    let project = Project::of("mod shared;");
+    project.write("src/shared/mod.rs", "mod inner;").write("src/shared/inner.rs", ONE_CALL);
+    let output = project.write("build.rs", "#[path = \"src/shared/mod.rs\"] mod shared; fn main() {}").run(FIX);
+    assert_has(
+        &output.stdout,
+        &["app's build script needs the dependency:\n  cargo add gpucheck --package app --build"],
+    );
+}
+
+#[test]
+fn a_doubtful_call_is_not_said_to_panic() {
+    let output = Project::of("use cudarc::driver::*;\nunsafe fn f() { make().set_stream(stream); }").run(FIX);
+    assert!(output.status == 0 && !output.stdout.contains("panic"), "{}", output.stdout);
 }

@@ -1,6 +1,6 @@
 //! What the dependencies keep gpucheck from reading.
 
-use crate::project::{BOTH, Project, assert_has, manifest};
+use crate::project::{BOTH, Project, all_checked, assert_has, manifest};
 
 #[test]
 fn a_second_cudarc_is_named_with_who_asks_for_it() {
@@ -28,11 +28,11 @@ fn a_call_is_not_checked_while_its_librarys_feature_is_off() {
             "cudarc = {{ path = \"stubs/cudarc\", features = [\"cublas\"] }}
              gpucheck = {{ path = \"stubs/gpucheck\", features = [{features}] }}"
         ));
-        project.write("src/lib.rs", "#[gpu_checked] unsafe fn f() { cuInit(0); cublasCreate_v2(handle); }");
+        project.write("src/lib.rs", "use cudarc::{cublas::sys::*, driver::sys::*}; #[gpu_checked] unsafe fn f() { cuInit(0); cublasCreate_v2(handle); }");
         project.run("audit").stdout
     };
     assert_has(&audit(""), &["status of `cublasCreate_v2`", "turn on gpucheck's `cublas` feature", "1 of 2 GPU"]);
-    assert_eq!(audit("\"cublas\""), "2 of 2 GPU calls are checked\n");
+    assert_eq!(audit("\"cublas\""), all_checked(2));
 }
 
 #[test]
@@ -41,4 +41,21 @@ fn the_calls_are_audited_even_if_the_dependencies_cannot_be_had() {
     let output = project.write("src/lib.rs", "fn f() { cuInit(0); }").run("audit");
     assert_eq!(output.status, 1);
     assert_has(&output.stderr, &["cudarc's version and features are not looked at", "there-is-no-such-crate"]);
+}
+
+#[test]
+fn a_call_of_another_cudarc_is_not_counted_as_checked() {
+    let source = "#[gpu_checked] fn f(stream: &kernels::cudarc::driver::CudaStream) { stream.synchronize()?; }";
+    let figures = |dependencies: &str| {
+        let project = Project::new(&format!("gpucheck = {{ path = \"stubs/gpucheck\" }}\n{dependencies}"));
+        project.stub("old", &manifest("cudarc", "0.17.3", ""));
+        project.stub("older", &manifest("older", "1.0.0", "[dependencies]\ncudarc = { path = \"../old\" }"));
+        let of_newer = "[dependencies]\ncudarc = { path = \"../cudarc\" }\nolder = { path = \"../older\" }";
+        project.stub("newer", &manifest("newer", "1.0.0", of_newer));
+        let (_, summary) = project.write("src/lib.rs", source).audit("");
+        ["checked", "unchecked", "undecided"].map(|figure| summary[figure].as_u64().unwrap())
+    };
+    assert_eq!(figures("cudarc = { path = \"stubs/old\" }"), [0, 1, 0]);
+    assert_eq!(figures("kernels = { package = \"older\", path = \"stubs/older\" }"), [0, 0, 1]);
+    assert_eq!(figures("kernels = { package = \"newer\", path = \"stubs/newer\" }"), [1, 0, 0]);
 }

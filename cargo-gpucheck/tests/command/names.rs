@@ -1,6 +1,6 @@
 //! Which names are taken for GPU calls.
 
-use crate::project::Project;
+use crate::project::{BOTH, Project, manifest};
 
 const COMMON_NAMES: &str = "
 fn f(clock: &Clock, stream: &TcpStream) -> Result<()> {
@@ -62,7 +62,8 @@ impl Queue { fn after(&self) { self.0.wait(done)?; } } // !
 fn a_field_with_one_of_cudarcs_types_counts_in_any_file() {
     let project = Project::of(
         "mod other; type Queue = Arc<cudarc::driver::CudaStream>;
-         struct Gpu { queue: Queue, blas: CudaBlas } impl Gpu { fn main_queue(&self) -> &Queue {} }",
+         struct Gpu { queue: Queue, blas: cudarc::cublas::CudaBlas } impl Gpu { fn main_queue(&self) -> &Queue {} }
+         struct Model { gpu: Gpu, clock: Clock }",
     );
     let other = "
 impl Model { fn step(&self) -> Result<()> {
@@ -121,6 +122,7 @@ impl Device {
     fn alloc_zeros(&self, len: usize) -> Result<Buffer> {
         self.stream.alloc_zeros(len).w() // !
     }
+    fn new() -> Result<Self> {}
     fn ones(&self) { self.alloc_zeros(1)?; }
 }
 fn f(device: &Device) { device.alloc_zeros(1)?; }
@@ -156,4 +158,48 @@ unsafe fn f(api: &Api) {
 ",
     )
     .assert_finds_the_marked("src/lib.rs");
+}
+
+#[test]
+fn only_declarations_make_a_call_checked() {
+    let project = Project::new(&format!("{BOTH}\nframework = {{ path = \"stubs/framework\" }}"));
+    project.stub("framework", &manifest("framework", "1.0.0", ""));
+    let source = "
+use cudarc::driver::{CudaContext, CudaStream};
+use framework::CudaDevice;
+#[gpu_checked]
+fn f(stream: &CudaDevice, queue: &Mutex<Vec<Arc<CudaStream>>>) {
+    stream.alloc_zeros(1)?;
+    queue.lock().unwrap()[0].synchronize()?;
+    let stream = framework::stream();
+    stream.synchronize()?;
+    { let stream = CudaContext::new(0).map_err(wrap)?.default_stream(); stream.synchronize()?; }
+    stream.synchronize()?;
+    gpu_try!(stream.synchronize());
+    unsafe { framework::sys::cuInit(0) };
+}";
+    let (yes, doubt) = ("checked", "undecided");
+    assert_eq!(project.write("src/lib.rs", source).verdicts(""), [doubt, yes, doubt, yes, yes, doubt, yes, doubt]);
+    let output = project.run("audit");
+    assert_eq!((output.status, &*output.stdout), (0, "4 of 8 GPU calls are checked, 0 unchecked, 4 undecided\n"));
+}
+
+#[test]
+fn a_doubtful_call_needs_the_attribute_unless_its_type_is_another_crates() {
+    let project = Project::new(&format!("{BOTH}\nframework = {{ path = \"stubs/framework\" }}"));
+    project.stub("framework", &manifest("framework", "1.0.0", ""));
+    let source = "
+fn wrapper(device: &framework::Device) { device.alloc_zeros(1)?; }
+fn unknown() { framework::device().alloc_zeros(1)?; } // !";
+    project.write("src/lib.rs", source).assert_finds_the_marked("src/lib.rs");
+    assert_eq!(project.audit("").1["undecided"], 2);
+}
+
+#[test]
+fn a_layer_over_other_bindings_has_cudarcs_names_for_itself() {
+    let project = Project::new("cuda-bindings = { path = \"stubs/bindings\" }");
+    project.stub("bindings", &manifest("cuda-bindings", "0.5.0", ""));
+    let source = "pub use cuda_bindings as sys; use simt::CudaStream;
+        #[gpu_checked] unsafe fn f(stream: &CudaStream) { sys::cuInit(0); stream.synchronize()?; rng.set_stream(stream); }";
+    assert_eq!(project.write("src/lib.rs", source).verdicts(""), ["checked"]);
 }

@@ -87,6 +87,13 @@ impl Project {
         (objects, summary)
     }
 
+    /// The kind of each finding and note, in the order of their lines.
+    pub fn verdicts(&self, arguments: &str) -> Vec<String> {
+        let mut all = self.audit(&format!("--verbose {arguments}")).0;
+        all.sort_by_key(|one| (one["line"].as_u64(), one["column"].as_u64()));
+        all.iter().map(|one| one["kind"].as_str().unwrap().to_owned()).collect()
+    }
+
     /// That field of each finding.
     pub fn found(&self, field: &str, arguments: &str) -> Vec<String> {
         self.audit(arguments).0.iter().map(|finding| finding[field].as_str().unwrap().to_owned()).collect()
@@ -105,6 +112,11 @@ impl Project {
         let marked: Vec<_> = lines.iter().flat_map(|line| std::iter::repeat_n(line.trim(), marks(line))).collect();
         assert_eq!(found.join("\n"), marked.join("\n"), "\n{found:#?}");
     }
+}
+
+/// The last line of an audit in which all of that many calls are checked.
+pub fn all_checked(calls: usize) -> String {
+    format!("{calls} of {calls} GPU calls are checked, 0 unchecked, 0 undecided\n")
 }
 
 #[track_caller]

@@ -1,6 +1,6 @@
 //! Real crates, and the real attribute. `scripts/before-release` runs these; they need the network.
 
-use crate::project::run_in;
+use crate::project::{all_checked, run_in};
 use std::path::{Path, PathBuf};
 use support::outside;
 use support::scratch::{cargo, repository, succeed, warnings};
@@ -12,7 +12,7 @@ const AUDIT: &str = "audit --message-format short";
 fn crates_with_no_gpu_have_no_finding_even_beside_gpucheck() {
     for (name, version) in [("smallvec", "1.15.1"), ("hashbrown", "0.15.5"), ("bytes", "1.10.1")] {
         let output = run_in(&outside::library(name, version), AUDIT);
-        assert_eq!((output.status, &*output.stdout), (0, "0 of 0 GPU calls are checked\n"), "{name}");
+        assert_eq!((output.status, output.stdout), (0, all_checked(0)), "{name}");
     }
 }
 

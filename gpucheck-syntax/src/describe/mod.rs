@@ -47,7 +47,9 @@ impl CallInfo {
         Some(Self { role, ..Self::plain(name.to_owned(), Callee::Unlisted) })
     }
 
-    pub(crate) fn launcher(name: String) -> Self {
+    /// For a function that `launchers(..)` lists.
+    #[must_use]
+    pub fn launcher(name: String) -> Self {
         Self { libraries: vec!["Runtime"], role: Role::Launch, ..Self::plain(name, Callee::Launcher) }
     }
 

@@ -41,12 +41,18 @@ pub(crate) fn is_standard(call: &Expr, name: &str) -> bool {
     let arity = expr::arguments(call).map_or(0, |arguments| arguments.len()) + usize::from(is_method);
     let path: Vec<_> = expr::callee_path(call).iter().flat_map(|path| &path.segments).map(|step| &step.ident).collect();
     let is_in_standard_crate = match path[..] {
-        [root, _] => root == "libc",
+        [root, _] => root == "libc" || (root == "process" && never_returns(name)),
         [root, _, _, ..] => root == "std" || root == "core",
         _ => false,
     };
+    // A GPU library has an `abort` too.
+    let ends_process = !is_method && name != "abort" && never_returns(name);
     let is_drop = matches!(name, "drop" | "forget") && (path.len() == 1 || (path.len() == 2 && path[0] == "mem"));
-    is_in_standard_crate || is_drop || GIVE_STORED_VALUE.contains(&(name, arity)) || is_adaptor(call, name)
+    is_in_standard_crate
+        || ends_process
+        || is_drop
+        || GIVE_STORED_VALUE.contains(&(name, arity))
+        || is_adaptor(call, name)
 }
 
 /// On a variable or a field, and with no closure, such a method may as well be the user's own `buffer.map(bytes)`.

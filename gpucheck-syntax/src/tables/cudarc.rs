@@ -67,3 +67,9 @@ pub fn is_type(name: &str) -> bool {
 pub fn is_module(name: &str) -> bool {
     TABLE.rows_named(name).any(|mut columns| columns.next() == Some("module"))
 }
+
+/// Whether it is the name of one of cudarc's errors.
+#[must_use]
+pub fn is_error(name: &str) -> bool {
+    name == "CompileError" || (name.ends_with("Error") && is_type(name))
+}

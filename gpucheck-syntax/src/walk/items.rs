@@ -108,12 +108,6 @@ fn options_inside(attributes: &mut Vec<Attribute>, outer: &Options, visitor: &mu
     }
 }
 
-/// Whether one of them is `#[gpu_checked]`, also behind `cfg_attr`.
-#[must_use]
-pub fn is_annotated(attributes: &[Attribute]) -> bool {
-    attributes.iter().any(|attribute| options_in(&attribute.meta).is_some())
-}
-
 /// The options of the `#[gpu_checked]` among these attributes, if they parse.
 #[must_use]
 pub fn options_among(attributes: &[Attribute]) -> Option<Options> {

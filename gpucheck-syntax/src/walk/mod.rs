@@ -18,7 +18,7 @@ mod visitor;
 use crate::Options;
 pub use crate::macro_names::{EXPLICIT_CHECKS, is_known_macro};
 pub use body::Body;
-pub use items::{is_annotated, options_among};
+pub use items::options_among;
 use syn::{Expr, Item};
 pub use visitor::{FoundCall, Surroundings, Visitor};
 

@@ -8,7 +8,6 @@ use super::state::Walk;
 use super::visitor::FoundCall;
 use crate::builder;
 use crate::describe;
-use crate::tables::c;
 use crate::tables::cudarc::Rarity;
 use crate::{CallInfo, Callee, OnError, ResultUse, Role, Safety, expr, jumps, text};
 use syn::visit_mut::VisitMut;
@@ -68,9 +67,9 @@ impl Walk<'_> {
 
     fn by_name(&self, call: &Expr, name: &str, is_unsafe: bool) -> Option<CallInfo> {
         let is_launcher = expr::callee_path(call).is_some_and(|path| {
-            // A module of bindings may hold a GPU library's own functions beside the launchers.
-            let mut patterns = self.options.launchers.iter().filter(|pattern| pattern.matches(path));
-            patterns.any(|pattern| !pattern.is_whole_module() || c::library_of(name).is_none())
+            let steps = || path.segments.iter().map(|step| step.ident.to_string()).collect::<Vec<_>>();
+            self.options.launchers.iter().any(|pattern| pattern.covers(&steps(), name))
+                || self.visitor.takes_for_launcher(call, name)
         });
         if is_launcher {
             return Some(CallInfo::launcher(name.to_owned()));

@@ -117,6 +117,11 @@ pub trait Visitor {
     /// A function that has any of the above in it, or options that must be checked.
     fn function(&mut self, _block: &mut Block, _options: &Options, _on_error: OnError) {}
 
+    /// Whether to treat a call of a function as `launchers(..)` would, although that does not list it.
+    fn takes_for_launcher(&self, _call: &Expr, _name: &str) -> bool {
+        false
+    }
+
     /// Whether to pass over a function with this block.
     fn skips_function(&mut self, _block: &Block) -> bool {
         false

@@ -9,6 +9,7 @@ pub mod device {
     pub const NAME: usize = 0;
     pub const ID: usize = 24;
     pub const PCI_BUS: usize = 28;
+    pub const MULTIPROCESSORS: usize = 36;
 }
 
 pub mod module {

@@ -52,12 +52,43 @@ pub fn read(data: Data<'_>) -> anyhow::Result<Vec<Device<'_>>> {
     let devices = || {
         let rows = tables.rows(Table::Devices, None)?;
         ensure!(!rows.is_empty(), "it has no table of devices");
-        rows.into_iter().map(|row| read_device(&tables, row)).collect::<anyhow::Result<_>>()
+        let devices = rows.iter().map(|&row| read_device(&tables, row)).collect::<anyhow::Result<Vec<_>>>()?;
+        if devices.iter().all(|device| device.faults.is_empty()) {
+            ensure_all_was_read(&tables, &rows)?;
+        }
+        Ok(devices)
     };
     devices().with_context(|| {
         let driver = driver_of(&tables).map(|version| format!(" ({version})")).unwrap_or_default();
         format!("it is damaged, or its driver{driver} is newer than this gpucheck; cuda-gdb may read it")
     })
+}
+
+/// A dump holds no fault only if none could be in a part that damage has cut off.
+fn ensure_all_was_read(tables: &Tables<'_>, devices: &[Row<'_>]) -> anyhow::Result<()> {
+    let rows_under = |table: Table, parents: &[Row<'_>]| -> anyhow::Result<Vec<Row<'_>>> {
+        let all = parents.iter().map(|&parent| tables.rows(table, Some(parent))).collect::<anyhow::Result<Vec<_>>>()?;
+        let rows = all.concat();
+        ensure!(rows.len() as u64 == tables.rows_in_all(table), "some of its table of {table:?} belongs nowhere");
+        Ok(rows)
+    };
+    let processors = rows_under(Table::Multiprocessors, devices)?;
+    let expected =
+        devices.iter().map(|row| row.u32(device::MULTIPROCESSORS).map(u64::from)).sum::<anyhow::Result<u64>>()?;
+    ensure!(
+        expected > 0 && processors.len() as u64 == expected,
+        "it has {} multiprocessors of {expected}",
+        processors.len()
+    );
+    let blocks = rows_under(Table::Blocks, &processors)?;
+    let warps = rows_under(Table::Warps, &blocks)?;
+    rows_under(Table::Lanes, &warps)?;
+    for (table, parents) in [(Table::Warps, blocks), (Table::Lanes, warps)] {
+        for parent in parents {
+            ensure!(!tables.rows(table, Some(parent))?.is_empty(), "a table of {table:?} is missing");
+        }
+    }
+    Ok(())
 }
 
 fn driver_of(tables: &Tables<'_>) -> Option<String> {

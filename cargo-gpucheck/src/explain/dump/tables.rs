@@ -86,6 +86,17 @@ impl<'a> Tables<'a> {
         Ok(content.chunks_exact(width.max(1)).zip(0..).map(row).collect())
     }
 
+    /// How many rows the tables of that type claim to have, whatever their parents are.
+    pub fn rows_in_all(&self, table: Table) -> u64 {
+        let is_such = |section: &&SectionHeader64<LittleEndian>| {
+            section.sh_type(LittleEndian).0 == elf::SHT_LOUSER + table as u32
+        };
+        let rows = |section: &SectionHeader64<LittleEndian>| {
+            section.sh_size(LittleEndian).div_ceil(section.sh_entsize(LittleEndian).max(1))
+        };
+        self.sections.iter().filter(is_such).map(rows).fold(0, u64::saturating_add)
+    }
+
     pub fn string(&self, offset: u64) -> Option<String> {
         let text = self.strings.read_bytes_at_until(offset..self.strings.len() as u64, 0).ok()?;
         Some(String::from_utf8_lossy(text).into_owned())
