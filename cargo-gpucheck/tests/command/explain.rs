@@ -273,7 +273,7 @@ fn what_is_no_whole_dump_is_named_for_what_it_is() {
 }
 
 #[test]
-fn no_damage_makes_it_panic() {
+fn no_damage_makes_it_panic_or_hides_the_fault() {
     let number = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let (first, mut statuses) = (number("GPUCHECK_SEED", 0), std::collections::BTreeSet::new());
     // The assembled one is small, so that most damage is to what is read.
@@ -289,9 +289,7 @@ fn no_damage_makes_it_panic() {
         let output = explain_bytes(&bytes);
         let has_message = if output.status == 0 { &output.stdout } else { &output.stderr }.contains("node.1");
         assert!(has_message && !output.stderr.contains("panicked"), "GPUCHECK_SEED={seed}: {}", output.stderr);
-        // The assembled one has its fault in so few bytes that damage can leave a whole dump without it.
-        let is_recorded = seed as usize % wholes.len() < 3;
-        assert!(!is_recorded || !output.stdout.contains("holds no fault"), "GPUCHECK_SEED={seed}");
+        assert!(!output.stdout.contains("holds no fault"), "GPUCHECK_SEED={seed}");
         statuses.insert(output.status);
     }
     assert!(statuses.is_subset(&[0, 2].into()));
