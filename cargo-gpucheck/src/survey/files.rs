@@ -1,16 +1,13 @@
 //! Reads every file of every target, as rustc would find them under any `cfg`.
 
-use super::launchers::Launchers;
 use crate::bindings::BindingOptions;
 use crate::finding::{Finding, Kind};
 use crate::project::{Project, dependency};
-use crate::scan::links::Content;
-use crate::scan::links::{Linked, Piece, Step};
+use crate::scan::links::{Content, Linked, Piece, Step};
 use crate::scan::{self, LauncherNames, Scan};
 use crate::source::Source;
 use cargo_metadata::{DependencyKind, Package};
 use gpucheck_syntax::Prefix;
-use gpucheck_syntax::tables::c;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -20,6 +17,15 @@ pub struct File {
     content: Content,
     /// That of each target that has it, from the first on.
     pub dependency_kinds: Vec<DependencyKind>,
+}
+
+impl File {
+    /// Some calls are recognised only with what other files declare.
+    pub fn scan_again(&mut self, prefixes: &[Prefix], launchers: &LauncherNames) {
+        if let Ok(scan) = scan::scan(&self.source, self.content, prefixes, launchers) {
+            self.scan = scan;
+        }
+    }
 }
 
 /// A file as it was reached. Its own links start from this path, also where that is a symbolic link.
@@ -83,28 +89,6 @@ impl<'a> Reader<'a> {
             all.extend(found);
         }
         all
-    }
-
-    /// Scans those files again whose calls depend on the others. What one attribute says of the bindings holds for the
-    /// package, and this gives all of that.
-    pub fn complete(&self, files: &mut [File], launchers: &Launchers) -> BindingOptions {
-        let mut bindings = self.given.clone();
-        files.iter().flat_map(|file| &file.scan.items.0).for_each(|item| bindings.merge(&item.bindings));
-        // Beside a module that takes `cudaMalloc` for HIP's, another may mean CUDA's.
-        let is_librarys = |prefix: &Prefix| c::LIBRARIES.iter().any(|library| library.prefix == prefix.own);
-        bindings.prefixes.retain(|prefix| !is_librarys(prefix) || self.given.prefixes.contains(prefix));
-        bindings.launchers.clone_from(&self.given.launchers);
-        for file in files {
-            let launchers =
-                LauncherNames { names: launchers.names_in(&file.scan), patterns: bindings.launchers.clone() };
-            let is_new = bindings.prefixes != self.given.prefixes
-                || !launchers.names.is_empty()
-                || !launchers.patterns.is_empty();
-            if is_new && let Ok(scan) = scan::scan(&file.source, file.content, &bindings.prefixes, &launchers) {
-                file.scan = scan;
-            }
-        }
-        bindings
     }
 
     fn names_of(&self, files: &[Reached]) -> String {

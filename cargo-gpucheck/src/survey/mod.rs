@@ -10,6 +10,7 @@ mod types;
 use crate::bindings::BindingOptions;
 use crate::finding::Finding;
 use crate::project::{Project, dependency};
+use crate::scan::LauncherNames;
 use crate::scan::candidate::{Candidate, Place};
 use crate::scan::items::Item;
 use crate::scan::variables::Origin;
@@ -17,7 +18,8 @@ use cargo_metadata::Package;
 pub use evidence::Certainty;
 use evidence::Evidence;
 use files::{File, Reader};
-use gpucheck_syntax::Callee;
+use gpucheck_syntax::tables::c;
+use gpucheck_syntax::{Callee, Prefix};
 use launchers::Launchers;
 pub use package_names::PackageNames;
 use std::collections::HashMap;
@@ -76,7 +78,13 @@ impl<'a> Survey<'a> {
                 let read = || launchers_in(&Reader::new(project, given).files_of(member));
                 launchers.add_all(declared.entry(&member.id).or_insert_with(read));
             }
-            let bindings = reader.complete(&mut files, &launchers);
+            let bindings = bindings_of_package(&files, given);
+            for file in &mut files {
+                let names = LauncherNames { names: launchers.names_in(&file.scan), patterns: given.launchers.clone() };
+                if bindings.prefixes != given.prefixes || !names.names.is_empty() || !names.patterns.is_empty() {
+                    file.scan_again(&bindings.prefixes, &names);
+                }
+            }
             packages.push(SurveyedPackage {
                 package,
                 names: PackageNames::of(package, &files),
@@ -87,6 +95,19 @@ impl<'a> Survey<'a> {
         }
         Self { packages, errors: reader.errors }
     }
+}
+
+/// What one attribute says of the bindings holds for the whole package.
+fn bindings_of_package(files: &[File], given: &BindingOptions) -> BindingOptions {
+    let mut bindings = given.clone();
+    for item in files.iter().flat_map(|file| &file.scan.items.0) {
+        bindings.merge(&item.bindings);
+    }
+    // Beside a module that takes `cudaMalloc` for HIP's, another may mean CUDA's.
+    let is_librarys = |prefix: &Prefix| c::LIBRARIES.iter().any(|library| library.prefix == prefix.own);
+    bindings.prefixes.retain(|prefix| !is_librarys(prefix) || given.prefixes.contains(prefix));
+    bindings.launchers.clone_from(&given.launchers);
+    bindings
 }
 
 fn launchers_in(files: &[File]) -> Launchers {
