@@ -3,7 +3,7 @@
 use super::dependency::feature_for;
 use crate::cli::Selection;
 use cargo_metadata::semver::Version;
-use cargo_metadata::{Metadata, Node, Package, PackageId};
+use cargo_metadata::{FeatureName, Metadata, Node, Package, PackageId};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// The releases of cudarc whose types gpucheck knows.
@@ -27,7 +27,12 @@ pub struct Reach {
 
 impl Graph {
     pub fn resolve(selection: &Selection) -> anyhow::Result<Self> {
-        super::ask_cargo(selection, "--all-features").map(Self)
+        let mut metadata = super::ask_cargo(selection, "--all-features")?;
+        let packages: HashMap<_, _> = metadata.packages.iter().map(|package| (&package.id, package)).collect();
+        for node in metadata.resolve.iter_mut().flat_map(|resolve| &mut resolve.nodes) {
+            node.dependencies.retain(|id| is_built(&packages[id].name, packages[&node.id], &node.features));
+        }
+        Ok(Self(metadata))
     }
 
     pub fn reach_of(&self, package: &Package) -> Reach {
@@ -68,6 +73,17 @@ impl Graph {
         }
         reach
     }
+}
+
+/// Cargo also lists an optional dependency that is off, if a feature names it as `dependency?/feature`.
+fn is_built(name: &str, user: &Package, features: &[FeatureName]) -> bool {
+    let effects = || features.iter().filter_map(|feature| user.features.get(feature.as_str())).flatten();
+    user.dependencies.iter().filter(|dependency| dependency.name == name).any(|dependency| {
+        let key = dependency.rename.as_deref().unwrap_or(name);
+        let turns_it_on =
+            |effect: &String| effect.strip_prefix("dep:") == Some(key) || effect.starts_with(&format!("{key}/"));
+        !dependency.optional || effects().any(turns_it_on)
+    })
 }
 
 impl Reach {

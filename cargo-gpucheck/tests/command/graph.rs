@@ -13,6 +13,26 @@ fn a_second_cudarc_is_named_with_who_asks_for_it() {
 }
 
 #[test]
+fn a_cudarc_that_no_feature_turns_on_is_no_finding() {
+    let found = |features: &str| {
+        let project =
+            Project::new(&format!("{BOTH}\nkernels = {{ path = \"stubs/kernels\", features = [{features}] }}"));
+        project.stub("old", &manifest("cudarc", "0.17.3", "[features]\nhalf = []"));
+        let tables = r#"
+            [dependencies]
+            old = { package = "cudarc", path = "../old", optional = true }
+            [features]
+            weak = ["old?/half"]
+            strong = ["old/half"]"#;
+        project.stub("kernels", &manifest("kernels", "1.0.0", tables));
+        project.found("kind", "")
+    };
+    assert_eq!(found(r#""weak""#), [""; 0]);
+    assert_eq!(found(r#""strong""#), ["other-cudarc"]);
+    assert_eq!(found(r#""weak", "old""#), ["other-cudarc"]);
+}
+
+#[test]
 fn an_old_cudarc_is_named_before_gpucheck_is_added() {
     let project = Project::new("cudarc = { path = \"stubs/old\" }");
     project.stub("old", &manifest("cudarc", "0.17.3", ""));

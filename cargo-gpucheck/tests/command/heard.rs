@@ -65,7 +65,9 @@ const RECEIVERS: [(&str, &str); 17] = [
     ("let Some(stream) = Some(&gpu.device) else { panic!() };", "stream"),
 ];
 const METHODS: [&str; 2] = ["alloc_zeros::<u8>(HUGE)", "alloc::<u8>(HUGE)"];
-const FUNCTIONS: [&str; 7] = [
+const FUNCTIONS: [&str; 9] = [
+    "CudaContext::new(99)",
+    "result::device::get(99)",
     "sys::cuMemAlloc_v2(&mut 0, HUGE)",
     "framework::sys::cuMemAlloc_v2(&mut 0, HUGE)",
     "result::malloc_sync(HUGE)",
