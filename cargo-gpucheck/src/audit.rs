@@ -6,7 +6,7 @@ use crate::outcome::Outcome;
 use crate::project::Project;
 use crate::project::graph::{CUDARC_SERIES, Graph, Reach};
 use crate::scan::candidate::Place;
-use crate::survey::{Certainty, Coverage, GpuCall, Survey};
+use crate::survey::{Certainty, Coverage, GpuCall, Obstacle, Survey};
 use crate::terminal;
 use annotate_snippets::Level;
 use cargo_metadata::semver::Version;
@@ -95,15 +95,19 @@ fn verdict_on(call: &GpuCall<'_>, reach: Option<&Reach>) -> Verdict {
         (Certainty::Cudarcs, Some(reach)) if reach.may_get_other_cudarc => {
             Verdict::Undecided("it may be of another cudarc than gpucheck's")
         }
-        (Certainty::Cudarcs, Some(reach)) => {
-            reach.missing_feature(&call.call.info.libraries).map_or(Verdict::Checked, Verdict::FeatureOff)
-        }
+        (Certainty::Cudarcs, Some(reach)) => match reach.missing_feature(&call.libraries) {
+            Some(feature) => Verdict::FeatureOff(feature),
+            None if reach.may_miss_feature(&call.libraries) => {
+                Verdict::Undecided("it may be of a library whose feature gpucheck has off")
+            }
+            None => Verdict::Checked,
+        },
     }
 }
 
 fn note(call: &GpuCall<'_>, verdict: &Verdict) -> Option<Finding> {
     const SETTLE: &str =
-        "to settle it, write its type at the variable's `let`, or wrap the call in `gpu_try!` or its kin";
+        "to settle it, write its receiver's type where that is declared, or wrap the call in `gpu_try!` or its kin";
     let name = &call.call.name;
     match verdict {
         Verdict::Checked => Some(about(call, Kind::Checked, format!("`{name}` is checked"), None)),
@@ -138,13 +142,8 @@ pub fn unchecked(call: &GpuCall<'_>) -> Finding {
         _ => "wrap the call in `gpu_try!`, `gpu_check!` or `gpu_expect!`",
     };
     let (name, options) = (&call.call.name, call.missing_options.written().join(", "));
-    if call.may_give_count {
-        let message = format!("`{name}` takes a stream, and nothing checks its launches");
-        let help = format!(
-            "if its integer is a status, add `{options}` to the attribute. If it is a count, write `gpu_launch!({{ count = {name}(..); }})`"
-        );
-        let kind = if call.coverage == Coverage::OptionMissing { Kind::OptionMissing } else { Kind::UncheckedCall };
-        return about(call, kind, message, Some(help));
+    if let Some(obstacle) = call.obstacle {
+        return with_obstacle(call, obstacle, &options);
     }
     if call.coverage == Coverage::OptionMissing {
         let message = format!("`{name}` is under the attribute, but not checked");
@@ -185,6 +184,29 @@ pub fn unchecked(call: &GpuCall<'_>) -> Finding {
         ),
     };
     about(call, kind, message + &place, Some(help))
+}
+
+fn with_obstacle(call: &GpuCall<'_>, obstacle: Obstacle, options: &str) -> Finding {
+    let name = &call.call.name;
+    let of_launcher = format!("`{name}` takes a stream, and nothing checks its launches");
+    let (message, help) = match obstacle {
+        Obstacle::MayGiveCount => (
+            of_launcher,
+            format!(
+                "if its integer is a status, add `{options}` to the attribute. If it is a count, write `gpu_launch!({{ count = {name}(..); }})`"
+            ),
+        ),
+        Obstacle::Namesake => (
+            of_launcher,
+            format!("`{options}` would take in another `{name}` too: rename one, or wrap the call in `gpu_launch!`"),
+        ),
+        Obstacle::UnreadInteger => (
+            format!("`{name}` gives an integer, which the attribute cannot know for a status"),
+            "put it in a type of yours that implements `gpucheck::Status`, or have `prefix(..)` give it a library's name".into(),
+        ),
+    };
+    let kind = if call.coverage == Coverage::OptionMissing { Kind::OptionMissing } else { Kind::UncheckedCall };
+    about(call, kind, message, Some(help))
 }
 
 fn unreadable(call: &GpuCall<'_>, feature: &str) -> Finding {

@@ -47,7 +47,7 @@ pub fn check_within(tokens: TokenStream, most_levels: usize) -> syn::Result<()> 
         if level.depth > most_levels * OPERATORS_PER_LEVEL {
             let most_operators = most_levels * OPERATORS_PER_LEVEL;
             let message = format!(
-                "this is nested more deeply than gpucheck reads, which is {most_levels} brackets or a chain of {most_operators} operators: move it into a function of its own, with no check on it"
+                "this is nested more deeply than gpucheck reads, which is {most_levels} brackets or a chain of {most_operators} operators: split it into parts with names of their own"
             );
             return Err(syn::Error::new(token.span(), message));
         }

@@ -50,6 +50,23 @@ fn a_launcher_may_return_a_code_or_a_status() {
 }
 
 #[test]
+fn a_launcher_that_gives_false_is_checked_like_any_other() {
+    #[gpu_checked(launchers(store))]
+    fn run(gpu: &Gpu, block: u32) -> Result<bool> {
+        let store = || {
+            gpu.foreign_launcher()(block, gpu.good_address, null_mut());
+            false
+        };
+        Ok(store())
+    }
+    isolated(|| {
+        let gpu = Gpu::open();
+        assert!(!run(&gpu, 1).unwrap());
+        assert_has(run(&gpu, 1500).unwrap_err().to_string(), &["(1500,1,1)"]);
+    });
+}
+
+#[test]
 fn the_attribute_takes_launchers_by_pattern() {
     mod ffi {
         use crate::common::*;

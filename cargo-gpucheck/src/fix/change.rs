@@ -30,7 +30,7 @@ pub struct Style<'a> {
 impl<'a> Change<'a> {
     pub fn new(package: &'a SurveyedPackage<'a>, file: &'a File, calls: Vec<GpuCall<'a>>) -> Self {
         let uncovered = calls.iter().filter(|call| call.coverage == Coverage::Unchecked);
-        let lines = placement::lines(&file.scan.items, uncovered.filter_map(|call| call.item));
+        let lines = placement::lines(&file.scan.items, uncovered);
         Self { package, file, lines, calls }
     }
 

@@ -22,11 +22,11 @@ pub struct Libraries {
 impl Libraries {
     pub fn called_in(changes: &[Change<'_>]) -> Self {
         let package = changes[0].package.package;
-        let calls = changes.iter().flat_map(|change| &change.calls).map(|call| &call.call.info);
+        let calls = changes.iter().flat_map(|change| &change.calls);
         // A launcher is checked through the driver.
-        let certain = calls.filter(|info| info.callee != Callee::Launcher && info.libraries.len() == 1);
+        let certain = calls.filter(|call| call.call.info.callee != Callee::Launcher && call.libraries.len() == 1);
         let mut libraries = Self::default();
-        let mut called: BTreeSet<_> = certain.filter_map(|info| dependency::feature_for(info.libraries[0])).collect();
+        let mut called: BTreeSet<_> = certain.filter_map(|call| dependency::feature_for(call.libraries[0])).collect();
         if is_always_on_in_cudarc(package, RUNTIME) {
             called.insert(RUNTIME.into());
         }

@@ -2,14 +2,16 @@
 
 use super::change::Change;
 use super::features::{self, Libraries};
+use crate::cli::Fix;
 use crate::project::dependency;
 use crate::project::graph::CUDARC_SERIES;
 use cargo_metadata::semver::Version;
 use cargo_metadata::{Dependency, DependencyKind, Package};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// `changes` are those of one package, and there is at least one.
-pub fn advice(changes: &[Change<'_>], feature: Option<&str>) -> Vec<String> {
+pub fn advice(changes: &[Change<'_>], options: &Fix) -> Vec<String> {
+    let feature = options.feature.as_deref();
     let package = changes[0].package.package;
     let is_needed = |kind: DependencyKind| changes.iter().any(|change| change.file.dependency_kinds.contains(&kind));
     let mut kinds = vec![DependencyKind::Normal, DependencyKind::Development, DependencyKind::Build];
@@ -19,7 +21,7 @@ pub fn advice(changes: &[Change<'_>], feature: Option<&str>) -> Vec<String> {
 
     let libraries = Libraries::called_in(changes);
     let mut advice: Vec<_> =
-        kinds.iter().filter_map(|&kind| for_dependency(package, kind, &libraries, feature)).collect();
+        kinds.iter().filter_map(|&kind| for_dependency(package, kind, &libraries, options)).collect();
     advice.extend(for_features(package, kinds[0], &libraries, feature));
     advice.extend(for_cudarc(package, feature));
     advice.extend(package.dependencies.iter().filter_map(|bindings| for_optional_bindings(changes, bindings)));
@@ -65,17 +67,18 @@ fn for_cudarc(package: &Package, feature: Option<&str>) -> Option<String> {
         ));
     }
     let is_new = dependency::on_gpucheck(package, cudarc.kind).is_none();
-    (cudarc.optional && is_new && feature.is_none()).then(|| {
-        format!("cudarc is optional in {name}, and gpucheck brings it in. To keep it so, undo this and pass `--feature NAME`.")
+    let restriction = match &cudarc.target {
+        Some(target) => format!("only for `{target}`"),
+        None if cudarc.optional => "optional".to_owned(),
+        None => return None,
+    };
+    (is_new && feature.is_none()).then(|| {
+        format!("cudarc is {restriction} in {name}, and gpucheck brings it in. To keep it so, undo this and pass `--feature NAME`.")
     })
 }
 
-fn for_dependency(
-    package: &Package,
-    kind: DependencyKind,
-    libraries: &Libraries,
-    feature: Option<&str>,
-) -> Option<String> {
+fn for_dependency(package: &Package, kind: DependencyKind, libraries: &Libraries, options: &Fix) -> Option<String> {
+    let feature = options.feature.as_deref();
     let name = &package.name;
     let found = dependency::on_gpucheck(package, kind);
     let mut command = match found.map_or(kind, |found| found.kind) {
@@ -113,14 +116,20 @@ fn for_dependency(
         command += &format!(" --features {}", Vec::from_iter(wanted).join(","));
     }
     if found.is_none() {
-        command.extend(checkout().map(|folder| format!(" --path '{}'", folder.replace('\'', r"'\''"))));
+        command.extend(checkout().map(|folder| format!(" --path {}", quoted(&folder))));
     }
+    command.extend(options.selection.manifest_path.as_ref().map(|path| format!(" --manifest-path {}", quoted(path))));
     Some(format!("{reason}:\n  {command}"))
 }
 
+/// For a POSIX shell.
+fn quoted(path: &Path) -> String {
+    format!("'{}'", path.display().to_string().replace('\'', r"'\''"))
+}
+
 /// gpucheck's folder, if this command was installed from a checkout that is still there.
-fn checkout() -> Option<String> {
+fn checkout() -> Option<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("gpucheck");
     let is_in_cargos_cache = folder.ancestors().any(|outer| outer.ends_with("git/checkouts"));
-    (folder.is_dir() && !is_in_cargos_cache).then(|| folder.display().to_string())
+    (folder.is_dir() && !is_in_cargos_cache).then_some(folder)
 }

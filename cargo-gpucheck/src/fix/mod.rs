@@ -68,7 +68,7 @@ pub fn run(options: &Fix) -> anyhow::Result<Outcome> {
     for finding in left.iter().chain(&survey.errors) {
         writeln!(text, "{}", finding.render(Format::Human))?;
     }
-    describe(&mut text, &changes, style, why_keep_errors.as_deref())?;
+    describe(&mut text, &changes, options, why_keep_errors.as_deref())?;
     if !left.is_empty() {
         writeln!(text, "left to do by hand: {}, shown above", counted(left.len(), "GPU call"))?;
     }
@@ -90,7 +90,7 @@ fn put_off_interrupts() -> std::io::Result<Arc<AtomicBool>> {
 fn describe(
     text: &mut String,
     changes: &[Change<'_>],
-    style: Style<'_>,
+    options: &Fix,
     why_keep_errors: Option<&str>,
 ) -> std::fmt::Result {
     let attributes_of = |change: &Change<'_>| change.lines.len() + change.launchers_by_attribute().len();
@@ -109,9 +109,13 @@ fn describe(
         writeln!(text, "To return it, give the function a `gpucheck::Result`. To go on, add `on_error = report`.")?;
     }
     for of_package in changes.chunk_by(|left, right| std::ptr::eq(left.package, right.package)) {
-        for advice in manifest::advice(of_package, style.feature) {
+        for advice in manifest::advice(of_package, options) {
             writeln!(text, "\n{}", terminal::printable_lines(&advice))?;
         }
+    }
+    let has_options = |call: &GpuCall<'_>| options.feature.is_some() || !call.missing_options.is_empty();
+    if changes.iter().flat_map(|change| &change.calls).any(has_options) && !terminal::is_quiet() {
+        writeln!(text, "\nIf you use rustfmt, run `cargo fmt`: it wraps the longer attributes.")?;
     }
     let attributes = counted(changes.iter().map(attributes_of).sum(), "attribute");
     match changes.iter().map(|change| change.calls.len()).sum() {

@@ -75,6 +75,6 @@ impl Types<'_> {
         }
         let is_librarys = |library: &&str| *name == format!("{}Error", library.trim_end_matches("Lt"));
         let otherwise = if is_error || name.ends_with("Result") { Panics::UnlessConverted } else { Panics::Surely };
-        (!is_error || !self.call.call.info.libraries.iter().any(is_librarys)).then_some(otherwise)
+        (!is_error || !self.call.libraries.iter().any(is_librarys)).then_some(otherwise)
     }
 }

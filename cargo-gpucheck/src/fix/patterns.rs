@@ -14,7 +14,9 @@ pub struct Patterns {
 impl Patterns {
     pub fn of(package: &SurveyedPackage<'_>, file: &File) -> Self {
         let calls = package.calls_in(file);
-        let launchers = calls.iter().filter(|call| call.call.info.callee == Callee::Launcher && !call.may_give_count);
+        let launchers = calls
+            .iter()
+            .filter(|call| call.call.info.callee == Callee::Launcher && call.obstacle.is_none() && !call.has_namesake);
         let launchers: BTreeSet<_> = launchers.map(|call| call.call.path().join("::")).collect();
         if launchers.is_empty() {
             return Self { others: BTreeSet::new() };

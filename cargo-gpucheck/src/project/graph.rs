@@ -92,4 +92,8 @@ impl Reach {
         let missing = |library: &&str| feature_for(library).filter(|feature| self.missing_features.contains(feature));
         libraries.iter().map(missing).collect::<Option<Vec<_>>>()?.pop()
     }
+
+    pub fn may_miss_feature(&self, libraries: &[&str]) -> bool {
+        libraries.iter().any(|library| self.missing_feature(&[library]).is_some())
+    }
 }

@@ -12,6 +12,11 @@ use std::rc::Rc;
 use syn::visit::{self, Visit};
 use syn::{Ident, Type};
 
+/// C's own functions whose `stream` is a file.
+const STDIO: &str = "\
+    clearerr fclose feof ferror fflush fgetc fgetpos fgets fileno fprintf fputc fputs fread freopen fscanf fseek fsetpos \
+    ftell fwrite getc getline pclose putc rewind setbuf setvbuf ungetc vfprintf";
+
 /// For each name, the type of each declaration that has it.
 pub type Declarations = HashMap<String, Vec<Written>>;
 
@@ -32,6 +37,8 @@ pub struct Names {
     pub macros: HashMap<String, Vec<Rule>>,
     /// The externs that take a stream, by what they return.
     pub launchers: Declarations,
+    /// The same for those whose parameter is a stream only by its name, as a C library's may be too.
+    pub likely_launchers: Declarations,
     /// For each type, those that it has a `From` for.
     pub conversions: Declarations,
 }
@@ -85,16 +92,14 @@ fn associated_type<'a>(block: &'a syn::ItemImpl, name: &str) -> Option<&'a Type>
 }
 
 /// Bindings that are written by hand often give a stream as a plain pointer or a number.
-fn is_stream_parameter(parameter: &syn::FnArg) -> bool {
-    let syn::FnArg::Typed(parameter) = parameter else { return false };
+fn is_named_stream(parameter: &syn::PatType) -> bool {
     let is_plain = match &*parameter.ty {
         Type::Ptr(pointer) => type_name(&pointer.elem) == "c_void",
         other => {
             matches!(&*type_name(other), "i64" | "u64" | "usize" | "c_longlong") || type_name(other).contains("Stream")
         }
     };
-    let has_name = || words::words_of(&parameter.pat.to_token_stream().to_string()).iter().any(|word| word == "stream");
-    written::is_stream(&parameter.ty) || (is_plain && has_name())
+    is_plain && words::words_of(&parameter.pat.to_token_stream().to_string()).iter().any(|word| word == "stream")
 }
 
 impl Visit<'_> for Names {
@@ -149,9 +154,18 @@ impl Visit<'_> for Names {
     }
 
     fn visit_foreign_item_fn(&mut self, item: &syn::ForeignItemFn) {
-        if item.sig.inputs.iter().any(is_stream_parameter) {
-            let returned = Written::returned_by(&item.sig.output, &self.imports);
-            self.launchers.entry(item.sig.ident.to_string()).or_default().push(returned);
+        let name = item.sig.ident.to_string();
+        let returned = Written::returned_by(&item.sig.output, &self.imports);
+        let parameters = || {
+            item.sig
+                .inputs
+                .iter()
+                .filter_map(|input| if let syn::FnArg::Typed(typed) = input { Some(typed) } else { None })
+        };
+        if parameters().any(|parameter| written::is_stream(&parameter.ty)) {
+            self.launchers.entry(name).or_default().push(returned);
+        } else if parameters().any(is_named_stream) && !STDIO.split_whitespace().any(|known| known == name) {
+            self.likely_launchers.entry(name).or_default().push(returned);
         }
         visit::visit_foreign_item_fn(self, item);
     }

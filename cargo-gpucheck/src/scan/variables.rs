@@ -3,11 +3,12 @@
 use super::imports::{Imports, Steps};
 use super::written::{Written, steps_of};
 use crate::source::Extent;
-use gpucheck_syntax::expr;
-use proc_macro2::{LineColumn, Span};
+use gpucheck_syntax::{expr, walk};
+use proc_macro2::{LineColumn, Punct, Span};
 use quote::ToTokens;
 use std::collections::HashMap;
 use std::rc::Rc;
+use syn::parse::ParseStream;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{Block, Expr, Member, Pat, Signature};
@@ -24,13 +25,24 @@ pub enum Origin {
     Method(Box<Origin>, String, usize),
     /// What a function gives.
     Call(Steps),
-    Declared(Written),
+    Tuple(Vec<Origin>),
+    /// A written type, and where the first value comes from.
+    Declared(Written, Box<Origin>),
     Unknown,
 }
 
 impl Origin {
     pub fn of(value: &Expr) -> Self {
         Self::within(value, MOST_STEPS)
+    }
+
+    /// The name of the function that a variable holds, if its value is a path.
+    pub fn function(&self) -> Option<&str> {
+        match self {
+            Self::Path(path, _) => path.last().map(String::as_str),
+            Self::Declared(_, value) => value.function(),
+            _ => None,
+        }
     }
 
     fn within(value: &Expr, steps: usize) -> Self {
@@ -50,8 +62,12 @@ impl Origin {
             | Expr::Try(syn::ExprTry { expr, .. })
             | Expr::Cast(syn::ExprCast { expr, .. })
             | Expr::Unary(syn::ExprUnary { expr, .. }) => next(expr),
-            // All branches have one type.
-            Expr::Match(choice) => choice.arms.first().map_or(Self::Unknown, |arm| next(&arm.body)),
+            Expr::Tuple(parts) => Self::Tuple(parts.elems.iter().map(next).collect()),
+            // All branches have one type, but some may not return.
+            Expr::Match(choice) => {
+                let mut arms = choice.arms.iter().map(|arm| next(&arm.body));
+                arms.find(|origin| !matches!(origin, Self::Unknown)).unwrap_or(Self::Unknown)
+            }
             Expr::If(syn::ExprIf { then_branch: block, .. })
             | Expr::Block(syn::ExprBlock { block, .. })
             | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => expr::tail(block).map_or(Self::Unknown, next),
@@ -116,7 +132,21 @@ impl Finder<'_> {
         let field = |name: String| Origin::Field(origin.clone().into(), name);
         match pattern {
             Pat::Ident(binding) => self.declare(binding.ident.to_string(), origin, behind),
-            Pat::Type(typed) => self.bind(&typed.pat, Origin::Declared(Written::of(&typed.ty, self.imports)), behind),
+            Pat::Type(typed) if matches!(*typed.pat, Pat::Tuple(_)) => self.bind(&typed.pat, origin, behind),
+            Pat::Type(typed) => {
+                self.bind(&typed.pat, Origin::Declared(Written::of(&typed.ty, self.imports), origin.into()), behind);
+            }
+            Pat::Tuple(parts) => {
+                let has_rest = parts.elems.iter().any(|part| matches!(part, Pat::Rest(_)));
+                let values = match origin {
+                    Origin::Tuple(values) if !has_rest => values,
+                    _ => Vec::new(),
+                };
+                let mut values = values.into_iter();
+                for part in &parts.elems {
+                    self.bind(part, values.next().unwrap_or(Origin::Unknown), behind);
+                }
+            }
             Pat::Reference(inner) => self.bind(&inner.pat, origin, behind),
             Pat::Struct(parts) => {
                 parts.fields.iter().for_each(|part| self.bind(&part.pat, field(name_of(&part.member)), behind))
@@ -130,6 +160,21 @@ impl Finder<'_> {
                 }
             }
         }
+    }
+
+    fn visit_arguments(&mut self, input: ParseStream<'_>, has_pattern: bool) -> syn::Result<()> {
+        while !input.is_empty() {
+            self.visit_expr(&input.parse()?);
+            let separator: Punct = input.parse()?;
+            if has_pattern {
+                let pattern = Pat::parse_multi_with_leading_vert(input)?;
+                input.parse::<syn::Token![if]>()?;
+                let guard: Expr = input.parse()?;
+                self.until(guard.span(), |inside| inside.bind(&pattern, Origin::Unknown, separator.span()));
+                self.visit_expr(&guard);
+            }
+        }
+        Ok(())
     }
 
     fn function(&mut self, signature: &Signature, body: &Block) {
@@ -160,13 +205,22 @@ impl Visit<'_> for Finder<'_> {
     }
 
     fn visit_item_impl(&mut self, block: &syn::ItemImpl) {
-        let outer = std::mem::replace(&mut self.self_type, Origin::Declared(Written::of(&block.self_ty, self.imports)));
+        let own_type = Origin::Declared(Written::of(&block.self_ty, self.imports), Origin::Unknown.into());
+        let outer = std::mem::replace(&mut self.self_type, own_type);
         visit::visit_item_impl(self, block);
         self.self_type = outer;
     }
 
     fn visit_block(&mut self, block: &Block) {
         self.until(block.brace_token.span.close(), |inside| visit::visit_block(inside, block));
+    }
+
+    /// The attribute looks into these macros, so their closures and patterns hide variables too.
+    fn visit_macro(&mut self, invocation: &syn::Macro) {
+        let name = expr::last_name(&invocation.path).map(ToString::to_string).unwrap_or_default();
+        if walk::is_known_macro(&name) {
+            let _ = invocation.parse_body_with(|input: ParseStream<'_>| self.visit_arguments(input, name == "matches"));
+        }
     }
 
     fn visit_local(&mut self, local: &syn::Local) {

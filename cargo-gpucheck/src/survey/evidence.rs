@@ -14,6 +14,9 @@ use gpucheck_syntax::tables::cudarc::{self, Rarity, Row};
 use gpucheck_syntax::{Callee, ResultUse, Safety};
 
 const INTEGERS: [&str; 4] = ["c_int", "c_uint", "i32", "u32"];
+/// In lower case, each is a module of cudarc's.
+const CUDARCS_LIBRARIES: [&str; 11] =
+    ["Cublas", "CublasLt", "Cudnn", "Cufft", "Curand", "Cusolver", "Cusparse", "Driver", "Nccl", "Nvrtc", "Runtime"];
 
 /// What names can tell of a call.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,7 +44,7 @@ pub struct Evidence<'a> {
 
 impl<'a> Evidence<'a> {
     pub fn new(package: &'a PackageNames, bindings: &'a BindingOptions, scan: &'a Scan) -> Self {
-        let is_telling = |name: &str| package.cudarc.contains(name) || name == package.gpucheck || is_gpu_word(name);
+        let is_telling = |name: &str| package.cudarc.contains(name) || is_gpu_word(name);
         let mut mentioned = scan.names.mentioned.iter().flat_map(|name| package.spelt_out(name));
         let is_gpu_file = package.uses_gpu_crates() && mentioned.any(is_telling);
         Self { package, bindings, scan, types: Types { package, scan }, is_gpu_file }
@@ -65,7 +68,7 @@ impl<'a> Evidence<'a> {
             (_, Form::Restated(_)) => {
                 (self.is_gpu_file && call.safety == Safety::Unsafe).then_some(Certainty::Possible)
             }
-            (Callee::Unlisted, _) => None,
+            (Callee::Unlisted, _) => self.is_renamed_from_cudarc(call).then_some(Certainty::Cudarcs),
             _ if !self.package.may_call_cudarc() => None,
             (_, Form::Function(qualifiers)) => self.of_cudarcs_function(call, qualifiers),
             (_, Form::Method(receiver)) => self.of_cudarcs_method(call, receiver),
@@ -84,7 +87,7 @@ impl<'a> Evidence<'a> {
 
     /// What the package declares the callee to return.
     fn returned_by(&self, call: &Candidate) -> &[Written] {
-        if let Some(Origin::Declared(pointer)) = self.scan.variables.origin_at(&call.path(), call.extent.start) {
+        if let Some(Origin::Declared(pointer, _)) = self.scan.variables.origin_at(&call.path(), call.extent.start) {
             return std::slice::from_ref(pointer);
         }
         let callee = self.callee(call);
@@ -158,8 +161,8 @@ impl<'a> Evidence<'a> {
     }
 
     fn of_c_function(&self, call: &Candidate) -> Certainty {
-        let is_listed =
-            self.bindings.statuses.iter().any(|status| status.fits(&call.info) && !self.rules_out(call, status));
+        let fits = |status: &Status| status.fits(&call.info) && !self.rules_out(call, status);
+        let is_listed = self.bindings.statuses.iter().any(fits) && self.returned_by(call).iter().all(|ty| ty.is_bare);
         if is_listed || self.gives_integer(call) { Certainty::Readable } else { self.of_other_function(call) }
     }
 
@@ -173,6 +176,53 @@ impl<'a> Evidence<'a> {
         } else {
             Certainty::UnknownStatus
         }
+    }
+
+    /// Whether the attribute can read what a launcher gives, or that is plainly no status.
+    pub fn of_launcher(&self, returned: &[Written]) -> Certainty {
+        let is_listed = |name: &str| self.bindings.statuses.iter().any(|status| status.name() == name);
+        let is_known = |ty: &Written| {
+            ty.path.is_empty()
+                || self.is_named(ty, |name| INTEGERS.contains(&name) || is_listed(name))
+                || self.package.is_cudarcs(ty)
+        };
+        if returned.iter().all(is_known) { Certainty::Readable } else { Certainty::UnknownStatus }
+    }
+
+    /// The attribute reads an integer only by the name of the call, and this one has none of a library's.
+    pub fn gives_unread_integer(&self, call: &Candidate) -> bool {
+        let is_integer = |ty: &Written| self.is_named(ty, |name| INTEGERS.contains(&name));
+        let declared = self.returned_by(call);
+        let is_bare_call = matches!(call.form, Form::Function(_)) && !call.is_in_newtype;
+        call.info.callee == Callee::Unlisted && is_bare_call && !declared.is_empty() && declared.iter().all(is_integer)
+    }
+
+    fn is_renamed_from_cudarc(&self, call: &Candidate) -> bool {
+        let has_row = |name: &str| !cudarc::rows(name, false, call.arity).is_empty();
+        matches!(call.form, Form::Function(_))
+            && self.package.spelt_out(&call.name).skip(1).any(has_row)
+            && self.package.is_cudarcs(&self.callee(call))
+    }
+
+    /// The libraries that a call may be from. Several have a `set_stream`, so its path or its receiver decides.
+    pub fn libraries_of(&self, call: &Candidate) -> Vec<&'static str> {
+        let shown = match (call.info.callee, &call.form) {
+            (Callee::CudarcFunction | Callee::Unlisted, Form::Function(_)) => self.libraries_in_path(call),
+            (Callee::CudarcMethod, Form::Method(receiver)) => match self.types.of(receiver) {
+                Some(Type::Cudarcs(owner)) => rows_of_type(call, &owner).map(|row| row.library).collect(),
+                _ => Vec::new(),
+            },
+            _ => Vec::new(),
+        };
+        if let [only] = shown[..] { vec![only] } else { call.info.libraries.clone() }
+    }
+
+    fn libraries_in_path(&self, call: &Candidate) -> Vec<&'static str> {
+        let callee = self.callee(call);
+        let imported = callee.path.first().map_or(&[][..], |root| callee.imports.paths_of(root));
+        let steps: Vec<_> = imported.iter().flatten().chain(&callee.path).collect();
+        let is_step = |library: &&str| steps.iter().any(|step| **step == library.to_lowercase());
+        CUDARCS_LIBRARIES.into_iter().filter(is_step).collect()
     }
 
     fn mentions_library_of(&self, row: &Row) -> bool {
@@ -198,6 +248,9 @@ impl<'a> Evidence<'a> {
         let owner = Written::new(qualifiers.to_vec(), imports);
         let is_owner = |row: &&Row| self.package.spelt_out(qualifier).any(|meant| meant == row.owner);
         if self.package.is_cudarcs(&owner) {
+            // Another library's function of this name may have no status.
+            let libraries = self.libraries_in_path(call);
+            rows.retain(|row| libraries.is_empty() || libraries.contains(&row.library));
             // `nvrtc::compile_ptx` is one that its module's parent passes on.
             let is_passed_on =
                 |row: &Row| row.owner == "safe" && (qualifier == "safe" || row.library.eq_ignore_ascii_case(qualifier));
@@ -214,10 +267,7 @@ impl<'a> Evidence<'a> {
         let doubt = match self.types.of(receiver) {
             Some(Type::Own(owner)) if self.types.has_method(&owner, name) => return None,
             Some(Type::Cudarcs(owner)) if !self.types.has_method(&owner, name) => {
-                return rows
-                    .iter()
-                    .any(|row| [row.owner, type_with(row)].contains(&&*owner))
-                    .then_some(Certainty::Cudarcs);
+                return rows_of_type(call, &owner).next().map(|_| Certainty::Cudarcs);
             }
             Some(Type::Foreign) => Certainty::Unlikely,
             _ => Certainty::Possible,
@@ -237,6 +287,11 @@ fn is_plausible(call: &Candidate, row: &Row) -> bool {
         (_, "launch" | "alloc") if call.arity > 0 => call.safety != Safety::Safe,
         _ => is_result,
     }
+}
+
+fn rows_of_type(call: &Candidate, owner: &str) -> impl Iterator<Item = Row> {
+    let rows = cudarc::rows(&call.info.name, true, call.arity);
+    rows.into_iter().filter(move |row| [row.owner, type_with(row)].contains(&owner))
 }
 
 /// The type that has the method, also where a trait owns it.

@@ -3,6 +3,7 @@
 mod evidence;
 pub mod files;
 mod launchers;
+mod namesakes;
 mod options;
 mod package_names;
 mod types;
@@ -13,7 +14,6 @@ use crate::project::{Project, dependency};
 use crate::scan::LauncherNames;
 use crate::scan::candidate::{Candidate, Place};
 use crate::scan::items::Item;
-use crate::scan::variables::Origin;
 use cargo_metadata::Package;
 pub use evidence::Certainty;
 use evidence::Evidence;
@@ -21,6 +21,7 @@ use files::{File, Reader};
 use gpucheck_syntax::tables::c;
 use gpucheck_syntax::{Callee, Prefix};
 use launchers::Launchers;
+use namesakes::Namesakes;
 pub use package_names::PackageNames;
 use std::collections::HashMap;
 
@@ -49,8 +50,22 @@ pub struct GpuCall<'a> {
     pub coverage: Coverage,
     /// What the attribute must say to check it, and none around it does.
     pub missing_options: BindingOptions,
+    /// The variants of `gpucheck::Library` that it may belong to.
+    pub libraries: Vec<&'static str>,
+    pub obstacle: Option<Obstacle>,
+    /// It is a launcher whose path means another function elsewhere in the file, so its pattern must stay on its own item.
+    pub has_namesake: bool,
+}
+
+/// Why `fix` leaves a call to the user.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Obstacle {
     /// It is a launcher whose integer is used, and may be no status.
-    pub may_give_count: bool,
+    MayGiveCount,
+    /// Its pattern would make a launcher of another function too.
+    Namesake,
+    /// Its status is an integer, which the attribute reads only from a function with a library's name.
+    UnreadInteger,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,13 +84,14 @@ impl<'a> Survey<'a> {
         let mut reader = Reader::new(project, given);
         let all_files: Vec<_> = project.packages.iter().map(|package| reader.files_of(package)).collect();
         let chosen = project.packages.iter().zip(&all_files);
-        let mut declared: HashMap<_, _> = chosen.map(|(package, files)| (&package.id, launchers_in(files))).collect();
+        let mut declared: HashMap<_, _> =
+            chosen.map(|(package, files)| (&package.id, Launchers::declared_in(package, files))).collect();
         let mut packages = Vec::new();
         for (package, mut files) in project.packages.iter().zip(all_files) {
             let mut launchers = Launchers::default();
             for member in project.members_reached_from(package) {
                 // The errors in its files are not those of this run.
-                let read = || launchers_in(&Reader::new(project, given).files_of(member));
+                let read = || Launchers::declared_in(member, &Reader::new(project, given).files_of(member));
                 launchers.add_all(declared.entry(&member.id).or_insert_with(read));
             }
             let bindings = bindings_of_package(&files, given);
@@ -110,12 +126,6 @@ fn bindings_of_package(files: &[File], given: &BindingOptions) -> BindingOptions
     bindings
 }
 
-fn launchers_in(files: &[File]) -> Launchers {
-    let mut launchers = Launchers::default();
-    files.iter().for_each(|file| launchers.add(&file.scan));
-    launchers
-}
-
 impl SurveyedPackage<'_> {
     pub fn calls(&self) -> impl Iterator<Item = GpuCall<'_>> {
         self.files.iter().flat_map(|file| self.calls_in(file))
@@ -125,7 +135,22 @@ impl SurveyedPackage<'_> {
         let mut known = self.bindings.clone();
         known.statuses.extend(dependency::statuses(self.package, file.dependency_kinds[0]));
         let evidence = Evidence::new(&self.names, &known, &file.scan);
-        file.scan.candidates.iter().filter_map(|call| self.judge(call, file, &known, &evidence)).collect()
+        let mut calls = Vec::new();
+        let mut namesakes = Namesakes::default();
+        for candidate in &file.scan.candidates {
+            match self.judge(candidate, file, &known, &evidence) {
+                Some(call) => calls.push(call),
+                None if candidate.info.callee == Callee::Launcher => namesakes.add(candidate),
+                None => {}
+            }
+        }
+        for call in calls.iter_mut().filter(|call| !call.missing_options.launchers.is_empty()) {
+            call.has_namesake = namesakes.has_any(call.call);
+            if call.item_for_options().is_some_and(|item| namesakes.has_any_within(call.call, &item.extent)) {
+                call.obstacle = Some(Obstacle::Namesake);
+            }
+        }
+        calls
     }
 
     fn judge<'a>(
@@ -144,9 +169,20 @@ impl SurveyedPackage<'_> {
             false => options::missing(call, item, known, evidence),
         };
         let is_guess = missing_options.launchers.iter().any(|pattern| !known.launchers.contains(pattern));
-        let launcher = if is_guess { self.launcher_behind(call, file)? } else { "" };
+        let launcher = match self.launcher_behind(call, file) {
+            None if is_guess => return None,
+            known => known.filter(|_| is_launcher).unwrap_or_default(),
+        };
+        let obstacle = if is_guess && self.launchers.may_give_count(launcher) && !call.result_use.is_ignored() {
+            Some(Obstacle::MayGiveCount)
+        } else if missing_options.is_empty() && evidence.gives_unread_integer(call) {
+            Some(Obstacle::UnreadInteger)
+        } else {
+            None
+        };
         let coverage = match &call.place {
             _ if has_own_check => Coverage::ByMacro,
+            Place::InSight if obstacle == Some(Obstacle::UnreadInteger) => Coverage::Unchecked,
             Place::InSight if item.is_some_and(|item| item.is_covered) && missing_options.is_empty() => {
                 Coverage::ByAttribute
             }
@@ -163,18 +199,28 @@ impl SurveyedPackage<'_> {
             Some(_) if call.place == Place::UnderOwnAttribute && !missing_options.is_empty() => {
                 Certainty::UnknownStatus
             }
+            _ if is_launcher => evidence.of_launcher(self.launchers.returned_by(launcher)),
             certainty => certainty?,
         };
-        let may_give_count = self.launchers.may_give_count(launcher) && !call.result_use.is_ignored();
-        Some(GpuCall { file, call, item: index, certainty, coverage, missing_options, may_give_count })
+        let libraries = evidence.libraries_of(call);
+        Some(GpuCall {
+            file,
+            call,
+            item: index,
+            certainty,
+            coverage,
+            missing_options,
+            libraries,
+            obstacle,
+            has_namesake: false,
+        })
     }
 
     /// The extern that a call with a launcher's name leads to. `None` if it is only a namesake, such as a safe wrapper.
     fn launcher_behind<'a>(&self, call: &'a Candidate, file: &'a File) -> Option<&'a str> {
         match file.scan.variables.origin_at(&call.path(), call.extent.start) {
             Some(variable) if !self.launchers.is_held_by(variable) => None,
-            Some(Origin::Path(path, _)) => path.last().map(String::as_str),
-            Some(_) => Some(&call.name),
+            Some(variable) => Some(variable.function().unwrap_or(&call.name)),
             None => self.launchers.may_be_called_by(call, &self.names).then_some(&call.name),
         }
     }
@@ -191,6 +237,12 @@ impl GpuCall<'_> {
         self.item.into_iter().flat_map(|item| items.outwards_from(item)).map(|index| &items.0[index])
     }
 
+    /// The innermost item that has the attribute, or else the innermost that could take it.
+    fn item_for_options(&self) -> Option<&Item> {
+        let annotated = self.items().find(|item| item.own_attribute.is_some());
+        annotated.or_else(|| self.items().find(|item| item.attribute_line.is_some()))
+    }
+
     /// Whether nothing checks it, and something should.
     pub fn needs_check(&self) -> bool {
         matches!(self.coverage, Coverage::Unchecked | Coverage::OptionMissing) && self.certainty != Certainty::Unlikely
@@ -199,7 +251,7 @@ impl GpuCall<'_> {
     /// Whether one more line with the attribute, or one more launcher in the attribute that it has, would check it.
     pub fn is_fixable(&self) -> bool {
         match self.coverage {
-            _ if self.call.place != Place::InSight || self.may_give_count => false,
+            _ if self.call.place != Place::InSight || self.obstacle.is_some() => false,
             Coverage::Unchecked => self.items().any(|item| item.attribute_line.is_some()),
             Coverage::OptionMissing => !self.missing_options.launchers.is_empty(),
             _ => false,

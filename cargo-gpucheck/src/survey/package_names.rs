@@ -37,8 +37,8 @@ pub struct PackageNames {
     /// The last name in what each `type` and `use .. as` stands for.
     meanings: HashMap<String, BTreeSet<String>>,
     macros: HashMap<String, Vec<Rule>>,
-    /// It depends on gpucheck, or names a type of cudarc's that it does not define and another crate may pass on.
-    has_other_sign_of_gpu: bool,
+    /// It names a type of cudarc's that it does not define, and that another crate may pass on.
+    names_cudarcs_type: bool,
     has_other_bindings_for_cuda: bool,
 }
 
@@ -73,18 +73,18 @@ impl PackageNames {
             all.meanings.entry(name.clone()).or_default().insert(meant.clone());
         }
         let mut mentioned = files.iter().flat_map(|file| &file.scan.names.mentioned);
-        all.has_other_sign_of_gpu = all.dependencies.contains(&all.gpucheck)
-            || mentioned.any(|name| is_cudarcs_type(name) && !all.types.contains(name));
+        all.names_cudarcs_type = mentioned.any(|name| is_cudarcs_type(name) && !all.types.contains(name));
         all
     }
 
     pub fn uses_gpu_crates(&self) -> bool {
-        !self.cudarc.is_empty() || self.has_other_sign_of_gpu
+        !self.cudarc.is_empty() || self.names_cudarcs_type || self.dependencies.contains(&self.gpucheck)
     }
 
-    /// A layer over other bindings often has cudarc's names for its own functions.
+    /// A layer over other bindings often has cudarc's names for its own functions. A dependency on gpucheck counts for
+    /// nothing, or the one that `fix` asks for would bring new findings.
     pub fn may_call_cudarc(&self) -> bool {
-        !self.cudarc.is_empty() || (self.has_other_sign_of_gpu && !self.has_other_bindings_for_cuda)
+        !self.cudarc.is_empty() || (self.names_cudarcs_type && !self.has_other_bindings_for_cuda)
     }
 
     pub fn is_cudarcs(&self, named: &Written) -> bool {

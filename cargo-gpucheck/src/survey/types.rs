@@ -45,7 +45,7 @@ impl Types<'_> {
     fn within(&self, value: &Origin, steps: usize) -> Option<Type> {
         let steps = steps.checked_sub(1)?;
         match value {
-            Origin::Declared(ty) => self.named_by(ty),
+            Origin::Declared(ty, _) => self.named_by(ty),
             Origin::Path(path, place) => match self.scan.variables.origin_at(path, *place) {
                 Some(origin) => self.within(origin, steps),
                 None => self.of_member(path.last().filter(|name| name.starts_with(char::is_uppercase))?),
@@ -56,7 +56,7 @@ impl Types<'_> {
             },
             Origin::Method(receiver, name, arity) => self.given_by_method(self.within(receiver, steps)?, name, *arity),
             Origin::Call(path) => self.given_by_function(path),
-            Origin::Unknown => None,
+            Origin::Tuple(_) | Origin::Unknown => None,
         }
     }
 

@@ -216,3 +216,19 @@ fn a_wrong_value_is_named() {
         assert_has(&output.stderr, &[expected]);
     }
 }
+
+#[test]
+fn a_status_that_the_attribute_cannot_read_is_never_counted_as_checked() {
+    let project = Project::of(
+        "type CUresult = u32;
+struct Api { init: unsafe extern \"C\" fn(u32) -> CUresult }
+unsafe fn hipFree(p: *mut u8) -> Result<(), hipError_t> {}
+#[gpu_checked(statuses(hipError_t))]
+unsafe fn f(api: &Api) {
+    (api.init)(0);
+    let _ = hipFree(p);
+}",
+    );
+    assert_eq!(project.verdicts(""), ["unchecked-call", "undecided"]);
+    assert_has(&project.run("fix").stdout, &["`init` gives an integer", "no attribute added"]);
+}

@@ -294,3 +294,14 @@ fn no_damage_makes_it_panic_or_hides_the_fault() {
     }
     assert!(statuses.is_subset(&[0, 2].into()));
 }
+
+#[test]
+fn no_page_of_zeros_hides_the_fault() {
+    // Its warps had ended, so one row alone has the fault.
+    let whole = recorded("misaligned");
+    for start in (0..whole.len()).step_by(4096) {
+        let mut bytes = whole.clone();
+        bytes[start..whole.len().min(start + 4096)].fill(0);
+        assert!(!explain_bytes(&bytes).stdout.contains("holds no fault"), "at {start}");
+    }
+}

@@ -353,3 +353,11 @@ fn a_doubtful_call_is_not_said_to_panic() {
     let output = Project::of("use cudarc::driver::*;\nunsafe fn f() { make().set_stream(stream); }").run(FIX);
     assert!(output.status == 0 && !output.stdout.contains("panic"), "{}", output.stdout);
 }
+
+#[test]
+fn the_advice_has_the_manifests_path_and_minds_cudarcs_target() {
+    let project = Project::new(&format!("[target.'cfg(unix)'.dependencies]\n{CUDARC}"));
+    project.write("src/lib.rs", "fn f() { cuInit(0); }");
+    let advice = project.run("fix --allow-no-vcs --manifest-path src/../Cargo.toml").stdout;
+    assert_has(&advice, &[" --manifest-path 'src/../Cargo.toml'\n", "cudarc is only for `cfg(unix)` in app"]);
+}

@@ -79,3 +79,18 @@ fn a_call_of_another_cudarc_is_not_counted_as_checked() {
     assert_eq!(figures("kernels = { package = \"older\", path = \"stubs/older\" }"), [0, 0, 1]);
     assert_eq!(figures("kernels = { package = \"newer\", path = \"stubs/newer\" }"), [1, 0, 0]);
 }
+
+#[test]
+fn a_name_that_several_libraries_have_goes_by_its_path() {
+    let project = Project::new(
+        "cudarc = { path = \"stubs/cudarc\", features = [\"cublas\"] }\ngpucheck = { path = \"stubs/gpucheck\" }",
+    );
+    let source = "use cudarc::cublas::result; use cudarc::*;
+unsafe fn f(blas: &cudarc::cublas::CudaBlas) {
+    result::create_handle()?;
+    blas.set_stream(stream)?;
+    cudarc::cudnn::result::get_version();
+}";
+    assert_has(&project.write("src/lib.rs", source).run("fix --allow-no-vcs").stdout, &["--features cublas\n"]);
+    assert_eq!(project.verdicts(""), ["feature-off", "feature-off"]);
+}

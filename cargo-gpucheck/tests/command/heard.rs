@@ -29,6 +29,7 @@ pub mod result { pub unsafe fn malloc_sync(_: usize) -> Result<(), String> { Err
 const PRELUDE: &str = r#"
 #![allow(warnings)]
 use gpucheck::cudarc::driver::{CudaContext, CudaStream, result, sys};
+use gpucheck::cudarc::driver::result::malloc_sync as renamed;
 use std::sync::{Arc, Mutex};
 const HUGE: usize = 1 << 50;
 type Queue = Arc<CudaStream>;
@@ -64,8 +65,14 @@ const RECEIVERS: [(&str, &str); 17] = [
     ("let Gpu { stream: first, device: stream, .. } = gpu;", "stream"),
     ("let Some(stream) = Some(&gpu.device) else { panic!() };", "stream"),
 ];
+/// Statements in which a macro's closure or pattern hides a stream. `@` is the method.
+const HIDDEN_IN_MACROS: [&str; 2] = [
+    "let stream = &gpu.stream; assert!([&gpu.device].iter().all(|stream| stream.@.is_err()));",
+    "let stream = &gpu.stream; matches!(Some(&gpu.device), Some(stream) if stream.@.is_err());",
+];
 const METHODS: [&str; 2] = ["alloc_zeros::<u8>(HUGE)", "alloc::<u8>(HUGE)"];
-const FUNCTIONS: [&str; 9] = [
+const FUNCTIONS: [&str; 10] = [
+    "renamed(HUGE)",
     "CudaContext::new(99)",
     "result::device::get(99)",
     "sys::cuMemAlloc_v2(&mut 0, HUGE)",
@@ -92,6 +99,7 @@ fn program() -> String {
         RECEIVERS.iter().flat_map(|(before, receiver)| METHODS.map(|method| (*before, format!("{receiver}.{method}"))));
     let calls = methods.chain(FUNCTIONS.map(|function| ("", function.to_owned())));
     let bodies = calls.flat_map(|(before, call)| USES.map(|form| format!("{before} {}", form.replace('@', &call))));
+    let bodies = bodies.chain(HIDDEN_IN_MACROS.map(|body| body.replace('@', METHODS[0])));
     let mut source = PRELUDE.to_owned();
     let mut all = String::new();
     for (number, body) in bodies.enumerate() {

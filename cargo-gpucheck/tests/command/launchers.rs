@@ -10,6 +10,9 @@ extern \"C\" {
     pub fn blur_f64(p: *mut f64, queue: CUstream) -> i32;
     pub fn sharpen(p: *mut f32, raw_stream: *mut c_void);
     pub fn count(p: *mut f32, stream: CUstream) -> u32;
+    pub fn count_cells(p: *mut f32, stream: CUstream) -> i32;
+    pub fn with_own_status(stream: CUstream) -> OwnStatus;
+    pub fn fflush(stream: *mut c_void) -> i32;
     pub fn size_needed(n: usize) -> i32;
     pub fn fclose(stream: *mut FILE) -> i32;
 }";
@@ -31,11 +34,19 @@ unsafe fn plain(given: unsafe extern \"C\" fn(*mut f32, CUstream)) {
     crisp(p, s); // !
     let chosen = match kind { A => ffi::blur_f32, B => sharpen };
     chosen(p, s); // !
+    let late = match kind { A => panic!(), B => sharpen };
+    late(p, s); // !
+    let typed: Launcher = if wide { sharpen } else { ffi::blur_f32 };
+    typed(p, s); // !
+    let (first, second): (Launcher, fn()) = (sharpen, other);
+    first(p, s); // !
+    second();
     given(p, s); // !
     timed!(ffi::sharpen(p, s)); // !
     gpu_launch!(ffi::sharpen(p, s));
     size_needed(1);
     fclose(file);
+    fflush(file);
 }
 unsafe fn namesakes(chosen: fn()) { chosen(); Image::sharpen(p, s); }
 #[gpu_checked]
@@ -95,6 +106,46 @@ fn a_launcher_that_may_give_a_count_is_left_to_the_user() {
     assert_has(&project.run(FIX).stdout, &["If it is a count", "left to do by hand: 1 GPU call"]);
     project.run(&format!("{FIX} --launchers ffi::count"));
     assert_has(&project.read("src/lib.rs"), &["launchers(ffi::count)"]);
+
+    let signed = with_ffi("unsafe fn f() -> i32 { ffi::count_cells(p, s) + ffi::blur_f64(p, s) }");
+    assert_has(&signed.run(FIX).stdout, &["`count_cells` takes a stream", "left to do by hand: 1 GPU call"]);
+}
+
+#[test]
+fn a_pattern_never_takes_in_another_function_of_its_name() {
+    let project = with_ffi(
+        "impl Image {
+    unsafe fn blur(&self) { let run = ffi::blur_f32; run(p, s); }
+    unsafe fn sharpen(&self) { ffi::sharpen(p, s); }
+    fn each(&self, run: impl Fn() -> i32) { run(); }
+    unsafe fn both(&self, run: impl Fn() -> i32) { run(); let run = ffi::blur_f32; run(p, s); }
+}",
+    );
+    assert_has(&project.run(FIX).stdout, &["would take in another `run` too", "left to do by hand: 1 GPU call"]);
+    let fixed = project.read("src/lib.rs");
+    assert_has(&fixed, &["(launchers(run))]\n    unsafe fn blur", "(launchers(ffi::sharpen))]\n    unsafe fn sharpen"]);
+    assert_eq!(fixed.matches("gpu_checked").count(), 2);
+}
+
+#[test]
+fn a_launcher_with_a_status_that_is_not_read_is_undecided() {
+    let with_option = |option: &str| {
+        let attribute = format!("#[gpu_checked(launchers(ffi::*), {option})]");
+        with_ffi(&format!("{attribute} unsafe fn f() {{ ffi::with_own_status(s); }}")).verdicts("")
+    };
+    assert_eq!(with_option(""), ["undecided"]);
+    assert_eq!(with_option("statuses(ffi::OwnStatus)"), ["checked"]);
+}
+
+#[test]
+fn a_parameter_named_stream_counts_only_beside_some_word_for_a_gpu() {
+    let found = |module: &str| {
+        let declaration = "extern \"C\" { pub fn advance(stream: *mut c_void) -> i32; }";
+        let source = format!("mod {module} {{ {declaration} }} unsafe fn f() {{ {module}::advance(s); }}");
+        Project::new("").write("src/lib.rs", source).found("call", "")
+    };
+    assert_eq!(found("zlib"), [""; 0]);
+    assert_eq!(found("gpu_solver"), ["advance"]);
 }
 
 #[test]

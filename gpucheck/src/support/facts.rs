@@ -149,7 +149,9 @@ impl<V, IsStatus: Predicate> CallFacts<V, IsStatus> for &mut TypedCall<V, IsStat
             let failure = V::failure(value, call.site())?;
             // SAFETY: an expansion puts the check directly around its call.
             unsafe { ending::end_failed(call, failure, std::any::type_name::<V>()) }
-        } else if values::says_not_ready(value) || (!values::has_timing_events(value) && call.succeed_plainly()) {
+        } else if (values::says_not_ready(value) && call.role == Role::Wait)
+            || (!values::has_timing_events(value) && call.succeed_plainly())
+        {
             return None;
         } else {
             values::note(call, value);

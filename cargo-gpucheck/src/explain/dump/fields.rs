@@ -24,8 +24,9 @@ pub mod grid {
     pub const THREADS: usize = 84;
 }
 
-/// Drivers before 555 have none of these.
+/// Drivers before 555 have only the id.
 pub mod multiprocessor {
+    pub const ID: usize = 0;
     pub const EXCEPTION: usize = 8;
     pub const HAS_ERROR_PC: usize = 12;
     pub const ERROR_PC: usize = 16;

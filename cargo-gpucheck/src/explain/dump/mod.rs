@@ -5,6 +5,7 @@ mod tables;
 
 use anyhow::{Context, ensure};
 use fields::{block, call, device, grid, lane, metadata, module, multiprocessor, warp};
+use std::collections::HashSet;
 use tables::{Data, Row, Table, Tables};
 
 pub struct Device<'a> {
@@ -80,6 +81,11 @@ fn ensure_all_was_read(tables: &Tables<'_>, devices: &[Row<'_>]) -> anyhow::Resu
         "it has {} multiprocessors of {expected}",
         processors.len()
     );
+    for &device in devices {
+        let rows = tables.rows(Table::Multiprocessors, Some(device))?;
+        let ids = rows.iter().map(|row| row.u32(multiprocessor::ID)).collect::<anyhow::Result<HashSet<_>>>()?;
+        ensure!(ids.len() == rows.len(), "several of its multiprocessors have one id");
+    }
     let blocks = rows_under(Table::Blocks, &processors)?;
     let warps = rows_under(Table::Warps, &blocks)?;
     rows_under(Table::Lanes, &warps)?;
