@@ -54,18 +54,18 @@ pub fn clean_build_seconds(name: &str, dependencies: &str) -> f64 {
     build(&folder.join("target")).min(build(&folder.join("target")))
 }
 
-/// `cargo check` of one function that launches this many builders, each from a variable of its own.
-pub fn seconds_for_builders(builders: usize) -> f64 {
-    let launch = |index: usize| {
-        format!("let mut b{index} = s.launch_builder(f); b{index}.arg(&n).arg(x); unsafe {{ b{index}.launch(c) }}?;\n")
-    };
+/// `cargo check` of one function that launches this many builders, each from a variable of its own. Unless each
+/// `has_own_block`, all of them live to the function's end.
+pub fn seconds_for_builders(builders: usize, has_own_block: bool, attribute: &str) -> f64 {
+    let launch = "let mut b = s.launch_builder(f); b.arg(&n).arg(x); unsafe { b.launch(c) }?;";
+    let launch = if has_own_block { format!("{{ {launch} }}\n") } else { format!("{launch}\n") };
     let source = format!(
         "use gpucheck::cudarc::driver::*;
-        #[gpucheck::gpu_checked]
+        {attribute}
         pub fn f(s: &CudaStream, f: &CudaFunction, x: &CudaSlice<f32>, n: u32, c: LaunchConfig) -> gpucheck::Result<()> {{
             {} Ok(())
         }}",
-        (0..builders).map(launch).collect::<String>()
+        launch.repeat(builders)
     );
     seconds(scratch::cargo(&package("lib.rs", &source)).arg("check"))
 }

@@ -58,9 +58,14 @@ fn main() {
         println!("  10,000 calls under the attribute take {growth:.1}× as long");
     }
     println!("seconds of cargo check for one function");
-    for builders in [100, 400, 1600] {
-        let least = (0..3).map(|_| seconds_for_builders(builders)).fold(f64::MAX, f64::min);
-        println!("  {builders:>4} builders{least:>10.2}");
+    for (has_own_block, lifetime) in [(true, "each in a block"), (false, "all alive at once")] {
+        for builders in [100, 400] {
+            let least = |attribute: &str| {
+                (0..3).map(|_| seconds_for_builders(builders, has_own_block, attribute)).fold(f64::MAX, f64::min)
+            };
+            let [plain, annotated] = ["", "#[gpucheck::gpu_checked]"].map(least);
+            println!("  {builders} builders, {lifetime:<20}{plain:>7.2} plain{annotated:>7.2} annotated");
+        }
     }
     println!("seconds of cargo check for a whole crate");
     compare_outside_crate("hashbrown 0.15.5", &outside::library("hashbrown", "0.15.5"), "src", &[]);

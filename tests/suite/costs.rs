@@ -74,8 +74,9 @@ fn a_launch_adds_only_what_its_build_promises() {
         assert_eq!(count("WriteValue"), if BREADCRUMBS { 2 } else { 0 });
         assert_eq!(count("Query") + count("Synchronize"), if SYNC_CHECK { 4 } else { 0 });
         if !SYNC_CHECK && !BREADCRUMBS {
-            let each = "cuStreamIsCapturing cuStreamGetId cuFuncGetName";
-            assert_eq!((added.join(" "), allocations), (format!("{each} {each}"), 0));
+            // Only a raw handle can come back for another kernel.
+            let each = "cuStreamIsCapturing cuStreamGetId";
+            assert_eq!((added.join(" "), allocations), (format!("{each} cuFuncGetName {each}"), 0));
         }
     });
 }

@@ -356,6 +356,32 @@ fn a_handle_that_comes_back_for_another_kernel_is_held_against_that_one() {
 }
 
 #[test]
+fn a_launch_that_was_right_does_not_vouch_for_the_same_arguments_in_another_order() {
+    #[gpu_checked]
+    fn launch(gpu: &Gpu, kernel: &CudaFunction, is_swapped: bool) -> Result<()> {
+        macro_rules! push_unseen {
+            ($builder:ident if $condition:expr) => {
+                if $condition {
+                    $builder.arg(&0u64);
+                }
+            };
+        }
+        let mut builder = gpu.stream.launch_builder(kernel);
+        push_unseen!(builder if is_swapped);
+        builder.arg(&1f32);
+        push_unseen!(builder if !is_swapped);
+        unsafe { builder.launch(ONE_THREAD) }?;
+        Ok(gpu.stream.synchronize()?)
+    }
+    isolated(|| {
+        let gpu = Gpu::open();
+        let kernel = idle_kernel(&gpu, "idle", &["f32", "u64"]);
+        let outcomes = [false, false, true, false].map(|is_swapped| launch(&gpu, &kernel, is_swapped).is_ok());
+        assert_eq!(outcomes, [true, true, false, true]);
+    });
+}
+
+#[test]
 fn the_first_launch_on_a_thread_is_checked_too() {
     isolated(|| {
         let gpu = Gpu::open();

@@ -4,17 +4,19 @@
 //! program's first.
 
 use super::debug_output;
-use super::private_words::{index_of, index_of_handle, word_at};
+use super::private_words::{index_of, index_of_handle, index_of_module, module_at, word_at};
 use crate::backend::Handle;
-use cudarc::driver::{CudaFunction, CudaStream, LaunchArgs, PushKernelArg};
-use std::sync::OnceLock;
+use cudarc::driver::{CudaFunction, CudaModule, CudaStream, LaunchArgs, PushKernelArg};
+use std::sync::{Arc, OnceLock};
 
 /// For the layers that do not name cudarc.
 pub(crate) type Builder<'a> = LaunchArgs<'a>;
+pub(crate) type Module = CudaModule;
 
 pub(crate) struct Contents<'a> {
     pub stream: &'a CudaStream,
     pub function: Handle,
+    pub module: Option<&'a Arc<CudaModule>>,
     /// The place of each argument.
     pub arguments: &'a [usize],
 }
@@ -24,8 +26,9 @@ pub(crate) struct Contents<'a> {
 struct Layout {
     stream: usize,
     function: usize,
-    /// Within the function.
+    /// Within the function, as the next is.
     handle: usize,
+    module: Option<usize>,
     start_of_arguments: usize,
     argument_count: usize,
 }
@@ -44,9 +47,11 @@ impl Layout {
         // SAFETY: every builder has its two references and its list in the words where ours had them.
         unsafe {
             let start = word_at(builder, self.start_of_arguments).cast();
+            let function = &*word_at(builder, self.function).cast::<CudaFunction>();
             Contents {
                 stream: &*word_at(builder, self.stream).cast(),
-                function: word_at(&*word_at(builder, self.function).cast::<CudaFunction>(), self.handle).addr(),
+                function: word_at(function, self.handle).addr(),
+                module: self.module.map(|index| module_at(function, index)),
                 arguments: std::slice::from_raw_parts(start, word_at(builder, self.argument_count).addr()),
             }
         }
@@ -79,13 +84,14 @@ impl Layout {
             let function = index_of(&builder, start.add(32).addr())?;
             let is_apart = start_of_arguments != stream && start_of_arguments != function;
             let handle = index_of_handle(&*word_at(first, function).cast())?;
-            is_apart.then_some(Self { stream, function, handle, start_of_arguments, argument_count })
+            let module = index_of_module(&*word_at(first, function).cast());
+            is_apart.then_some(Self { stream, function, handle, module, start_of_arguments, argument_count })
         }
     }
 
     #[cold]
     fn is_confirmed_by(&self, builder: &LaunchArgs<'_>) -> bool {
-        let Contents { stream, function, arguments } = self.read(builder);
+        let Contents { stream, function, arguments, .. } = self.read(builder);
         debug_output::builder(builder) == Some((stream.cu_stream().addr(), function, arguments.to_vec()))
     }
 }

@@ -37,6 +37,10 @@ pub(super) fn function_handle(function: &CudaFunction) -> Option<Handle> {
     field(&format!("{function:?}"), "cu_function")
 }
 
+pub(super) fn has_module(function: &CudaFunction) -> bool {
+    format!("{function:?}").contains(" module: CudaModule {")
+}
+
 pub(crate) fn module_handle(module: &CudaModule) -> Option<Handle> {
     field(&format!("{module:?}"), "cu_module")
 }

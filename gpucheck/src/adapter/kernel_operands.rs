@@ -1,7 +1,8 @@
 //! The types that `gpu_kernel!` takes.
 
 use crate::track::Kernel;
-use cudarc::driver::{CudaFunction, DeviceRepr};
+use cudarc::driver::{CudaFunction, CudaModule, DeviceRepr};
+use std::sync::Arc;
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a kernel",
@@ -9,12 +10,23 @@ use cudarc::driver::{CudaFunction, DeviceRepr};
 )]
 pub trait Launchable {
     fn kernel(&self) -> Kernel;
+
+    /// If it is a `CudaFunction`.
+    #[inline]
+    fn module(&self) -> Option<&Arc<CudaModule>> {
+        None
+    }
 }
 
 impl Launchable for CudaFunction {
     #[inline]
     fn kernel(&self) -> Kernel {
         Kernel::Function(super::private_words::function_handle(self).unwrap_or(0))
+    }
+
+    #[inline]
+    fn module(&self) -> Option<&Arc<CudaModule>> {
+        super::private_words::module(self)
     }
 }
 
@@ -26,10 +38,15 @@ macro_rules! through_pointers {
             fn kernel(&self) -> Kernel {
                 T::kernel(self)
             }
+
+            #[inline]
+            fn module(&self) -> Option<&Arc<CudaModule>> {
+                T::module(self)
+            }
         }
     )*};
 }
-through_pointers!(&T, &mut T, Box<T>, std::rc::Rc<T>, std::sync::Arc<T>, std::sync::LazyLock<T>);
+through_pointers!(&T, &mut T, Box<T>, std::rc::Rc<T>, Arc<T>, std::sync::LazyLock<T>);
 
 /// Bindings before CUDA 12 have no library kernels. Where they do, the glob import hides the substitute.
 macro_rules! handles_of {

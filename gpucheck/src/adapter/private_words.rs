@@ -1,12 +1,12 @@
 //! Reads single words that cudarc keeps private, with no formatting on a repeat.
 //!
-//! Where a word stands in its struct is found once, by comparing the struct with its own `Debug` output. Nothing is ever
+//! Where a word stands in its struct is found once, by comparing the struct with its own `Debug` output. No field is ever
 //! written. Should cudarc change so that a word is not found, what depends on it counts as unknown.
 
 use super::debug_output;
 use crate::backend::Handle;
-use cudarc::driver::{CudaFunction, CudaView};
-use std::sync::OnceLock;
+use cudarc::driver::{CudaFunction, CudaModule, CudaView};
+use std::sync::{Arc, OnceLock};
 
 /// # Safety
 ///
@@ -41,6 +41,31 @@ pub(super) fn function_handle(function: &CudaFunction) -> Option<Handle> {
     let index = index_of_handle(function)?;
     // SAFETY: that word has been found in a function.
     Some(unsafe { word_at(function, index) }.addr())
+}
+
+/// A function is its handle and an `Arc` of its module, which is what lets it be cloned and sent.
+#[inline]
+pub(super) fn index_of_module(function: &CudaFunction) -> Option<usize> {
+    static INDEX: OnceLock<Option<usize>> = OnceLock::new();
+    *INDEX.get_or_init(|| {
+        let is_pair = size_of::<CudaFunction>() == size_of::<[usize; 2]>() && debug_output::has_module(function);
+        is_pair.then_some(1 - index_of_handle(function)?.min(1))
+    })
+}
+
+/// # Safety
+///
+/// The index is from `index_of_module`.
+#[inline]
+pub(super) unsafe fn module_at(function: &CudaFunction, index: usize) -> &Arc<CudaModule> {
+    // SAFETY: that word is the `Arc`, which lives as long as the function is borrowed.
+    unsafe { &*std::ptr::from_ref(function).cast::<Arc<CudaModule>>().add(index) }
+}
+
+#[inline]
+pub(super) fn module(function: &CudaFunction) -> Option<&Arc<CudaModule>> {
+    // SAFETY: the index is from there.
+    index_of_module(function).map(|index| unsafe { module_at(function, index) })
 }
 
 /// For a view with no elements, of a buffer that has some. To ask through `DevicePtr` would enqueue a wait.

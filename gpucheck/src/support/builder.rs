@@ -1,13 +1,14 @@
 //! The arguments that a launch's source shows, and the look at its builder.
 
-use crate::adapter::builder::{self, Builder};
+use crate::adapter::builder::{self, Builder, Module};
 use crate::adapter::resource::Resource;
 use crate::adapter::streams::stream_target;
 use crate::adapter::tagged::MayBeArgument;
 use crate::policy;
 use crate::track::arguments::{Argument, GivenArguments, InSight, SizesDigest};
-use crate::track::{Call, Kept};
+use crate::track::{Call, Kept, Kernel};
 use std::mem::MaybeUninit;
+use std::sync::Arc;
 
 /// Stands beside a builder. Any arguments beyond its room are only counted.
 ///
@@ -66,8 +67,10 @@ fn look_at_builder(builder: &Builder<'_>, call: &mut Call, in_sight: InSight<'_>
     let Some(contents) = builder::contents(builder) else { return };
     // SAFETY: the builder borrows each argument whose place it has.
     let given = unsafe { GivenArguments::new(contents.arguments, in_sight) };
-    if !call.repeats_launch(stream_target(contents.stream), contents.function, given) {
-        compare_arguments(call, given);
+    call.target = stream_target(contents.stream);
+    call.kernel = Some(Kernel::Function(contents.function));
+    if !contents.module.is_some_and(|module| call.repeats_launch(contents.function, module, given)) {
+        compare_arguments(call, contents.module, given);
     }
 }
 
@@ -81,13 +84,13 @@ pub fn stop_if_refused(call: &mut Call) {
 }
 
 #[inline(never)]
-fn compare_arguments(call: &mut Call, given: GivenArguments<'_>) {
+fn compare_arguments(call: &mut Call, module: Option<&Arc<Module>>, given: GivenArguments<'_>) {
     if !call.counts() {
         return;
     }
     match call.compare_arguments(given, false) {
         Some(mismatch) if mismatch.can_change_result() => call.kept = Some(Kept::Refusal(mismatch)),
         Some(mismatch) => policy::report(&policy::wrong_arguments(call, *mismatch, true)),
-        None => {}
+        None => module.into_iter().for_each(|module| call.approve_launch(module, given)),
     }
 }

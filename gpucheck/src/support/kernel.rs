@@ -1,5 +1,6 @@
 //! The launch that `gpu_kernel!` makes.
 
+use crate::adapter::builder::Module;
 use crate::adapter::kernel_operands::{Axes, Integer, KernelArgument, Launchable};
 use crate::adapter::streams::StreamOption;
 use crate::backend::{self, context, runtime, stream};
@@ -11,6 +12,7 @@ use crate::track::operands::Shape;
 use crate::track::{Call, Kernel, Target};
 use crate::{adapter, policy};
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 /// One argument, which lives to the end of the launch's statement.
 pub struct Passed<'a> {
@@ -66,12 +68,11 @@ pub unsafe fn gpu_kernel<const COUNT: usize>(
     arguments: [Passed<'_>; COUNT],
 ) -> Result<()> {
     let arguments = arguments.map(|passed| passed.argument);
+    let places = arguments.map(|argument| argument.place());
     let mut call = Call::of_helper(origin.into(), Role::Launch, configuration.target);
     call.no_sync = no_sync;
     // SAFETY: the caller's promise, and each argument is borrowed.
-    unsafe {
-        launch(&mut call, kernel.kernel(), &configuration, InSight::new(&arguments), &arguments.map(|one| one.place()))
-    }
+    unsafe { launch(&mut call, kernel.kernel(), kernel.module(), &configuration, InSight::new(&arguments), &places) }
 }
 
 /// # Safety
@@ -80,6 +81,7 @@ pub unsafe fn gpu_kernel<const COUNT: usize>(
 unsafe fn launch(
     call: &mut Call,
     kernel: Kernel,
+    module: Option<&Arc<Module>>,
     configuration: &Configuration,
     arguments: InSight<'_>,
     places: &[usize],
@@ -95,9 +97,13 @@ unsafe fn launch(
     }
     // SAFETY: the caller's promise.
     let given = unsafe { GivenArguments::new(places, arguments) };
-    let is_repeat = matches!(kernel, Kernel::Function(function) if call.repeats_launch(call.target, function, given));
-    if !is_repeat && let Some(mismatch) = call.compare_arguments(given, true) {
-        return Err(policy::wrong_arguments(call, *mismatch, false));
+    if !module.is_some_and(|module| call.repeats_launch(kernel.handle(), module, given)) {
+        if let Some(mismatch) = call.compare_arguments(given, true) {
+            return Err(policy::wrong_arguments(call, *mismatch, false));
+        }
+        if let Some(module) = module {
+            call.approve_launch(module, given);
+        }
     }
     call.begin();
     // SAFETY: the caller's promise.

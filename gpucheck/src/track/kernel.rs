@@ -1,7 +1,7 @@
 //! The kernel that a call launches, and what the driver tells of it.
 //!
-//! A name is asked for ahead of the launch, since after a fault the driver no longer says. It is compared at each
-//! launch, since a handle may come back for another kernel.
+//! A name is asked for ahead of the launch, since after a fault the driver no longer says. A raw handle may come
+//! back for another kernel, so its name is compared at each launch. That of a `CudaFunction` cannot while its module lives.
 
 use super::arguments::{GivenArguments, Parameters};
 use crate::backend::kernel::KernelHandle;
@@ -145,12 +145,10 @@ impl KnownKernel {
         }
     }
 
-    /// Whether the function still has this name, and the arguments are what it took the last time.
-    #[inline(always)]
-    pub(super) fn plainly_takes(&self, function: Handle, arguments: GivenArguments<'_>) -> bool {
+    /// Whether any arguments of these sizes fit, or the driver cannot say.
+    pub(super) fn plainly_takes(&self, arguments: GivenArguments<'_>) -> bool {
         let Some(parameters) = self.parameters.get() else { return false };
         parameters.as_ref().is_none_or(|parameters| arguments.plainly_fit(parameters))
-            && KernelHandle::Function(function).has_name(&self.name)
     }
 
     /// The parameters that the kernel had when it was first asked. An unloaded kernel's handle and name may both

@@ -15,6 +15,7 @@ use crate::settings::{BlameMode, SETTINGS};
 use crate::site::{Callee, Origin, Role, Site};
 use crate::status::{ErrorKind, Failure, Platform};
 use crate::thread::this_thread;
+use std::any::Any;
 use std::sync::Arc;
 
 pub(super) struct Launch {
@@ -69,17 +70,24 @@ impl Launch {
         Self { is_plain: slot.is_plain, slot, began: Tick::START, follows_fault, watch: Watch::Nothing }
     }
 
-    /// `prepare` and `mismatch` in one, for a plain launch on CUDA that this thread has made before and whose arguments
-    /// plainly fit. Nothing rare is on this path, so that its values stay in registers.
+    /// `prepare` and `mismatch` in one, for a launch like one that `approve` has had. Nothing rare is on this path, so that
+    /// its values stay in registers.
     #[inline(always)]
-    pub(super) fn repeat(
+    pub(super) fn repeat<Module>(
         origin: Origin,
         function: Handle,
+        module: &Arc<Module>,
         target: &Target,
         arguments: GivenArguments<'_>,
     ) -> Option<Self> {
         let slot = plain_slot(origin, function, target)?;
-        slot.kernel.as_ref()?.plainly_takes(function, arguments).then(|| Self::in_slot(slot, false))
+        slot.has_approved(module, arguments).then(|| Self::in_slot(slot, false))
+    }
+
+    pub(super) fn approve(&self, module: &Arc<impl Any + Send + Sync>, arguments: GivenArguments<'_>) {
+        if self.is_plain && self.slot.kernel.as_ref().is_some_and(|kernel| kernel.plainly_takes(arguments)) {
+            self.slot.approve(module, arguments);
+        }
     }
 
     /// The same for a copy, a fill or a library's routine.

@@ -56,28 +56,32 @@ impl<'a> GivenArguments<'a> {
         Self { places, in_sight: in_sight.arguments, digest: in_sight.digest }
     }
 
-    /// The usual case, in which each argument in sight comes in its turn and has the size of its parameter.
+    /// Stands for their number, and for the position and the size of each that is in sight.
     #[inline(always)]
-    pub(in crate::track) fn plainly_fit(self, parameters: &Parameters) -> bool {
-        let sizes = &parameters.sizes[..];
-        if self.places.len() != sizes.len() {
-            return false;
-        }
-        if self.digest == parameters.digest {
-            return true;
-        }
-        let mut in_sight = self.in_sight;
-        for (&place, &size) in self.places.iter().zip(sizes) {
-            if let [next, rest @ ..] = in_sight
-                && next.is_at(place)
-            {
-                if next.size() != usize::from(size) {
-                    return false;
-                }
-                in_sight = rest;
+    pub(in crate::track) fn digest(self) -> SizesDigest {
+        let mut digest = self.digest.and(self.places.len());
+        if self.in_sight.len() < self.places.len() {
+            for (position, _) in self.positions_in_sight() {
+                digest = digest.and(position);
             }
         }
-        true
+        digest
+    }
+
+    /// The usual case, in which each argument in sight has the size of its parameter. Then its value does not matter.
+    pub(in crate::track) fn plainly_fit(self, parameters: &Parameters) -> bool {
+        let has_size = |(position, argument): (usize, &Argument)| argument.size() == parameters.sizes[position].into();
+        self.places.len() == parameters.sizes.len()
+            && self.positions_in_sight().count() == self.in_sight.len()
+            && self.positions_in_sight().all(has_size)
+    }
+
+    /// Those that come in their turn.
+    #[inline(always)]
+    fn positions_in_sight(self) -> impl Iterator<Item = (usize, &'a Argument)> {
+        let mut in_sight = self.in_sight.iter().peekable();
+        let positions = self.places.iter().enumerate();
+        positions.filter_map(move |(position, &place)| Some((position, in_sight.next_if(|next| next.is_at(place))?)))
     }
 
     pub(in crate::track) fn mismatch(self, parameters: &Parameters) -> Option<Mismatch> {

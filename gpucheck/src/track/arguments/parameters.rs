@@ -9,12 +9,11 @@ use crate::status::code;
 pub(crate) struct Parameters {
     /// In bytes. All of a kernel's parameters together have less than 32 KiB.
     pub sizes: Vec<u16>,
-    pub(super) digest: SizesDigest,
 }
 
 /// Stands for a list of sizes. Where a launch's source shows them, the optimiser makes it a constant.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct SizesDigest(u64);
+pub(crate) struct SizesDigest(pub(in crate::track) u64);
 
 impl SizesDigest {
     pub(crate) const EMPTY: Self = Self(1);
@@ -44,6 +43,6 @@ impl Parameters {
                 size => sizes.push(size? as u16),
             }
         }
-        Ok(Self { digest: SizesDigest::of(sizes.iter().map(|&size| size.into())), sizes })
+        Ok(Self { sizes })
     }
 }

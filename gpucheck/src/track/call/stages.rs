@@ -7,22 +7,32 @@ use crate::status::Failure;
 use crate::track::arguments::{GivenArguments, Mismatch};
 use crate::track::blame::{FoundFault, Timing};
 use crate::track::events;
-use crate::track::kernel::Kernel;
 use crate::track::launch::Launch;
 use crate::track::progress::Tick;
-use crate::track::target::Target;
+use std::any::Any;
+use std::sync::Arc;
 
 impl Call {
-    /// For a launch whose stream and kernel are known, ahead of `begin`. Says whether it is a plain repeat, with the right
-    /// arguments. If not, they are for `compare_arguments`.
+    /// For a launch whose stream is known, ahead of `begin`. Says whether it is a plain repeat, with the right arguments.
+    /// If not, they are for `compare_arguments`, and then for `approve_launch`.
     #[inline(always)]
-    pub(crate) fn repeats_launch(&mut self, target: Target, function: Handle, arguments: GivenArguments<'_>) -> bool {
-        self.target = target;
-        self.kernel = Some(Kernel::Function(function));
-        let Some(launch) = Launch::repeat(self.origin, function, &target, arguments) else { return false };
+    pub(crate) fn repeats_launch<Module>(
+        &mut self,
+        function: Handle,
+        module: &Arc<Module>,
+        arguments: GivenArguments<'_>,
+    ) -> bool {
+        let Some(launch) = Launch::repeat(self.origin, function, module, &self.target, arguments) else { return false };
         self.launch = Some(launch);
         self.stage = Stage::PreparedPlainly;
         true
+    }
+
+    /// Lets the next launch like this one be a plain repeat, if it can be.
+    pub(crate) fn approve_launch(&self, module: &Arc<impl Any + Send + Sync>, arguments: GivenArguments<'_>) {
+        if let Some(launch) = &self.launch {
+            launch.approve(module, arguments);
+        }
     }
 
     /// With `is_strict`, a mismatch that lets the launch go on is given each time, and otherwise only once.

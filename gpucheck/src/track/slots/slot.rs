@@ -3,29 +3,37 @@
 use super::counts::Counts;
 use crate::lock::{Lock, lock};
 use crate::settings::SETTINGS;
+use crate::track::arguments::GivenArguments;
 use crate::track::kernel::KnownKernel;
 use crate::track::progress::{AtomicTick, Queue, Tick};
 use crate::track::queue::QueueId;
 use crate::track::suspect::{LaunchKey, Recency, Suspect};
+use std::any::Any;
 use std::cell::Cell;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::{Arc, Weak};
 
+/// All that a repeat touches comes first, so that it shares a cache line or two with the `Arc`'s count.
+#[repr(C)]
 pub(in crate::track) struct Slot {
-    pub key: LaunchKey,
-    pub queue: Arc<Queue>,
-    pub kernel: Option<Arc<KnownKernel>>,
-    /// Its launches run, their context is known, and the settings ask for nothing but a list of them.
-    pub is_plain: bool,
-    pub(super) thread: u64,
     /// The lower bits count the calls that have not returned, which no wait can clear. The upper bits count launches
     /// that have returned at the tick `latest`, and that `returned` lacks so far. So a repeat takes no lock.
     calls_and_repeats: AtomicU64,
     /// The tick of the latest launch in `returned`. It changes only under that lock.
     latest: AtomicTick,
-    returned: Lock<Counts>,
     /// How many launches its thread had begun by its latest.
     turn: AtomicU64,
+    /// The digest of the module's address and of the arguments, for a launch that was found right.
+    approved: AtomicU64,
+    /// Its launches run, their context is known, and the settings ask for nothing but a list of them.
+    pub is_plain: bool,
+    pub key: LaunchKey,
+    pub queue: Arc<Queue>,
+    pub kernel: Option<Arc<KnownKernel>>,
+    pub(super) thread: u64,
+    returned: Lock<Counts>,
+    /// Keeps any other module from getting that address.
+    approved_module: Lock<Option<Weak<dyn Any + Send + Sync>>>,
 }
 
 thread_local! {
@@ -53,7 +61,21 @@ impl Slot {
             latest: AtomicTick::new(Tick::END),
             returned: Lock::default(),
             turn: AtomicU64::new(0),
+            approved: AtomicU64::new(0),
+            approved_module: Lock::default(),
         }
+    }
+
+    /// A launch from the same module with such arguments then needs neither its kernel's name nor a comparison.
+    pub(in crate::track) fn approve(&self, module: &Arc<impl Any + Send + Sync>, arguments: GivenArguments<'_>) {
+        let mut approved_module = lock(&self.approved_module);
+        self.approved.store(digest_of(module, arguments), Relaxed);
+        *approved_module = Some(Arc::downgrade(module) as Weak<dyn Any + Send + Sync>);
+    }
+
+    #[inline(always)]
+    pub(in crate::track) fn has_approved<Module>(&self, module: &Arc<Module>, arguments: GivenArguments<'_>) -> bool {
+        self.approved.load(Relaxed) == digest_of(module, arguments)
     }
 
     /// Moves the repeats into the counts, and gives the calls that have not returned.
@@ -115,4 +137,9 @@ impl Slot {
     pub(in crate::track) fn this_launch(&self) -> Suspect {
         Suspect::new(&self.key, 1)
     }
+}
+
+#[inline(always)]
+fn digest_of<Module>(module: &Arc<Module>, arguments: GivenArguments<'_>) -> u64 {
+    arguments.digest().and(Arc::as_ptr(module).addr()).0
 }
