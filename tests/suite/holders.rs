@@ -191,7 +191,8 @@ fn a_million_checked_allocations_and_frees_keep_memory_flat() {
         let stream = &Gpu::open().stream;
         churn(stream, 10_000).unwrap();
         let growth = allocations::growth(|| churn(stream, 500_000).unwrap());
-        assert!(growth < 64 << 10, "{growth} bytes");
+        // The table may double once more on its way to its bound. To keep an entry for each would take 100 MB.
+        assert!(growth < 4 << 20, "{growth} bytes");
     });
 }
 

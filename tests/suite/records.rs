@@ -179,6 +179,15 @@ fn a_dangling_handle_in_safe_code_is_harmless() {
     });
 }
 
+/// Such a function may destroy its raw stream, so breadcrumbs leave no mark behind it.
+fn assert_blames_own_launch(error: &Error, place: &str) {
+    if BREADCRUMBS && !SYNC_CHECK {
+        assert_has(error.to_string(), &[&format!("suspects: {place}")]);
+    } else {
+        assert_blames(error, place);
+    }
+}
+
 #[test]
 fn the_users_own_launch_shows_its_stream_by_that_types_name() {
     unsafe fn launch_store(gpu: &Gpu, _user_data: *mut c_void, target: u64, stream: CUstream) -> CUresult {
@@ -189,7 +198,7 @@ fn the_users_own_launch_shows_its_stream_by_that_types_name() {
         unsafe { launch_store(gpu, 8 as _, BAD_ADDRESS, gpu.stream.cu_stream()) }; // @own
         Ok(gpu.stream.synchronize()?)
     }
-    isolated(|| assert_blames(&run(&Gpu::open()).unwrap_err(), &place!("records.rs", "own")));
+    isolated(|| assert_blames_own_launch(&run(&Gpu::open()).unwrap_err(), &place!("records.rs", "own")));
 }
 
 #[test]
@@ -258,7 +267,7 @@ fn the_users_own_launch_is_listed_where_its_status_is_handled() {
     }
     isolated(|| {
         assert!(!run(&Gpu::open()));
-        crate::blame::assert_blames(&gpucheck::first_fault().unwrap(), &place!("records.rs", "handled"));
+        assert_blames_own_launch(&gpucheck::first_fault().unwrap(), &place!("records.rs", "handled"));
     });
 }
 

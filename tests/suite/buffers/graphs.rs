@@ -125,7 +125,7 @@ fn a_capture_that_breaks_lets_go_of_it() {
         gpu.stream.synchronize().unwrap_err();
         assert_eq!(mem::fill(&gpu.stream, &mut managed, 1).unwrap_err().code(), Some(901));
         drop(managed);
-        assert!(gpu.stream.end_capture(NO_FLAGS).is_err());
+        assert!(gpu.stream.end_capture(FLAGS).is_err());
         eventually("the buffer is freed", || !is_allocated(address));
     });
 }

@@ -11,7 +11,9 @@ use gpucheck::cudarc::nvrtc::Ptx;
 use std::time::{Duration, Instant};
 
 const GLOBAL: sys::CUstreamCaptureMode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
-const NO_FLAGS: sys::CUgraphInstantiate_flags = sys::CUgraphInstantiate_flags(0);
+/// Older releases of cudarc cannot say "no flags". This one has no bearing on memory.
+const FLAGS: sys::CUgraphInstantiate_flags =
+    sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
 
 /// Holds a stream for a moment, so that whatever does not wait for it is caught.
 fn hold_briefly(stream: &CudaStream) {
@@ -63,7 +65,7 @@ fn ready(stream: &Arc<CudaStream>, data: &[u32]) -> CudaSlice<u32> {
 fn capture(stream: &Arc<CudaStream>, work: impl FnOnce()) -> CudaGraph {
     stream.begin_capture(GLOBAL).unwrap();
     work();
-    stream.end_capture(NO_FLAGS).unwrap().unwrap()
+    stream.end_capture(FLAGS).unwrap().unwrap()
 }
 
 fn address_of<T>(buffer: &mem::Pinned<T>) -> u64 {
