@@ -299,6 +299,8 @@ fn the_host_waits_for_a_replay_of_cudarcs_copy_on_a_stream_that_no_helper_has_ha
 fn a_buffer_from_a_helper_can_go_into_the_capture_of_a_contexts_first_stream() {
     isolated(|| {
         let context = CudaContext::new(0).unwrap();
+        // An older cudarc's drop waits for the event of its own captured memset, and fails the context's next call.
+        let mut kept = Vec::new();
         for first in [context.default_stream(), context.per_thread_stream()] {
             let mut buffer = mem::alloc_zeros::<u32>(&first, 1).unwrap();
             mem::fill(&first, &mut buffer, 7).unwrap();
@@ -307,6 +309,7 @@ fn a_buffer_from_a_helper_can_go_into_the_capture_of_a_contexts_first_stream() {
             graph.launch().and(stream.synchronize()).unwrap();
             drop((graph, stream));
             assert_eq!(mem::to_host(&first, &buffer).unwrap(), [0]);
+            kept.push(buffer);
         }
     });
 }
