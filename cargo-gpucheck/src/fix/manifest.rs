@@ -4,7 +4,7 @@ use super::change::Change;
 use super::features::{self, Libraries};
 use crate::cli::Fix;
 use crate::project::dependency;
-use crate::project::graph::CUDARC_SERIES;
+use crate::project::graph::{CUDARC_SERIES, OLDEST_PATCH};
 use cargo_metadata::semver::Version;
 use cargo_metadata::{Dependency, DependencyKind, Package};
 use std::path::{Path, PathBuf};
@@ -61,9 +61,9 @@ fn toml_key(name: &str) -> String {
 fn for_cudarc(package: &Package, feature: Option<&str>) -> Option<String> {
     let cudarc = package.dependencies.iter().find(|dependency| dependency.name == "cudarc")?;
     let (name, wanted, (major, minor)) = (&package.name, &cudarc.req, CUDARC_SERIES);
-    if !(0..100).any(|patch| wanted.matches(&Version::new(major, minor, patch))) {
+    if !(OLDEST_PATCH..100).any(|patch| wanted.matches(&Version::new(major, minor, patch))) {
         return Some(format!(
-            "{name} asks for cudarc {wanted}, whose errors gpucheck cannot see. Move it to {major}.{minor}."
+            "{name} asks for cudarc {wanted}, whose errors gpucheck cannot see. Move it to {major}.{minor}.{OLDEST_PATCH} or a later {major}.{minor}."
         ));
     }
     let is_new = dependency::on_gpucheck(package, cudarc.kind).is_none();
@@ -75,6 +75,18 @@ fn for_cudarc(package: &Package, feature: Option<&str>) -> Option<String> {
     (is_new && feature.is_none()).then(|| {
         format!("cudarc is {restriction} in {name}, and gpucheck brings it in. To keep it so, undo this and pass `--feature NAME`.")
     })
+}
+
+/// `cargo add` would move it to the very latest.
+pub fn for_locked_cudarc(workspace: &Path) -> Option<String> {
+    let (major, minor) = CUDARC_SERIES;
+    let lock = std::fs::read_to_string(workspace.join("Cargo.lock")).ok()?.replace("\r\n", "\n");
+    let is_locked = |patch: &u64| lock.contains(&format!("name = \"cudarc\"\nversion = \"{major}.{minor}.{patch}\""));
+    let locked = format!("{major}.{minor}.{}", (0..OLDEST_PATCH).find(is_locked)?);
+    Some(format!(
+        "Cargo.lock has cudarc {locked}, which is too old for gpucheck. To move it no further than it must go, run this first:\n  \
+         cargo update cudarc@{locked} --precise {major}.{minor}.{OLDEST_PATCH}"
+    ))
 }
 
 fn for_dependency(package: &Package, kind: DependencyKind, libraries: &Libraries, options: &Fix) -> Option<String> {

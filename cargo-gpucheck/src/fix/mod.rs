@@ -68,7 +68,7 @@ pub fn run(options: &Fix) -> anyhow::Result<Outcome> {
     for finding in left.iter().chain(&survey.errors) {
         writeln!(text, "{}", finding.render(Format::Human))?;
     }
-    describe(&mut text, &changes, options, why_keep_errors.as_deref())?;
+    describe(&mut text, &changes, options, &project, why_keep_errors.as_deref())?;
     if !left.is_empty() {
         writeln!(text, "left to do by hand: {}, shown above", counted(left.len(), "GPU call"))?;
     }
@@ -91,6 +91,7 @@ fn describe(
     text: &mut String,
     changes: &[Change<'_>],
     options: &Fix,
+    project: &Project,
     why_keep_errors: Option<&str>,
 ) -> std::fmt::Result {
     let attributes_of = |change: &Change<'_>| change.lines.len() + change.launchers_by_attribute().len();
@@ -107,6 +108,9 @@ fn describe(
         writeln!(text, "\nA dropped failure will now panic in these functions:")?;
         panics.iter().try_for_each(|function| writeln!(text, "  {}", printable(function)))?;
         writeln!(text, "To return it, give the function a `gpucheck::Result`. To go on, add `on_error = report`.")?;
+    }
+    if let Some(advice) = manifest::for_locked_cudarc(&project.root).filter(|_| !changes.is_empty()) {
+        writeln!(text, "\n{advice}")?;
     }
     for of_package in changes.chunk_by(|left, right| std::ptr::eq(left.package, right.package)) {
         for advice in manifest::advice(of_package, options) {

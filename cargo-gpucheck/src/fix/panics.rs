@@ -4,6 +4,7 @@ use super::change::Change;
 use crate::scan::candidate::OnFailure;
 use crate::scan::returned::{BOXED, Returned};
 use crate::survey::{Certainty, GpuCall, PackageNames};
+use gpucheck_syntax::ResultUse;
 use std::collections::BTreeMap;
 
 /// The crates whose errors convert from gpucheck's.
@@ -39,6 +40,7 @@ fn panics(call: &GpuCall<'_>, change: &Change<'_>) -> Option<Panics> {
     match &call.call.on_failure {
         // rustc would warn if this dropped one of cudarc's `Result`s.
         _ if call.certainty == Certainty::Possible && !call.call.info.callee.has_c_name() => None,
+        _ if call.is_launcher_with_status && call.call.result_use != ResultUse::Dropped => None,
         OnFailure::GoesOn => None,
         OnFailure::Panics => Some(Panics::Surely),
         OnFailure::Leaves(returned) => {

@@ -2,12 +2,14 @@
 
 use super::dependency::feature_for;
 use crate::cli::Selection;
-use cargo_metadata::semver::Version;
-use cargo_metadata::{FeatureName, Metadata, Node, Package, PackageId};
+use cargo_metadata::semver::{Version, VersionReq};
+use cargo_metadata::{Dependency, FeatureName, Metadata, Node, Package, PackageId};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// The releases of cudarc whose types gpucheck knows.
 pub const CUDARC_SERIES: (u64, u64) = (0, 19);
+/// The first of those that it builds with.
+pub const OLDEST_PATCH: u64 = 5;
 
 /// With every feature on, since GPU code often stands behind one.
 pub struct Graph(Metadata);
@@ -30,7 +32,7 @@ impl Graph {
         let mut metadata = super::ask_cargo(selection, "--all-features")?;
         let packages: HashMap<_, _> = metadata.packages.iter().map(|package| (&package.id, package)).collect();
         for node in metadata.resolve.iter_mut().flat_map(|resolve| &mut resolve.nodes) {
-            node.dependencies.retain(|id| is_built(&packages[id].name, packages[&node.id], &node.features));
+            node.dependencies.retain(|id| is_built(packages[id], packages[&node.id], &node.features));
         }
         Ok(Self(metadata))
     }
@@ -76,10 +78,14 @@ impl Graph {
 }
 
 /// Cargo also lists an optional dependency that is off, if a feature names it as `dependency?/feature`.
-fn is_built(name: &str, user: &Package, features: &[FeatureName]) -> bool {
+fn is_built(package: &Package, user: &Package, features: &[FeatureName]) -> bool {
     let effects = || features.iter().filter_map(|feature| user.features.get(feature.as_str())).flatten();
-    user.dependencies.iter().filter(|dependency| dependency.name == name).any(|dependency| {
-        let key = dependency.rename.as_deref().unwrap_or(name);
+    let asks_for_it = |dependency: &&Dependency| {
+        dependency.name == *package.name
+            && (dependency.req == VersionReq::STAR || dependency.req.matches(&package.version))
+    };
+    user.dependencies.iter().filter(asks_for_it).any(|dependency| {
+        let key = dependency.rename.as_deref().unwrap_or(&dependency.name);
         let turns_it_on =
             |effect: &String| effect.strip_prefix("dep:") == Some(key) || effect.starts_with(&format!("{key}/"));
         !dependency.optional || effects().any(turns_it_on)

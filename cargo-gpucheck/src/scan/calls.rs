@@ -6,17 +6,25 @@ use super::in_macros;
 use super::names::Names;
 use super::returned::Returned;
 use super::wrappers::Argument;
-use crate::source::extent_of;
+use crate::source::{Extent, extent_of};
 use gpucheck_syntax::walk::{self, Body, FoundCall};
 use gpucheck_syntax::{CallInfo, Callee, OnError, Options, ResultUse, Role, Safety, content_of_newtype, expr};
 use proc_macro2::LineColumn;
 use std::collections::BTreeMap;
+use syn::spanned::Spanned;
 use syn::visit::Visit;
 use syn::{Block, Expr, Macro};
 
 pub(super) fn of(mut file: syn::File, names: &Names, guide: &Guide<'_>) -> Vec<Candidate> {
     let options = Options::of_bindings(guide.bindings.clone());
-    let mut finder = Finder { names, guide, candidates: Vec::new(), leaving: Vec::new(), newtypes: BTreeMap::new() };
+    let mut finder = Finder {
+        names,
+        guide,
+        candidates: Vec::new(),
+        leaving: Vec::new(),
+        newtypes: BTreeMap::new(),
+        latest_launch: None,
+    };
     finder.visit_file(&file);
     file.items.iter_mut().for_each(|item| walk::item(item, &options, &mut finder));
     for candidate in &mut finder.candidates {
@@ -35,6 +43,8 @@ struct Finder<'a> {
     leaving: Vec<usize>,
     /// Where each call starts that a checked newtype holds, and the macro that the newtype is given to.
     newtypes: BTreeMap<LineColumn, Option<Argument>>,
+    /// The argument of the latest `gpu_launch!`, which hears every launcher inside.
+    latest_launch: Option<Extent>,
 }
 
 impl Finder<'_> {
@@ -48,6 +58,10 @@ impl Finder<'_> {
 impl walk::Visitor for Finder<'_> {
     fn call(&mut self, value: &mut Expr, found: FoundCall) {
         let (call, safety) = (expr::call_in(value), if found.is_unsafe { Safety::Unsafe } else { Safety::Safe });
+        let is_in_launch = self.latest_launch.as_ref().is_some_and(|launch| launch.contains(&found.span.start()));
+        if is_in_launch && found.info.callee == Callee::Launcher {
+            return;
+        }
         let only_cleans_up = matches!(found.info.role, Role::Release | Role::GetLastError);
         // A launcher that returns nothing drops its failure wherever it stands.
         let is_dropped = found.result_use == ResultUse::Dropped || found.info.callee == Callee::Launcher;
@@ -79,6 +93,9 @@ impl walk::Visitor for Finder<'_> {
     }
 
     fn explicitly_checked(&mut self, name: &str, value: &Expr) {
+        if let (Expr::Block(_) | Expr::Unsafe(_), "gpu_launch") = (value, name) {
+            self.latest_launch = Some(extent_of(value.span()));
+        }
         let info = CallInfo::explicit(value, &self.guide.bindings, Safety::Unknown, false, false);
         let plain = Candidate::new(expr::call_in(value), info, Safety::Unknown);
         let given_to = Some(Argument { of: name.into(), position: 0, count: 1 });

@@ -28,6 +28,8 @@ pub struct Candidate {
     /// It stands in a type that is checked in its place, as in `Hip(hipFree(p));`.
     pub is_in_newtype: bool,
     pub on_failure: OnFailure,
+    /// For a call that only has a launcher's name so far: what it is if it turns out to be none.
+    pub otherwise: Option<Box<Candidate>>,
 }
 
 #[derive(Clone)]
@@ -86,6 +88,7 @@ impl Candidate {
             given_to: None,
             is_in_newtype: false,
             on_failure: OnFailure::GoesOn,
+            otherwise: None,
         }
     }
 

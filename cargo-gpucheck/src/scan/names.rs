@@ -41,6 +41,11 @@ pub struct Names {
     pub likely_launchers: Declarations,
     /// For each type, those that it has a `From` for.
     pub conversions: Declarations,
+    /// Its functions that have a body and belong to no type.
+    pub free_functions: HashSet<String>,
+    /// Each extern, with the inline module that it stands in.
+    pub externs: Vec<(String, Option<String>)>,
+    current_module: Option<String>,
 }
 
 impl Names {
@@ -153,8 +158,20 @@ impl Visit<'_> for Names {
         visit::visit_signature(self, signature);
     }
 
+    fn visit_item_mod(&mut self, item: &syn::ItemMod) {
+        let outer = self.current_module.replace(item.ident.to_string());
+        visit::visit_item_mod(self, item);
+        self.current_module = outer;
+    }
+
+    fn visit_item_fn(&mut self, item: &syn::ItemFn) {
+        self.free_functions.insert(item.sig.ident.to_string());
+        visit::visit_item_fn(self, item);
+    }
+
     fn visit_foreign_item_fn(&mut self, item: &syn::ForeignItemFn) {
         let name = item.sig.ident.to_string();
+        self.externs.push((name.clone(), self.current_module.clone()));
         let returned = Written::returned_by(&item.sig.output, &self.imports);
         let parameters = || {
             item.sig

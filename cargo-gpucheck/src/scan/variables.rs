@@ -45,6 +45,10 @@ impl Origin {
         }
     }
 
+    fn first_known(mut origins: impl Iterator<Item = Self>) -> Self {
+        origins.find(|origin| !matches!(origin, Self::Unknown)).unwrap_or(Self::Unknown)
+    }
+
     fn within(value: &Expr, steps: usize) -> Self {
         let next = |inner: &Expr| if steps == 0 { Self::Unknown } else { Self::within(inner, steps - 1) };
         match value {
@@ -55,6 +59,7 @@ impl Origin {
             Expr::MethodCall(call) => {
                 Self::Method(next(&call.receiver).into(), call.method.to_string(), call.args.len())
             }
+            Expr::Call(_) if expr::callee_name(value).is_some_and(|name| name == "Err") => Self::Unknown,
             Expr::Call(_) => expr::callee_path(value).map_or(Self::Unknown, |path| Self::Call(steps_of(path))),
             Expr::Index(syn::ExprIndex { expr, .. })
             | Expr::Paren(syn::ExprParen { expr, .. })
@@ -64,13 +69,14 @@ impl Origin {
             | Expr::Unary(syn::ExprUnary { expr, .. }) => next(expr),
             Expr::Tuple(parts) => Self::Tuple(parts.elems.iter().map(next).collect()),
             // All branches have one type, but some may not return.
-            Expr::Match(choice) => {
-                let mut arms = choice.arms.iter().map(|arm| next(&arm.body));
-                arms.find(|origin| !matches!(origin, Self::Unknown)).unwrap_or(Self::Unknown)
+            Expr::Match(choice) => Self::first_known(choice.arms.iter().map(|arm| next(&arm.body))),
+            Expr::If(choice) => {
+                let otherwise = choice.else_branch.iter().map(|(_, otherwise)| &**otherwise);
+                Self::first_known(expr::tail(&choice.then_branch).into_iter().chain(otherwise).map(next))
             }
-            Expr::If(syn::ExprIf { then_branch: block, .. })
-            | Expr::Block(syn::ExprBlock { block, .. })
-            | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => expr::tail(block).map_or(Self::Unknown, next),
+            Expr::Block(syn::ExprBlock { block, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
+                expr::tail(block).map_or(Self::Unknown, next)
+            }
             _ => Self::Unknown,
         }
     }

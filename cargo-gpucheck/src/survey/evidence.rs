@@ -220,8 +220,13 @@ impl<'a> Evidence<'a> {
     fn libraries_in_path(&self, call: &Candidate) -> Vec<&'static str> {
         let callee = self.callee(call);
         let imported = callee.path.first().map_or(&[][..], |root| callee.imports.paths_of(root));
-        let steps: Vec<_> = imported.iter().flatten().chain(&callee.path).collect();
-        let is_step = |library: &&str| steps.iter().any(|step| **step == library.to_lowercase());
+        let paths: Vec<_> = imported.iter().chain([&callee.path]).collect();
+        // A module of the package's own may have such a name too.
+        let is_step = |library: &&str| {
+            let is_in_cudarc =
+                |pair: &[String]| self.package.cudarc.contains(&pair[0]) && pair[1] == library.to_lowercase();
+            paths.iter().any(|path| path.windows(2).any(is_in_cudarc))
+        };
         CUDARCS_LIBRARIES.into_iter().filter(is_step).collect()
     }
 

@@ -7,7 +7,7 @@ use crate::scan::links::{Content, Linked, Piece, Step};
 use crate::scan::{self, LauncherNames, Scan};
 use crate::source::Source;
 use cargo_metadata::{DependencyKind, Package};
-use gpucheck_syntax::Prefix;
+use gpucheck_syntax::{Callee, Prefix};
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -22,8 +22,21 @@ pub struct File {
 impl File {
     /// Some calls are recognised only with what other files declare.
     pub fn scan_again(&mut self, prefixes: &[Prefix], launchers: &LauncherNames) {
-        if let Ok(scan) = scan::scan(&self.source, self.content, prefixes, launchers) {
-            self.scan = scan;
+        let Ok(scan) = scan::scan(&self.source, self.content, prefixes, launchers) else { return };
+        let earlier = std::mem::replace(&mut self.scan, scan).candidates;
+        let mut earlier: HashMap<_, _> = earlier.into_iter().map(|call| (call.extent.start, call)).collect();
+        for call in self.scan.candidates.iter_mut().filter(|call| call.info.callee == Callee::Launcher) {
+            call.otherwise = earlier.remove(&call.extent.start).map(Box::new);
+        }
+    }
+
+    /// The last step of its module's path, unless `#[path]` or `include!` has given it another.
+    pub fn module_name(&self, package: &Package) -> String {
+        let stem = |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        match &*stem(&self.source.path) {
+            "lib" | "main" => package.name.replace('-', "_"),
+            "mod" => self.source.path.parent().map(stem).unwrap_or_default(),
+            name => name.to_owned(),
         }
     }
 }

@@ -20,10 +20,10 @@ use evidence::Evidence;
 use files::{File, Reader};
 use gpucheck_syntax::tables::c;
 use gpucheck_syntax::{Callee, Prefix};
-use launchers::Launchers;
+use launchers::{Launcher, Launchers};
 use namesakes::Namesakes;
 pub use package_names::PackageNames;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub struct Survey<'a> {
     pub packages: Vec<SurveyedPackage<'a>>,
@@ -39,6 +39,8 @@ pub struct SurveyedPackage<'a> {
     pub files: Vec<File>,
     /// Its own, and those of the workspace's packages that it depends on.
     launchers: Launchers,
+    /// The launchers whose integer some call uses, and that may be no status.
+    counting: HashSet<String>,
 }
 
 pub struct GpuCall<'a> {
@@ -55,12 +57,13 @@ pub struct GpuCall<'a> {
     pub obstacle: Option<Obstacle>,
     /// It is a launcher whose path means another function elsewhere in the file, so its pattern must stay on its own item.
     pub has_namesake: bool,
+    pub is_launcher_with_status: bool,
 }
 
 /// Why `fix` leaves a call to the user.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Obstacle {
-    /// It is a launcher whose integer is used, and may be no status.
+    /// It is a launcher whose integer some call uses, and that may be no status.
     MayGiveCount,
     /// Its pattern would make a launcher of another function too.
     Namesake,
@@ -101,13 +104,10 @@ impl<'a> Survey<'a> {
                     file.scan_again(&bindings.prefixes, &names);
                 }
             }
-            packages.push(SurveyedPackage {
-                package,
-                names: PackageNames::of(package, &files),
-                bindings,
-                files,
-                launchers,
-            });
+            let names = PackageNames::of(package, &files);
+            let mut surveyed = SurveyedPackage { package, names, bindings, files, launchers, counting: HashSet::new() };
+            surveyed.counting = surveyed.counting_launchers();
+            packages.push(surveyed);
         }
         Self { packages, errors: reader.errors }
     }
@@ -140,7 +140,12 @@ impl SurveyedPackage<'_> {
         for candidate in &file.scan.candidates {
             match self.judge(candidate, file, &known, &evidence) {
                 Some(call) => calls.push(call),
-                None if candidate.info.callee == Callee::Launcher => namesakes.add(candidate),
+                None if candidate.info.callee == Callee::Launcher => {
+                    namesakes.add(candidate);
+                    calls.extend(
+                        candidate.otherwise.as_ref().and_then(|call| self.judge(call, file, &known, &evidence)),
+                    );
+                }
                 None => {}
             }
         }
@@ -169,11 +174,12 @@ impl SurveyedPackage<'_> {
             false => options::missing(call, item, known, evidence),
         };
         let is_guess = missing_options.launchers.iter().any(|pattern| !known.launchers.contains(pattern));
-        let launcher = match self.launcher_behind(call, file) {
-            None if is_guess => return None,
-            known => known.filter(|_| is_launcher).unwrap_or_default(),
-        };
-        let obstacle = if is_guess && self.launchers.may_give_count(launcher) && !call.result_use.is_ignored() {
+        let launcher = self.launcher_behind(call, file);
+        if is_guess && launcher.is_none() {
+            return None;
+        }
+        let results = launcher.map_or(&[][..], |launcher| launcher.results);
+        let obstacle = if is_guess && launcher.is_some_and(|launcher| self.counting.contains(launcher.name)) {
             Some(Obstacle::MayGiveCount)
         } else if missing_options.is_empty() && evidence.gives_unread_integer(call) {
             Some(Obstacle::UnreadInteger)
@@ -199,7 +205,7 @@ impl SurveyedPackage<'_> {
             Some(_) if call.place == Place::UnderOwnAttribute && !missing_options.is_empty() => {
                 Certainty::UnknownStatus
             }
-            _ if is_launcher => evidence.of_launcher(self.launchers.returned_by(launcher)),
+            _ if is_launcher => evidence.of_launcher(results),
             certainty => certainty?,
         };
         let libraries = evidence.libraries_of(call);
@@ -213,16 +219,25 @@ impl SurveyedPackage<'_> {
             libraries,
             obstacle,
             has_namesake: false,
+            is_launcher_with_status: certainty == Certainty::Readable && results.iter().any(|ty| !ty.path.is_empty()),
         })
     }
 
-    /// The extern that a call with a launcher's name leads to. `None` if it is only a namesake, such as a safe wrapper.
-    fn launcher_behind<'a>(&self, call: &'a Candidate, file: &'a File) -> Option<&'a str> {
-        match file.scan.variables.origin_at(&call.path(), call.extent.start) {
-            Some(variable) if !self.launchers.is_held_by(variable) => None,
-            Some(variable) => Some(variable.function().unwrap_or(&call.name)),
-            None => self.launchers.may_be_called_by(call, &self.names).then_some(&call.name),
+    fn launcher_behind<'a>(&'a self, call: &'a Candidate, file: &'a File) -> Option<Launcher<'a>> {
+        if call.info.callee != Callee::Launcher {
+            return None;
         }
+        self.launchers.behind(call, file, self.package, &self.names)
+    }
+
+    fn counting_launchers(&self) -> HashSet<String> {
+        let mut counting = HashSet::new();
+        for file in &self.files {
+            let used = file.scan.candidates.iter().filter(|call| !call.result_use.is_ignored());
+            let launchers = used.filter_map(|call| self.launcher_behind(call, file));
+            counting.extend(launchers.filter(|one| one.may_give_count()).map(|one| one.name.to_owned()));
+        }
+        counting
     }
 }
 

@@ -33,6 +33,8 @@ pub struct PackageNames {
     /// It implements `gpucheck::Status`, or at least names such a trait.
     pub mentions_status: bool,
     dependencies: HashSet<String>,
+    /// Those that are given by a path, and so may be in the workspace.
+    local_dependencies: HashSet<String>,
     imports: Imports,
     /// The last name in what each `type` and `use .. as` stands for.
     meanings: HashMap<String, BTreeSet<String>>,
@@ -44,6 +46,7 @@ pub struct PackageNames {
 
 impl PackageNames {
     pub fn of(package: &Package, files: &[File]) -> Self {
+        let local = package.dependencies.iter().filter(|dependency| dependency.path.is_some());
         let mut all = Self {
             cudarc: dependency::names_in_source(package, "cudarc"),
             gpucheck: dependency::names_in_source(package, "gpucheck").pop_first().unwrap_or("gpucheck".into()),
@@ -51,6 +54,7 @@ impl PackageNames {
             hip_with_integers: dependency::names_in_source(package, dependency::HIP_WITH_INTEGERS),
             has_other_bindings_for_cuda: dependency::has_other_bindings_for_cuda(package),
             dependencies: package.dependencies.iter().map(dependency::name_in_source).collect(),
+            local_dependencies: local.map(dependency::name_in_source).collect(),
             ..Self::default()
         };
         all.dependencies.extend(["alloc", "core", "std"].map(String::from));
@@ -123,6 +127,12 @@ impl PackageNames {
         // A lone name may be a function's that a crate has too.
         (named.path.len() > 1 && self.is_in_dependency(&named.path))
             || imported.iter().any(|path| self.is_in_dependency(path))
+    }
+
+    pub fn is_outside_workspace(&self, named: &Written) -> bool {
+        let imported = named.path.first().map_or(&[][..], |root| named.imports.paths_of(root));
+        let mut roots = imported.iter().chain([&named.path]).filter_map(|path| path.first());
+        self.is_foreign(named) && !roots.any(|root| self.local_dependencies.contains(root))
     }
 
     fn is_in_dependency(&self, path: &Steps) -> bool {

@@ -361,3 +361,12 @@ fn the_advice_has_the_manifests_path_and_minds_cudarcs_target() {
     let advice = project.run("fix --allow-no-vcs --manifest-path src/../Cargo.toml").stdout;
     assert_has(&advice, &[" --manifest-path 'src/../Cargo.toml'\n", "cudarc is only for `cfg(unix)` in app"]);
 }
+
+#[test]
+fn a_cudarc_that_is_just_too_old_is_named_with_the_least_step() {
+    assert_has(include_str!("../../../gpucheck/Cargo.toml"), &["cudarc = { version = \"0.19.5\""]);
+    let project = Project::new("cudarc = \"=0.19.4\"");
+    project.write("Cargo.lock", "version = 4\r\n[[package]]\r\nname = \"cudarc\"\r\nversion = \"0.19.4\"\r\n");
+    let advice = project.write("src/lib.rs", "fn f() { cuInit(0); }").run("fix --allow-no-vcs").stdout;
+    assert_has(&advice, &["cargo update cudarc@0.19.4 --precise 0.19.5", "Move it to 0.19.5"]);
+}

@@ -20,7 +20,8 @@ fn a_cudarc_that_no_feature_turns_on_is_no_finding() {
         project.stub("old", &manifest("cudarc", "0.17.3", "[features]\nhalf = []"));
         let tables = r#"
             [dependencies]
-            old = { package = "cudarc", path = "../old", optional = true }
+            old = { package = "cudarc", path = "../old", version = "0.17", optional = true }
+            cudarc = { path = "../cudarc", version = "0.19" }
             [features]
             weak = ["old?/half"]
             strong = ["old/half"]"#;
@@ -93,4 +94,11 @@ unsafe fn f(blas: &cudarc::cublas::CudaBlas) {
 }";
     assert_has(&project.write("src/lib.rs", source).run("fix --allow-no-vcs").stdout, &["--features cublas\n"]);
     assert_eq!(project.verdicts(""), ["feature-off", "feature-off"]);
+}
+
+#[test]
+fn a_module_with_a_librarys_name_hides_no_call() {
+    let project = Project::of("mod user; mod runtime { pub use cudarc::driver::CudaContext; }");
+    project.write("src/user.rs", "use crate::runtime::CudaContext; fn f() { let _ = CudaContext::new(99); }");
+    assert_eq!(project.found("call", ""), ["new"]);
 }

@@ -166,3 +166,46 @@ fn the_externs_of_a_sibling_count_also_if_that_is_not_selected() {
     project.write("src/lib.rs", "unsafe fn f() { kernels::sharpen(p, s); kernels::size_needed(1); }");
     assert_eq!(project.found("call", "-p app"), ["sharpen"]);
 }
+
+#[test]
+fn only_a_path_that_leads_to_the_extern_is_a_launchers() {
+    let project = with_ffi(
+        "
+mod ops { pub unsafe fn sharpen() { crate::ffi::sharpen(p, s); } } // !
+use ffi as raw;
+unsafe fn f() {
+    ops::sharpen();
+    raw::sharpen(p, s); // !
+    std::iter::count(p, s);
+    let run = if wide { Err(e)? } else { ffi::blur_f32 };
+    run(p, s); // !
+    gpu_launch!({ cells = ffi::count(p, s); });
+}
+unsafe fn g() {
+    let run = cudarc::driver::sys::cuInit;
+    run(0); // !
+}
+",
+    );
+    project.assert_finds_the_marked("src/lib.rs");
+    assert_eq!(project.audit("").1["total"], 5);
+}
+
+#[test]
+fn what_a_launcher_gives_counts_under_any_of_its_names() {
+    let project = with_ffi(
+        "use ffi::{count as tally, with_own_status as renamed};
+unsafe fn warm_up() { ffi::count(p, s); }
+unsafe fn cells() -> u32 { tally(p, s) }
+unsafe fn f(given: unsafe extern \"C\" fn(CUstream) -> OwnStatus) { renamed(s); given(s); }",
+    );
+    project.run(FIX);
+    assert_eq!(project.verdicts(""), ["unchecked-call", "unchecked-call", "undecided", "undecided"]);
+}
+
+#[test]
+fn a_launcher_whose_status_is_kept_does_not_panic() {
+    let warns =
+        |body: &str| with_ffi(&format!("unsafe fn f() {{ {body} }}")).run(FIX).stdout.contains("will now panic");
+    assert!(warns("ffi::blur_f64(p, s);") && !warns("let status = ffi::blur_f64(p, s); log(status);"));
+}
