@@ -18,6 +18,7 @@ pub struct Change<'a> {
     /// The attribute goes above each of these.
     pub lines: Vec<usize>,
     pub calls: Vec<GpuCall<'a>>,
+    patterns: Patterns,
 }
 
 /// What holds for all new attributes.
@@ -28,22 +29,21 @@ pub struct Style<'a> {
 }
 
 impl<'a> Change<'a> {
-    pub fn new(package: &'a SurveyedPackage<'a>, file: &'a File, calls: Vec<GpuCall<'a>>) -> Self {
+    pub fn new(package: &'a SurveyedPackage<'a>, file: &'a File, calls: Vec<GpuCall<'a>>, patterns: Patterns) -> Self {
         let uncovered = calls.iter().filter(|call| call.coverage == Coverage::Unchecked);
         let lines = placement::lines(&file.scan.items, uncovered);
-        Self { package, file, lines, calls }
+        Self { package, file, lines, calls, patterns }
     }
 
     pub fn write(&self, style: Style<'_>) -> anyhow::Result<()> {
-        let patterns = Patterns::of(self.package, self.file);
         let source = &self.file.source;
         let mut insertions: Vec<_> = self
             .launchers_by_attribute()
             .into_values()
-            .map(|(item, launchers)| self.extend_attribute(item, patterns.shortest_for(launchers)))
+            .map(|(item, launchers)| self.extend_attribute(item, self.patterns.shortest_for(launchers)))
             .collect();
         for (line, mut options) in self.options_by_line() {
-            options.launchers = patterns.shortest_for(options.launchers.into_iter().collect());
+            options.launchers = self.patterns.shortest_for(options.launchers.into_iter().collect());
             insertions.push(edit::line_above(source, line, &self.attribute(&options, style)));
         }
         edit::apply(source, insertions)

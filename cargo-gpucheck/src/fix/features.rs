@@ -57,16 +57,11 @@ fn is_always_on_in_cudarc(package: &Package, library: &str) -> bool {
         .any(|one| one.name == "cudarc" && one.kind == cargo_metadata::DependencyKind::Normal && has_it(one))
 }
 
-/// Its name in the manifest.
-pub fn key_of(dependency: &Dependency) -> &str {
-    dependency.rename.as_deref().unwrap_or(&dependency.name)
-}
-
 /// Whether the package has that feature of gpucheck's on, or passes one of its own on to it.
 pub fn is_on(package: &Package, gpucheck: &Dependency, library: &str) -> bool {
     gpucheck.features.iter().any(|own| own == library)
         || (gpucheck.uses_default_features && library == RUNTIME)
-        || package.features.values().flatten().any(|entry| passes_on(entry, key_of(gpucheck), library))
+        || package.features.values().flatten().any(|entry| passes_on(entry, dependency::key_of(gpucheck), library))
 }
 
 fn passes_on(entry: &str, key: &str, library: &str) -> bool {
@@ -109,5 +104,5 @@ fn turns_on(package: &Package, feature: &str, key: &str) -> bool {
             waiting.extend(package.features.get(entry).into_iter().flatten().map(String::as_str));
         }
     }
-    reached.iter().any(|entry| *entry == format!("dep:{key}") || entry.starts_with(&format!("{key}/")))
+    reached.iter().any(|entry| dependency::is_turned_on_by(key, entry))
 }

@@ -45,7 +45,7 @@ fn for_features(
     feature: Option<&str>,
 ) -> Option<String> {
     let found = dependency::on_gpucheck(package, kind);
-    let key = found.map_or("gpucheck", features::key_of);
+    let key = found.map_or("gpucheck", dependency::key_of);
     let is_optional = found.map_or(feature.is_some() && kind != DependencyKind::Development, |found| found.optional);
     let changed = features::changed(package, libraries, key, is_optional, feature);
     let lines: String = changed.iter().map(|(name, list)| format!("\n  {} = {list:?}", toml_key(name))).collect();

@@ -18,6 +18,7 @@ use crate::survey::{GpuCall, Survey};
 use crate::{audit, terminal};
 use change::{Change, Style};
 use gpucheck_syntax::printable;
+use patterns::Patterns;
 use std::fmt::Write as _;
 use std::io::Write;
 use std::sync::Arc;
@@ -33,11 +34,13 @@ pub fn run(options: &Fix) -> anyhow::Result<Outcome> {
     let mut left = Vec::new();
     for package in &survey.packages {
         for file in &package.files {
-            let unchecked = package.calls_in(file).into_iter().filter(GpuCall::needs_check);
+            let all = package.calls_in(file);
+            let patterns = Patterns::of(file, &all);
+            let unchecked = all.into_iter().filter(GpuCall::needs_check);
             let (calls, unfixable): (Vec<_>, Vec<_>) = unchecked.partition(is_fixable);
             left.extend(unfixable.iter().map(audit::unchecked));
             if !calls.is_empty() {
-                changes.push(Change::new(package, file, calls));
+                changes.push(Change::new(package, file, calls, patterns));
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Shortens a list of launchers to patterns that take in no other function of the file.
 
-use crate::survey::SurveyedPackage;
+use crate::survey::GpuCall;
 use crate::survey::files::File;
 use gpucheck_syntax::{Callee, Pattern};
 use std::collections::BTreeSet;
@@ -12,8 +12,8 @@ pub struct Patterns {
 }
 
 impl Patterns {
-    pub fn of(package: &SurveyedPackage<'_>, file: &File) -> Self {
-        let calls = package.calls_in(file);
+    /// `calls` are all of the file's.
+    pub fn of(file: &File, calls: &[GpuCall<'_>]) -> Self {
         let launchers = calls
             .iter()
             .filter(|call| call.call.info.callee == Callee::Launcher && call.obstacle.is_none() && !call.has_namesake);

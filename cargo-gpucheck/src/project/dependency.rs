@@ -37,8 +37,18 @@ pub fn crate_name(package: &Package, kind: DependencyKind) -> String {
     on_gpucheck(package, kind).map_or("gpucheck".into(), name_in_source)
 }
 
+/// Its name in the manifest.
+pub fn key_of(dependency: &Dependency) -> &str {
+    dependency.rename.as_deref().unwrap_or(&dependency.name)
+}
+
 pub fn name_in_source(dependency: &Dependency) -> String {
-    dependency.rename.as_ref().unwrap_or(&dependency.name).replace('-', "_")
+    key_of(dependency).replace('-', "_")
+}
+
+/// Whether this entry of a feature turns on the optional dependency with that key.
+pub fn is_turned_on_by(key: &str, entry: &str) -> bool {
+    entry.strip_prefix("dep:") == Some(key) || entry.split_once('/').is_some_and(|(named, _)| named == key)
 }
 
 /// The enums that `statuses(..)` must name for such a target's calls into known bindings.

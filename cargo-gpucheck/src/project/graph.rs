@@ -1,6 +1,6 @@
 //! What the resolved dependencies keep gpucheck from reading.
 
-use super::dependency::feature_for;
+use super::dependency::{feature_for, is_turned_on_by, key_of};
 use crate::cli::Selection;
 use cargo_metadata::semver::{Version, VersionReq};
 use cargo_metadata::{Dependency, FeatureName, Metadata, Node, Package, PackageId};
@@ -84,12 +84,10 @@ fn is_built(package: &Package, user: &Package, features: &[FeatureName]) -> bool
         dependency.name == *package.name
             && (dependency.req == VersionReq::STAR || dependency.req.matches(&package.version))
     };
-    user.dependencies.iter().filter(asks_for_it).any(|dependency| {
-        let key = dependency.rename.as_deref().unwrap_or(&dependency.name);
-        let turns_it_on =
-            |effect: &String| effect.strip_prefix("dep:") == Some(key) || effect.starts_with(&format!("{key}/"));
-        !dependency.optional || effects().any(turns_it_on)
-    })
+    let is_on = |dependency: &Dependency| {
+        !dependency.optional || effects().any(|effect| is_turned_on_by(key_of(dependency), effect))
+    };
+    user.dependencies.iter().filter(asks_for_it).any(is_on)
 }
 
 impl Reach {

@@ -53,6 +53,11 @@ impl Written {
         }
     }
 
+    /// The whole path of each import that gives its first step.
+    pub fn imported(&self) -> &[Steps] {
+        self.path.first().map_or(&[], |root| self.imports.paths_of(root))
+    }
+
     pub fn name(&self) -> &str {
         self.path.last().map_or("", String::as_str)
     }

@@ -11,12 +11,9 @@ use crate::scan::variables::{MOST_STEPS, Origin};
 use crate::scan::written::Written;
 use gpucheck_syntax::tables::c::{self, Listing};
 use gpucheck_syntax::tables::cudarc::{self, Rarity, Row};
-use gpucheck_syntax::{Callee, ResultUse, Safety};
+use gpucheck_syntax::{Callee, LIBRARY_VARIANTS, ResultUse, Safety};
 
 const INTEGERS: [&str; 4] = ["c_int", "c_uint", "i32", "u32"];
-/// In lower case, each is a module of cudarc's.
-const CUDARCS_LIBRARIES: [&str; 11] =
-    ["Cublas", "CublasLt", "Cudnn", "Cufft", "Curand", "Cusolver", "Cusparse", "Driver", "Nccl", "Nvrtc", "Runtime"];
 
 /// What names can tell of a call.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,11 +47,11 @@ impl<'a> Evidence<'a> {
         Self { package, bindings, scan, types: Types { package, scan }, is_gpu_file }
     }
 
-    /// `None` if it is no GPU call.
-    pub fn judge(&self, call: &Candidate) -> Option<Certainty> {
+    /// `None` if it is no GPU call. `launchers_results` are those of the extern behind it, if it has one.
+    pub fn judge(&self, call: &Candidate, launchers_results: &[Written]) -> Option<Certainty> {
         let is_unsafe = call.safety != Safety::Safe;
         match (call.info.callee, &call.form) {
-            (Callee::Launcher, _) => Some(Certainty::Readable),
+            (Callee::Launcher, _) => Some(self.of_launcher(launchers_results)),
             (Callee::CFunction, _) => Some(self.of_c_function(call)),
             (Callee::CName, _) if self.gives_status(call) => Some(self.of_c_function(call)),
             (Callee::CName, _) if is_unsafe && !self.gives_no_status(call) => Some(match self.of_c_function(call) {
@@ -99,6 +96,15 @@ impl<'a> Evidence<'a> {
         ty.is_bare && self.package.spelt_out(ty.name()).any(is_wanted)
     }
 
+    fn is_integer(&self, ty: &Written) -> bool {
+        self.is_named(ty, |name| INTEGERS.contains(&name))
+    }
+
+    /// Whether `statuses(..)` has a type of this name.
+    fn is_listed(&self, name: &str) -> bool {
+        self.bindings.statuses.iter().any(|status| status.name() == name)
+    }
+
     fn names_c_function(&self, call: &Candidate) -> bool {
         let has_status = |name: &str| {
             matches!(c::library_of(name).and_then(|(library, _)| library.listing(name)), Some(Listing::Status(_)))
@@ -108,9 +114,8 @@ impl<'a> Evidence<'a> {
 
     /// For the package's own functions, externs and function pointers, and for renamed imports.
     fn gives_status(&self, call: &Candidate) -> bool {
-        let is_listed = |name: &str| self.bindings.statuses.iter().any(|status| status.name() == name);
         self.names_c_function(call)
-            || self.returned_by(call).iter().any(|ty| self.is_named(ty, |name| is_status(name) || is_listed(name)))
+            || self.returned_by(call).iter().any(|ty| self.is_named(ty, |name| is_status(name) || self.is_listed(name)))
     }
 
     /// As for a `hipAngle` of the package's own.
@@ -132,8 +137,7 @@ impl<'a> Evidence<'a> {
             &self.package.cuda_with_integers
         };
         let declared = self.returned_by(call);
-        let is_integer =
-            |ty: &Written| self.is_named(ty, |name| INTEGERS.contains(&name)) || self.package.comes_from(ty, bindings);
+        let is_integer = |ty: &Written| self.is_integer(ty) || self.package.comes_from(ty, bindings);
         if declared.is_empty() {
             self.package.comes_from(&self.callee(call), bindings)
         } else {
@@ -179,11 +183,11 @@ impl<'a> Evidence<'a> {
     }
 
     /// Whether the attribute can read what a launcher gives, or that is plainly no status.
-    pub fn of_launcher(&self, returned: &[Written]) -> Certainty {
-        let is_listed = |name: &str| self.bindings.statuses.iter().any(|status| status.name() == name);
+    fn of_launcher(&self, returned: &[Written]) -> Certainty {
         let is_known = |ty: &Written| {
             ty.path.is_empty()
-                || self.is_named(ty, |name| INTEGERS.contains(&name) || is_listed(name))
+                || self.is_integer(ty)
+                || self.is_named(ty, |name| self.is_listed(name))
                 || self.package.is_cudarcs(ty)
         };
         if returned.iter().all(is_known) { Certainty::Readable } else { Certainty::UnknownStatus }
@@ -191,10 +195,12 @@ impl<'a> Evidence<'a> {
 
     /// The attribute reads an integer only by the name of the call, and this one has none of a library's.
     pub fn gives_unread_integer(&self, call: &Candidate) -> bool {
-        let is_integer = |ty: &Written| self.is_named(ty, |name| INTEGERS.contains(&name));
         let declared = self.returned_by(call);
         let is_bare_call = matches!(call.form, Form::Function(_)) && !call.is_in_newtype;
-        call.info.callee == Callee::Unlisted && is_bare_call && !declared.is_empty() && declared.iter().all(is_integer)
+        call.info.callee == Callee::Unlisted
+            && is_bare_call
+            && !declared.is_empty()
+            && declared.iter().all(|ty| self.is_integer(ty))
     }
 
     fn is_renamed_from_cudarc(&self, call: &Candidate) -> bool {
@@ -219,15 +225,14 @@ impl<'a> Evidence<'a> {
 
     fn libraries_in_path(&self, call: &Candidate) -> Vec<&'static str> {
         let callee = self.callee(call);
-        let imported = callee.path.first().map_or(&[][..], |root| callee.imports.paths_of(root));
-        let paths: Vec<_> = imported.iter().chain([&callee.path]).collect();
+        let paths: Vec<_> = callee.imported().iter().chain([&callee.path]).collect();
         // A module of the package's own may have such a name too.
         let is_step = |library: &&str| {
             let is_in_cudarc =
                 |pair: &[String]| self.package.cudarc.contains(&pair[0]) && pair[1] == library.to_lowercase();
             paths.iter().any(|path| path.windows(2).any(is_in_cudarc))
         };
-        CUDARCS_LIBRARIES.into_iter().filter(is_step).collect()
+        LIBRARY_VARIANTS.into_iter().filter(is_step).collect()
     }
 
     fn mentions_library_of(&self, row: &Row) -> bool {

@@ -199,13 +199,12 @@ impl SurveyedPackage<'_> {
             Place::Invocation(name) if name == "unchecked" && !self.names.has_macro(name) => Coverage::Exempt,
             Place::InSight | Place::Invocation(_) | Place::Definition(_) => Coverage::Unchecked,
         };
-        let certainty = match evidence.judge(call) {
+        let certainty = match evidence.judge(call, results) {
             _ if coverage == Coverage::ByMacro => Certainty::Readable,
             // The options of an attribute inside a macro are not read.
             Some(_) if call.place == Place::UnderOwnAttribute && !missing_options.is_empty() => {
                 Certainty::UnknownStatus
             }
-            _ if is_launcher => evidence.of_launcher(results),
             certainty => certainty?,
         };
         let libraries = evidence.libraries_of(call);

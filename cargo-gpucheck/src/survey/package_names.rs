@@ -123,15 +123,13 @@ impl PackageNames {
 
     /// Whether the path surely leads into some other crate.
     pub fn is_foreign(&self, named: &Written) -> bool {
-        let imported = named.path.first().map_or(&[][..], |root| named.imports.paths_of(root));
         // A lone name may be a function's that a crate has too.
         (named.path.len() > 1 && self.is_in_dependency(&named.path))
-            || imported.iter().any(|path| self.is_in_dependency(path))
+            || named.imported().iter().any(|path| self.is_in_dependency(path))
     }
 
     pub fn is_outside_workspace(&self, named: &Written) -> bool {
-        let imported = named.path.first().map_or(&[][..], |root| named.imports.paths_of(root));
-        let mut roots = imported.iter().chain([&named.path]).filter_map(|path| path.first());
+        let mut roots = named.imported().iter().chain([&named.path]).filter_map(|path| path.first());
         self.is_foreign(named) && !roots.any(|root| self.local_dependencies.contains(root))
     }
 

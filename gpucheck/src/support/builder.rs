@@ -78,7 +78,7 @@ fn look_at_builder(builder: &Builder<'_>, call: &mut Call, in_sight: InSight<'_>
 #[inline]
 #[track_caller]
 pub fn stop_if_refused(call: &mut Call) {
-    if let Some(Kept::Refusal(mismatch)) = call.kept.take_if(|kept| matches!(kept, Kept::Refusal(_))) {
+    if let Some(mismatch) = call.take_refusal() {
         policy::fatal(&policy::wrong_arguments(call, *mismatch, false));
     }
 }

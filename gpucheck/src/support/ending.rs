@@ -6,8 +6,8 @@ use crate::backend::module::Container;
 use crate::report::{Cause, Incident, Request};
 use crate::site::{Callee, Parameter};
 use crate::status::{ErrorKind, Failure};
+use crate::track::Call;
 use crate::track::operands::Operand;
-use crate::track::{Call, Kept};
 
 /// The call's value shows a failure. `value_type` is the name of that value's type.
 ///
@@ -28,7 +28,7 @@ pub(super) unsafe fn end_failed(call: &mut Call, failure: Failure, value_type: &
     {
         return with_reasons(call, hidden, reasons);
     }
-    if let Some(Kept::Refusal(mismatch)) = call.kept.take_if(|kept| matches!(kept, Kept::Refusal(_))) {
+    if let Some(mismatch) = call.take_refusal() {
         let mut incident = with_reasons(call, Failure { kind: ErrorKind::KernelArguments, ..failure }, Vec::new());
         incident.cause = Some(Cause::Arguments { mismatch: *mismatch, was_launched: false });
         return incident;

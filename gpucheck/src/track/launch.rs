@@ -90,7 +90,7 @@ impl Launch {
         }
     }
 
-    /// The same for a copy, a fill or a library's routine.
+    /// `repeat` for a copy, a fill or a library's routine.
     #[inline(always)]
     pub(super) fn repeat_without_kernel(origin: Origin, target: &Target) -> Option<Self> {
         plain_slot(origin, 0, target).map(|slot| Self::in_slot(slot, false))

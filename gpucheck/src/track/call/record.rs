@@ -141,6 +141,14 @@ impl Call {
         self.operands.get(self.site(), parameter)
     }
 
+    #[inline]
+    pub(crate) fn take_refusal(&mut self) -> Option<Box<Mismatch>> {
+        match self.kept.take_if(|kept| matches!(kept, Kept::Refusal(_)))? {
+            Kept::Refusal(mismatch) => Some(mismatch),
+            _ => None,
+        }
+    }
+
     /// Keeps the call's stream or module alive while the driver is asked about it. If the call has dropped its
     /// stream, that counts as unknown from now on.
     #[inline]
