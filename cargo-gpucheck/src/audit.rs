@@ -196,6 +196,13 @@ fn with_obstacle(call: &GpuCall<'_>, obstacle: Obstacle, options: &str) -> Findi
                 "if its integer is a status, add `{options}` to the attribute. If it is a count, write `gpu_launch!({{ count = {name}(..); }})`"
             ),
         ),
+        Obstacle::MayBeNoLauncher => (
+            format!("`{name}` takes a `stream`, and may launch kernels that nothing checks"),
+            format!(
+                "if it gives CUDA's status, run `cargo gpucheck fix --launchers {}`. If it is no GPU's, wrap the call in `unchecked!`",
+                call.call.path().join("::")
+            ),
+        ),
         Obstacle::Namesake => (
             of_launcher,
             format!("`{options}` would take in another `{name}` too: rename one, or wrap the call in `gpu_launch!`"),

@@ -2,6 +2,7 @@
 
 use super::imports::Imports;
 use super::returned::Returned;
+use super::token::{is_punct, is_word};
 use super::wrappers::{self, Rule};
 use super::written::{self, Written};
 use gpucheck_syntax::{expr, words};
@@ -35,6 +36,8 @@ pub struct Names {
     pub results: HashMap<String, Vec<Returned>>,
     /// The rules of each `macro_rules!`.
     pub macros: HashMap<String, Vec<Rule>>,
+    /// Those of them that declare a variable with a name that they are given.
+    pub declaring_macros: HashSet<String>,
     /// The externs that take a stream, by what they return.
     pub launchers: Declarations,
     /// The same for those whose parameter is a stream only by its name, as a C library's may be too.
@@ -96,6 +99,19 @@ fn associated_type<'a>(block: &'a syn::ItemImpl, name: &str) -> Option<&'a Type>
     })
 }
 
+/// Whether a macro's rules have a `let` with one of their parameters in its pattern.
+fn declares_parameter(rules: TokenStream) -> bool {
+    let mut is_in_pattern = false;
+    rules.into_iter().any(|token| {
+        is_in_pattern = is_word(&token, "let") || (is_in_pattern && !is_punct(&token, '=') && !is_punct(&token, ';'));
+        match &token {
+            TokenTree::Group(group) if is_in_pattern => group.stream().to_string().contains('$'),
+            TokenTree::Group(group) => declares_parameter(group.stream()),
+            other => is_in_pattern && is_punct(other, '$'),
+        }
+    })
+}
+
 /// Bindings that are written by hand often give a stream as a plain pointer or a number.
 fn is_named_stream(parameter: &syn::PatType) -> bool {
     let is_plain = match &*parameter.ty {
@@ -119,6 +135,9 @@ impl Visit<'_> for Names {
 
     fn visit_item_macro(&mut self, item: &syn::ItemMacro) {
         if let Some(name) = &item.ident {
+            if declares_parameter(item.mac.tokens.clone()) {
+                self.declaring_macros.insert(name.to_string());
+            }
             self.macros.entry(name.to_string()).or_default().extend(wrappers::rules_of(item.mac.tokens.clone()));
         }
         visit::visit_item_macro(self, item);

@@ -4,7 +4,7 @@ use super::imports::{Imports, Steps};
 use super::written::{Written, steps_of};
 use crate::source::Extent;
 use gpucheck_syntax::{expr, walk};
-use proc_macro2::{LineColumn, Punct, Span};
+use proc_macro2::{LineColumn, Punct, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -89,30 +89,50 @@ fn name_of(member: &Member) -> String {
     }
 }
 
-/// The variables of each name, by the start of their scopes.
 #[derive(Default)]
-pub struct Variables(HashMap<String, Vec<(Extent, Origin)>>);
+pub struct Variables {
+    /// Those of each name, by the start of their scopes.
+    by_name: HashMap<String, Vec<(Extent, Origin)>>,
+    /// The same for those that a macro may declare, each with that macro's name.
+    given_to_macros: HashMap<String, Vec<(Extent, String)>>,
+}
 
 impl Variables {
     pub fn of(file: &syn::File, imports: &Rc<Imports>) -> Self {
         let end_of_scope = LineColumn { line: 0, column: 0 };
         let mut finder = Finder { variables: Self::default(), imports, self_type: Origin::Unknown, end_of_scope };
         finder.visit_file(file);
-        finder.variables.0.values_mut().for_each(|namesakes| namesakes.sort_by_key(|(scope, _)| scope.start));
+        finder.variables.by_name.values_mut().for_each(|namesakes| namesakes.sort_by_key(|(scope, _)| scope.start));
         finder.variables
     }
 
     /// That of the variable which the path means at that place, if it is one.
     pub fn origin_at(&self, path: &[String], place: LineColumn) -> Option<&Origin> {
-        let [name] = path else { return None };
-        let namesakes = self.0.get(name)?;
-        let earlier = &namesakes[..namesakes.partition_point(|(scope, _)| scope.start <= place)];
-        earlier.iter().rev().take(MOST_STEPS).find(|(scope, _)| scope.contains(&place)).map(|(_, origin)| origin)
+        in_scope(&self.by_name, path, place).next().map(|(_, origin)| origin)
+    }
+
+    /// The macros that have been given the variable's name since it was declared.
+    pub fn macros_given(&self, path: &[String], place: LineColumn) -> impl Iterator<Item = &String> {
+        let declared_at = in_scope(&self.by_name, path, place).next().map(|(scope, _)| scope.start);
+        let later =
+            in_scope(&self.given_to_macros, path, place).filter(move |(scope, _)| Some(scope.start) > declared_at);
+        later.map(|(_, name)| name)
     }
 
     pub fn all(&self) -> impl Iterator<Item = (&String, &Origin)> {
-        self.0.iter().flat_map(|(name, namesakes)| namesakes.iter().map(move |(_, origin)| (name, origin)))
+        self.by_name.iter().flat_map(|(name, namesakes)| namesakes.iter().map(move |(_, origin)| (name, origin)))
     }
+}
+
+/// The latest first.
+fn in_scope<'a, T>(
+    all: &'a HashMap<String, Vec<(Extent, T)>>,
+    path: &[String],
+    place: LineColumn,
+) -> impl Iterator<Item = &'a (Extent, T)> + use<'a, T> {
+    let namesakes = if let [name] = path { all.get(name).map_or(&[][..], Vec::as_slice) } else { &[] };
+    let earlier = &namesakes[..namesakes.partition_point(|(scope, _)| scope.start <= place)];
+    earlier.iter().rev().take(MOST_STEPS).filter(move |(scope, _)| scope.contains(&place))
 }
 
 struct Finder<'a> {
@@ -130,7 +150,7 @@ impl Finder<'_> {
     }
 
     fn declare(&mut self, name: String, origin: Origin, behind: Span) {
-        self.variables.0.entry(name).or_default().push((behind.end()..self.end_of_scope, origin));
+        self.variables.by_name.entry(name).or_default().push((behind.end()..self.end_of_scope, origin));
     }
 
     /// The variables are in scope from the end of `behind` on.
@@ -164,6 +184,19 @@ impl Finder<'_> {
                 for name in gpucheck_syntax::declared_by(other) {
                     self.declare(name.to_string(), Origin::Unknown, behind);
                 }
+            }
+        }
+    }
+
+    fn note_given_to(&mut self, macro_name: &str, tokens: TokenStream, scope: &Extent) {
+        for token in tokens {
+            match token {
+                TokenTree::Ident(name) => {
+                    let given = self.variables.given_to_macros.entry(name.to_string()).or_default();
+                    given.push((scope.clone(), macro_name.to_owned()));
+                }
+                TokenTree::Group(group) => self.note_given_to(macro_name, group.stream(), scope),
+                TokenTree::Punct(_) | TokenTree::Literal(_) => {}
             }
         }
     }
@@ -226,6 +259,9 @@ impl Visit<'_> for Finder<'_> {
         let name = expr::last_name(&invocation.path).map(ToString::to_string).unwrap_or_default();
         if walk::is_known_macro(&name) {
             let _ = invocation.parse_body_with(|input: ParseStream<'_>| self.visit_arguments(input, name == "matches"));
+        } else {
+            let scope = invocation.delimiter.span().close().end()..self.end_of_scope;
+            self.note_given_to(&name, invocation.tokens.clone(), &scope);
         }
     }
 

@@ -8,6 +8,8 @@ use syn::{GenericArgument, PathArguments, ReturnType, Type};
 /// A value of one of these types leads to one of its last argument, and has none of cudarc's methods itself.
 const CONTAINERS: &str =
     "Arc BTreeMap Box HashMap LazyLock ManuallyDrop Mutex MutexGuard OnceLock Option Rc RefCell RwLock Vec";
+/// The types in which a C function gives a code.
+pub const INTEGERS: [&str; 4] = ["c_int", "c_uint", "i32", "u32"];
 const STREAMS: [&str; 3] = ["CUstream", "cudaStream_t", "hipStream_t"];
 
 #[derive(Clone)]

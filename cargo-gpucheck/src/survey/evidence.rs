@@ -8,12 +8,10 @@ use crate::bindings::{BindingOptions, Status};
 use crate::scan::Scan;
 use crate::scan::candidate::{Candidate, Form};
 use crate::scan::variables::{MOST_STEPS, Origin};
-use crate::scan::written::Written;
+use crate::scan::written::{INTEGERS, Written};
 use gpucheck_syntax::tables::c::{self, Listing};
 use gpucheck_syntax::tables::cudarc::{self, Rarity, Row};
 use gpucheck_syntax::{Callee, LIBRARY_VARIANTS, ResultUse, Safety};
-
-const INTEGERS: [&str; 4] = ["c_int", "c_uint", "i32", "u32"];
 
 /// What names can tell of a call.
 #[derive(Clone, Copy, PartialEq, Eq)]

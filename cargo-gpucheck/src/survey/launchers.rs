@@ -6,7 +6,7 @@ use crate::scan::Scan;
 use crate::scan::candidate::Candidate;
 use crate::scan::names::Declarations;
 use crate::scan::variables::Origin;
-use crate::scan::written::Written;
+use crate::scan::written::{INTEGERS, Written};
 use cargo_metadata::Package;
 use gpucheck_syntax::tables::c;
 use gpucheck_syntax::words;
@@ -23,6 +23,8 @@ pub struct Launchers {
     modules: HashMap<String, Vec<String>>,
     /// A wrapper often has its extern's name.
     free_functions: HashSet<String>,
+    /// Those that give an integer, and that only a parameter's name shows to be a GPU's.
+    doubtful: HashSet<String>,
 }
 
 /// What a call leads to.
@@ -45,6 +47,12 @@ impl Launchers {
             merge(&mut launchers.results, &names.launchers);
             if takes_likely {
                 merge(&mut launchers.results, &names.likely_launchers);
+                let is_doubtful = |(name, results): &(&String, &Vec<Written>)| {
+                    !has_word(name, &GPU_WORDS) && results.iter().any(|ty| INTEGERS.contains(&ty.name()))
+                };
+                launchers
+                    .doubtful
+                    .extend(names.likely_launchers.iter().filter(is_doubtful).map(|(name, _)| name.clone()));
             }
             for (name, inline_module) in &names.externs {
                 let module = inline_module.clone().unwrap_or_else(|| file.module_name(package));
@@ -59,6 +67,12 @@ impl Launchers {
         merge(&mut self.results, &other.results);
         merge(&mut self.modules, &other.modules);
         self.free_functions.extend(other.free_functions.iter().cloned());
+        self.doubtful.extend(other.doubtful.iter().cloned());
+    }
+
+    /// If it is another C library's, as zlib's `deflate` is, a number that means success would become a panic.
+    pub fn may_be_no_gpus(&self, launcher: Launcher<'_>) -> bool {
+        self.doubtful.contains(launcher.name)
     }
 
     /// A GPU library's own functions take streams too.

@@ -65,6 +65,8 @@ pub struct GpuCall<'a> {
 pub enum Obstacle {
     /// It is a launcher whose integer some call uses, and that may be no status.
     MayGiveCount,
+    /// Its stream may be another C library's, and its integer no status of a GPU.
+    MayBeNoLauncher,
     /// Its pattern would make a launcher of another function too.
     Namesake,
     /// Its status is an integer, which the attribute reads only from a function with a library's name.
@@ -181,6 +183,8 @@ impl SurveyedPackage<'_> {
         let results = launcher.map_or(&[][..], |launcher| launcher.results);
         let obstacle = if is_guess && launcher.is_some_and(|launcher| self.counting.contains(launcher.name)) {
             Some(Obstacle::MayGiveCount)
+        } else if is_guess && launcher.is_some_and(|launcher| self.launchers.may_be_no_gpus(launcher)) {
+            Some(Obstacle::MayBeNoLauncher)
         } else if missing_options.is_empty() && evidence.gives_unread_integer(call) {
             Some(Obstacle::UnreadInteger)
         } else {

@@ -26,6 +26,7 @@ pub struct PackageNames {
     pub cuda_with_integers: BTreeSet<String>,
     pub hip_with_integers: BTreeSet<String>,
     pub types: HashSet<String>,
+    pub declaring_macros: HashSet<String>,
     pub members: Declarations,
     pub aliases: Declarations,
     pub conversions: Declarations,
@@ -62,6 +63,7 @@ impl PackageNames {
             all.cudarc.extend(names.mentioned.get("cudarc").cloned());
             all.mentions_status |= names.mentioned.contains("Status");
             all.types.extend(names.types.iter().cloned());
+            all.declaring_macros.extend(names.declaring_macros.iter().cloned());
             all.imports.add_all(&names.imports);
             merge(&mut all.members, &names.members);
             merge(&mut all.aliases, &names.aliases);

@@ -5,6 +5,7 @@ use crate::scan::Scan;
 use crate::scan::variables::{MOST_STEPS, Origin};
 use crate::scan::written::Written;
 use gpucheck_syntax::tables::cudarc;
+use proc_macro2::LineColumn;
 
 /// These give what their receiver holds, or the same again.
 const PASSING_ON: &str = "\
@@ -46,6 +47,7 @@ impl Types<'_> {
         let steps = steps.checked_sub(1)?;
         match value {
             Origin::Declared(ty, _) => self.named_by(ty),
+            Origin::Path(path, place) if self.may_be_declared_by_macro(path, *place) => None,
             Origin::Path(path, place) => match self.scan.variables.origin_at(path, *place) {
                 Some(origin) => self.within(origin, steps),
                 None => self.of_member(path.last().filter(|name| name.starts_with(char::is_uppercase))?),
@@ -58,6 +60,10 @@ impl Types<'_> {
             Origin::Call(path) => self.given_by_function(path),
             Origin::Tuple(_) | Origin::Unknown => None,
         }
+    }
+
+    fn may_be_declared_by_macro(&self, path: &[String], place: LineColumn) -> bool {
+        self.scan.variables.macros_given(path, place).any(|name| self.package.declaring_macros.contains(name))
     }
 
     fn given_by_method(&self, receiver: Type, name: &str, arity: usize) -> Option<Type> {

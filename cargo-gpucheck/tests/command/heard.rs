@@ -38,6 +38,7 @@ impl Own { fn alloc_zeros<T>(&self, _: usize) -> Result<(), String> { Err(String
 struct Fake { stream: framework::Device }
 struct Gpu { context: Arc<CudaContext>, stream: Queue, all: Mutex<Vec<Queue>>, own: Own, fake: Fake, device: framework::Device, namesake: framework::CudaStream }
 impl Gpu { fn queue(&self) -> &Queue { &self.stream } fn stream(&self) -> &framework::Device { &self.device } }
+macro_rules! bind { ($name:ident, $value:expr) => { let $name = $value; } }
 fn take<T>(_: T) {}
 fn opaque<T>(value: T) -> T { value }
 unsafe extern "C" fn cudaOwnCode(_: usize) -> i32 { 2 }
@@ -65,8 +66,9 @@ const RECEIVERS: [(&str, &str); 17] = [
     ("let Gpu { stream: first, device: stream, .. } = gpu;", "stream"),
     ("let Some(stream) = Some(&gpu.device) else { panic!() };", "stream"),
 ];
-/// Statements in which a macro's closure or pattern hides a stream. `@` is the method.
-const HIDDEN_IN_MACROS: [&str; 2] = [
+/// Statements in which a macro, or its closure or pattern, hides a stream. `@` is the method.
+const HIDDEN_IN_MACROS: [&str; 3] = [
+    "let stream = &gpu.stream; bind!(stream, &gpu.device); let _ = stream.@;",
     "let stream = &gpu.stream; assert!([&gpu.device].iter().all(|stream| stream.@.is_err()));",
     "let stream = &gpu.stream; matches!(Some(&gpu.device), Some(stream) if stream.@.is_err());",
 ];

@@ -209,3 +209,17 @@ fn a_launcher_whose_status_is_kept_does_not_panic() {
         |body: &str| with_ffi(&format!("unsafe fn f() {{ {body} }}")).run(FIX).stdout.contains("will now panic");
     assert!(warns("ffi::blur_f64(p, s);") && !warns("let status = ffi::blur_f64(p, s); log(status);"));
 }
+
+#[test]
+fn an_integer_behind_a_stream_that_may_be_no_gpus_is_left_to_the_user() {
+    let project = Project::of(
+        "extern \"C\" { fn deflate(stream: *mut c_void) -> c_int; fn launch_blur(stream: *mut c_void) -> c_int; }
+use cudarc::driver::sys;
+unsafe fn pack() { deflate(s); }
+unsafe fn blur() { launch_blur(s); }",
+    );
+    assert_has(&project.run(FIX).stdout, &["fix --launchers deflate`", "left to do by hand: 1 GPU call"]);
+    assert_eq!(project.verdicts(""), ["unchecked-call", "checked"]);
+    project.run(&format!("{FIX} --launchers deflate"));
+    assert_eq!(project.run("audit").stdout, all_checked(2));
+}
