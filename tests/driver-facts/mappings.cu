@@ -3,6 +3,7 @@
 #include <cuda.h>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <unistd.h>
 #include <chrono>
 #include <cstdio>
 #include <functional>
@@ -32,11 +33,19 @@ __global__ void make_nans(unsigned* words) {
 }
 
 CUstream stream;
+int blocks = 1;
+
+int multiprocessors() {
+  int count;
+  cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, 0);
+  return count;
+}
 
 double now() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
 
 void beside_a_kernel(const char* name, std::function<int()> call) {
-  spin<<<1, 1, 0, stream>>>(100000000);
+  spin<<<blocks, 1024, 0, stream>>>(100000000);
+  usleep(1000);
   double start = now();
   int status = call();
   printf("  %s -> %d after %.1f ms\n", name, status, (now() - start) * 1e3);
@@ -81,6 +90,16 @@ int main() {
   BESIDE_A_KERNEL(cuMemHostUnregister(host));
   BESIDE_A_KERNEL(cuMemAlloc(&small, 1));
   BESIDE_A_KERNEL(cuMemFree(small));
+
+  puts("## Beside a kernel of 50 ms that fills the card");
+  CUstream urgent;
+  cuStreamCreateWithPriority(&urgent, CU_STREAM_NON_BLOCKING, -100);
+  blocks = 2 * multiprocessors();
+  BESIDE_A_KERNEL(cuMemAlloc(&small, 1));
+  BESIDE_A_KERNEL(cuMemcpyDtoHAsync(host, neighbour, 64, urgent) || cuStreamSynchronize(urgent));
+  BESIDE_A_KERNEL(cuMemsetD8Async(neighbour, 0, 64, urgent) || cuStreamSynchronize(urgent));
+  BESIDE_A_KERNEL(spin<<<1, 1, 0, urgent>>>(1), cuStreamSynchronize(urgent));
+  blocks = 1;
 
   puts("## Copies of 16 bytes too many");
   SHOW(cuMemcpyDtoH(host, neighbour, 4016));

@@ -1,6 +1,7 @@
 // Makes the silent mistakes that its arguments name, for `gpu-bundle/run sanitize`. That finds lines by their last word.
 // With FIXED=1 it makes none.
 #include <cublas_v2.h>
+#include <cuda.h>
 #include <cuda_runtime.h>
 #include <cstdio>
 #include <functional>
@@ -173,12 +174,84 @@ void outrun_an_upload() {
   add<<<OVER(host.size())>>>(sum, uploaded, host.size());  // outruns
 }
 
+// It gives up after some seconds, so that a check which holds up the host shows as a failure and not as a hang.
+__global__ void serve(volatile int* flag, int* has_given_up) {
+  for (long start = clock64(); *flag == 0;) {
+    if (clock64() > start + 8000000000) return void(*has_given_up = 1);
+  }
+}
+
+void work_beside_a_full_card() {
+  int multiprocessors, blocks, *flags, has_given_up, one = 1;
+  cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0);
+  cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, serve, 512, 0);
+  cudaStream_t server = new_stream();
+  for (int round = 0; round < 2; round++) {
+    float *early = ZEROS(8), *late, *pooled;
+    flags = (int*)ZEROS(2);
+    cudaStreamSynchronize(stream);
+    serve<<<multiprocessors * blocks, 512, 0, server>>>(flags, flags + 1);
+    cudaMalloc(&late, 64);
+    cudaMallocAsync(&pooled, 64, stream);
+    first_of(early);
+    cudaFreeAsync(early, stream);
+    cudaMemcpyAsync(flags, &one, sizeof one, cudaMemcpyDefault, stream);
+    cudaDeviceSynchronize();
+    cudaMemcpy(&has_given_up, flags + 1, sizeof has_given_up, cudaMemcpyDefault);
+    puts(has_given_up ? "the kernel has waited in vain" : "the kernel has heard from the host");
+  }
+}
+
+struct Output {
+  float* values;
+  int n;
+};
+
+__global__ void fill_output(Output output) { output.values[threadIdx.x] = 1; }
+
+// CUDA asks for an event between the two streams, but this works without.
+void fill_ahead_of_the_allocation() {
+  float *busy = ZEROS(256), *values;
+  cudaStream_t other = new_stream();
+  fill_output<<<1, 256, 0, stream>>>({busy, 256});
+  fill_slowly<<<1, 256, 0, stream>>>(busy);
+  cudaMallocAsync(&values, 1024, stream);
+  fill_output<<<1, 256, 0, other>>>({values, 256});
+  cudaDeviceSynchronize();
+  printf("%g\n", first_of(values));
+}
+
+void use_green_contexts() {
+  size_t free[20], total;
+  for (size_t& free_now : free) {
+    CUdevResource all;
+    CUdevResourceDesc description;
+    CUgreenCtx green;
+    cudaStream_t own = stream;
+    cuDeviceGetDevResource(0, &all, CU_DEV_RESOURCE_TYPE_SM);
+    cuDevResourceGenerateDesc(&description, &all, 1);
+    if (cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM)) exit(1);
+    cuGreenCtxStreamCreate(&stream, green, CU_STREAM_NON_BLOCKING, 0);
+    float* values = ZEROS(256);
+    fill<<<OVER(256)>>>(values, 256, 3);
+    if (first_of(values) != 3) exit(1);
+    cudaFreeAsync(values, stream);
+    cudaStreamSynchronize(stream);
+    cudaStreamDestroy(stream);
+    if (cuGreenCtxDestroy(green)) exit(1);
+    stream = own;
+    cudaMemGetInfo(&free_now, &total);
+  }
+  printf("the last 15 green contexts have left %ld MiB\n", long(free[4] - free[19]) >> 20);
+}
+
 int main(int count, char** arguments) {
   std::map<std::string, void (*)()> ways = {
       {"past", read_one_too_many}, {"before", read_before_start}, {"beside", write_beside},    {"gemm", multiply_short_matrix},
       {"graph", replay_old_buffers}, {"table", follow_freed_pointer}, {"unset", use_unset_memory}, {"nan", make_nans},
       {"aligned", rely_on_alignment}, {"ipc", share},                {"many", keep_many_buffers},
-      {"streams", hand_over_to_another_stream}, {"upload", outrun_an_upload},
+      {"streams", hand_over_to_another_stream}, {"upload", outrun_an_upload}, {"full", work_beside_a_full_card},
+      {"ahead", fill_ahead_of_the_allocation}, {"green", use_green_contexts},
   };
   stream = new_stream();
   for (int index = 1; index < count; index++) ways.at(arguments[index])();

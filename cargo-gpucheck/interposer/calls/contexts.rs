@@ -144,7 +144,8 @@ fn destroy_green(call: &Call<'_>, green: Handle) -> Status {
     }
     let Some(sanitizer) = &call.process.sanitizer else { return call.make() };
     call.wait(|| sanitizer.before_context_end(context, &call.process.writer));
-    call.make_and(|| sanitizer.after_context_end(context, false))
+    call.wait(|| sanitizer.after_context_end(context, false));
+    call.make()
 }
 
 fn note_module(call: &Call<'_>, module: Handle) {

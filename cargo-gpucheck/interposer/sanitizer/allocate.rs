@@ -79,9 +79,8 @@ impl Sanitizer {
         }
         let stream = if let Source::Pool(stream, _) = allocation.source { Some(stream) } else { None };
         let checker = self.checker(stream.map_or_else(driver::current_context, |stream| stream.context), writer)?;
-        let take_turn = || stream.map_or_else(|| Some(checker.side_turn()), |stream| checker.turn(stream));
         let card = self.card_to_map_on(allocation, checker.device);
-        let mut turn = take_turn()?;
+        let mut turn = self.turn(&checker, stream)?;
         let reused = card.and_then(|card| self.reuse(allocation.bytes, card, &turn));
         let place = match reused {
             Some(place) => place,
@@ -96,8 +95,10 @@ impl Sanitizer {
                 };
                 // Another stream may have taken the last lane meanwhile. The side stream then stands in, once the
                 // memory is there.
-                turn = take_turn().unwrap_or_else(|| {
-                    _ = checker.wait_as_a_free_does();
+                turn = stream.and_then(|stream| checker.turn(stream)).unwrap_or_else(|| {
+                    if stream.is_some() {
+                        _ = checker.wait_as_a_free_does();
+                    }
                     checker.side_turn()
                 });
                 place

@@ -31,7 +31,6 @@ pub struct Board {
     reader: Lock<()>,
     /// The board's context has ended, and all work with it.
     is_closed: AtomicBool,
-    is_unregistered: AtomicBool,
 }
 
 impl Board {
@@ -47,21 +46,15 @@ impl Board {
             system::madvise(start, size_of::<Shared>(), MADV_DONTFORK);
             &*start.cast::<Shared>()
         };
-        let mut board = Self {
-            shared,
-            on_device: 0,
-            messages_read: 0.into(),
-            reader: Lock::default(),
-            is_closed: false.into(),
-            is_unregistered: false.into(),
-        };
+        let mut board =
+            Self { shared, on_device: 0, messages_read: 0.into(), reader: Lock::default(), is_closed: false.into() };
         let address = board.address();
         driver::cuMemHostRegister_v2(address, size_of::<Shared>(), PORTABLE_AND_MAPPED)?;
         driver::cuMemHostGetDevicePointer_v2(&mut board.on_device, address, 0)?;
         Ok(board)
     }
 
-    fn address(&self) -> u64 {
+    pub fn address(&self) -> u64 {
         std::ptr::from_ref(self.shared).expose_provenance() as u64
     }
 
@@ -111,16 +104,15 @@ impl Board {
         self.is_closed.load(Acquire)
     }
 
-    /// For a context that has ended. A green one leaves the memory registered, which must then keep its address.
-    pub fn close(&self, is_unregistered: bool) {
-        self.is_unregistered.store(is_unregistered, Relaxed);
+    /// For a context that has ended, and the memory's registration with it.
+    pub fn close(&self) {
         self.is_closed.store(true, Release);
     }
 }
 
 impl Drop for Board {
     fn drop(&mut self) {
-        if self.is_unregistered.load(Relaxed) {
+        if self.is_closed() {
             // SAFETY: nothing refers to the mapping any longer.
             unsafe { system::munmap(std::ptr::from_ref(self.shared).cast_mut().cast(), size_of::<Shared>()) };
         }

@@ -1,6 +1,6 @@
-// The one kernel that `sanitize` puts around the program's work. After a change, run scripts/build-ptx.
+// The kernels that `sanitize` puts around the program's work. After a change, run scripts/build-ptx.
 //
-// It is also plain C, so that the stand-in driver runs this very code. job.rs and board.rs have the same structs.
+// They are also plain C, so that the stand-in driver runs these very checks. job.rs and board.rs have the same structs.
 
 typedef unsigned u32;
 typedef unsigned long long u64;
@@ -13,7 +13,7 @@ typedef unsigned long long u64;
 #define WIDE_NAN 0xfff80000u
 
 enum { MOST_ITEMS = 12, MOST_COMPARED = 512, MESSAGES = 4096, SAMPLED_RUNS = 32, WORDS_IN_RUN = 32 };
-enum { MOST_SUMMED = 64, SUMMED_RUNS = 16, WORDS_IN_SUM = 8 };
+enum { MOST_SUMMED = 64, SUMMED_RUNS = 16, WORDS_IN_SUM = 8, MOST_LOOKS = 1 << 20 };
 
 enum Step {
   SET_CANARIES = 1,
@@ -322,4 +322,9 @@ EXPORTED __global__ void gpucheck_check(const __grid_constant__ Job job) {
   // Once the host has seen the ticket, it may give the lane to another stream.
   __threadfence();
   if (job.progress) *job.progress = job.ticket;
+}
+
+// Holds its stream until the item's buffer has been prepared. A look at the host's memory takes about a microsecond.
+EXPORTED __global__ void gpucheck_wait(const __grid_constant__ Item item) {
+  for (u32 look = 0; look < MOST_LOOKS && *item.progress < item.ready_at; look++) {}
 }

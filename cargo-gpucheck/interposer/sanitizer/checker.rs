@@ -10,16 +10,23 @@ use crate::protocol::record::{Position, Stream};
 use crate::quiet::quietly;
 use crate::system::AddressMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 const PTX: &str = concat!(include_str!("check.ptx"), "\0");
+/// A stream that is otherwise idle finishes a check within this time.
+pub const MOMENT: Duration = Duration::from_millis(1);
 
 pub struct Checker {
     pub context: Handle,
     pub device: u32,
     pub board: Board,
-    function: Handle,
+    module: Handle,
+    check_function: Handle,
+    wait_function: Handle,
     /// Device memory that holds the number of messages so far, and then each lane's memory.
     scratch: u64,
+    /// A byte that keeps a page in use, so that the one in `wait_as_a_free_does` needs no new page.
+    spare_byte: u64,
     /// The stream for the checks of calls that have none. It has the first lane for good.
     side_stream: Handle,
     /// The latest ticket of each lane.
@@ -59,16 +66,18 @@ impl Checker {
         const SCRATCH_BYTES: u64 = 8 + LANES as u64 * LANE_BYTES;
         let mut device = 0;
         let mut module = 0;
-        let mut function = 0;
+        let mut check_function = 0;
+        let mut wait_function = 0;
         let mut side_stream = 0;
         let mut scratch = 0;
+        let mut spare_byte = 0;
         driver::cuCtxGetDevice(&mut device)?;
         driver::cuModuleLoadData(&mut module, PTX.as_ptr())?;
-        driver::cuModuleGetFunction(&mut function, module, c"gpucheck_check".as_ptr())?;
+        driver::cuModuleGetFunction(&mut check_function, module, c"gpucheck_check".as_ptr())?;
+        driver::cuModuleGetFunction(&mut wait_function, module, c"gpucheck_wait".as_ptr())?;
         // The driver clamps -100 to its highest priority.
         driver::cuStreamCreateWithPriority(&mut side_stream, NON_BLOCKING, -100)?;
-        // This byte is never freed. It keeps a page in use, so that the byte in `wait_as_a_free_does` needs no new one.
-        driver::cuMemAlloc_v2(&mut 0, 1)?;
+        driver::cuMemAlloc_v2(&mut spare_byte, 1)?;
         driver::cuMemAlloc_v2(&mut scratch, SCRATCH_BYTES)?;
         driver::cuMemsetD8Async(scratch, 0, SCRATCH_BYTES as usize, side_stream)?;
         driver::cuStreamSynchronize(side_stream)?;
@@ -76,12 +85,26 @@ impl Checker {
             context,
             device,
             board: Board::new()?,
-            function,
+            module,
+            check_function,
+            wait_function,
             scratch,
+            spare_byte,
             side_stream,
             tickets: std::array::from_fn(|_| Lock::default()),
             lanes: Lock::new(Lanes { by_stream: AddressMap::default(), states: [(0, 0); LANES], last_given: 0 }),
         })
+    }
+
+    /// For a green context, whose end frees nothing. All its work must be over.
+    pub fn give_back(&self) {
+        driver::in_context(self.context, || {
+            _ = driver::cuStreamDestroy_v2(self.side_stream);
+            _ = driver::cuModuleUnload(self.module);
+            _ = driver::cuMemFree_v2(self.scratch);
+            _ = driver::cuMemFree_v2(self.spare_byte);
+            _ = driver::cuMemHostUnregister(self.board.address());
+        });
     }
 
     /// `None` while every lane is busy with another stream.
@@ -140,6 +163,19 @@ impl Ticket {
     }
 }
 
+/// Waits for the tickets, and returns whether they were done in time.
+pub fn wait_for(tickets: &[Ticket], patience: Duration) -> bool {
+    let start = Instant::now();
+    while !tickets.iter().all(Ticket::is_done) {
+        match start.elapsed() {
+            waited if waited >= patience => return false,
+            waited if waited >= MOMENT => std::thread::sleep(MOMENT / 10),
+            _ => std::hint::spin_loop(),
+        }
+    }
+    true
+}
+
 impl Turn<'_> {
     /// Whoever keeps the ticket must finish the turn.
     pub fn ticket(&self) -> Ticket {
@@ -165,6 +201,13 @@ impl Turn<'_> {
         if !self.is_behind(ticket) {
             let progress = ticket.checker.board.progress_on_device(ticket.lane);
             _ = quietly(|| driver::cuStreamWaitValue32_v2(self.stream, progress, ticket.number as u32, AT_LEAST));
+        }
+    }
+
+    /// As `come_behind`, but the stream gives up after about a second.
+    pub fn wait_a_while_for(&self, ticket: &Ticket) {
+        if let Some(item) = self.once_done(ticket, Item::default()).filter(|item| item.progress != 0) {
+            _ = self.enqueue(self.checker.wait_function, [1, 1], 1, &item);
         }
     }
 
@@ -198,7 +241,7 @@ impl Turn<'_> {
     }
 
     fn launch(&self, position: Position, items: &[Item], rows: usize, is_last: bool) -> Result<(), Status> {
-        let Checker { context, board, function, scratch, .. } = &**self.checker;
+        let Checker { board, check_function, scratch, .. } = &**self.checker;
         let mut job = Job {
             lane: scratch + 8 + self.lane as u64 * LANE_BYTES,
             messages_so_far: *scratch,
@@ -211,23 +254,13 @@ impl Turn<'_> {
         };
         job.items[..items.len()].copy_from_slice(items);
         let blocks = items.iter().map(Item::blocks).max().unwrap_or(1);
-        let argument = std::ptr::from_ref(&job).cast();
-        let launch = || {
-            driver::cuLaunchKernel(
-                *function,
-                blocks,
-                rows as u32,
-                1,
-                THREADS_IN_BLOCK,
-                1,
-                1,
-                0,
-                self.stream,
-                &argument,
-                0,
-            )
-        };
-        quietly(|| driver::try_in_context(*context, launch))
+        self.enqueue(*check_function, [blocks, rows as u32], THREADS_IN_BLOCK, &job)
+    }
+
+    fn enqueue<T>(&self, kernel: Handle, [columns, rows]: [u32; 2], threads: u32, argument: &T) -> Result<(), Status> {
+        let argument = std::ptr::from_ref(argument).cast();
+        let launch = || driver::cuLaunchKernel(kernel, columns, rows, 1, threads, 1, 1, 0, self.stream, &argument, 0);
+        quietly(|| driver::try_in_context(self.checker.context, launch))
     }
 }
 

@@ -1,11 +1,10 @@
 //! Answers the program's frees.
 
 use super::buffer::{Buffer, Home};
-use super::checker::{Checker, Turn};
+use super::checker::{Checker, MOMENT, Turn, wait_for};
 use super::deferred::retire_all;
 use super::heap::{Heap, Spare};
 use super::job::MOST_ITEMS;
-use super::quarantine::{MOMENT, wait_for};
 use super::state::Sanitizer;
 use crate::captures::Captures;
 use crate::driver::{self, INVALID_VALUE, Status};
@@ -92,16 +91,20 @@ impl Sanitizer {
         } else {
             owner.clone()
         };
+        let has_room = self.room.is_there(&checker, None);
         let turn = checker.side_turn();
         let mut heap = lock(&self.heap);
         let mut buffer = self.take_live(&mut heap, address, stack, writer)?;
-        let is_kept = must_stay(&buffer, &turn);
+        let is_kept = must_stay(&buffer, &turn) || (buffer.memory == Memory::Pooled && !has_room);
         // A pool's buffer that was never used may be freed before its stream has prepared it.
         let item = turn.is_behind(&buffer.prepared).then(|| buffer.retire(is_kept, &turn));
         if is_kept {
             let spare = heap.keep_freed(buffer);
             drop(heap);
-            let outcome = turn.finish(0, item.as_slice()).and_then(|()| checker.wait_for_side_stream());
+            let mut outcome = turn.finish(0, item.as_slice());
+            if has_room {
+                outcome = outcome.and_then(|()| checker.wait_for_side_stream());
+            }
             self.put_in_quarantine(spare, self.may_unmap_early());
             return outcome;
         }
@@ -125,7 +128,7 @@ impl Sanitizer {
         stack: &[u64],
         writer: &Writer,
     ) -> Result<(), Status> {
-        let turn = checker.turn(stream);
+        let turn = self.turn(checker, Some(stream));
         let mut heap = lock(&self.heap);
         let mut buffer = self.take_live(&mut heap, address, stack, writer)?;
         let Some(turn) = turn else {

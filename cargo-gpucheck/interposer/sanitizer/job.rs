@@ -1,4 +1,4 @@
-//! The parameter of the kernel in check.cu.
+//! The parameter of the kernels in check.cu.
 
 pub const MOST_ITEMS: usize = 12;
 /// So many buffers of a launch can have their counts compared.

@@ -1,8 +1,7 @@
 //! The checks at a wait, and as a stream, a context or the process ends.
 
 use super::buffer::Home;
-use super::checker::Checker;
-use super::quarantine::wait_for;
+use super::checker::{Checker, wait_for};
 use super::state::Sanitizer;
 use crate::driver::{self, Handle};
 use crate::lock::lock;
@@ -66,10 +65,13 @@ impl Sanitizer {
         quietly(|| driver::in_context(context, finish));
     }
 
-    /// The memory of `cuMemAlloc` and its kin has gone with the context, unless that was a green one.
+    /// The memory of `cuMemAlloc` and its kin has gone with the context, unless that is a green one, which is about to end.
     pub fn after_context_end(&self, context: Handle, takes_memory: bool) {
         let Some(checker) = lock(&self.checkers).remove(&context).flatten() else { return };
-        checker.board.close(takes_memory);
+        if !takes_memory {
+            quietly(|| checker.give_back());
+        }
+        checker.board.close();
         let is_its_own = |other: &Arc<Checker>| Arc::ptr_eq(other, &checker);
         let mut spares = self.deferred.take_finished(&checker);
         self.deferred.forget_context(&checker);

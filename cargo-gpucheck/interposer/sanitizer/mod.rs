@@ -14,6 +14,7 @@ mod lifetime;
 mod mapping;
 mod quarantine;
 mod questions;
+mod room;
 mod state;
 mod words;
 mod work;

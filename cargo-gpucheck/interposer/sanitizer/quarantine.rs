@@ -1,7 +1,7 @@
 //! Gives freed buffers' memory back to the driver.
 
 use super::buffer::{Buffer, Home};
-use super::checker::{Checker, Ticket};
+use super::checker::{Checker, MOMENT, Ticket, wait_for};
 use super::deferred::retire_all;
 use super::heap::Spare;
 use super::state::Sanitizer;
@@ -10,23 +10,7 @@ use crate::lock::lock;
 use crate::quiet::quietly;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
-
-/// A stream that is otherwise idle finishes a check within this time.
-pub const MOMENT: Duration = Duration::from_millis(1);
-
-/// Waits for the tickets, and returns whether they were done in time.
-pub fn wait_for(tickets: &[Ticket], patience: Duration) -> bool {
-    let start = Instant::now();
-    while !tickets.iter().all(Ticket::is_done) {
-        match start.elapsed() {
-            waited if waited >= patience => return false,
-            waited if waited >= MOMENT => std::thread::sleep(MOMENT / 10),
-            _ => std::hint::spin_loop(),
-        }
-    }
-    true
-}
+use std::time::Duration;
 
 impl Sanitizer {
     /// A use of unmapped memory faults, which is the best evidence. But to map anew takes 0.2 ms, so only some frees get that.

@@ -1,9 +1,10 @@
 //! All that `sanitize` keeps for one process.
 
-use super::checker::Checker;
+use super::checker::{Checker, Turn};
 use super::deferred::Deferred;
 use super::heap::Heap;
 use super::mapping;
+use super::room::Room;
 use super::words::Word;
 use crate::driver::{self, Handle, output};
 use crate::lock::{Lock, lock};
@@ -24,6 +25,7 @@ pub struct Sanitizer {
     pub checks: Checks,
     pub(super) heap: Lock<Heap>,
     pub(super) deferred: Deferred,
+    pub(super) room: Room,
     /// Each context's checker. `None` where the driver has refused to set one up.
     pub(super) checkers: Lock<AddressMap<Handle, Option<Arc<Checker>>>>,
     /// Only one thread sets up a checker at a time.
@@ -79,6 +81,7 @@ impl Sanitizer {
             checks,
             heap: Lock::default(),
             deferred: Deferred::default(),
+            room: Room::default(),
             checkers: Lock::default(),
             setting_up: Lock::default(),
             cards: Lock::default(),
@@ -115,6 +118,15 @@ impl Sanitizer {
         };
         lock(&self.checkers).insert(context, checker.clone());
         checker
+    }
+
+    /// A turn on that stream, or else on the side stream. `None` if the card or the lanes have no room.
+    #[inline]
+    pub(super) fn turn<'a>(&self, checker: &'a Arc<Checker>, stream: Option<Stream>) -> Option<Turn<'a>> {
+        if !self.room.is_there(checker, stream) {
+            return None;
+        }
+        stream.map_or_else(|| Some(checker.side_turn()), |stream| checker.turn(stream))
     }
 
     pub(super) fn all_checkers(&self) -> Vec<Arc<Checker>> {

@@ -18,6 +18,8 @@ pub struct Work<'a> {
     /// The kernel, or the executable graph.
     pub code: Handle,
     pub words: &'a [Word],
+    /// False for a single block, which leaves the other multiprocessors free.
+    pub may_fill_card: bool,
 }
 
 /// The checks of one launch.
@@ -30,8 +32,8 @@ struct Plan {
     is_watched: bool,
     /// An argument is a freed buffer that no launch has been given before.
     has_new_freed_argument: bool,
-    /// Other streams have yet to prepare these arguments.
-    unprepared: Vec<Ticket>,
+    /// Other streams have yet to prepare the buffers that these words point into.
+    unprepared: Vec<(Word, Ticket)>,
     /// What the launch can reach: the range from each pointer to its buffer's end.
     reaches: Vec<Item>,
 }
@@ -39,16 +41,21 @@ struct Plan {
 impl Sanitizer {
     pub fn around_launch(&self, work: &Work<'_>, writer: &Writer, launch: impl FnOnce() -> Status) -> Status {
         let checker = self.checker(work.stream.context, writer);
-        let Some(turn) = checker.as_ref().and_then(|checker| checker.turn(work.stream)) else { return launch() };
+        let Some(turn) = checker.as_ref().and_then(|checker| self.turn(checker, Some(work.stream))) else {
+            return launch();
+        };
         turn.checker.board.forward(writer);
-        let plan = self.plan(work, &turn);
+        let mut plan = self.plan(work, &turn);
         if plan.has_new_freed_argument {
             writer.wait_until_read();
         }
         // CUDA requires a use to be ordered behind its allocation, but a program that leaves that out mostly works. The
-        // poison must not break it.
-        for ticket in &plan.unprepared {
-            turn.come_behind(ticket);
+        // poison must not break it. A word inside a struct may be stale, and the other stream may wait for this kernel.
+        for (word, ticket) in &plan.unprepared {
+            if word.is_whole_argument { turn.come_behind(ticket) } else { turn.wait_a_while_for(ticket) }
+        }
+        if work.may_fill_card && self.room.note_launch(work.code, work.stream, &turn) && plan.after.is_empty() {
+            plan.after.push(Item::default());
         }
         if plan.after.is_empty() {
             _ = turn.finish(work.position, &plan.before);
@@ -94,7 +101,7 @@ impl Sanitizer {
     pub fn before_transfer(&self, transfer: Transfer, stream: Stream, position: Position, writer: &Writer) {
         lock(&self.concurrency).note(stream);
         let checker = self.checker(stream.context, writer);
-        let Some(turn) = checker.as_ref().and_then(|checker| checker.turn(stream)) else { return };
+        let Some(turn) = checker.as_ref().and_then(|checker| self.turn(checker, Some(stream))) else { return };
         let mut heap = lock(&self.heap);
         let mut operands = Vec::new();
         let is_source_written = heap.around(transfer.from.address).is_none_or(|source| source.is_written);
@@ -154,8 +161,8 @@ impl Plan {
             return;
         }
         let is_prepared = turn.is_behind(&buffer.prepared);
-        if word.is_whole_argument && !is_prepared {
-            self.unprepared.push(buffer.prepared.clone());
+        if !is_prepared {
+            self.unprepared.push((word, buffer.prepared.clone()));
         }
         if !buffer.is_enlisted(turn) {
             self.add_canaries(buffer, code, turn);

@@ -123,6 +123,12 @@ entry_points! {
         gpu.contexts.green.insert(context);
         *out = context.handle;
     }
+    fn cuCtxFromGreenCtx(gpu, out: *mut Handle, green: Handle) { *out = gpu.contexts.get(green)?.handle }
+    // Its memory is the primary context's, and stays.
+    fn cuGreenCtxDestroy(gpu, green: Handle) {
+        let context = gpu.contexts.non_primary.remove(&green).ok_or(INVALID_CONTEXT)?;
+        gpu.contexts.green.remove(&context);
+    }
     fn cuCtxDestroy_v2(gpu, handle: Handle) {
         let context = gpu.contexts.non_primary.remove(&handle).ok_or(INVALID_CONTEXT)?;
         if CURRENT.get() == handle { gpu.contexts.pop(); }

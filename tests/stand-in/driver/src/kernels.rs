@@ -6,7 +6,9 @@ use crate::nodes::KernelNode;
 use crate::queue::Step;
 use crate::{Gpu, Handle, INVALID_VALUE, Outcome, refuse};
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
 type Body = Box<dyn Fn() -> Step + Send + Sync>;
 
@@ -58,6 +60,15 @@ unsafe fn body(name: &CStr, memory: &Memory, arguments: &Arguments, grid: [u32; 
                 Step::Done
             })
         }
+        // Its loop would keep every other thread out of this driver.
+        b"gpucheck_wait" => {
+            let [.., progress, ready_at] = arguments.get::<[u64; 5]>(0);
+            let start = OnceLock::new();
+            Box::new(move || {
+                let has_given_up = start.get_or_init(Instant::now).elapsed() > Duration::from_secs(1);
+                Step::done_when(has_given_up || AtomicU64::from_ptr(progress as *mut u64).load(SeqCst) >= ready_at)
+            })
+        }
         // It copies a word, from the address in the first word of a table to that in the second.
         b"follow" => {
             let [from, to] = *(arguments.get::<usize>(0) as *const [usize; 2]);
@@ -73,11 +84,7 @@ unsafe fn body(name: &CStr, memory: &Memory, arguments: &Arguments, grid: [u32; 
         }
         b"wait_for" => {
             let flag: usize = arguments.get(0);
-            Box::new(
-                move || {
-                    if AtomicU32::from_ptr(flag as *mut u32).load(SeqCst) == 0 { Step::Blocked } else { Step::Done }
-                },
-            )
+            Box::new(move || Step::done_when(AtomicU32::from_ptr(flag as *mut u32).load(SeqCst) != 0))
         }
         b"saxpy" => {
             let (a, x, y, len): (f32, usize, usize, usize) =
@@ -114,6 +121,24 @@ unsafe fn body(name: &CStr, memory: &Memory, arguments: &Arguments, grid: [u32; 
             touching::<f64>(memory, &[u], n, move || (elements(u, n)[0], elements(u, n)[n - 1]) = (0.0, 0.0))
         }
         _ => panic!("the stand-in has no kernel {name:?}"),
+    }
+}
+
+/// While a kernel that fills the card waits, no other kernel starts.
+fn when_it_has_room(work: Body, threads: usize) -> impl Fn() -> Step + Send + Sync {
+    const THREADS_ON_A_CARD: usize = 132 * 2048;
+    static LAUNCHES: AtomicUsize = AtomicUsize::new(1);
+    /// The launch that fills the card, or 0.
+    static OCCUPANT: AtomicUsize = AtomicUsize::new(0);
+    let this = LAUNCHES.fetch_add(1, SeqCst);
+    move || {
+        if ![0, this].contains(&OCCUPANT.load(SeqCst)) {
+            return Step::Blocked;
+        }
+        let step = work();
+        let stays = threads >= THREADS_ON_A_CARD && matches!(step, Step::Blocked);
+        OCCUPANT.store(if stays { this } else { 0 }, SeqCst);
+        step
     }
 }
 
@@ -166,7 +191,7 @@ impl Gpu {
         let places: Option<Vec<_>> = packed.map(|packed| layout.iter().map(|bytes| packed.add(bytes.start)).collect());
         let arguments = places.as_ref().map_or(arguments, Vec::as_ptr);
         let work = body(name, &self.memory, &Arguments(arguments), grid, x);
-        self.launch(stream, work)?;
+        self.launch(stream, when_it_has_room(work, grid[0] as usize * x as usize))?;
         if let Some(capture) = self.captures.of(stream) {
             capture.describe_last_node(KernelNode::new(function, grid, [x, y, z], &layout, arguments));
         }

@@ -152,8 +152,48 @@ fn no_call_waits_for_a_stream_that_waits_for_the_host() {
 }
 
 #[test]
+fn no_call_waits_for_a_kernel_that_fills_the_card_and_waits_for_the_host() {
+    for work in [
+        "ALLOCATE(64); address pinned; EXPECT(!cuMemHostAlloc(&pinned, 64, 0));",
+        "cuMemcpyAsync(FROM_POOL(64), (address)host, 64, stream); cuMemFreeAsync(early, stream);",
+        "cuMemcpyAsync((address)host, early, 64, stream);",
+        "EXPECT(!cuMemFree_v2(early));",
+    ] {
+        let body = format!(
+            r#"static unsigned flag; alarm(20); address early = ZEROS(64); handle held = stream, other = new_stream();
+            for (int round = 0; round < 2; round++) {{
+              cuStreamSynchronize(stream = held); flag = 0;
+              LAUNCH(kernel("wait_for"), 132 * 2048, &(void*){{&flag}});
+              stream = other; {work} cuStreamSynchronize(stream);
+              flag = 1; cuCtxSynchronize(); early = ZEROS(64); cuStreamSynchronize(stream);
+            }}
+            STORE(ALLOCATE(1000) + 1000, 1);"#
+        );
+        sanitize(&[], &body).assert_found(1, &["kernel `store` wrote past the end of a buffer"]);
+    }
+}
+
+#[test]
+fn a_green_context_leaves_nothing_behind() {
+    let body = "int cuGreenCtxCreate(handle*, handle, int, unsigned), cuGreenCtxDestroy(handle);
+        int cuGreenCtxStreamCreate(handle*, handle, unsigned, int);
+        size_t free[3], total;
+        for (int round = 0; round < 3; round++) {
+          handle green; cuGreenCtxCreate(&green, 0, 0, 1); cuGreenCtxStreamCreate(&stream, green, 1, 0);
+          cuMemFreeAsync(ZEROS(64), stream); cuStreamDestroy_v2(stream);
+          EXPECT(!cuGreenCtxDestroy(green));
+          cuMemGetInfo_v2(&free[round], &total);
+        }
+        EXPECT(free[2] == free[0]);";
+    assert_has(sanitize(&[], body).assert_nothing_found(), &["4 buffers"]);
+}
+
+#[test]
 fn the_poison_does_not_land_on_what_another_stream_has_written_meanwhile() {
-    for write in ["cuMemsetD8Async(out, 7, 4, stream)", "STORE(out, 0x07070707)"] {
+    let through_a_struct = r#"handle own, function; unsigned long all[] = {out, 0};
+        cuModuleLoadData(&own, ".version 7.0 .entry store(.param .align 8 .b8 all[16], .param .u32 value)");
+        cuModuleGetFunction(&function, own, "store"); LAUNCH(function, 1, all, &(unsigned){0x07070707})"#;
+    for write in ["cuMemsetD8Async(out, 7, 4, stream)", "STORE(out, 0x07070707)", through_a_struct] {
         let body = format!(
             "static unsigned flag; HOLD(&flag); address out = FROM_POOL(4); stream = new_stream(); {write};
             flag = 1; cuCtxSynchronize(); cuMemcpyDtoH_v2(host, out, 4); EXPECT(host[0] == 7);"
