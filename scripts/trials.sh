@@ -21,7 +21,8 @@ reported() {
 }
 
 # Times and process ids differ from run to run.
-steady() { sed -E 's/[0-9.]+ ?(ms|µs|ns|s)\b//g; s/process [0-9]+//' | sort; }
+unsteady='ms|µs|ns|s'
+steady() { sed -E "s/ *[0-9.]+ ?($unsteady)\b//g; s/process [0-9]+//" | sort; }
 
 same() {
   local plain

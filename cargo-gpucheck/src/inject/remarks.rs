@@ -41,7 +41,8 @@ impl Remarks {
     }
 }
 
+/// The second word is that of `bad_alloc` and of the libraries' statuses.
 pub fn speaks_of_memory(line: &str) -> bool {
     let line = line.to_lowercase();
-    line.contains("memory") || line.contains("bad_alloc")
+    line.contains("memory") || line.contains("alloc")
 }

@@ -107,6 +107,13 @@ fn a_panic_that_each_run_has_hides_no_crash_and_an_abort_keeps_its_message() {
 }
 
 #[test]
+fn a_librarys_status_counts_as_the_programs_message() {
+    let body = r#"if (!UNCHECKED(4)) fputs("Error: CUBLAS_STATUS_ALLOC_FAILED\n", stderr), exit(1);"#;
+    inject(&[], body)
+        .assert_rows(0, &["1 handled program.c:3, in main | exits with 1: Error: CUBLAS_STATUS_ALLOC_FAILED"]);
+}
+
+#[test]
 fn a_null_handle_that_is_mapped_is_ignored_too() {
     let body = "int cuMemCreate(handle*, size_t, void*, long), cuMemAddressReserve(address*, size_t, size_t, long, long), cuMemMap(address, size_t, size_t, handle, long); handle physical; address start;
         cuMemCreate(&physical, 2 << 20, (unsigned[8]){1, 0, 1, 0}, 0); cuMemAddressReserve(&start, 2 << 20, 0, 0, 0);
