@@ -30,20 +30,8 @@ same() {
   diff <(steady <<<"$plain") <({ "${command[@]}" -q --timeout 60 -- "$@" 2>&1; echo "status $?"; } | steady)
 }
 
-# Usage: timed <ways to start a program, with | between them> <program>. The program prints its time first.
-# It is kept on the same cores, since a step's time differs by a third from one process to the next.
-timed() {
-  local ways way round
-  IFS='|' read -ra ways <<<"env|$1"
-  for round in $(seq "${GPUCHECK_ROUNDS:-7}"); do
-    for way in "${ways[@]}"; do $way taskset -c 2,3 "${@:2}" | cut -d' ' -f1; done | xargs
-  done >times.txt
-  cat times.txt
-  for way in "${!ways[@]}"; do
-    echo "${ways[way]}: $(awk "{ print \$$((way + 1)) / \$1 }" times.txt | sort -g | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] }')×"
-  done
-  echo "compute-sanitizer: $(compute-sanitizer "${@:2}" | grep -v '^=')"
-}
+# Usage: timed <ways to start a program, with | between them> <program>
+timed() { python3 dumps/turns.py "$1|compute-sanitizer" "${@:2}"; }
 
 cudarcs_examples_are_the_same() {
   cd cudarc

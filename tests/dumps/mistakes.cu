@@ -74,16 +74,21 @@ void leave_after_last_store(const std::string& how) {
   exit(0);
 }
 
+// It takes a turn for each line from turns.py.
 void time_long_kernels() {
   const size_t N = 1 << 26;
   float* values = allocate(N);
   cudaMemset(values, 0, N * sizeof(float));
-  scale<<<1, 1>>>(values, values, 1);
-  cudaDeviceSynchronize();
-  auto start = std::chrono::steady_clock::now();
-  for (int step = 0; step < 500; step++) scale<<<1 << 14, 256>>>(values, values, N);
-  cudaDeviceSynchronize();
-  printf("%.4f s\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  while (getchar() != EOF) {
+    // With a second stream at work, `sanitize` does the most for each launch.
+    scale<<<1, 1, 0, cudaStreamPerThread>>>(values, values, 1);
+    cudaDeviceSynchronize();
+    auto start = std::chrono::steady_clock::now();
+    for (int step = 0; step < 30; step++) scale<<<1 << 14, 256>>>(values, values, N);
+    cudaDeviceSynchronize();
+    printf("%.4f\n", std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+    fflush(stdout);
+  }
 }
 
 // Prints what this process, the command and its folder take on the way.

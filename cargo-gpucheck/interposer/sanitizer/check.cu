@@ -73,6 +73,8 @@ typedef struct {
   // It gets the ticket, unless it is null.
   volatile u64* progress;
   u64 ticket, position, count;
+  // The job only keeps sums for a later one. To conclude would take as long again.
+  u64 has_nothing_to_tell;
   Item items[MOST_ITEMS];
 } Job;
 
@@ -303,6 +305,7 @@ EXPORTED __global__ void gpucheck_check(const __grid_constant__ Job job) {
       take_steps(item, lane->tallies[index], lane);
     }
   }
+  if (job.has_nothing_to_tell) return;
   __threadfence();
   __syncthreads();
   if (threadIdx.x == 0) is_last_block = atomicAdd(&lane->finished_blocks, 1u) + 1 == gridDim.x * gridDim.y;

@@ -250,6 +250,7 @@ impl Turn<'_> {
             ticket: self.number,
             position,
             count: items.len() as u64,
+            has_nothing_to_tell: (!is_last && items.iter().all(Item::only_keeps_a_sum)).into(),
             items: [Item::default(); MOST_ITEMS],
         };
         job.items[..items.len()].copy_from_slice(items);

@@ -1,5 +1,7 @@
 //! The parameter of the kernels in check.cu.
 
+use crate::protocol::checks::LONG_CANARY;
+
 pub const MOST_ITEMS: usize = 12;
 /// So many buffers of a launch can have their counts compared.
 pub const MOST_COMPARED: usize = 512;
@@ -48,6 +50,7 @@ pub struct Job {
     pub ticket: u64,
     pub position: u64,
     pub count: u64,
+    pub has_nothing_to_tell: u64,
     pub items: [Item; MOST_ITEMS],
 }
 
@@ -55,14 +58,17 @@ impl Item {
     /// A power of two, as the kernel needs.
     pub fn blocks(&self) -> u32 {
         const BYTES_FOR_A_BLOCK: u64 = 16 << 10;
+        /// Each word of a canary then has a thread, since a thread's loads wait for each other.
+        const FEWEST_BLOCKS: u64 = LONG_CANARY / 4 / THREADS_IN_BLOCK as u64;
         const MOST_BLOCKS: u64 = 1024;
         const POISON: u32 = step::POISON_AS_UNWRITTEN | step::POISON_AS_FREED | step::CHECK_FREED;
         const COUNTS: u32 = step::COUNT_BEFORE_LAUNCH | step::COUNT_AFTER_LAUNCH | step::COUNT_FOR_COPY;
         let touches_little = self.steps & (POISON | COUNTS) == 0 || self.steps & step::SAMPLE != 0;
-        if touches_little {
-            1
-        } else {
-            (self.bytes / BYTES_FOR_A_BLOCK).clamp(1, MOST_BLOCKS).next_power_of_two() as u32
-        }
+        let wanted = if touches_little { 0 } else { self.bytes / BYTES_FOR_A_BLOCK };
+        wanted.clamp(FEWEST_BLOCKS, MOST_BLOCKS).next_power_of_two() as u32
+    }
+
+    pub fn only_keeps_a_sum(&self) -> bool {
+        self.steps == step::SUM_BEFORE_LAUNCH && self.progress == 0
     }
 }

@@ -1,5 +1,5 @@
 //! A model on candle as it is, for `cargo gpucheck run`. Its argument names a mistake: `index`, `leak` or `none`.
-//! With `once`, it makes one forward pass, for `inject`.
+//! With `once`, it makes one forward pass, for `inject`. With `turns`, it times a step for each line of input.
 
 use candle::{DType, Device, Result, Tensor};
 use candle_plain as candle;
@@ -42,18 +42,24 @@ fn generate(token: u32, passes: usize) -> Result<()> {
     (0..passes).try_for_each(|_| model.forward(&tokens).map(drop))
 }
 
-fn time_training() -> Result<()> {
-    const STEPS: usize = 61;
+fn train() -> Result<()> {
     let transformer = training::Transformer::new()?;
-    let mut milliseconds = Vec::new();
-    let mut loss = 0.0;
-    for _ in 0..STEPS {
-        let start = Instant::now();
-        loss = transformer.train()?;
-        milliseconds.push(start.elapsed().as_secs_f64() * 1e3);
+    for _ in 0..60 {
+        transformer.train()?;
     }
-    milliseconds.sort_by(f64::total_cmp);
-    println!("{:.2} ms, last loss {loss}", milliseconds[STEPS / 2]);
+    println!("last loss {}", transformer.train()?);
+    Ok(())
+}
+
+fn take_turns() -> Result<()> {
+    let transformer = training::Transformer::new()?;
+    for _ in std::io::stdin().lines() {
+        // Another process has had the card and the caches.
+        transformer.train()?;
+        let start = Instant::now();
+        transformer.train()?;
+        println!("{}", start.elapsed().as_secs_f64() * 1e3);
+    }
     Ok(())
 }
 
@@ -62,6 +68,7 @@ fn main() -> Result<()> {
         Some("index") => generate(WORDS as u32, usize::MAX),
         Some("leak") => generate(0, usize::MAX),
         Some("once") => generate(0, 1),
-        _ => time_training(),
+        Some("turns") => take_turns(),
+        _ => train(),
     }
 }
