@@ -6,6 +6,13 @@ use crate::protocol::record::Record;
 use crate::quiet::quietly;
 use crate::sanitizer::Answer;
 
+/// The start of `CUDA_RESOURCE_DESC`.
+#[repr(C)]
+struct Resource {
+    kind: u32,
+    address: u64,
+}
+
 entry_points! {
     fn cuMemGetInfo_v2(free: *mut u64, total: *mut u64) => |call| call.make_and(|| {
         if let Some((sanitizer, free)) = call.process.sanitizer.as_ref().zip(free.as_mut()) {
@@ -48,6 +55,7 @@ entry_points! {
 
     fn cuIpcGetMemHandle(_out: usize, address: u64) => |call| share(call, address);
     fn cuMemPoolExportPointer(_out: usize, address: u64) => |call| share(call, address);
+    fn cuTexObjectCreate(_out: usize, resource: *const Resource, _texture: usize, _view: usize) => |call| make_texture(call, resource.as_ref());
     fn cuStreamAttachMemAsync | cuStreamAttachMemAsync_ptsz(stream: Handle, address: u64, bytes: u64, flags: u32) => |call| {
         match describe(call, address).map(|answer| answer.layout) {
             Some(layout) if layout.start == address && [0, layout.bytes].contains(&bytes) => {
@@ -106,10 +114,28 @@ fn share(call: &Call<'_>, address: u64) -> Status {
     let Some(answer) = describe(call, address).filter(|answer| !answer.is_as_the_driver_gave_it) else {
         return call.make();
     };
-    call.with_stack(|stack| {
-        call.write(Record::Unsupported { function: call.function.as_bytes(), buffer: answer.id, stack })
-    });
+    tell_of_refusal(call, &answer, false);
     NOT_SUPPORTED
+}
+
+fn make_texture(call: &Call<'_>, resource: Option<&Resource>) -> Status {
+    /// Linear memory, and pitched memory.
+    const WITH_AN_ADDRESS: [u32; 2] = [2, 3];
+    const ALIGNMENT: u64 = 512;
+    let status = call.make();
+    if status == INVALID_VALUE
+        && let Some(resource) = resource.filter(|resource| WITH_AN_ADDRESS.contains(&resource.kind))
+        && let Some(answer) = describe(call, resource.address)
+        && !answer.layout.start.is_multiple_of(ALIGNMENT)
+    {
+        tell_of_refusal(call, &answer, true);
+    }
+    status
+}
+
+fn tell_of_refusal(call: &Call<'_>, answer: &Answer, needs_alignment: bool) {
+    let function = call.function.as_bytes();
+    call.with_stack(|stack| call.write(Record::Unsupported { function, buffer: answer.id, needs_alignment, stack }));
 }
 
 fn open_all_to(call: &Call<'_>, device: Option<u32>) {

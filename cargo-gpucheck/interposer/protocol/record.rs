@@ -102,6 +102,8 @@ variants! {
         MoreUnwritten,
         /// As `Changed`, and the run at the pointer is among them.
         ChangedAtPointer,
+        /// As `Unwritten` for a launch, with a freed buffer's poison.
+        HasFreedPoison,
     }
 }
 
@@ -213,7 +215,7 @@ variants! {
         /// The buffer is named by the position of its allocation. `occasion` is that of a launch or a copy, or 0.
         Seen { sign: Sign, buffer: Position, occasion: Position, tally: Tally },
         /// The call needs a buffer as the driver has given it.
-        Unsupported { function: &'a [u8], buffer: Position, stack: Addresses<'a> },
+        Unsupported { function: &'a [u8], buffer: Position, needs_alignment: bool, stack: Addresses<'a> },
         /// The driver has refused to set up the checks in a context.
         Unchecked { status: u64 },
         /// Only where races are asked for.

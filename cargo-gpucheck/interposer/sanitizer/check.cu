@@ -36,7 +36,7 @@ enum Step {
 // Those ahead of COUNTED have a tally. A message may be any of them, in the order of the protocol's `Sign`.
 enum Sign {
   FRONT_CANARY, BACK_CANARY, FREED_CHANGED, CHANGED, UNWRITTEN, FREED, NANS,
-  COUNTED, SPREAD_NANS = COUNTED, MORE_UNWRITTEN, CHANGED_AT_START
+  COUNTED, SPREAD_NANS = COUNTED, MORE_UNWRITTEN, CHANGED_AT_START, HAS_FREED_POISON
 };
 
 typedef struct {
@@ -239,7 +239,7 @@ HELPER enum Sign grown(const Tally* tallies, Counts before) {
   return tallies[UNWRITTEN].count > before.unwritten ? UNWRITTEN : COUNTED;
 }
 
-// A launch that has left more NaNs or poison in a buffer is told of, behind each of its buffers that is not all written.
+// A launch that has left more NaNs or poison in a buffer is told of, behind each of its other buffers that has poison.
 HELPER void compare(const Job* job, Tally (*tallies)[COUNTED], u32 skipped) {
   int had_nans = 0, tainted = -1;
   enum Sign taint = NANS;
@@ -256,7 +256,9 @@ HELPER void compare(const Job* job, Tally (*tallies)[COUNTED], u32 skipped) {
   }
   if (tainted < 0) return;
   for (u32 index = 0; index < job->count; index++) {
-    if ((int)index != tainted) post(job, &job->items[index], UNWRITTEN, &tallies[index][UNWRITTEN]);
+    if ((int)index == tainted) continue;
+    post(job, &job->items[index], UNWRITTEN, &tallies[index][UNWRITTEN]);
+    post(job, &job->items[index], HAS_FREED_POISON, &tallies[index][FREED]);
   }
   // A kernel that adds to a buffer leaves NaNs in the place of its poison.
   Tally replaced = tallies[tainted][NANS];

@@ -1,9 +1,12 @@
 //! The verdict on two uses that overlap, and that nothing orders.
 
 use super::uses::{Action, Change, Use};
+use std::ops::Range;
 
 /// Kernels on several streams often add to a few words atomically, and one may happen to add nothing.
 const MOST_BYTES_OF_A_COUNTER: u64 = 64;
+/// The 16 samples of check.cu are evenly spread, so each of this many equal parts has a whole one.
+const MOST_PARTS_WITH_A_SAMPLE: u64 = 7;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Verdict {
@@ -62,7 +65,16 @@ fn beside_a_copy(kernel: &Use, copy: &Use) -> Option<Verdict> {
     let may_meet = is_whole_copy || (has_pointer && kernel.is_placed());
     let (is_certain, is_possible) = match copy.action {
         Action::Write { has_gaps } => (is_whole_copy && !has_gaps, may_meet),
-        _ => (kernel.has_written_all() && copy.range.start >= kernel.range.start, may_meet && kernel.is_known_write()),
+        _ if kernel.has_written_all() && copy.range.start >= kernel.range.start => {
+            (has_a_sample(&copy.range, &kernel.range), true)
+        }
+        _ => (false, may_meet && kernel.is_known_write()),
     };
     verdict(is_certain, is_possible, kernel.is_whole_argument())
+}
+
+/// A kernel may spare any part between two samples, as an elimination does its pivot row. Both ends are sampled.
+fn has_a_sample(part: &Range<u64>, reach: &Range<u64>) -> bool {
+    let is_long = (part.end - part.start) * MOST_PARTS_WITH_A_SAMPLE >= reach.end - reach.start;
+    is_long || part.start == reach.start || part.end >= reach.end
 }

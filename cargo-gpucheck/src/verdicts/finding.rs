@@ -45,8 +45,10 @@ pub enum Problem {
         tally: Tally,
         may_be_poison: bool,
     },
-    /// The call needs the buffer as the driver gives it.
-    Unsupported,
+    /// The call needs the buffer as the driver gives it, or only as well aligned.
+    Unsupported {
+        needs_alignment: bool,
+    },
 }
 
 /// NaNs or poison that a launch has left.
@@ -89,7 +91,7 @@ impl Problem {
             Self::MayHaveReadFreed { .. }
             | Self::SpreadFreed(_)
             | Self::MayHaveReadUnwritten { .. }
-            | Self::Unsupported => false,
+            | Self::Unsupported { .. } => false,
         }
     }
 }

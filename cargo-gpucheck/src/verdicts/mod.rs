@@ -86,12 +86,12 @@ impl Verdicts {
                 let Some(buffer) = self.recent.buffer(buffer) else { return Vec::new() };
                 return self.signs.judge(Seen { sign, buffer, position: occasion, tally }, &self.recent, history);
             }
-            Record::Unsupported { function, buffer, stack } => {
+            Record::Unsupported { function, buffer, needs_alignment, stack } => {
                 let occasion = Occasion::Call(call(function, stack));
                 return self
                     .recent
                     .buffer(buffer)
-                    .map(|buffer| Finding { problem: Problem::Unsupported, buffer, occasion })
+                    .map(|buffer| Finding { problem: Problem::Unsupported { needs_alignment }, buffer, occasion })
                     .into_iter()
                     .collect();
             }

@@ -3,7 +3,7 @@
 use super::finding::{Finding, Occasion, Problem, Taint};
 use super::freed;
 use super::recent::Recent;
-use crate::history::{Buffer, History, Parameter, Sent};
+use crate::history::{Buffer, History, Parameter, Pointer, Sent};
 use crate::protocol::record::{Position, Sign, Span, Tally};
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -16,6 +16,8 @@ pub struct Signs {
     pub wants_nans: bool,
     /// The buffers with unwritten words, each with its launch, whose taint is still to come.
     unwritten: VecDeque<(Position, Rc<Buffer>, Tally)>,
+    /// The same for the buffers whose own free has poisoned them before their launch was over.
+    freed_meanwhile: VecDeque<(Position, Rc<Buffer>)>,
 }
 
 pub struct Seen {
@@ -27,7 +29,7 @@ pub struct Seen {
 
 impl Signs {
     pub fn new(wants_nans: bool) -> Self {
-        Self { wants_nans, unwritten: VecDeque::new() }
+        Self { wants_nans, unwritten: VecDeque::new(), freed_meanwhile: VecDeque::new() }
     }
 
     pub fn judge<'a>(&mut self, seen: Seen, recent: &Recent, history: &'a History) -> Vec<Finding<'a>> {
@@ -50,10 +52,13 @@ impl Signs {
             Sign::Changed | Sign::ChangedAtPointer => Vec::new(),
             Sign::FreedChanged => finding(Problem::WroteFreed(tally), Occasion::Unknown),
             Sign::Unwritten => {
-                if self.unwritten.len() == MOST_WAITING {
-                    self.unwritten.pop_front();
+                keep_waiting(&mut self.unwritten, (position, buffer.clone(), tally));
+                Vec::new()
+            }
+            Sign::HasFreedPoison => {
+                if buffer.free.get().is_some() {
+                    keep_waiting(&mut self.freed_meanwhile, (position, buffer.clone()));
                 }
-                self.unwritten.push_back((position, buffer.clone(), tally));
                 Vec::new()
             }
             Sign::Freed | Sign::Nans | Sign::SpreadNans | Sign::MoreUnwritten => self.judge_taint(&seen, history),
@@ -86,10 +91,15 @@ impl Signs {
         if !may_be_poison && (self.wants_nans || launches.iter().all(|sent| may_be_a_fill(sent, tainted))) {
             unwritten.clear();
         }
+        let is_stale = |pointer: &Pointer<'_>| freed::is_stale(pointer, position, &history.buffers);
+        let is_freed_meanwhile = |pointer: &Pointer<'_>| {
+            self.freed_meanwhile.iter().any(|(of, buffer)| *of == position && Rc::ptr_eq(buffer, pointer.buffer))
+        };
         let mut pointers = launches.iter().flat_map(|sent| sent.launch.pointers());
-        match (sign, pointers.find(|(_, _, pointer)| freed::is_stale(pointer, position, &history.buffers))) {
+        match (sign, pointers.find(|(_, _, pointer)| is_stale(pointer) || is_freed_meanwhile(pointer))) {
+            (Sign::SpreadNans, _) => {}
             // A whole argument has been told of before the launch.
-            (Sign::SpreadNans, _) | (_, Some((_, true, _))) => {}
+            (_, Some((_, true, pointer))) if is_stale(&pointer) => {}
             (Sign::Nans | Sign::Freed, Some((argument, _, pointer))) => {
                 findings.push(finding(Problem::MayHaveReadFreed { argument, taint: taint() }, pointer.buffer));
             }
@@ -107,6 +117,13 @@ impl Signs {
         }
         findings
     }
+}
+
+fn keep_waiting<T>(list: &mut VecDeque<T>, new: T) {
+    if list.len() == MOST_WAITING {
+        list.pop_front();
+    }
+    list.push_back(new);
 }
 
 /// One word in four billion of random data is a poison. A grid that falls short leaves the last ones unwritten.

@@ -1,6 +1,7 @@
 //! One of `sanitize`'s findings as a report.
 
 use super::arguments::exact_size;
+use super::stack::kernel_in_words;
 use super::{Describer, GET_LINES};
 use crate::explain::demangled;
 use crate::finding::counted;
@@ -19,6 +20,8 @@ const UNLESS_INTEGERS: &str =
     "if that buffer holds integers, this is INT_MAX and no NaN: `--ignore` leaves out the kernel";
 const UNLESS_UNUSED: &str =
     "if the program never looks at those bytes, `--ignore` takes the name of the function that copies them";
+const FREE_BEHIND_THE_LAUNCH: &str = "the program has freed that buffer since. If it did so on another stream, \
+                                      have that wait for the launch's, or free it on the launch's own";
 const WRITE_IT_FIRST: &str =
     "a new buffer holds whatever was there before: fill it first, and check that each grid covers it";
 
@@ -72,6 +75,8 @@ impl Describer<'_> {
             cause: vec![cause],
             help: help.into(),
         };
+        let is_freed_later = buffer.free.get().is_some() && buffer.freed_before(position_of(occasion)).is_none();
+        let if_freed_later = is_freed_later.then_some(FREE_BEHIND_THE_LAUNCH);
         match problem {
             Problem::WroteBefore(tally) => {
                 let cause = changed(tally, buffer, "byte");
@@ -127,12 +132,22 @@ impl Describer<'_> {
             Problem::MayHaveReadFreed { argument, taint } => {
                 let cause =
                     format!("a word in argument {argument} points into the buffer below, and {}", self.taint(taint));
-                words(Kind::UseAfterFree, format!("{who} has most likely read freed memory"), cause, &[])
+                words(
+                    Kind::UseAfterFree,
+                    format!("{who} has most likely read freed memory"),
+                    cause,
+                    if_freed_later.as_slice(),
+                )
             }
             Problem::SpreadFreed(tally) => {
                 let cause =
                     format!("it has left a freed buffer's poison in the buffer below, {}", from_offset(tally, buffer));
-                words(Kind::UseAfterFree, format!("{who} has most likely read freed memory"), cause, &[])
+                words(
+                    Kind::UseAfterFree,
+                    format!("{who} has most likely read freed memory"),
+                    cause,
+                    if_freed_later.as_slice(),
+                )
             }
             Problem::MayHaveReadUnwritten { unwritten, others, taint } => {
                 let is_own = Rc::ptr_eq(&taint.buffer, buffer);
@@ -191,7 +206,13 @@ impl Describer<'_> {
                 }
                 words
             }
-            Problem::Unsupported => words(
+            Problem::Unsupported { needs_alignment: true } => words(
+                Kind::Unsupported,
+                format!("{who} needs a buffer that is aligned to more than `sanitize` gives it"),
+                "the driver has refused the call".into(),
+                &["run with `--align 512`"],
+            ),
+            Problem::Unsupported { needs_alignment: false } => words(
                 Kind::Unsupported,
                 format!("{who} cannot share a buffer that `sanitize` has placed"),
                 "the call has been refused".into(),
@@ -250,7 +271,7 @@ fn is_about_its_free(problem: &Problem) -> bool {
 fn kernel_of(sent: &Sent<'_>) -> String {
     match &*sent.launch.kernel.name {
         "" => "a kernel".into(),
-        name => format!("kernel `{}`", demangled(name)),
+        name => kernel_in_words(name),
     }
 }
 

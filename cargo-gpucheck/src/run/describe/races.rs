@@ -1,12 +1,14 @@
 //! A race between two streams as a report.
 
 use super::arguments::exact_size;
+use super::stack::kernel_in_words;
 use super::{Describer, GET_LINES};
 use crate::explain::demangled;
 use crate::races::{Action, Race, StreamInfo, StreamKind, Use, Verdict};
 use crate::report::{Kind, Report, Row};
 
-const NULL_AGAINST_NON_BLOCKING: &str = "the null stream is not in order with a non-blocking one, such as any that cudarc creates. Give both uses one stream";
+const NULL_AGAINST_NON_BLOCKING: &str =
+    "the null stream is not in order with a non-blocking one, such as any that cudarc or PyTorch creates";
 const UPLOAD_RETURNS_EARLY: &str = "a synchronous upload or fill may return before its data has arrived";
 const UNLESS_ON_PURPOSE: &str =
     "if a kernel does not touch those bytes, or waits for them by itself, `--ignore KERNEL` leaves it out";
@@ -22,6 +24,7 @@ impl Describer<'_> {
         let mut help = vec![format!(
             "have {behind} wait for {ahead}{elsewhere}: record an event behind the first use, and wait for that ahead of the second"
         )];
+        help.extend(elsewhere.is_empty().then(|| "or give both uses one stream".into()));
         if kinds.contains(&StreamKind::Null) && kinds.contains(&StreamKind::NonBlocking) {
             help.push(NULL_AGAINST_NON_BLOCKING.into());
         }
@@ -50,15 +53,16 @@ impl Describer<'_> {
             rows: vec![
                 Row::new("cause", [cause]),
                 Row::new("buffer", self.buffer_lines(&first.buffer)),
-                Row::new("first", self.use_lines(first)),
-                Row::new("second", self.use_lines(second)),
+                Row::new("first", self.use_lines(first, second)),
+                Row::new("second", self.use_lines(second, first)),
                 Row::new("on", [format!("device {}, {}", first.buffer.device, self.process())]),
                 Row::new("help", help),
             ],
         }
     }
 
-    fn use_lines(&self, one: &Use) -> Vec<String> {
+    fn use_lines(&self, one: &Use, other: &Use) -> Vec<String> {
+        let may_have_met_poison = matches!(other.action, Action::Allocation | Action::Free);
         let offset = one.range.start - one.buffer.address;
         let bytes = one.range.end - one.range.start;
         let part =
@@ -69,7 +73,7 @@ impl Describer<'_> {
             Action::Free => "frees it".into(),
             Action::Read { .. } => format!("reads {part}"),
             Action::Write { .. } => format!("writes {part}"),
-            Action::Pointer { .. } if one.is_known_write() => {
+            Action::Pointer { .. } if one.is_known_write() && !may_have_met_poison => {
                 let runner = if one.actor.replay.is_some() { "this or another node" } else { "the kernel" };
                 format!("is given {pointer}, which changed as {runner} ran")
             }
@@ -102,7 +106,7 @@ fn name_of(one: &Use) -> String {
     match (&one.actor.kernel, &one.actor.function) {
         (Some(kernel), _) => {
             let owner = if one.actor.replay.is_some() { "a graph's " } else { "" };
-            format!("{owner}kernel `{}`", demangled(&kernel.name))
+            format!("{owner}{}", kernel_in_words(&kernel.name))
         }
         (None, Some(function)) => format!("`{function}`"),
         (None, None) => "a graph's copy or fill".into(),

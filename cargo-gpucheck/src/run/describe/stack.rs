@@ -1,10 +1,12 @@
 //! A stack as a report shows it: from the user's own frame outwards.
 
+use crate::explain::demangled;
 use crate::report::{Place, at_most};
 use crate::symbols::{Frame, Owner};
 
 const MOST_CALLERS: usize = 8;
 const LONGEST_NAME: usize = 100;
+const LONGEST_KERNEL: usize = 160;
 
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Trace {
@@ -31,7 +33,7 @@ impl Trace {
         Self {
             places: places_of(Owner::User),
             is_own: true,
-            through: called.and_then(|frame| frame.place.function.as_deref()).map(clipped),
+            through: called.and_then(|frame| frame.place.function.as_deref()).map(|name| clipped(name, LONGEST_NAME)),
         }
     }
 
@@ -74,15 +76,19 @@ fn drop_c_main(frames: &mut Vec<Frame>) {
 }
 
 pub fn text_of(place: &Place) -> String {
-    let function = place.function.as_deref().map(clipped);
+    let function = place.function.as_deref().map(|name| clipped(name, LONGEST_NAME));
     let Some(file) = &place.file else { return function.unwrap_or_default() };
     let line = place.line.map(|line| format!(":{line}")).unwrap_or_default();
     format!("{file}{line}{}", function.map(|function| format!(", in {function}")).unwrap_or_default())
 }
 
+pub(super) fn kernel_in_words(name: &str) -> String {
+    format!("kernel `{}`", clipped(&demangled(name), LONGEST_KERNEL))
+}
+
 /// A template's name can fill a screen.
-fn clipped(name: &str) -> String {
-    match name.char_indices().nth(LONGEST_NAME) {
+fn clipped(name: &str, longest: usize) -> String {
+    match name.char_indices().nth(longest) {
         Some((end, _)) => format!("{}…", &name[..end]),
         None => name.into(),
     }

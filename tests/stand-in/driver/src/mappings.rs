@@ -74,6 +74,10 @@ entry_points! {
         mmap(start, bytes, NO_ACCESS, PRIVATE_ANONYMOUS_UNRESERVED | FIXED, -1, 0);
         gpu.let_go(handle)?;
     }
+    fn cuTexObjectCreate(gpu, out: *mut Handle, resource: *const [usize; 2], _texture: usize, _view: usize) {
+        if !(*resource)[1].is_multiple_of(512) { return Err(INVALID_VALUE.into()) }
+        *out = gpu.new_handle();
+    }
     fn cuIpcGetMemHandle(gpu, out: *mut [usize; 8], address: usize) {
         if !gpu.memory.holds(address, 1) || gpu.mappings.by_start.range(..=address).next_back().is_some_and(|(start, handle)| address < start + gpu.mappings.physical[handle].bytes) {
             return Err(INVALID_VALUE.into());

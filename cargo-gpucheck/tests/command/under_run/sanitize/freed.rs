@@ -133,6 +133,22 @@ fn a_stale_word_inside_a_struct_is_no_error() {
 }
 
 #[test]
+fn a_free_that_overtakes_a_reader_with_a_struct_is_blamed_and_not_the_readers_output() {
+    let body = r#"static unsigned flag; handle own, function, owner = stream; use_up_early_unmappings();
+        cuModuleLoadData(&own, ".version 7.0 .entry saxpy(.param .f32 a, .param .align 8 .b8 x[16], .param .u64 y, .param .u64 n)");
+        cuModuleGetFunction(&function, own, "saxpy");
+        address in[] = {ZEROS(4 << 20), 0}, out = ALLOCATE(4); cuStreamSynchronize(stream);
+        stream = new_stream(); HOLD(&flag); LAUNCH(function, 1, &(float){1}, in, &out, &(size_t){1});
+        cuMemFreeAsync(in[0], owner); cuStreamSynchronize(owner); flag = 1; cuCtxSynchronize();"#;
+    let ran = sanitize(&[], body);
+    let report = ran.assert_found(0, &["warning: kernel `saxpy` has most likely read freed memory"]);
+    assert_has(
+        report,
+        &["argument 2", "(4.00 MiB) from program.c:6", "freed   program.c:8", "free it on the launch's own"],
+    );
+}
+
+#[test]
 fn a_buffer_that_went_with_its_context_is_freed_too() {
     let ran = sanitize(
         &[],

@@ -32,6 +32,16 @@ fn an_ipc_handle_gets_its_cure_and_the_cure_works() {
 }
 
 #[test]
+fn a_texture_gets_its_cure_and_the_cure_works() {
+    let body =
+        "int cuTexObjectCreate(handle*, void*, void*, void*); address linear[18] = {2, ALLOCATE(1000)}; handle texture;
+        if (cuTexObjectCreate(&texture, linear, host, 0)) return 3;";
+    let title = "warning: `cuTexObjectCreate` needs a buffer that is aligned to more than `sanitize` gives it";
+    assert_has(sanitize(&[], body).assert_found(3, &[title]), &["call    program.c:4", "`--align 512`"]);
+    sanitize(&["--align=512"], body).assert_nothing_found();
+}
+
+#[test]
 fn a_card_that_cannot_map_gets_canaries() {
     let (_place, mut command) = prepared(&[], "STORE(ALLOCATE(1024) + 1024, 1);");
     let ran = Ran::of(command.env("GPUCHECK_STAND_IN", "no-mappings"));

@@ -54,8 +54,16 @@ fn a_use_on_another_stream_needs_the_allocation_ahead_of_it() {
 
 #[test]
 fn a_download_needs_the_writer_ahead_of_it() {
+    for part in ["b, 4", "b + BYTES - 4, 4", "b + 8, BYTES / 4"] {
+        let ran = with_buffers(&[], &format!("ADD(a, b); settle(); cuMemcpyDtoH_v2(host, {part});"));
+        ran.assert_found(1, &["a race between kernel `saxpy` and `cuMemcpyDtoH_v2`"]);
+    }
+}
+
+#[test]
+fn a_download_of_a_part_that_no_sample_shows_is_only_a_warning() {
     let ran = with_buffers(&[], "ADD(a, b); settle(); cuMemcpyDtoH_v2(host, b + 8, 4);");
-    let report = ran.assert_found(1, &["a race between kernel `saxpy` and `cuMemcpyDtoH_v2`"]);
+    let report = ran.assert_found(0, &["warning: a possible race between kernel `saxpy` and `cuMemcpyDtoH_v2`"]);
     assert_has(report, &["reads 4 bytes from offset 8"]);
 }
 
