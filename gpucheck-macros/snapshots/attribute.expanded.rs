@@ -20,7 +20,7 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
             ("cuStreamQuery(stream)", ::core::line!(), ::core::column!(), 5112329),
             ("cuMemFree_v2(old)", ::core::line!(), ::core::column!(), 36045325),
         ],
-        ..__gpucheck::Function::BLANK
+        options: __gpucheck::NO_OPTIONS,
     };
     let mut __guard = __gpucheck::ConversionGuard::NONE;
     let __path = __gpucheck::ReturnPath::<Result<CUdeviceptr>>::NONE
@@ -32,8 +32,8 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
             let mut __call = __gpucheck::call_at(__SITES, 0u32);
             match __gpucheck::Returned(
                     cuMemAlloc_v2(
-                        __call.__operand(&mut p, 0u8),
-                        __call.__last_operand(bytes, 1u8),
+                        __call.__untyped.__operand(&mut p, 0u8),
+                        __call.__untyped.__last_operand(bytes, 1u8),
                     ),
                 )
                 .__check_dropped_status(&mut __call, __path)
@@ -47,10 +47,10 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
                     let mut __call = __gpucheck::call_at(__SITES, 1u32);
                     __gpucheck::Returned(
                             cuMemsetD8Async(
-                                __call.__operand(p, 0u8),
+                                __call.__untyped.__operand(p, 0u8),
                                 0,
-                                __call.__operand(bytes, 1u8),
-                                __call.__last_operand(stream, 2u8),
+                                __call.__untyped.__operand(bytes, 1u8),
+                                __call.__untyped.__last_operand(stream, 2u8),
                             ),
                         )
                         .__check_converted_status(&mut __call, &mut __guard)
@@ -61,13 +61,15 @@ fn raw(bytes: usize) -> Result<CUdeviceptr> {
             .__take_report(&mut __guard))?;
         let status = ({
             let mut __call = __gpucheck::call_at(__SITES, 2u32);
-            __gpucheck::Returned(cuStreamQuery(__call.__last_operand(stream, 0u8)))
+            __gpucheck::Returned(
+                    cuStreamQuery(__call.__untyped.__last_operand(stream, 0u8)),
+                )
                 .__read_status()
                 .check(&mut __call)
         });
         let _ = ({
             let mut __call = __gpucheck::call_at(__SITES, 3u32);
-            __gpucheck::Returned(cuMemFree_v2(__call.__last_operand(old, 0u8)))
+            __gpucheck::Returned(cuMemFree_v2(__call.__untyped.__last_operand(old, 0u8)))
                 .__read_status()
                 .check(&mut __call)
         });
@@ -94,7 +96,7 @@ fn safe(stream: &Arc<CudaStream>) -> anyhow::Result<()> {
                 46270001,
             ),
         ],
-        ..__gpucheck::Function::BLANK
+        options: __gpucheck::NO_OPTIONS,
     };
     let mut __room = __gpucheck::Room::EMPTY;
     let mut __guard = __gpucheck::ConversionGuard::NONE;
@@ -174,10 +176,12 @@ unsafe fn with_options() {
             ("ffi::stencil(grid)", ::core::line!(), ::core::column!(), 135233),
             ("pointer_to_function(1)", ::core::line!(), ::core::column!(), 176208),
         ],
-        allowed: &[__gpucheck::statuses::cudaErrorNotReady],
-        reports_and_goes_on: true,
-        no_sync: true,
-        ..__gpucheck::Function::BLANK
+        options: &__gpucheck::Options {
+            allowed: &[__gpucheck::statuses::cudaErrorNotReady],
+            reports_and_goes_on: true,
+            no_sync: true,
+            ..*__gpucheck::NO_OPTIONS
+        },
     };
     let mut __room = __gpucheck::Room::EMPTY;
     __gpucheck::identity({
@@ -196,13 +200,15 @@ unsafe fn other_bindings() {
         file: ::core::file!(),
         item_inside: __gpucheck::type_name::<__Here>,
         sites: &[("gpuSetDevice(0)", ::core::line!(), ::core::column!(), 180224)],
-        statuses: &[
-            __gpucheck::ForeignStatus::new(
-                __gpucheck::Library::Hip,
-                |status: hip::hipError_t| status as i32,
-            ),
-        ],
-        ..__gpucheck::Function::BLANK
+        options: &__gpucheck::Options {
+            statuses: &[
+                __gpucheck::ForeignStatus::new(
+                    __gpucheck::Library::Hip,
+                    |status: hip::hipError_t| status as i32,
+                ),
+            ],
+            ..*__gpucheck::NO_OPTIONS
+        },
     };
     (__gpucheck::Compared::<
         hip::hipError_t,

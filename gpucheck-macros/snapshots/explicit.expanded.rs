@@ -7,7 +7,7 @@ fn each_macro() -> Result<()> {
                 file: ::core::file!(),
                 item_inside: gpucheck::__private::type_name::<__Here>,
                 sites: &[("cuInit(0)", ::core::line!(), ::core::column!(), 395264)],
-                ..gpucheck::__private::Function::BLANK
+                options: gpucheck::__private::NO_OPTIONS,
             })
                 .__only_site()
         },
@@ -29,7 +29,7 @@ fn each_macro() -> Result<()> {
                             2105,
                         ),
                     ],
-                    ..gpucheck::__private::Function::BLANK
+                    options: gpucheck::__private::NO_OPTIONS,
                 })
                     .__only_site()
             },
@@ -69,7 +69,7 @@ fn each_macro() -> Result<()> {
                             48236576,
                         ),
                     ],
-                    ..gpucheck::__private::Function::BLANK
+                    options: gpucheck::__private::NO_OPTIONS,
                 })
                     .__only_site()
             },
@@ -89,12 +89,12 @@ fn each_macro() -> Result<()> {
                     file: ::core::file!(),
                     item_inside: gpucheck::__private::type_name::<__Here>,
                     sites: &[("stencil(n)", ::core::line!(), ::core::column!(), 137281)],
-                    ..gpucheck::__private::Function::BLANK
+                    options: gpucheck::__private::NO_OPTIONS,
                 })
                     .__only_site()
             },
         );
-        __call.__stream_option(&(s));
+        __call.__untyped.__stream_option(&(s));
         unsafe {
             {
                 gpucheck::__private::begin((), &mut __call);

@@ -6,7 +6,7 @@
 //! ```
 
 use crate::receiver::look_at_receiver;
-use crate::tokens::{generated_at, replace, SUPPORT};
+use crate::tokens::{generated_at, replace, Support, SUPPORT};
 use gpucheck_syntax::receiver::{self, ReceiverKind};
 use gpucheck_syntax::{builder, expr, text};
 use proc_macro2::{Ident, Span, TokenStream};
@@ -18,14 +18,14 @@ pub fn list_beside(users_variable: &Ident) -> Ident {
     format_ident!("__arguments_{}", users_variable, span = generated_at(users_variable.span()))
 }
 
-pub fn declare_list(list: &Ident, capacity: usize, support: &TokenStream) -> TokenStream {
+pub fn declare_list(list: &Ident, capacity: usize, support: &Support) -> TokenStream {
     quote_spanned! {list.span()=>
         let mut #list = #support::Arguments::room::<#capacity>();
         let mut #list = #support::Arguments::new(&mut #list);
     }
 }
 
-pub fn note_argument(argument: &mut Expr, text: &str, list: &Ident, support: &TokenStream) {
+pub fn note_argument(argument: &mut Expr, text: &str, list: &Ident, support: &Support) {
     let rest = quote_spanned!(list.span()=> , 0, #text, &mut #list);
     // The parentheses start the call at the user's span, where the error belongs if cudarc rejects the argument.
     let span = expr::first_span(argument);
@@ -79,7 +79,7 @@ impl Launch<'_> {
         call: &mut Expr,
         configuration: Option<Expr>,
         then: Option<TokenStream>,
-        support: &TokenStream,
+        support: &Support,
         span: Span,
     ) -> TokenStream {
         let Self { followed, text, refusal } = self;
@@ -130,12 +130,12 @@ fn configuration_of(launch: &mut Expr) -> &mut Expr {
     args.last_mut().expect("a launch has a configuration")
 }
 
-fn unless_refused(launch: &Expr, support: &TokenStream, span: Span) -> TokenStream {
+fn unless_refused(launch: &Expr, support: &Support, span: Span) -> TokenStream {
     quote_spanned!(span=> (match __call.__refusal() { #support::Some(__refusal) => __refusal, _ => #launch }))
 }
 
 /// Returns the number of arguments.
-fn note_arguments_in_chain(chain: &mut Expr, list: &Ident, launch_text: &str, support: &TokenStream) -> usize {
+fn note_arguments_in_chain(chain: &mut Expr, list: &Ident, launch_text: &str, support: &Support) -> usize {
     let arguments = builder::arguments_in_chain(chain);
     let count = arguments.len();
     for (position, argument) in arguments.into_iter().enumerate() {

@@ -11,7 +11,7 @@ use crate::builder::{Launch, Refusal};
 use crate::record::Record;
 use crate::site::{self, Site};
 use crate::statuses;
-use crate::tokens::generated_at;
+use crate::tokens::{generated_at, Support};
 use gpucheck_syntax::fragments::Ungroup;
 use gpucheck_syntax::{builder, depth, expr, jumps, text, Bindings, CallInfo, Callee, Options, ResultUse, Safety};
 use proc_macro2::{Span, TokenStream, TokenTree};
@@ -144,7 +144,7 @@ impl Input {
         let text = self.hints.text.take().unwrap_or_else(|| text::of(call));
         let root = &self.root;
         let span = generated_at(callee);
-        let support = quote_spanned!(span=> #root::__private);
+        let support = Support::of_crate(root.clone(), span);
 
         let is_recorded = info.is_recorded() || self.stream.is_some() || is_launcher;
         // In `gpu_launch!({ first(); second() })` or `launch().map(drop)`, the last call is not the only one.
@@ -206,14 +206,14 @@ impl Input {
         *checked = Expr::Verbatim(if ahead.is_empty() { check } else { quote_spanned!(span=> { #ahead #check }) });
         let stream = self.stream.as_ref().map(|stream| {
             let borrowed = quote_spanned!(generated_at(expr::first_span(stream))=> &(#stream));
-            quote_spanned!(span=> __call.__stream_option(#borrowed);)
+            quote_spanned!(span=> __call.__untyped.__stream_option(#borrowed);)
         });
         let value = &self.value;
         self.conclude(&support, span, quote_spanned!(span=> ({ #declaration #stream #value })))
     }
 
     /// Adds the message to a failure.
-    fn conclude(&self, support: &TokenStream, span: Span, checked: TokenStream) -> TokenStream {
+    fn conclude(&self, support: &Support, span: Span, checked: TokenStream) -> TokenStream {
         let message = &self.message;
         if message.is_empty() {
             return checked;

@@ -5,7 +5,7 @@
 //! ```
 
 use crate::site::{self, Site};
-use crate::tokens::generated_at;
+use crate::tokens::{generated_at, Support};
 use gpucheck_syntax::fragments::Ungroup;
 use gpucheck_syntax::{expr, shortened, text, CallInfo, Parameter, ResultUse};
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
@@ -79,7 +79,7 @@ impl Launch {
         // The macro's own line, also where the kernel's name comes from another macro's caller.
         let callee = Span::call_site();
         let span = generated_at(callee);
-        let support = quote_spanned!(span=> #root::__private);
+        let support = Support::of_crate(root.clone(), span);
 
         let text = format!("{}<<<{}>>>({})", text::of(kernel), texts(configuration), texts(arguments));
         let info = &CallInfo::kernel_launch();

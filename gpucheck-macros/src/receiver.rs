@@ -5,7 +5,7 @@
 //! make().synchronize()   (match make() { r => (__receiver = Receiver(&r).__look(..), r).1 }).synchronize()
 //! ```
 
-use crate::tokens::replace;
+use crate::tokens::{replace, Support};
 use gpucheck_syntax::receiver::{self, ReceiverKind};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote_spanned};
@@ -17,7 +17,7 @@ pub fn look_at_receiver(
     call: &mut Expr,
     look: &TokenStream,
     then: Option<TokenStream>,
-    support: &TokenStream,
+    support: &Support,
     span: Span,
 ) -> TokenStream {
     let Some(receiver) = receiver::of(call) else { return TokenStream::new() };
@@ -32,7 +32,7 @@ pub fn look_at_receiver(
 }
 
 /// The `match` ends the borrow at once, so that no future keeps it across an `.await`.
-fn look_at_place(place: &Expr, look: &TokenStream, support: &TokenStream, span: Span) -> TokenStream {
+fn look_at_place(place: &Expr, look: &TokenStream, support: &Support, span: Span) -> TokenStream {
     let mut place = place.clone();
     let mut copies = Vec::new();
     let mut patterns = Vec::new();

@@ -1,7 +1,7 @@
 //! Makes a call note its operands in its record, `__call`, as they are evaluated.
 //!
 //! ```text
-//! cuMemFreeAsync(p, s)     cuMemFreeAsync(__call.__operand(p, 0), __call.__last_operand(s, 1))
+//! cuMemFreeAsync(p, s)     cuMemFreeAsync(__call.__untyped.__operand(p, 0), __call.__untyped.__last_operand(s, 1))
 //! cuCtxSynchronize()       begin((), &mut __call); cuCtxSynchronize()
 //! stream.memset(f()?)      let __receiver = look at `stream`; stream.memset(begin(f()?, &mut __call))
 //! ```
@@ -11,7 +11,7 @@
 
 use crate::builder;
 use crate::receiver::look_at_receiver;
-use crate::tokens::{generated_at, replace};
+use crate::tokens::{generated_at, replace, Support};
 use gpucheck_syntax::receiver::ReceiverKind;
 use gpucheck_syntax::{argument, expr, CallInfo, Callee, Parameter, Role};
 use proc_macro2::{Ident, Span, TokenStream};
@@ -19,7 +19,7 @@ use quote::quote_spanned;
 use syn::Expr;
 
 pub struct Record<'a> {
-    support: &'a TokenStream,
+    support: &'a Support,
     span: Span,
     /// Statements for just ahead of the call.
     pub ahead: TokenStream,
@@ -28,7 +28,7 @@ pub struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
-    pub fn new(support: &'a TokenStream, callee: Span) -> Self {
+    pub fn new(support: &'a Support, callee: Span) -> Self {
         Self { support, span: generated_at(callee), ahead: TokenStream::new(), parameters: Vec::new() }
     }
 
@@ -71,7 +71,7 @@ impl<'a> Record<'a> {
         let Expr::Call(syn::ExprCall { func, args, .. }) = call else { return };
         // With no argument, the record begins ahead of the callee.
         if matches!(**func, Expr::Path(_)) && !args.is_empty() {
-            let looked = quote_spanned!(self.span=> *__call.__callee(&#func));
+            let looked = quote_spanned!(self.span=> *__call.__untyped.__callee(&#func));
             **func = Expr::Verbatim(quote_spanned!(expr::first_span(func)=> (#looked)));
         }
     }
@@ -126,11 +126,14 @@ impl<'a> Record<'a> {
             }
             // The last argument of these three is the tag that the runtime crate's `choice` explains.
             replace(argument, |value| match parameter {
-                Parameter::HostSlice => quote_spanned!(span=> __call.__slice(#value, #slot, 0)),
-                Parameter::Matrices => quote_spanned!(span=> __call.__matrices(#value, #slot, 0)),
-                Parameter::Image => quote_spanned!(span=> __call.__image(#value, #slot, 0)),
-                _ if position == last => quote_spanned!(span=> __call.__last_operand(#value, #slot)),
-                _ => quote_spanned!(span=> __call.__operand(#value, #slot)),
+                Parameter::HostSlice => quote_spanned!(span=> __call.__untyped.__slice(#value, #slot, 0)),
+                Parameter::Matrices => quote_spanned!(span=> __call.__untyped.__matrices(#value, #slot, 0)),
+                Parameter::Image => quote_spanned!(span=> __call.__untyped.__image(#value, #slot, 0)),
+                _ if position != last => quote_spanned!(span=> __call.__untyped.__operand(#value, #slot)),
+                _ if info.callee == Callee::CFunction => {
+                    quote_spanned!(span=> __call.__untyped.__last_operand(#value, #slot))
+                }
+                _ => quote_spanned!(span=> __call.__last_operand(#value, #slot)),
             });
             if position == last && !matches!(parameter, Parameter::HostSlice | Parameter::Matrices | Parameter::Image) {
                 return true;
@@ -162,7 +165,7 @@ impl<'a> Record<'a> {
     }
 }
 
-pub fn declare_room(support: &TokenStream, span: Span) -> TokenStream {
+pub fn declare_room(support: &Support, span: Span) -> TokenStream {
     quote_spanned!(span=> let mut __room = #support::Room::EMPTY;)
 }
 

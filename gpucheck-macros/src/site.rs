@@ -5,7 +5,7 @@
 //! const __SITES: &Function = &Function { file: file!(), sites: &[("cuInit(0)", line!(), column!(), 0x1234), ..], .. };
 //! ```
 
-use crate::tokens::generated_at;
+use crate::tokens::{generated_at, Support};
 use gpucheck_syntax::{CallInfo, Fact, Parameter, ResultUse, SiteFlags, LIBRARY_VARIANTS};
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::quote_spanned;
@@ -46,23 +46,27 @@ impl Site<'_> {
 }
 
 /// The value that describes a function. `__Here` must be declared inside that function, since the name of its type is
-/// how the function's name is found. `options` is further fields.
-pub fn function(support: &TokenStream, file_of: Span, entries: &[TokenStream], options: &TokenStream) -> TokenStream {
+/// how the function's name is found. `options` is fields of `Options`.
+pub fn function(support: &Support, file_of: Span, entries: &[TokenStream], options: &TokenStream) -> TokenStream {
     let file = quote_spanned!(file_of=> ::core::file!());
+    let options = if options.is_empty() {
+        quote_spanned!(Span::mixed_site()=> #support::NO_OPTIONS)
+    } else {
+        quote_spanned!(Span::mixed_site()=> &#support::Options { #options ..*#support::NO_OPTIONS })
+    };
     quote_spanned! {Span::mixed_site()=>
         #support::Function {
             file: #file,
             item_inside: #support::type_name::<__Here>,
             sites: &[#(#entries),*],
-            #options
-            ..#support::Function::BLANK
+            options: #options,
         }
     }
 }
 
 /// The origin of a call in a macro, which cannot see whether its function is `#[track_caller]`. The block keeps its
 /// item away from the names in the user's call.
-pub fn origin_of_its_own(site: &Site<'_>, support: &TokenStream, options: &TokenStream) -> TokenStream {
+pub fn origin_of_its_own(site: &Site<'_>, support: &Support, options: &TokenStream) -> TokenStream {
     let span = generated_at(site.callee);
     let mut function = function(support, site.callee, &[site.entry()], options);
     // A plain value is made a constant without being asked, which is quicker to compile.

@@ -1,15 +1,38 @@
 //! Small tools for writing code among the user's.
 
 use gpucheck_syntax::Options;
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{quote_spanned, ToTokens};
-use syn::{Block, Expr, Item, Stmt};
+use syn::{Block, Expr, Item, Stmt, Token};
 
 /// The name that each rewritten function imports `gpucheck::__private` under.
 pub const SUPPORT: &str = "__gpucheck";
 
-pub fn support_at(span: Span) -> TokenStream {
-    Ident::new(SUPPORT, span).into_token_stream()
+/// The path of `gpucheck::__private`. It is no `TokenStream`, since each use of one is a round trip to the compiler.
+pub struct Support {
+    /// `$crate`, in a macro that has that.
+    root: Option<TokenTree>,
+    name: Ident,
+}
+
+impl Support {
+    pub fn imported(span: Span) -> Self {
+        Self { root: None, name: Ident::new(SUPPORT, span) }
+    }
+
+    pub fn of_crate(root: TokenTree, span: Span) -> Self {
+        Self { root: Some(root), name: Ident::new("__private", span) }
+    }
+}
+
+impl ToTokens for Support {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        if let Some(root) = &self.root {
+            root.to_tokens(tokens);
+            Token![::](self.name.span()).to_tokens(tokens);
+        }
+        self.name.to_tokens(tokens);
+    }
 }
 
 /// The path of gpucheck itself.

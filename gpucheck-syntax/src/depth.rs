@@ -51,8 +51,9 @@ pub fn check_within(tokens: TokenStream, most_levels: usize) -> syn::Result<()> 
             );
             return Err(syn::Error::new(token.span(), message));
         }
-        let is_operand =
-            !matches!(&token, TokenTree::Punct(_)) && !matches!(&token, TokenTree::Ident(word) if word == "move");
+        // Each comparison with an `Ident` would spell it out anew.
+        let word = if let TokenTree::Ident(word) = &token { word.to_string() } else { String::new() };
+        let is_operand = !matches!(&token, TokenTree::Punct(_)) && word != "move";
         let follows_operand = std::mem::replace(&mut level.follows_operand, is_operand);
         match token {
             TokenTree::Punct(sign) => match (sign.as_char(), sign.spacing()) {
@@ -80,11 +81,11 @@ pub fn check_within(tokens: TokenStream, most_levels: usize) -> syn::Result<()> 
                     branches: 0,
                 });
             }
-            TokenTree::Ident(word) if word == "else" => {
+            TokenTree::Ident(_) if word == "else" => {
                 level.branches += 1;
                 level.depth = level.depth_at_start + level.branches;
             }
-            TokenTree::Ident(word) if NESTING_WORDS.iter().any(|known| word == known) => {
+            TokenTree::Ident(_) if NESTING_WORDS.contains(&word.as_str()) => {
                 if level.depth == level.depth_at_start {
                     level.branches = 0;
                 }

@@ -79,14 +79,14 @@ pub mod __private {
     pub use crate::mem::helper::NoSync;
     pub use crate::policy::conversion::ConversionGuard;
     pub use crate::policy::destructor::InDestructor;
-    pub use crate::site::Function;
+    pub use crate::site::{Function, NO_OPTIONS, Options};
     pub use crate::status::Library;
     pub use crate::status::foreign::ForeignStatus;
     pub use crate::status::names::statuses;
     pub use crate::support::builder::{Arguments, note_argument, stop_if_refused};
-    pub use crate::support::call::{GuardedCall, Room, TypedCall, begin, call_at, new_buffer, only_call};
+    pub use crate::support::call::{GuardedCall, Room, TypedCall, UntypedCall, begin, call_at, new_buffer, only_call};
     pub use crate::support::choice::{copied, discarded};
-    pub use crate::support::explicit::{check, check_c_function, check_launcher, give_up, with_message};
+    pub use crate::support::explicit::{check, check_c_function, check_launcher, give_up, returned, with_message};
     pub use crate::support::foreign::Compared;
     pub use crate::support::kernel::{Configuration, Passed, gpu_kernel};
     pub use crate::support::question_mark::TriedResult;
@@ -95,7 +95,7 @@ pub mod __private {
     pub use crate::support::receiver::Receiver;
     pub use crate::support::return_path::ReturnPath;
     pub use core::any::type_name;
-    pub use core::convert::{From, identity};
+    pub use core::convert::identity;
     pub use core::default::Default;
     pub use core::option::Option::Some;
     pub use core::result::Result::{Err, Ok};

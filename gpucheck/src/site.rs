@@ -17,6 +17,10 @@ pub struct Function {
     /// The `type_name` of an item that is declared inside the function.
     pub item_inside: fn() -> &'static str,
     pub sites: &'static [SiteEntry],
+    pub options: &'static Options,
+}
+
+pub struct Options {
     /// `allow(..)`
     pub allowed: &'static [&'static str],
     /// `statuses(..)`
@@ -27,17 +31,11 @@ pub struct Function {
     pub no_sync: bool,
 }
 
+/// The options that an expansion leaves out.
+pub const NO_OPTIONS: &Options = &Options { allowed: &[], statuses: &[], reports_and_goes_on: false, no_sync: false };
+
 impl Function {
-    /// The fields that an expansion leaves out.
-    pub const BLANK: Self = Self {
-        file: "",
-        item_inside: || "",
-        sites: &[],
-        allowed: &[],
-        statuses: &[],
-        reports_and_goes_on: false,
-        no_sync: false,
-    };
+    pub(crate) const BLANK: Self = Self { file: "", item_inside: || "", sites: &[], options: NO_OPTIONS };
 
     /// Stands at the call's own span. `Location::caller()` gives that very line there, unless the function is
     /// `#[track_caller]`.
@@ -56,7 +54,7 @@ impl Function {
     }
 
     pub(crate) fn allows(&self, failure: &Failure) -> bool {
-        self.allowed.iter().any(|name| failure.answers_to(name))
+        self.options.allowed.iter().any(|name| failure.answers_to(name))
     }
 
     pub(crate) fn name(&self) -> Option<String> {

@@ -5,7 +5,7 @@
 //! let mut __guard = ConversionGuard::NONE;                                         // Reports what nobody converts.
 //! ```
 
-use crate::tokens::{generated_at, prepend, support_at};
+use crate::tokens::{generated_at, prepend, Support};
 use gpucheck_syntax::walk::Body;
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote_spanned, ToTokens};
@@ -17,14 +17,14 @@ pub fn declare_in(block: &mut Block, body: &Body) {
     }
     if body.has_converted_call {
         let span = Span::mixed_site();
-        let support = support_at(Span::mixed_site());
+        let support = Support::imported(Span::mixed_site());
         prepend(block, quote_spanned!(span=> let mut __guard = #support::ConversionGuard::NONE;));
     }
 }
 
 fn declare_return_path(block: &mut Block, body: &Body) {
     let span = Span::mixed_site();
-    let support = support_at(span);
+    let support = Support::imported(span);
     let returns = body.returns.as_ref().map_or_else(|| quote_spanned!(span=> ()), |ty| quietly(ty.to_token_stream()));
     let errors = body.libraries.iter().map(|library| library.to_lowercase()).chain(["gpucheck".to_owned()]);
     let mut declaration = if body.has_macro {

@@ -13,7 +13,7 @@
 
 use crate::record::Record;
 use crate::site::{self, Site};
-use crate::tokens::{generated_at, support_at, SUPPORT};
+use crate::tokens::{generated_at, Support, SUPPORT};
 use crate::{builder, statuses};
 use gpucheck_syntax::walk::FoundCall;
 use gpucheck_syntax::{expr, Callee, ResultUse};
@@ -31,7 +31,7 @@ pub struct Function {
 
 pub fn rewrite(value: &mut Expr, found: &FoundCall, function: &mut Function) {
     let span = generated_at(found.span);
-    let support = support_at(span);
+    let support = Support::imported(span);
     let info = &found.info;
     let attributes = take_attributes(value);
     let innermost = if info.is_recorded() { expr::innermost_value(value) } else { &mut *value };
@@ -84,7 +84,7 @@ pub fn rewrite(value: &mut Expr, found: &FoundCall, function: &mut Function) {
     });
     *value = Expr::Verbatim(match found.start_of_parent {
         None if found.may_never_return && result_use == ResultUse::Dropped => {
-            let support = support_at(found.span);
+            let support = Support::imported(found.span);
             let checked = quote_spanned!(found.span=> #support::identity(#value));
             quote_spanned!(span=> #(#attributes)* ({ #[allow(unreachable_code)] #checked }))
         }
@@ -92,7 +92,7 @@ pub fn rewrite(value: &mut Expr, found: &FoundCall, function: &mut Function) {
         Some(start) => quote_spanned!(start=> (#value)),
         // The value may be an unused `Result`, and that warning belongs at the user's span too.
         None if result_use == ResultUse::Dropped && !info.callee.has_c_name() => {
-            let support = support_at(found.span);
+            let support = Support::imported(found.span);
             quote_spanned!(found.span=> #(#attributes)* #support::identity(#value))
         }
         None => quote_spanned!(span=> #(#attributes)* (#value)),
@@ -120,16 +120,16 @@ fn take_attributes(call: &mut Expr) -> Vec<Attribute> {
 /// `facts` is the site, or the record.
 fn check(value: &Expr, facts: &TokenStream, found: &FoundCall) -> TokenStream {
     let span = generated_at(found.span);
-    let support = support_at(span);
+    let support = Support::imported(span);
     // A panic or a warning names the line of the method's own name, which must be the call's.
     let at_call = |method: &str| Ident::new(method, found.span);
     let is_dropped = found.result_use == ResultUse::Dropped;
     let callee = found.info.callee;
-    let guard = found.is_converted.then(|| quote_spanned!(span=> , &mut __guard));
     if callee.has_c_name() && found.is_converted && !found.may_return {
-        let check = quote_spanned!(found.span=> __check_converted_status(#facts #guard));
-        return quote_spanned!(span=> #support::Returned(#value).#check);
+        let check = at_call("__check_converted_status");
+        return quote_spanned!(span=> #support::Returned(#value).#check(#facts, &mut __guard));
     }
+    let guard = found.is_converted.then(|| quote_spanned!(span=> , &mut __guard));
     if callee.has_c_name() && is_dropped && found.may_return && !found.is_converted && found.statuses.is_empty() {
         let path = Ident::new("__path", span);
         let check = quote_spanned!(found.span=> __check_dropped_status(#facts, #path));
@@ -176,7 +176,7 @@ fn check(value: &Expr, facts: &TokenStream, found: &FoundCall) -> TokenStream {
 /// Leaves the function if the check says so. `go_on` is what becomes of the value otherwise, if anything.
 fn or_return(flow: &TokenStream, go_on: Option<TokenStream>, call: Span) -> TokenStream {
     let span = generated_at(call);
-    let support = support_at(span);
+    let support = Support::imported(span);
     let go_on = go_on.unwrap_or_else(|| quote_spanned!(span=> __value));
     let error = Ident::new("__error", span);
     let carry = quote_spanned!(call=> carry(#error));

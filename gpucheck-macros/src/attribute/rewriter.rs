@@ -1,7 +1,7 @@
 //! What the attribute writes for each thing that the walk finds.
 
 use super::{body, call, nested};
-use crate::tokens::{self, generated_at, root_of, support_at, SUPPORT};
+use crate::tokens::{self, generated_at, root_of, Support, SUPPORT};
 use crate::{builder, record, site, statuses};
 use gpucheck_syntax::walk::{Body, FoundCall, Surroundings, Visitor};
 use gpucheck_syntax::{expr, OnError, Options};
@@ -28,12 +28,12 @@ impl Visitor for Rewriter {
 
     fn launch_builder(&mut self, variable: &Ident, capacity: usize) -> Option<Stmt> {
         let list = builder::list_beside(variable);
-        Some(tokens::statements(builder::declare_list(&list, capacity, &support_at(list.span()))))
+        Some(tokens::statements(builder::declare_list(&list, capacity, &Support::imported(list.span()))))
     }
 
     fn kernel_argument(&mut self, variable: &Ident, argument: &mut Expr, text: &str) {
         let list = builder::list_beside(variable);
-        builder::note_argument(argument, text, &list, &support_at(list.span()));
+        builder::note_argument(argument, text, &list, &Support::imported(list.span()));
     }
 
     /// ```text
@@ -42,7 +42,7 @@ impl Visitor for Rewriter {
     fn explicit_check(&mut self, value: &mut Expr, surroundings: &Surroundings) {
         let Surroundings { text, no_sync, bindings, is_unsafe, builder } = surroundings;
         let span = Span::mixed_site();
-        let support = support_at(span);
+        let support = Support::imported(span);
         let builder = builder.as_ref().map(builder::list_beside);
         tokens::replace(
             value,
@@ -58,19 +58,19 @@ impl Visitor for Rewriter {
         let span = Span::mixed_site();
         let Expr::Call(syn::ExprCall { attrs, args, .. }) = call else { return };
         let attributes = std::mem::take(attrs);
-        let support = support_at(span);
+        let support = Support::imported(span);
         if let Some(last) = args.last_mut() {
             tokens::replace(last, |last| quote_spanned!(span=> #support::NoSync::begin(#last)));
         }
         // The wrapper has the user's span, where the warning about an unused `Result` belongs.
-        let support = support_at(callee);
+        let support = Support::imported(callee);
         tokens::replace(call, |call| quote_spanned!(callee=> #(#attributes)* #support::NoSync::end(#call)));
     }
 
     /// The macro may be the user's own, so its tokens stay as they are.
     fn kernel_without_sync(&mut self, launch: &mut Expr) {
         let span = Span::mixed_site();
-        let support = support_at(Span::mixed_site());
+        let support = Support::imported(Span::mixed_site());
         tokens::replace(
             launch,
             |launch| quote_spanned!(span=> #support::NoSync::end((#support::NoSync::begin(()), #launch).1)),
@@ -92,7 +92,7 @@ impl Visitor for Rewriter {
             last = expr;
         }
         if let Expr::Verbatim(_) = last {
-            let support = support_at(span);
+            let support = Support::imported(span);
             tokens::replace(last, |last| quote_spanned!(span=> #support::identity(#last)));
         }
     }
@@ -104,7 +104,7 @@ impl Visitor for Rewriter {
         // The wrapper has the user's span, so that lints and `#[track_caller]` still see a parent that starts here as
         // the user's.
         let span = start.unwrap_or_else(Span::mixed_site);
-        let support = support_at(span);
+        let support = Support::imported(span);
         let rest = quote_spanned!(Span::mixed_site()=> , 0, __SITES);
         tokens::replace(value, |value| quote_spanned!(span=> #support::discarded(#value #rest)));
     }
@@ -115,7 +115,7 @@ impl Visitor for Rewriter {
 
     fn destructor(&mut self, block: &mut Block) {
         let span = Span::mixed_site();
-        let support = support_at(Span::mixed_site());
+        let support = Support::imported(Span::mixed_site());
         tokens::prepend(block, quote_spanned!(span=> let __destructor = #support::InDestructor::enter();));
     }
 
@@ -129,7 +129,7 @@ impl Visitor for Rewriter {
 
     fn function(&mut self, block: &mut Block, options: &Options, on_error: OnError) {
         let span = Span::mixed_site();
-        let support = support_at(span);
+        let support = Support::imported(span);
         let root = root_of(options);
         let meant = |name: &Ident| Ident::new(&options.bindings.translate(&name.unraw().to_string()), name.span());
         let allowed =

@@ -38,7 +38,7 @@ impl Action {
             _ if failure.kind == ErrorKind::NotReady => Self::Ignore,
             ResultUse::Dropped | ResultUse::Discarded if is_noise() => Self::Ignore,
             ResultUse::Dropped | ResultUse::Discarded if site.function.allows(failure) => Self::Allow,
-            ResultUse::Dropped if site.function.reports_and_goes_on => Self::TakeAndReport,
+            ResultUse::Dropped if site.function.options.reports_and_goes_on => Self::TakeAndReport,
             ResultUse::Dropped if site.role() == Role::Release => Self::ReportRelease,
             ResultUse::Dropped => Self::Leave,
             ResultUse::Discarded => Self::Report,
@@ -124,7 +124,7 @@ fn only_clears(call: Site, failure: &Failure) -> bool {
 
 /// At exit the driver may unload before the last destructors run.
 fn is_too_late(role: Role, function: &Function, failure: &Failure) -> bool {
-    let is_cleanup = role == Role::Release || function.reports_and_goes_on || destructor::is_cleaning_up();
+    let is_cleanup = role == Role::Release || function.options.reports_and_goes_on || destructor::is_cleaning_up();
     is_cleanup && failure.common_code() == Some(code::SHUTTING_DOWN)
 }
 
@@ -133,7 +133,7 @@ fn is_too_late(role: Role, function: &Function, failure: &Failure) -> bool {
 pub(crate) fn always_leaves(site: Site) -> bool {
     let is_ordinary =
         site.callee() == Callee::CFunction && site.library().has_common_codes() && site.role() == Role::Plain;
-    let has_no_exceptions = site.function.allowed.is_empty() && !site.function.reports_and_goes_on;
+    let has_no_exceptions = site.function.options.allowed.is_empty() && !site.function.options.reports_and_goes_on;
     site.result_use() == ResultUse::Dropped && is_ordinary && has_no_exceptions
 }
 

@@ -56,7 +56,7 @@ impl Incident {
     pub(super) fn is_ignored(&self, site: Site) -> bool {
         match self.result_use(site) {
             ResultUse::Discarded => true,
-            ResultUse::Dropped => site.function.reports_and_goes_on || site.function.allows(&self.failure),
+            ResultUse::Dropped => site.function.options.reports_and_goes_on || site.function.allows(&self.failure),
             ResultUse::Tried | ResultUse::Escalated | ResultUse::Handled => false,
         }
     }

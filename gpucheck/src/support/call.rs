@@ -19,8 +19,14 @@ use std::ops::{Deref, DerefMut};
 /// whether `V` is a GPU status. It has no destructor, since its check ends it.
 #[repr(transparent)]
 pub struct TypedCall<V, IsStatus> {
-    pub(super) call: ManuallyDrop<Call>,
+    /// The operands go to this field, since a method of a type that is still being inferred is slow to compile.
+    pub __untyped: UntypedCall,
     value: PhantomData<fn() -> (V, IsStatus)>,
+}
+
+#[repr(transparent)]
+pub struct UntypedCall {
+    call: ManuallyDrop<Call>,
 }
 
 /// The record of a call that may unwind, or whose arguments may leave the function.
@@ -54,7 +60,7 @@ impl<V, IsStatus: Predicate> TypedCall<V, IsStatus> {
         if !matches!(value_type, ValueType::Bool | ValueType::Other) {
             policy::start();
         }
-        Self { call: ManuallyDrop::new(Call::new(origin, value_type)), value: PhantomData }
+        Self { __untyped: UntypedCall { call: ManuallyDrop::new(Call::new(origin, value_type)) }, value: PhantomData }
     }
 }
 
@@ -69,17 +75,17 @@ impl<'a, V, IsStatus: Predicate> GuardedCall<'a, V, IsStatus> {
 }
 
 impl<V, IsStatus> GuardedCall<'_, V, IsStatus> {
-    /// As `TypedCall::__last_operand`, but begins the call inline. That version gives up a few instructions for smaller
+    /// As `UntypedCall::__last_operand`, but begins the call inline. That version gives up a few instructions for smaller
     /// code.
     #[inline]
     pub fn __last_operand<T>(&mut self, value: T, slot: u8) -> T {
-        operands::note(&mut self.0.call, &value, slot.into());
-        self.0.call.begin_inline();
+        operands::note(self.0, &value, slot.into());
+        self.0.begin_inline();
         value
     }
 }
 
-impl<V, IsStatus> TypedCall<V, IsStatus> {
+impl UntypedCall {
     #[inline]
     pub fn __operand<T>(&mut self, value: T, slot: u8) -> T {
         operands::note(&mut self.call, &value, slot.into());
@@ -142,11 +148,13 @@ impl<V, IsStatus> TypedCall<V, IsStatus> {
             call.kept = stream.owner().map(Kept::Owner);
         }
     }
+}
 
+impl<V, IsStatus> TypedCall<V, IsStatus> {
     /// The value to give in place of a builder's launch that must not be made.
     #[inline]
     pub fn __refusal(&self) -> Option<V> {
-        if matches!(self.call.kept, Some(Kept::Refusal(_))) { values::refused_launch() } else { None }
+        if matches!(self.kept, Some(Kept::Refusal(_))) { values::refused_launch() } else { None }
     }
 }
 
@@ -189,14 +197,14 @@ impl<V, IsStatus> Deref for TypedCall<V, IsStatus> {
 
     #[inline]
     fn deref(&self) -> &Call {
-        &self.call
+        &self.__untyped.call
     }
 }
 
 impl<V, IsStatus> DerefMut for TypedCall<V, IsStatus> {
     #[inline]
     fn deref_mut(&mut self) -> &mut Call {
-        &mut self.call
+        &mut self.__untyped.call
     }
 }
 
@@ -219,8 +227,8 @@ impl<V, IsStatus> DerefMut for GuardedCall<'_, V, IsStatus> {
 impl<V, IsStatus> Drop for GuardedCall<'_, V, IsStatus> {
     #[inline]
     fn drop(&mut self) {
-        if !self.0.call.has_ended() {
-            self.0.call.abandon();
+        if !self.0.has_ended() {
+            self.0.abandon();
         }
     }
 }

@@ -34,20 +34,28 @@ pub trait Predicate {
     fn is_true(site: Site) -> bool;
 }
 
-pub struct Constant<const IS_TRUE: bool>;
+// These two are quicker to compile at each call than one type with a constant is.
+pub struct Always;
+pub struct NotAtAll;
 pub struct IsKnownStatus<V>(PhantomData<V>);
 pub struct IsCudarcError<E>(PhantomData<E>);
 
-impl<const IS_TRUE: bool> Predicate for Constant<IS_TRUE> {
+impl Predicate for Always {
     fn is_true(_: Site) -> bool {
-        IS_TRUE
+        true
+    }
+}
+
+impl Predicate for NotAtAll {
+    fn is_true(_: Site) -> bool {
+        false
     }
 }
 
 impl<V> Predicate for IsKnownStatus<V> {
     fn is_true(site: Site) -> bool {
         bindings::is_status::<V>()
-            || (may_be_enum::<V>() && site.function.statuses.iter().any(|status| status.is::<V>()))
+            || (may_be_enum::<V>() && site.function.options.statuses.iter().any(|status| status.is::<V>()))
     }
 }
 
@@ -126,7 +134,7 @@ impl<V> Checkable<Opaque> for V {
 #[inline(always)]
 fn failing_code<V>(value: &V, site: Site) -> Option<(Library, i32)> {
     let (own, code) =
-        site.function.statuses.iter().find_map(|status| Some((status.library, status.code_of(value)?)))?;
+        site.function.options.statuses.iter().find_map(|status| Some((status.library, status.code_of(value)?)))?;
     let library = if site.callee().has_c_name() && site.library() != Library::Other { site.library() } else { own };
     (!library.is_success(code)).then_some((library, code))
 }
@@ -134,7 +142,7 @@ fn failing_code<V>(value: &V, site: Site) -> Option<(Library, i32)> {
 #[diagnostic::do_not_recommend]
 impl<V> Checkable<Listed> for V {
     type Success = ();
-    type IsStatus = Constant<true>;
+    type IsStatus = Always;
 
     #[inline(always)]
     fn has_failed(value: &Self, site: Site) -> bool {
@@ -180,7 +188,7 @@ impl<T, E> Checkable<AnyResult> for Result<T, E> {
 #[diagnostic::do_not_recommend]
 impl<Others, S: Status> Checkable<Statuses<Others>> for S {
     type Success = ();
-    type IsStatus = Constant<true>;
+    type IsStatus = Always;
 
     #[inline]
     fn has_failed(value: &Self, _: Site) -> bool {
@@ -204,7 +212,7 @@ impl<Others, S: Status> Checkable<Statuses<Others>> for S {
 #[diagnostic::do_not_recommend]
 impl<Others, T, E: Status> Checkable<Statuses<Others>> for Result<T, E> {
     type Success = T;
-    type IsStatus = Constant<true>;
+    type IsStatus = Always;
 
     #[inline]
     fn has_failed(value: &Self, _: Site) -> bool {
@@ -231,7 +239,7 @@ macro_rules! checked_results {
         #[diagnostic::do_not_recommend]
         impl<T> Checkable<Statuses<$others>> for Result<T, Error> {
             type Success = T;
-            type IsStatus = Constant<false>;
+            type IsStatus = NotAtAll;
 
             #[inline]
             fn into_success(value: Self) -> Self {
@@ -247,7 +255,7 @@ macro_rules! codes {
         #[diagnostic::do_not_recommend]
         impl Checkable<Statuses<$others>> for $integer {
             type Success = ();
-            type IsStatus = Constant<true>;
+            type IsStatus = Always;
 
             #[inline]
             fn has_failed(value: &Self, site: Site) -> bool {
@@ -295,7 +303,7 @@ macro_rules! nothing {
         #[diagnostic::do_not_recommend]
         impl Checkable<Statuses<OrCodeOrNothing>> for $type {
             type Success = ();
-            type IsStatus = Constant<false>;
+            type IsStatus = NotAtAll;
 
             fn into_success(_: Self) -> Result<(), Error> {
                 Ok(())

@@ -40,6 +40,13 @@ pub fn with_message(error: Error, message: Arguments<'_>) -> Error {
     fuller
 }
 
+/// The failing end of `gpu_try!`. One function is quicker to compile at each call than `Err` and `from` are.
+#[inline]
+#[track_caller]
+pub fn returned<T, E: From<Error>>(error: Error) -> Result<T, E> {
+    Err(E::from(error))
+}
+
 /// The failing end of `gpu_expect!`. It can go on only where there is no value to make up.
 #[cold]
 #[track_caller]

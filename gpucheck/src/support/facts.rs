@@ -113,7 +113,7 @@ impl<V, IsStatus: Predicate> CallFacts<V, IsStatus> for &mut TypedCall<V, IsStat
 
     #[inline]
     fn site(&self) -> Site {
-        self.call.site()
+        Call::site(self)
     }
 
     /// A raw call, whose value is at most a word, never ends at once, which keeps its code small.
@@ -123,9 +123,9 @@ impl<V, IsStatus: Predicate> CallFacts<V, IsStatus> for &mut TypedCall<V, IsStat
         V: Checkable<Reader>,
     {
         size_of::<V>() > size_of::<usize>()
-            && !V::has_failed(value, self.call.site())
+            && !V::has_failed(value, Call::site(self))
             && !values::has_timing_events(value)
-            && self.call.succeed_plainly()
+            && self.succeed_plainly()
     }
 
     #[inline(never)]
@@ -144,7 +144,7 @@ impl<V, IsStatus: Predicate> CallFacts<V, IsStatus> for &mut TypedCall<V, IsStat
     where
         V: Checkable<Reader>,
     {
-        let call = &mut *self.call;
+        let call: &mut Call = self;
         // The call's own failure comes first: nothing that is found later may replace it.
         let incident = if V::has_failed(value, call.site()) {
             let failure = V::failure(value, call.site())?;

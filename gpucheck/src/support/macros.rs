@@ -28,7 +28,7 @@ macro_rules! gpu_try {
     ($($input:tt)*) => {
         match $crate::__private::explicit!($crate, gpu_try, $($input)*) {
             $crate::__private::Ok(__value) => __value,
-            $crate::__private::Err(__error) => return $crate::__private::Err($crate::__private::From::from(__error)),
+            $crate::__private::Err(__error) => return $crate::__private::returned(__error),
         }
     };
 }

@@ -9,7 +9,7 @@
 //! let __path = ReturnPath::<R>::NONE.__or_driver_error().__or_gpucheck_error();   // 1, once for the function
 //! {
 //!     let mut __call = call_at(__SITES, 0);                                       // 2
-//!     match Returned(cuStreamSynchronize(__call.__last_operand(s, 0)))            // 3
+//!     match Returned(cuStreamSynchronize(__call.__untyped.__last_operand(s, 0)))  // 3
 //!         .__read_status_or_warn()                                                // 4
 //!         .check_or_return(&mut __call, __path)                                   // 5
 //!     {

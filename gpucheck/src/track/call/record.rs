@@ -91,7 +91,7 @@ impl Call {
         Self {
             origin,
             role: site.role(),
-            no_sync: site.function.no_sync,
+            no_sync: site.function.options.no_sync,
             value_type,
             is_unsafe: site.is_unsafe(),
             is_certain: is_borne_out && site.callee() != Callee::CudarcMethod,
