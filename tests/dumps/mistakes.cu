@@ -3,6 +3,7 @@
 #include <unistd.h>
 #include <chrono>
 #include <cstdio>
+#include <functional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -75,20 +76,46 @@ void leave_after_last_store(const std::string& how) {
 }
 
 // It takes a turn for each line from turns.py.
-void time_long_kernels() {
-  const size_t N = 1 << 26;
-  float* values = allocate(N);
-  cudaMemset(values, 0, N * sizeof(float));
+void time_launches(std::function<void()> launch) {
   while (getchar() != EOF) {
     // With a second stream at work, `sanitize` does the most for each launch.
-    scale<<<1, 1, 0, cudaStreamPerThread>>>(values, values, 1);
+    scale<<<1, 1, 0, cudaStreamPerThread>>>(nullptr, nullptr, 0);
     cudaDeviceSynchronize();
     auto start = std::chrono::steady_clock::now();
-    for (int step = 0; step < 30; step++) scale<<<1 << 14, 256>>>(values, values, N);
+    for (int step = 0; step < 30; step++) launch();
     cudaDeviceSynchronize();
     printf("%.4f\n", std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
     fflush(stdout);
   }
+}
+
+float* zeros(size_t n) {
+  float* values = allocate(n);
+  cudaMemset(values, 0, n * sizeof(float));
+  return values;
+}
+
+void time_long_kernels() {
+  const size_t N = 1 << 26;
+  float* values = zeros(N);
+  time_launches([&] { scale<<<1 << 14, 256>>>(values, values, N); });
+}
+
+const int SIDE = 8192;
+
+__global__ void smooth(float* next, const float* field) {
+  int column = blockIdx.x * blockDim.x + threadIdx.x, row = blockIdx.y * blockDim.y + threadIdx.y;
+  if (min(column, row) == 0 || max(column, row) == SIDE - 1) return;
+  const float* here = field + row * SIDE + column;
+  next[row * SIDE + column] = 0.25f * (here[-SIDE] + here[-1] + here[1] + here[SIDE]);
+}
+
+void time_stencil() {
+  float *field = zeros(SIDE * SIDE), *next = zeros(SIDE * SIDE);
+  time_launches([&] {
+    smooth<<<dim3(SIDE / 32, SIDE / 8), dim3(32, 8)>>>(next, field);
+    std::swap(field, next);
+  });
 }
 
 // Prints what this process, the command and its folder take on the way.
@@ -114,6 +141,7 @@ int main(int count, char** arguments) {
   if (way == "hang") hang();
   if (way == "last") leave_after_last_store(count > 2 ? arguments[2] : "");
   if (way == "kernels") time_long_kernels();
+  if (way == "stencil") time_stencil();
   if (way == "long") go_on_for_long();
   return cudaDeviceSynchronize() != cudaSuccess;
 }

@@ -117,6 +117,30 @@ fn the_device_is_the_resources_and_the_context_stays() {
 }
 
 #[test]
+fn a_failed_allocation_or_free_of_other_bindings_has_its_streams_device() {
+    #[allow(non_snake_case, reason = "these are the driver's names")]
+    mod other {
+        use super::{CUresult, sys};
+        use std::ffi::c_void;
+
+        pub unsafe fn cuMemAllocAsync(out: *mut u64, bytes: usize, stream: *mut c_void) -> CUresult {
+            unsafe { sys::cuMemAllocAsync(out, bytes, stream.cast()) }
+        }
+
+        pub unsafe fn cuMemFreeAsync(address: u64, stream: *mut c_void) -> CUresult {
+            unsafe { sys::cuMemFreeAsync(address, stream.cast()) }
+        }
+    }
+    on_stand_in("", || {
+        let (second, _current) = (Gpu::at(1), Gpu::at(0));
+        let stream = second.stream.cu_stream().cast();
+        let allocation = gpu_check!(unsafe { other::cuMemAllocAsync(&mut 0, TOO_MUCH, stream) });
+        let free = gpu_check!(unsafe { other::cuMemFreeAsync(BAD_ADDRESS, stream) });
+        assert_eq!([allocation, free].map(|outcome| outcome.unwrap_err().device()), [Some(1); 2]);
+    });
+}
+
+#[test]
 fn a_message_for_an_older_error_leaves_the_last_one() {
     let older = gpu_check!(CUresult::CUDA_ERROR_OUT_OF_MEMORY);
     let latest = gpu_check!(CUresult::CUDA_ERROR_INVALID_VALUE).unwrap_err();

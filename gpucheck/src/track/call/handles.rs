@@ -42,6 +42,13 @@ impl Call {
         }
     }
 
+    /// CUDA tells a buffer's device from its address, so a good allocation or free has no use for its stream.
+    #[inline]
+    pub(super) fn needs_handles_only_to_fail(&self) -> bool {
+        let is_free = || self.role == Role::Release && self.site().slot_of(Parameter::Freed).is_some();
+        self.target.platform == Platform::Cuda && (self.role == Role::Allocate || is_free())
+    }
+
     #[inline(never)]
     pub(super) fn read_handles(&mut self) {
         let site = self.site();

@@ -123,7 +123,7 @@ impl Call {
 
     #[inline]
     fn prepare(&mut self) {
-        if self.site().has_handles() {
+        if self.site().has_handles() && !self.needs_handles_only_to_fail() {
             self.read_handles();
         }
         let backend = self.target.backend();
@@ -211,6 +211,9 @@ impl Call {
 
     /// The call has failed. Says what is known of when a fault came, should this be one.
     pub(crate) fn fail(&mut self, failure: &Failure) -> Timing {
+        if self.needs_handles_only_to_fail() {
+            self.read_handles();
+        }
         match self.launch.take() {
             Some(launch) if self.has_begun() => launch.fail(failure, self.log_position),
             _ => Timing::Unknown,
