@@ -135,6 +135,8 @@ pub(super) fn operands_of(signature: &Signature) -> Vec<(usize, Parameter)> {
         && (parameters.contains(&Parameter::Destination) || parameters.contains(&Parameter::Source));
     let matters = |&(position, parameter): &(usize, Parameter)| match parameter {
         Parameter::Value | Parameter::Pointer => false,
+        // A failed free's device is its stream's.
+        Parameter::Stream if parameters.contains(&Parameter::Freed) => true,
         Parameter::Stream | Parameter::Kernel | Parameter::LaunchConfig | Parameter::NewEvent => role.is_recorded(),
         // Of the two events that a timing takes, the second is the later.
         Parameter::Event => role.is_recorded() && !parameters[position + 1..].contains(&Parameter::Event),
