@@ -131,7 +131,7 @@ fn after_end(call: &Call<'_>, context: Handle) {
         budget.end_context(context);
     }
     if let Some(sanitizer) = &call.process.sanitizer {
-        sanitizer.after_context_end(context, true);
+        sanitizer.end_context(context, true);
     }
 }
 
@@ -143,8 +143,10 @@ fn destroy_green(call: &Call<'_>, green: Handle) -> Status {
         marks.forget(context);
     }
     let Some(sanitizer) = &call.process.sanitizer else { return call.make() };
-    call.wait(|| sanitizer.before_context_end(context, &call.process.writer));
-    call.wait(|| sanitizer.after_context_end(context, false));
+    call.wait(|| {
+        sanitizer.before_context_end(context, &call.process.writer);
+        sanitizer.end_context(context, false);
+    });
     call.make()
 }
 

@@ -95,10 +95,8 @@ impl Sanitizer {
                 };
                 // Another stream may have taken the last lane meanwhile. The side stream then stands in, once the
                 // memory is there.
-                turn = stream.and_then(|stream| checker.turn(stream)).unwrap_or_else(|| {
-                    if stream.is_some() {
-                        _ = checker.wait_as_a_free_does();
-                    }
+                turn = checker.turn(stream).unwrap_or_else(|| {
+                    _ = checker.wait_as_a_free_does();
                     checker.side_turn()
                 });
                 place

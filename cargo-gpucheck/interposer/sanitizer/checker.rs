@@ -107,8 +107,9 @@ impl Checker {
         });
     }
 
-    /// `None` while every lane is busy with another stream.
-    pub fn turn<'a>(self: &'a Arc<Self>, stream: Stream) -> Option<Turn<'a>> {
+    /// A turn on that stream, or else on the side stream. `None` while every lane is busy with another stream.
+    pub fn turn<'a>(self: &'a Arc<Self>, stream: Option<Stream>) -> Option<Turn<'a>> {
+        let Some(stream) = stream else { return Some(self.side_turn()) };
         let mut lanes = lock(&self.lanes);
         let lane = lanes.by_stream.get(&stream).copied().or_else(|| lanes.give_idle_to(stream, &self.board))?;
         Some(self.take_turn(lanes, lane, stream.handle))

@@ -65,8 +65,9 @@ impl Sanitizer {
         quietly(|| driver::in_context(context, finish));
     }
 
-    /// The memory of `cuMemAlloc` and its kin has gone with the context, unless that is a green one, which is about to end.
-    pub fn after_context_end(&self, context: Handle, takes_memory: bool) {
+    /// Comes behind a context's end, which takes the memory of `cuMemAlloc` and its kin. A green context's takes none,
+    /// so there this comes ahead of it.
+    pub fn end_context(&self, context: Handle, takes_memory: bool) {
         let Some(checker) = lock(&self.checkers).remove(&context).flatten() else { return };
         if !takes_memory {
             quietly(|| checker.give_back());

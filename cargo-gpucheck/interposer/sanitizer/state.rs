@@ -120,13 +120,10 @@ impl Sanitizer {
         checker
     }
 
-    /// A turn on that stream, or else on the side stream. `None` if the card or the lanes have no room.
+    /// As `Checker::turn`, and also `None` if the card has no room.
     #[inline]
     pub(super) fn turn<'a>(&self, checker: &'a Arc<Checker>, stream: Option<Stream>) -> Option<Turn<'a>> {
-        if !self.room.is_there(checker, stream) {
-            return None;
-        }
-        stream.map_or_else(|| Some(checker.side_turn()), |stream| checker.turn(stream))
+        if self.room.is_there(checker, stream) { checker.turn(stream) } else { None }
     }
 
     pub(super) fn all_checkers(&self) -> Vec<Arc<Checker>> {

@@ -34,21 +34,13 @@ pub trait Predicate {
     fn is_true(site: Site) -> bool;
 }
 
-// These two are quicker to compile at each call than one type with a constant is.
-pub struct Always;
-pub struct NotAtAll;
+pub struct Constant<const IS_TRUE: bool>;
 pub struct IsKnownStatus<V>(PhantomData<V>);
 pub struct IsCudarcError<E>(PhantomData<E>);
 
-impl Predicate for Always {
+impl<const IS_TRUE: bool> Predicate for Constant<IS_TRUE> {
     fn is_true(_: Site) -> bool {
-        true
-    }
-}
-
-impl Predicate for NotAtAll {
-    fn is_true(_: Site) -> bool {
-        false
+        IS_TRUE
     }
 }
 
@@ -142,7 +134,7 @@ fn failing_code<V>(value: &V, site: Site) -> Option<(Library, i32)> {
 #[diagnostic::do_not_recommend]
 impl<V> Checkable<Listed> for V {
     type Success = ();
-    type IsStatus = Always;
+    type IsStatus = Constant<true>;
 
     #[inline(always)]
     fn has_failed(value: &Self, site: Site) -> bool {
@@ -188,7 +180,7 @@ impl<T, E> Checkable<AnyResult> for Result<T, E> {
 #[diagnostic::do_not_recommend]
 impl<Others, S: Status> Checkable<Statuses<Others>> for S {
     type Success = ();
-    type IsStatus = Always;
+    type IsStatus = Constant<true>;
 
     #[inline]
     fn has_failed(value: &Self, _: Site) -> bool {
@@ -212,7 +204,7 @@ impl<Others, S: Status> Checkable<Statuses<Others>> for S {
 #[diagnostic::do_not_recommend]
 impl<Others, T, E: Status> Checkable<Statuses<Others>> for Result<T, E> {
     type Success = T;
-    type IsStatus = Always;
+    type IsStatus = Constant<true>;
 
     #[inline]
     fn has_failed(value: &Self, _: Site) -> bool {
@@ -239,7 +231,7 @@ macro_rules! checked_results {
         #[diagnostic::do_not_recommend]
         impl<T> Checkable<Statuses<$others>> for Result<T, Error> {
             type Success = T;
-            type IsStatus = NotAtAll;
+            type IsStatus = Constant<false>;
 
             #[inline]
             fn into_success(value: Self) -> Self {
@@ -255,7 +247,7 @@ macro_rules! codes {
         #[diagnostic::do_not_recommend]
         impl Checkable<Statuses<$others>> for $integer {
             type Success = ();
-            type IsStatus = Always;
+            type IsStatus = Constant<true>;
 
             #[inline]
             fn has_failed(value: &Self, site: Site) -> bool {
@@ -303,7 +295,7 @@ macro_rules! nothing {
         #[diagnostic::do_not_recommend]
         impl Checkable<Statuses<OrCodeOrNothing>> for $type {
             type Success = ();
-            type IsStatus = NotAtAll;
+            type IsStatus = Constant<false>;
 
             fn into_success(_: Self) -> Result<(), Error> {
                 Ok(())

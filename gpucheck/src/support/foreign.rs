@@ -4,7 +4,7 @@
 //! warning for a dropped C function, and an explicit check's bound. There the expansion writes
 //! `Compared::<E, _>::new(value).__mark()`, which is an inherent method only if the value is an `E`.
 
-use super::checkable::{Always, Checkable, Listed, Statuses};
+use super::checkable::{Checkable, Constant, Listed, Statuses};
 use super::reading::{Reading, Returned};
 use crate::report::Error;
 use crate::site::Site;
@@ -61,7 +61,7 @@ impl<E> MarkedReturned<E> {
 #[diagnostic::do_not_recommend]
 impl<Others, E> Checkable<Statuses<Others>> for Marked<E> {
     type Success = ();
-    type IsStatus = Always;
+    type IsStatus = Constant<true>;
 
     #[inline]
     fn has_failed(value: &Self, site: Site) -> bool {

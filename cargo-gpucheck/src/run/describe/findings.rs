@@ -75,8 +75,11 @@ impl Describer<'_> {
             cause: vec![cause],
             help: help.into(),
         };
-        let is_freed_later = buffer.free.get().is_some() && buffer.freed_before(position_of(occasion)).is_none();
-        let if_freed_later = is_freed_later.then_some(FREE_BEHIND_THE_LAUNCH);
+        let has_read_freed = |cause: String| {
+            let is_freed_later = buffer.free.get().is_some() && buffer.freed_before(position_of(occasion)).is_none();
+            let help = is_freed_later.then_some(FREE_BEHIND_THE_LAUNCH);
+            words(Kind::UseAfterFree, format!("{who} has most likely read freed memory"), cause, help.as_slice())
+        };
         match problem {
             Problem::WroteBefore(tally) => {
                 let cause = changed(tally, buffer, "byte");
@@ -132,22 +135,12 @@ impl Describer<'_> {
             Problem::MayHaveReadFreed { argument, taint } => {
                 let cause =
                     format!("a word in argument {argument} points into the buffer below, and {}", self.taint(taint));
-                words(
-                    Kind::UseAfterFree,
-                    format!("{who} has most likely read freed memory"),
-                    cause,
-                    if_freed_later.as_slice(),
-                )
+                has_read_freed(cause)
             }
             Problem::SpreadFreed(tally) => {
                 let cause =
                     format!("it has left a freed buffer's poison in the buffer below, {}", from_offset(tally, buffer));
-                words(
-                    Kind::UseAfterFree,
-                    format!("{who} has most likely read freed memory"),
-                    cause,
-                    if_freed_later.as_slice(),
-                )
+                has_read_freed(cause)
             }
             Problem::MayHaveReadUnwritten { unwritten, others, taint } => {
                 let is_own = Rc::ptr_eq(&taint.buffer, buffer);
