@@ -1,6 +1,7 @@
 //! Finds the uses of one buffer that nothing orders, from one process's records. It needs no driver.
 
 mod blocking;
+mod choices;
 mod clock;
 mod order;
 mod pending;
@@ -15,6 +16,7 @@ pub use verdict::Verdict;
 use crate::history::{History, Pointer, Sent, Stack};
 use crate::protocol::record::{Memory, Position, Record, Sign, Span, Step, Stream, Tally, Transfer};
 use blocking::Waited;
+use choices::Choices;
 use order::{Moment, Order};
 use pending::Pending;
 use std::collections::{HashMap, HashSet};
@@ -40,6 +42,7 @@ struct Executable {
 pub struct Races {
     order: Order,
     pending: Pending,
+    choices: Choices,
     executables: HashMap<u64, Executable>,
     /// The addresses whose next free is in stream order.
     freed_on_streams: HashSet<u64>,
@@ -72,14 +75,14 @@ impl Races {
             _ => {}
         }
         self.finish_uses(position, may_be_a_wait(record));
-        std::mem::take(&mut self.pending.races)
+        self.choices.sift(std::mem::take(&mut self.pending.races), position)
     }
 
     /// For the process's end.
     pub fn finish(&mut self) -> Vec<Race> {
         self.order.finish_everything();
         self.finish_uses(Position::MAX, true);
-        std::mem::take(&mut self.pending.races)
+        self.choices.sift(std::mem::take(&mut self.pending.races), Position::MAX)
     }
 
     fn finish_uses(&mut self, now: Position, has_waited: bool) {
@@ -223,6 +226,8 @@ fn uses_of(sent: &Sent<'_>, moment: &Moment) -> impl Iterator<Item = Use> {
         stack: sent.launch.stack.clone(),
         replay: sent.replay.cloned(),
         works_on_a_part: sent.launch.pointers().any(|(_, _, pointer)| is_part(&pointer)),
+        buffers: sent.launch.pointers().map(|(_, _, pointer)| pointer.buffer.clone()).collect(),
+        values: sent.launch.digest(),
     });
     let mut previous = None;
     sent.launch.pointers().filter_map(move |(argument, is_whole_argument, Pointer { address, buffer, .. })| {

@@ -46,6 +46,10 @@ pub struct Actor {
     pub replay: Option<Rc<Stack>>,
     /// The kernel is given a buffer with chunks, or a pointer into the middle of one.
     pub works_on_a_part: bool,
+    /// All that the kernel is given.
+    pub(super) buffers: Vec<Rc<Buffer>>,
+    /// A digest of the kernel's arguments.
+    pub(super) values: u64,
 }
 
 pub struct Use {
@@ -67,7 +71,15 @@ impl Actor {
 
     /// A graph's copy or fill has no function.
     pub(super) fn call(function: Option<&str>, stack: Rc<Stack>) -> Rc<Self> {
-        Rc::new(Self { kernel: None, function: function.map(Into::into), stack, replay: None, works_on_a_part: false })
+        Rc::new(Self {
+            kernel: None,
+            function: function.map(Into::into),
+            stack,
+            replay: None,
+            works_on_a_part: false,
+            buffers: Vec::new(),
+            values: 0,
+        })
     }
 }
 

@@ -117,7 +117,7 @@ fn the_marks_of_a_timeout_are_no_waits_of_the_programs() {
 fn options_choose_the_check_and_leave_kernels_out() {
     let body = format!("{WRITER_AND_READER} cuCtxSynchronize(); STORE(READY(1000) + 1000, 1);");
     let overrun = "kernel `store` wrote past the end of a buffer";
-    with_buffers(&[], &body).assert_found(1, &[TWO_KERNELS, overrun]);
+    with_buffers(&[], &body).assert_found(1, &[overrun, TWO_KERNELS]);
     with_buffers(&["--only=streams"], &body).assert_found(1, &[TWO_KERNELS]);
     with_buffers(&["--only=memory"], &body).assert_found(1, &[overrun]);
     with_buffers(&["--ignore=sax*"], &body).assert_found(1, &[overrun]);

@@ -1,5 +1,6 @@
 //! Races between streams. With `GPUCHECK_DRIVER=real`, these tests run on a GPU.
 
+mod choices;
 mod found;
 mod on_cudarc;
 mod ordered;

@@ -1,0 +1,47 @@
+//! A kernel that is given two buffers, and the step by which it chooses one.
+
+use super::*;
+
+const RACE: &str = "a race between `cuMemcpyAsync` and kernel `nop`";
+const BUFFER_IS_FREE: &str = "cuStreamWaitEvent(other, used[step % 2], 0)";
+const UPLOAD_IS_DONE: &str = "order(other, stream)";
+
+fn take_turns(steps: u32, ahead_of_upload: &str, ahead_of_launch: &str) -> Ran {
+    let body = format!(
+        r#"handle own, choose; cuModuleLoadData(&own, ".version 7.0\n.target sm_52\n.address_size 64\n"
+          ".entry nop(.param .u64 a, .param .u64 b, .param .u64 c, .param .u32 step) {{ ret; }}");
+        EXPECT(!cuModuleGetFunction(&choose, own, "nop"));
+        address staging = PINNED(BYTES), inputs[] = {{a, b}}; handle used[] = {{new_event(), new_event()}};
+        for (int step = 0; step < {steps}; step++) {{
+          {ahead_of_upload}; ON(other, COPY(inputs[step % 2], staging, BYTES));
+          {ahead_of_launch}; LAUNCH(choose, 1, &a, &b, &c, &step); cuEventRecord(used[step % 2], stream);
+        }}"#
+    );
+    with_buffers(&[], &body)
+}
+
+#[test]
+fn an_upload_may_fill_the_buffer_that_it_leaves_alone() {
+    for steps in [3, 4, 20, 2000] {
+        take_turns(steps, BUFFER_IS_FREE, UPLOAD_IS_DONE).assert_nothing_found();
+        take_turns(steps, "cuStreamSynchronize(other); cuEventSynchronize(used[step % 2])", UPLOAD_IS_DONE)
+            .assert_nothing_found();
+    }
+}
+
+#[test]
+fn either_missing_wait_is_found() {
+    for steps in [8, 20, 2000] {
+        assert_has(&take_turns(steps, BUFFER_IS_FREE, "").stderr, &[RACE]);
+        let ran = take_turns(steps, "", UPLOAD_IS_DONE);
+        assert_has(&ran.stderr, &["a race between kernel `nop` and `cuMemcpyAsync`"]);
+    }
+}
+
+#[test]
+fn a_race_on_its_third_buffer_is_found() {
+    let ran = take_turns(20, &format!("{BUFFER_IS_FREE}; ON(other, FILL(c, BYTES))"), UPLOAD_IS_DONE);
+    let title = "a race between kernel `nop` and `cuMemsetD8Async`";
+    assert_has(&ran.stderr, &[title]);
+    assert!(!ran.stderr.contains("cuMemcpyAsync"), "{}", ran.stderr);
+}
