@@ -261,6 +261,22 @@ void start_to_wait_late() {
   });
 }
 
+__global__ void take_seconds() {
+  for (long start = clock64(); clock64() < start + 4000000000;) {}
+}
+
+// It needs `--helper-streams`.
+void overtake_a_long_kernel() {
+  int* flags = (int*)ZEROS(2);
+  cudaFuncAttributes attributes;
+  // Loading it later would wait for the long kernel.
+  cudaFuncGetAttributes(&attributes, serve);
+  cudaStreamSynchronize(stream);
+  take_seconds<<<2, 256, 0, stream>>>();
+  launch_server(new_stream(), flags, flags + 1);
+  release_server(flags);
+}
+
 struct Output {
   float* values;
   int n;
@@ -313,6 +329,7 @@ int main(int count, char** arguments) {
       {"streams", hand_over_to_another_stream}, {"upload", outrun_an_upload}, {"ahead", fill_ahead_of_the_allocation},
       {"full", wait_from_the_first_launch}, {"later", wait_in_a_later_launch}, {"queued", start_to_wait_late},
       {"half", reuse_half_of_a_full_card}, {"crowd", use_many_streams_beside_a_waiting_kernel}, {"green", use_green_contexts},
+      {"overtake", overtake_a_long_kernel},
   };
   stream = new_stream();
   for (int index = 1; index < count; index++) ways.at(arguments[index])();

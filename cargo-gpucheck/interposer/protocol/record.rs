@@ -220,6 +220,8 @@ variants! {
         Unchecked { status: u64 },
         /// The card has had no room for a context's checks.
         CalledOff,
+        /// Nothing has finished for long, and a launch has overtaken checks that cannot be called off.
+        Overtaken,
         /// Only where races are asked for.
         Order { step: Step<'a> },
         /// The first allocation from this stack is about to be made. Only `inject` asks for this record and the next two.

@@ -7,6 +7,7 @@ use super::patience::{MOMENT, wait_until};
 use super::room::Room;
 use crate::driver::{self, Handle, NOT_READY, Status};
 use crate::lock::{Lock, lock};
+use crate::protocol::checks::Checks;
 use crate::protocol::record::Stream;
 use crate::quiet::quietly;
 use std::time::Duration;
@@ -35,7 +36,7 @@ pub struct Checker {
 impl Checker {
     /// Sets up a checker for the current context. Loading a module waits for running kernels, so this must come before
     /// the first launch.
-    pub fn new(context: Handle) -> Result<Self, Status> {
+    pub fn new(context: Handle, checks: Checks) -> Result<Self, Status> {
         const SCRATCH_BYTES: u64 = 8 + LANES as u64 * LANE_BYTES;
         let mut device = 0;
         let mut module = 0;
@@ -64,7 +65,7 @@ impl Checker {
             spare_byte,
             helper_streams,
             tickets: std::array::from_fn(|_| Lock::default()),
-            lanes: Lock::new(Lanes::new()),
+            lanes: Lock::new(Lanes::new(checks.uses_helper_streams)),
             room: Lock::new(Room::new()),
         })
     }

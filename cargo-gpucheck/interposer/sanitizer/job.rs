@@ -69,6 +69,10 @@ impl Item {
         wanted.clamp(FEWEST_BLOCKS, MOST_BLOCKS).next_power_of_two() as u32
     }
 
+    pub fn has_range_of(&self, other: &Self) -> bool {
+        (self.buffer, self.start) == (other.buffer, other.start)
+    }
+
     pub fn only_keeps_a_sum(&self) -> bool {
         self.steps == step::SUM_BEFORE_LAUNCH && self.progress == 0
     }

@@ -24,17 +24,20 @@ pub struct Lanes {
     last_given: usize,
     /// The lane and the ticket of the latest checks in one of the program's streams. Only those can be unfinished.
     latest_in_stream: Option<(usize, u64)>,
-    pub have_overlapped: bool,
+    /// A launch on another stream has waited for those checks.
+    has_awaited_them: bool,
+    pub uses_helper_streams: bool,
 }
 
 impl Lanes {
-    pub fn new() -> Self {
+    pub fn new(uses_helper_streams: bool) -> Self {
         Self {
             by_stream: AddressMap::default(),
             all: [Lane::default(); LANES],
             last_given: SIDE_LANE,
             latest_in_stream: None,
-            have_overlapped: false,
+            has_awaited_them: false,
+            uses_helper_streams,
         }
     }
 
@@ -79,15 +82,24 @@ impl Lanes {
     /// Says whether that ticket's checks may go into the program's stream, and notes them if so.
     pub fn admit_to_stream(&mut self, lane: usize, ticket: u64, board: &Board) -> bool {
         let is_busy = |(other, ticket): (usize, u64)| other != lane && !board.has_finished(other, ticket);
-        self.have_overlapped |= self.latest_in_stream.is_some_and(is_busy);
-        if !self.have_overlapped {
+        self.uses_helper_streams |= self.latest_in_stream.is_some_and(is_busy);
+        if !self.uses_helper_streams {
             self.latest_in_stream = Some((lane, ticket));
         }
-        !self.have_overlapped
+        !self.uses_helper_streams
     }
 
     /// The last checks that went into a stream other than that lane's. They are given only once.
     pub fn take_last_in_other_stream(&mut self, lane: usize) -> Option<(usize, u64)> {
-        self.latest_in_stream.take_if(|&mut (other, _)| other != lane)
+        let last = self.latest_in_stream.filter(|&(other, _)| other != lane && !self.has_awaited_them)?;
+        self.has_awaited_them = true;
+        Some(last)
+    }
+
+    /// Whether a launch has given up on the checks in another stream, and neither stream has finished since.
+    pub fn has_overtaken_checks(&self, board: &Board) -> bool {
+        let Some((lane, ticket)) = self.latest_in_stream else { return false };
+        let is_busy = |other: usize| other != lane && !self.is_idle(other, board);
+        self.has_awaited_them && !board.has_finished(lane, ticket) && (0..LANES).any(is_busy)
     }
 }

@@ -4,11 +4,12 @@ use super::checker::Checker;
 use super::deferred::Deferred;
 use super::heap::Heap;
 use super::mapping;
+use super::sums::Sums;
 use super::words::Word;
 use crate::driver::{self, Handle, output};
 use crate::lock::{Lock, lock};
 use crate::protocol::checks::Checks;
-use crate::protocol::record::{Record, Stream};
+use crate::protocol::record::Record;
 use crate::quiet::quietly;
 use crate::system::AddressMap;
 use crate::writer::Writer;
@@ -33,32 +34,9 @@ pub struct Sanitizer {
     pub(super) peers: Lock<Vec<u32>>,
     /// For each executable graph, the words in each node's parameters that have pointed into a buffer.
     pub(super) graphs: Lock<AddressMap<Handle, AddressMap<Handle, Vec<Word>>>>,
-    pub(super) concurrency: Lock<Concurrency>,
+    pub(super) sums: Lock<Sums>,
     pub(super) started: Instant,
     pub(super) early_unmappings: AtomicU64,
-}
-
-/// Whether the program has given work to more than one stream.
-#[derive(Default)]
-pub struct Concurrency {
-    first_stream: Option<Stream>,
-    has_second_stream: bool,
-    /// The number of launches since the latest stream was made.
-    launches: usize,
-}
-
-impl Concurrency {
-    pub(super) fn note(&mut self, stream: Stream) {
-        self.has_second_stream |= *self.first_stream.get_or_insert(stream) != stream;
-    }
-
-    /// Says whether the launch's writes may come to matter. A second stream mostly gets its first work soon after it is made.
-    pub(super) fn note_launch(&mut self, stream: Stream) -> bool {
-        const EARLY: usize = 1024;
-        self.note(stream);
-        self.launches += 1;
-        self.has_second_stream || self.launches <= EARLY
-    }
 }
 
 /// A device that can map memory.
@@ -71,7 +49,7 @@ pub struct Card {
 
 impl Sanitizer {
     pub fn note_new_stream(&self) {
-        lock(&self.concurrency).launches = 0;
+        lock(&self.sums).note_new_stream();
     }
 
     pub fn new(checks: Checks) -> Self {
@@ -84,7 +62,7 @@ impl Sanitizer {
             cards: Lock::default(),
             peers: Lock::default(),
             graphs: Lock::default(),
-            concurrency: Lock::default(),
+            sums: Lock::default(),
             started: Instant::now(),
             early_unmappings: AtomicU64::new(0),
         }
@@ -105,7 +83,7 @@ impl Sanitizer {
         if let Some(known) = lock(&self.checkers).get(&context) {
             return known.clone();
         }
-        let made = quietly(|| driver::in_context(context, || driver::relaxed(|| Checker::new(context))))?;
+        let made = quietly(|| driver::in_context(context, || driver::relaxed(|| Checker::new(context, self.checks))))?;
         let checker = match made {
             Ok(checker) => Some(Arc::new(checker)),
             Err(status) => {

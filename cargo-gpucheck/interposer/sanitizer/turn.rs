@@ -12,7 +12,7 @@ use crate::lock::{Guard, lock};
 use crate::protocol::record::{Position, Stream};
 use crate::quiet::quietly;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
 const AT_LEAST: u32 = 0;
@@ -126,7 +126,8 @@ impl Turn<'_> {
     }
 
     /// Comes ahead of a launch that may fill the card. Checks in another of the program's streams cannot be called off, so
-    /// the last of those get time to finish. The turn must be finished with a check.
+    /// this waits for those while their stream gets on. That stream may in turn wait for this launch.
+    /// The turn must be finished with a check.
     pub fn let_others_finish(&self) {
         const PATIENCE: Duration = Duration::from_secs(1);
         let board = &self.checker.board;
@@ -134,8 +135,13 @@ impl Turn<'_> {
         lanes.admit_to_stream(self.lane, self.number, board);
         let last = lanes.take_last_in_other_stream(self.lane);
         drop(lanes);
-        if let Some((lane, ticket)) = last {
-            wait_until(|| board.has_finished(lane, ticket), PATIENCE);
+        let Some((lane, ticket)) = last else { return };
+        let progress = || board.gates()[lane].progress.load(Acquire);
+        while !board.has_finished(lane, ticket) {
+            let so_far = progress();
+            if !wait_until(|| progress() != so_far || board.has_finished(lane, ticket), PATIENCE) {
+                return;
+            }
         }
     }
 
@@ -145,7 +151,7 @@ impl Turn<'_> {
         const MOST_TURNS_AHEAD: u64 = 500;
         let is_far_ahead =
             !self.checker.board.has_finished(self.lane, self.number.saturating_sub(2 * MOST_TURNS_AHEAD));
-        is_far_ahead && lock(&self.checker.lanes).have_overlapped
+        is_far_ahead && lock(&self.checker.lanes).uses_helper_streams
     }
 
     /// Enqueues the checks ahead of a launch. The turn must be finished with a check.

@@ -4,6 +4,7 @@ use super::buffer::Buffer;
 use super::deferred::retire_all;
 use super::job::{Item, MOST_COMPARED, MOST_SUMMED, step};
 use super::state::Sanitizer;
+use super::sums::Summed;
 use super::turn::{Ticket, Turn};
 use super::words::Word;
 use crate::driver::{Handle, Status};
@@ -43,7 +44,7 @@ impl Sanitizer {
         let checker = self.checker(work.stream.context, writer);
         let Some(turn) = checker.as_ref().and_then(|checker| checker.turn(Some(work.stream))) else { return launch() };
         turn.checker.board.forward(writer);
-        let mut plan = self.plan(work, &turn);
+        let mut plan = self.plan(work, &turn, writer);
         if plan.has_new_freed_argument {
             writer.wait_until_read();
         }
@@ -69,7 +70,7 @@ impl Sanitizer {
         status
     }
 
-    fn plan(&self, work: &Work<'_>, turn: &Turn<'_>) -> Plan {
+    fn plan(&self, work: &Work<'_>, turn: &Turn<'_>, writer: &Writer) -> Plan {
         let freed = self.deferred.take(work.stream);
         let mut plan = Plan { is_watched: self.checks.finds_nans, ..Plan::default() };
         let mut heap = lock(&self.heap);
@@ -80,13 +81,27 @@ impl Sanitizer {
         }
         plan.before.extend(retire_all(freed, &mut heap, turn));
         drop(heap);
+        if !self.checks.finds_nans && turn.is_short_of_places() {
+            plan.do_without_checks_ahead();
+            return plan;
+        }
         if plan.is_watched {
             plan.add_counts(if self.checks.finds_nans { 0 } else { step::SAMPLE });
         }
-        if self.checks.finds_races && lock(&self.concurrency).note_launch(work.stream) && !turn.is_short_of_places() {
-            plan.add_sums();
+        if self.checks.finds_races && lock(&self.sums).note_launch(work.stream) {
+            self.plan_sums(&mut plan, work, turn, writer);
         }
         plan
+    }
+
+    fn plan_sums(&self, plan: &mut Plan, work: &Work<'_>, turn: &Turn<'_>, writer: &Writer) {
+        let mut sums = lock(&self.sums);
+        let reaches = sums.inherit(work.stream, work.position, &plan.reaches).unwrap_or_else(|| {
+            add_step(&mut plan.before, step::SUM_BEFORE_LAUNCH, &plan.reaches);
+            std::mem::take(&mut plan.reaches)
+        });
+        add_step(&mut plan.after, step::SUM_AFTER_LAUNCH, &reaches);
+        sums.keep(Summed { stream: work.stream, ticket: turn.ticket(), next_position: writer.now(), reaches });
     }
 
     /// Keeps the words of a node that point into buffers.
@@ -138,7 +153,9 @@ impl Plan {
         let is_new =
             || self.reaches.len() < MOST_SUMMED && self.reaches.iter().all(|reach| reach.start != word.address);
         if is_use && buffer.is_enlisted(turn) && is_new() {
-            self.reaches.push(Item { start: word.address, bytes: inside.end - word.address, ..buffer.item(0) });
+            let bytes = inside.end - word.address;
+            let summed_at = self.reaches.len() as u16;
+            self.reaches.push(Item { start: word.address, bytes, summed_at, ..buffer.item(0) });
         }
     }
 
@@ -153,18 +170,12 @@ impl Plan {
         }
     }
 
-    fn add_sums(&mut self) {
-        for (summed_at, reach) in (0..).zip(&self.reaches) {
-            for (items, steps) in
-                [(&mut self.before, step::SUM_BEFORE_LAUNCH), (&mut self.after, step::SUM_AFTER_LAUNCH)]
-            {
-                let is_same = |item: &&mut Item| {
-                    (item.buffer, item.start) == (reach.buffer, reach.start) && item.steps & step::BLAME_NO_LAUNCH == 0
-                };
-                match items.iter_mut().find(is_same) {
-                    Some(item) => *item = Item { steps: item.steps | steps, summed_at, ..*item },
-                    None => items.push(Item { steps, summed_at, ..*reach }),
-                }
+    /// With no look ahead of the launch, a changed canary that the host can reach may be the host's work.
+    fn do_without_checks_ahead(&mut self) {
+        for ahead in self.before.drain(..) {
+            match self.after.iter_mut().find(|item| item.has_range_of(&ahead)) {
+                Some(item) => item.steps |= ahead.steps,
+                None => self.after.push(ahead),
             }
         }
     }
@@ -174,6 +185,17 @@ impl Plan {
             item.compared_at = index;
             item.steps |= step::COUNT_AFTER_LAUNCH | sample;
             self.before.push(Item { steps: step::COUNT_BEFORE_LAUNCH | sample, ..*item });
+        }
+    }
+}
+
+/// A reach shares the launch's item for the same range, if there is one.
+fn add_step(items: &mut Vec<Item>, step: u32, reaches: &[Item]) {
+    for reach in reaches {
+        let is_same = |item: &&mut Item| item.has_range_of(reach) && item.steps & step::BLAME_NO_LAUNCH == 0;
+        match items.iter_mut().find(is_same) {
+            Some(item) => *item = Item { steps: item.steps | step, summed_at: reach.summed_at, ..*item },
+            None => items.push(Item { steps: step, ..*reach }),
         }
     }
 }

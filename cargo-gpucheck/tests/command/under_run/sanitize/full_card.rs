@@ -77,6 +77,29 @@ fn a_kernel_may_take_the_card_as_another_streams_kernel_ends() {
     assert_nothing_waits(OVERLAP, &steps);
 }
 
+/// `stream` passes the gates from `first` on, which open within 2 s. A later kernel on another stream waits for that.
+fn overtake(options: &[&str], seconds: u32, first: u32) -> Ran {
+    let body = format!(
+        "static unsigned flag, gates[8]; alarm({seconds}); ZEROS(64); cuCtxSynchronize();
+        void* open(void*) {{ for (int gate = 0; gate < 8; gate++) usleep(250000), gates[gate] = 1, cuStreamQuery(stream); }}
+        pthread_create(&(pthread_t){{0}}, 0, open, 0);
+        for (int gate = {first}; gate < 8; gate++) cuStreamWaitValue32_v2(stream, (address)&gates[gate], 1, 0), FROM_POOL(64);
+        {{ handle stream = new_stream(); {FILL_CARD} }} cuStreamSynchronize(stream); flag = 1; cuCtxSynchronize();"
+    );
+    sanitize(options, &body)
+}
+
+#[test]
+fn a_kernel_may_be_launched_behind_a_long_queue() {
+    overtake(&[], 30, 0).assert_nothing_found();
+}
+
+#[test]
+fn a_kernel_that_overtakes_one_long_piece_of_work_is_told_the_cure() {
+    assert_has(&overtake(&[], 15, 7).stderr, &["run with `--helper-streams`"]);
+    overtake(&["--helper-streams"], 30, 7).assert_nothing_found();
+}
+
 #[test]
 fn checks_that_were_called_off_leave_the_buffer_alone_and_are_told_of() {
     for allocate in ["ALLOCATE", "FROM_POOL"] {
@@ -131,12 +154,16 @@ fn no_stream_is_made_beside_a_running_kernel() {
 
 #[test]
 fn streams_that_overlap_have_room_for_as_many_launches_as_without_checks() {
-    let body = format!(
-        "{OVERLAP} static unsigned gate; alarm(30); address out = ZEROS(64); HOLD(&gate);
-        for (int step = 0; step < 1015; step++) STORE(out, step);
-        gate = 1; cuCtxSynchronize();"
-    );
-    sanitize(&[], &body).assert_nothing_found();
+    for buffer in ["ZEROS(64)", "PINNED(64)"] {
+        let body = format!(
+            "{OVERLAP} static unsigned gate; alarm(30); static address out[1015];
+            for (int step = 0; step < 1015; step++) out[step] = step % 8 ? out[step - 1] : {buffer};
+            cuCtxSynchronize(); HOLD(&gate);
+            for (int step = 0; step < 1015; step++) STORE(out[step], step);
+            gate = 1; cuCtxSynchronize();"
+        );
+        sanitize(&[], &body).assert_nothing_found();
+    }
 }
 
 #[test]

@@ -159,3 +159,17 @@ fn either_use_may_be_left_out_by_its_call_or_its_caller() {
         with_buffers(&[option], body).assert_nothing_found();
     }
 }
+
+#[test]
+fn each_of_a_queue_of_launches_on_the_same_buffers_answers_for_its_own_writes() {
+    let beside_a_reader = |between: &str, factor: u32| {
+        let body = format!(
+            "static unsigned flag; HOLD(&flag); ADD(a, b); {between}; SAXPY({factor}, b, a, WORDS);
+            flag = 1; settle(); ON(other, COPY(c, a, BYTES));"
+        );
+        with_buffers(&[], &body)
+    };
+    beside_a_reader("", 1).assert_found(1, &["a race between kernel `saxpy` and `cuMemcpyAsync`"]);
+    beside_a_reader("", 0).assert_nothing_found();
+    beside_a_reader("cuMemsetD8Async(a, 1, BYTES, stream); order(stream, other)", 0).assert_nothing_found();
+}
