@@ -34,13 +34,15 @@ entry_points! {
         status
     };
     fn cuMemAllocPitch_v2(out: *mut u64, pitch: *mut usize, width: usize, height: usize, element: u32) => |call| {
-        if let Some((row, pitch)) = sanitized_pitch(call, width, element).zip(pitch.as_mut())
-            && let Some(status) = sanitize(call, out, row.saturating_mul(height), Source::Device)
-        {
+        let mut bytes = width.saturating_mul(height);
+        if let Some((row, pitch)) = own_pitch(call, width, element).zip(pitch.as_mut()) {
             *pitch = row;
-            return status;
+            bytes = row.saturating_mul(height);
+            if let Some(status) = sanitize(call, out, bytes, Source::Device) {
+                return status;
+            }
         }
-        let status = make_or_deny(call, out, Request { bytes: width.saturating_mul(height), ..Request::default() }, Memory::Device);
+        let status = make_or_deny(call, out, Request { bytes, ..Request::default() }, Memory::Device);
         if status == SUCCESS {
             tell_of_buffer(call, *out, *pitch * height, Memory::Device);
         }
@@ -156,10 +158,10 @@ unsafe fn sanitize(call: &Call<'_>, out: *mut u64, bytes: usize, source: Source)
     Some(outcome.map(|address| *out = address).err().unwrap_or(SUCCESS))
 }
 
-/// The driver rounds a row up to the alignment of textures.
-fn sanitized_pitch(call: &Call<'_>, width: usize, element: u32) -> Option<usize> {
+/// For a call that may never reach the driver. That rounds a row up to the alignment of textures.
+fn own_pitch(call: &Call<'_>, width: usize, element: u32) -> Option<usize> {
     const TEXTURE_ALIGNMENT: u32 = 14;
-    if call.process.sanitizer.is_none() || ![4, 8, 16].contains(&element) {
+    if (call.process.sanitizer.is_none() && call.process.injector.is_none()) || ![4, 8, 16].contains(&element) {
         return None;
     }
     let device = device_of(call, driver::current_context())?;

@@ -100,7 +100,7 @@ impl Run {
 #[cfg(target_os = "linux")]
 #[derive(Args)]
 pub struct Sanitize {
-    /// Make only one of the two checks. With `streams`, buffers are left to the driver
+    /// Make only one of the two checks. With `streams`, buffers have no guards, but still start out as poison
     #[arg(long, value_name = "CHECK")]
     pub only: Option<Check>,
     /// Align each buffer's start to so many bytes. With fewer, a smaller overrun faults. The driver's own are aligned to 256 or more

@@ -5,6 +5,7 @@ use super::survey::{Known, Slot};
 use crate::explain::demangled;
 use crate::history::Sent;
 use crate::protocol::record::{Position, Record, Span, Stream};
+use crate::report::Report;
 use crate::run::{Describer, Reply, Trace};
 use std::collections::{BTreeMap, HashSet};
 
@@ -23,6 +24,8 @@ pub struct Misuse {
     /// A kernel's.
     pub argument: Option<usize>,
     pub trace: Trace,
+    /// Under a limit, who held the memory.
+    pub shortage: Option<Report>,
 }
 
 pub struct NullLaunch {
@@ -39,10 +42,14 @@ pub struct OfProcess {
     pub denials: Vec<Denial>,
     /// The first copy, fill or mapping with the null pointer. The driver has refused it.
     pub refused_use: Option<Misuse>,
-    /// Each kernel's first launch with that pointer.
+    /// Each kernel's first launch with that pointer, up to any refused use.
     pub launches: Vec<NullLaunch>,
     /// Under a limit, the most that it has held on a device.
     pub peak: u64,
+    /// It has allocated or launched since its latest failure.
+    pub has_gone_on: bool,
+    /// Under a limit, the card's shortages less the denials. Any that are left are the real card's.
+    pub real_shortages: i64,
 }
 
 #[derive(Default)]
@@ -75,20 +82,45 @@ impl<'a> Aftermath<'a> {
 
 impl OfProcess {
     fn listen(&mut self, record: Record<'_>, target: Option<&Known>, describer: &Describer<'_>) {
+        self.keep_track(record);
+        if self.refused_use.is_none() {
+            self.look_for_misuse(record, target, describer);
+        }
+    }
+
+    fn keep_track(&mut self, record: Record<'_>) {
+        match record {
+            Record::OutOfMemory { is_pinned: false, .. } => self.real_shortages += 1,
+            Record::Denied { .. } => {
+                self.real_shortages -= 1;
+                self.has_gone_on = false;
+            }
+            Record::Allocated { .. } | Record::Launch { .. } | Record::Replay { .. } => self.has_gone_on = true,
+            Record::Peak { bytes } => self.peak = bytes.max(self.peak),
+            Record::StreamFinished { stream, before, .. } => self.finish(before, |other| other == stream),
+            Record::ContextFinished { context, before } => self.finish(before, |stream| stream.context == context),
+            // A context's end waits for its work.
+            Record::ContextEnded { context } => self.finish(Position::MAX, |stream| stream.context == context),
+            _ => {}
+        }
+    }
+
+    fn look_for_misuse(&mut self, record: Record<'_>, target: Option<&Known>, describer: &Describer<'_>) {
         let history = describer.history;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         match record {
-            Record::Denied { function, bytes, stack } if self.refused_use.is_none() => {
+            Record::Denied { function, bytes, stack } => {
                 let trace = describer.trace(&history.stack(stack));
                 self.denials.retain(|earlier| earlier.trace != trace);
                 self.denials.insert(0, Denial { function: text(function), bytes, trace });
                 self.denials.truncate(MOST_DENIALS);
             }
-            Record::Invalid { function, transfer, stack } if self.refused_use.is_none() => {
+            Record::Invalid { function, transfer, stack } => {
                 let is_missing = |span: Span| span.bytes != 0 && self.is_in_missing_buffer(span.address, describer);
                 if is_missing(transfer.to) || is_missing(transfer.from) {
                     let trace = describer.trace(&history.stack(stack));
-                    self.refused_use = Some(Misuse { call: text(function), argument: None, trace });
+                    let shortage = history.shortage.as_ref().and_then(|shortage| describer.shortage(shortage));
+                    self.refused_use = Some(Misuse { call: text(function), argument: None, trace, shortage });
                 }
             }
             Record::Launch { stream, .. } | Record::Replay { stream, .. } if !self.denials.is_empty() => {
@@ -97,11 +129,6 @@ impl OfProcess {
                     self.look_at(sent, stream, &target.slots, describer);
                 }
             }
-            Record::StreamFinished { stream, before, .. } => self.finish(before, |other| other == stream),
-            Record::ContextFinished { context, before } => self.finish(before, |stream| stream.context == context),
-            // A context's end waits for its work.
-            Record::ContextEnded { context } => self.finish(Position::MAX, |stream| stream.context == context),
-            Record::Peak { bytes } => self.peak = bytes.max(self.peak),
             _ => {}
         }
     }
@@ -129,7 +156,8 @@ impl OfProcess {
         let Some(argument) = own_slots.filter(is_missing).map(|slot| slot.argument).min() else { return };
         let call = demangled(&launch.kernel.name);
         if self.launches.iter().all(|known| known.misuse.call != call) {
-            let misuse = Misuse { call, argument: Some(argument), trace: describer.trace(&launch.stack) };
+            let misuse =
+                Misuse { call, argument: Some(argument), trace: describer.trace(&launch.stack), shortage: None };
             self.launches.push(NullLaunch { misuse, has_finished: false, stream, position });
         }
     }

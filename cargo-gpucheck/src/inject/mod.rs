@@ -1,6 +1,7 @@
 //! `cargo gpucheck inject`
 
 mod aftermath;
+mod limit;
 mod output;
 mod remarks;
 mod site;
@@ -12,7 +13,6 @@ mod verdict;
 use crate::cli::Inject;
 use crate::finding::counted;
 use crate::outcome::Outcome;
-use crate::report::size;
 use crate::run::{GET_LINES, Reply};
 use crate::terminal;
 use aftermath::Aftermath;
@@ -31,7 +31,7 @@ const SPARE_TIME: Duration = Duration::from_secs(20);
 const TIMES_THE_FIRST_RUN: u32 = 10;
 const PIPED_INPUT: &str =
     "the program gets no input from a pipe, which cannot be read again for each run: use `< FILE`";
-
+const NONE_REACHED: &str = "no later run has reached its place, so nothing was tested. The first may have left a cache";
 const NO_OWN_FRAME: &str =
     "some places have no frame of yours. Under Python, the lines that make the same native calls are one place";
 
@@ -39,7 +39,7 @@ pub fn run(options: &Inject) -> anyhow::Result<Outcome> {
     let mut table = Table::new(options.json.as_deref())?;
     let runner = Runner::new(options)?;
     match (options.memory_limit, options.only) {
-        (Some(limit), None) => try_limit(limit, options, &runner, &mut table),
+        (Some(limit), None) => limit::try_once(limit, options, &runner, &mut table),
         _ => try_sites(options, &runner, &mut table),
     }
 }
@@ -65,7 +65,8 @@ fn try_sites(options: &Inject, runner: &Runner<'_>, table: &mut Table) -> anyhow
             aftermath.sites.iter().filter(|&site| all.binary_search_by(|known| known.site.cmp(site)).is_err()).count();
         let mut judgement = judge(aftermath, &ending, Some(&usual));
         if untried != 0 {
-            judgement.detail += &format!("; it allocates at {}, which no run fails", counted(untried, "new place"));
+            judgement.detail +=
+                &format!("; its fallback allocates at {}, left untested", counted(untried, "new place"));
         }
         table.add(&Heading::of_site(number, &all), &judgement, &ending)?;
     }
@@ -73,6 +74,9 @@ fn try_sites(options: &Inject, runner: &Runner<'_>, table: &mut Table) -> anyhow
         terminal::print_aside(Level::NOTE, NO_OWN_FRAME);
     } else if all.iter().all(|known| known.site.places().all(|place| place.line.is_none())) {
         terminal::print_aside(Level::HELP, GET_LINES);
+    }
+    if table.has_reached_none() {
+        terminal::print_aside(Level::WARNING, NONE_REACHED);
     }
     conclude(&table.summary());
     Ok(if table.has_errors() { Outcome::Findings } else { Outcome::Clean })
@@ -90,52 +94,14 @@ fn learn(options: &Inject, runner: &Runner<'_>) -> anyhow::Result<(Vec<Known>, E
     if !ending.status.success() {
         std::io::copy(&mut ending.output.tail, &mut std::io::stderr())?;
         print_reports(&ending);
-        bail!("the program {} even with no failure injected, so no verdict would mean anything", ending.text());
+        let when =
+            if options.memory_limit.is_some() { "under the limit alone" } else { "even with no failure injected" };
+        bail!("the program {} {when}, so no verdict would mean anything", ending.text());
     }
     if let Some(reason) = ending.why_unseen {
         bail!(reason);
     }
     Ok((survey.into_known(), ending))
-}
-
-fn try_limit(limit: u64, options: &Inject, runner: &Runner<'_>, table: &mut Table) -> anyhow::Result<Outcome> {
-    let mut aftermath = Aftermath::default();
-    let plan = Plan { timeout: options.timeout, shows_output: true, is_only_run: true };
-    let ending = runner.run(plan, |record, describer| aftermath.listen(record, describer))?;
-    if let Some(reason) = ending.why_unseen {
-        bail!(reason);
-    }
-    let peaks: Vec<u64> = aftermath.processes.values().map(|process| process.peak).filter(|&peak| peak != 0).collect();
-    let limit = size(limit);
-    let judgement = judge(aftermath, &ending, None);
-    if judgement.denials.is_empty() {
-        print_reports(&ending);
-        ensure!(ending.status.success(), "the program {}, though {limit} was enough until then", ending.text());
-        conclude(&fits(&limit, &peaks));
-        return Ok(Outcome::Clean);
-    }
-    table.add(&Heading::of_denial(&judgement), &judgement, &ending)?;
-    if judgement.has_recovered && !table.has_errors() {
-        conclude(&fits(&format!("{limit} after a failed allocation"), &peaks));
-        return Ok(Outcome::Clean);
-    }
-    if !table.has_errors() {
-        print_reports(&ending);
-    }
-    conclude(&format!("it does not fit in {limit}"));
-    Ok(Outcome::Findings)
-}
-
-/// Each process has the limit to itself, since nothing tells whether they would share a card.
-fn fits(room: &str, peaks: &[u64]) -> String {
-    let largest = size(peaks.iter().copied().max().unwrap_or(0));
-    match peaks.len() {
-        0 | 1 => format!("it fits in {room}: its buffers take {largest} at most"),
-        count => format!(
-            "each of its {count} processes fits in {room}: one's buffers take {largest} at most, and on one card all may take {}",
-            size(peaks.iter().sum())
-        ),
-    }
 }
 
 fn print_reports(ending: &Ending) {

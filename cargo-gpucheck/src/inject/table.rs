@@ -72,6 +72,10 @@ impl Table {
         self.counts.keys().any(|verdict| verdict.is_error())
     }
 
+    pub fn has_reached_none(&self) -> bool {
+        self.counts.keys().all(|&verdict| verdict == Verdict::NotReached)
+    }
+
     pub fn add(&mut self, heading: &Heading, judgement: &Judgement, ending: &Ending) -> anyhow::Result<()> {
         let verdict = judgement.verdict;
         *self.counts.entry(verdict).or_default() += 1;
@@ -81,7 +85,9 @@ impl Table {
         let report = report(heading, judgement);
         let mut text = report.text();
         // An ignored failure's fault is only its consequence.
-        if verdict != Verdict::Ignored {
+        if let Some(misuse) = &judgement.misuse {
+            text.extend(misuse.shortage.iter().map(Report::text));
+        } else {
             text.extend(ending.explanations.iter().flat_map(|explanation| &explanation.reports).map(Report::text));
         }
         if verdict.is_error() {

@@ -148,7 +148,7 @@ impl Ending {
 
     pub fn text(&self) -> String {
         match (self.timeout, self.status.signal()) {
-            (Some(timeout), _) => format!("is still running after {timeout:.1?}"),
+            (Some(timeout), _) => format!("is still running after {:.1} s", timeout.as_secs_f64()),
             (_, Some(signal)) => format!("dies of {}", signal_name(signal).unwrap_or("a signal")),
             _ => format!("exits with {}", self.status.code().unwrap_or_default()),
         }

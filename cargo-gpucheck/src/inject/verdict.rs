@@ -28,7 +28,7 @@ pub struct Judgement {
     /// The latest first.
     pub denials: Vec<Denial>,
     pub misuse: Option<Misuse>,
-    /// The program has succeeded, and so has each process that had a failure.
+    /// The program has succeeded, and so has each process that had a failure. One that complains and stops has not.
     pub has_recovered: bool,
 }
 
@@ -56,6 +56,7 @@ pub fn judge(aftermath: Aftermath<'_>, ending: &Ending, usual: Option<&Ending>) 
     let mut affected: Vec<_> =
         aftermath.processes.into_iter().filter(|(_, process)| !process.denials.is_empty()).collect();
     let ids: Vec<u32> = affected.iter().map(|&(id, _)| id).collect();
+    let has_gone_on = affected.iter().any(|(_, process)| process.has_gone_on);
     let misuse = affected
         .iter_mut()
         .enumerate()
@@ -70,7 +71,10 @@ pub fn judge(aftermath: Aftermath<'_>, ending: &Ending, usual: Option<&Ending>) 
         .is_some_and(|(target, usual)| target.processes.iter().any(|&id| usual.has_vanished(id)));
     let has_vanished = !usually_vanishes && ids.iter().any(|&id| ending.has_vanished(id));
     let has_failed = ids.iter().any(|id| ending.exits.get(id) == Some(&Some(Exit::Failure)));
-    let has_recovered = ending.status.success() && !has_failed && !has_vanished;
+    let no_remarks = Remarks::default();
+    let usual_remarks = usual.map_or(&no_remarks, |usual| &usual.output.remarks);
+    let has_given_up = !has_gone_on && ending.output.remarks.new_complaint(usual_remarks).is_some();
+    let has_recovered = ending.status.success() && !has_failed && !has_vanished && !has_given_up;
 
     let (verdict, detail) = if aftermath.target.is_some_and(|target| !aftermath.sites.contains(&target.site)) {
         (Verdict::NotReached, format!("this run never got there, and {}", ending.text()))
@@ -82,8 +86,7 @@ pub fn judge(aftermath: Aftermath<'_>, ending: &Ending, usual: Option<&Ending>) 
     } else if ending.timeout.is_some() {
         (Verdict::Hung, ending.text())
     } else {
-        let no_remarks = Remarks::default();
-        on_the_host(ending, usual.map_or(&no_remarks, |usual| &usual.output.remarks), has_vanished, has_recovered)
+        on_the_host(ending, usual_remarks, has_vanished, has_failed, has_recovered)
     };
     Judgement { verdict, detail, denials, misuse, has_recovered }
 }
@@ -95,10 +98,16 @@ fn misuse_in(process: &mut OfProcess, faults: &[&Report], ending: &Ending) -> Op
         let has_faulted = faults.iter().any(|fault| fault.call.as_ref() == Some(&launch.misuse.call));
         has_faulted || (is_cut_short && !launch.has_finished)
     };
-    process.refused_use.take().or_else(|| process.launches.drain(..).find(is_harmful).map(|launch| launch.misuse))
+    process.launches.drain(..).find(is_harmful).map(|launch| launch.misuse).or_else(|| process.refused_use.take())
 }
 
-fn on_the_host(ending: &Ending, usual: &Remarks, has_vanished: bool, has_recovered: bool) -> (Verdict, String) {
+fn on_the_host(
+    ending: &Ending,
+    usual: &Remarks,
+    has_vanished: bool,
+    has_failed: bool,
+    has_recovered: bool,
+) -> (Verdict, String) {
     let remarks = &ending.output.remarks;
     let has_peer_crashed =
         ending.status.code().is_some_and(|code| CRASHES.contains(&code)) && ending.exits.values().any(Option::is_none);
@@ -115,7 +124,9 @@ fn on_the_host(ending: &Ending, usual: &Remarks, has_vanished: bool, has_recover
         (true, None) => (Verdict::Crashed, format!("a process dies of a signal, and the program {}", ending.text())),
         (true, Some(_)) => (Verdict::Crashed, ending.text()),
         _ if has_recovered => return (Verdict::Handled, "recovers and succeeds".into()),
-        _ if ending.status.success() => (Verdict::Handled, "that process fails, and the program exits with 0".into()),
+        _ if has_failed && ending.status.success() => {
+            (Verdict::Handled, "that process fails, and the program exits with 0".into())
+        }
         _ => (Verdict::Handled, ending.text()),
     };
     (verdict, what + &remarks.new_complaint(usual).map(|line| format!(": {line}")).unwrap_or_default())

@@ -32,7 +32,7 @@ use anyhow::{Context, ensure};
 use libc::{SIGABRT, SIGSEGV};
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
@@ -109,9 +109,21 @@ pub fn run(options: &Run, checks: Option<&Sanitize>) -> anyhow::Result<Outcome> 
 
 /// As cargo's runner, the command runs once for each test program, and each must keep the findings of those before.
 pub fn open_json(path: &Path) -> anyhow::Result<File> {
+    ensure!(path != "-", "`--json` takes a file's name, such as `findings.json` or `/dev/stdout`");
+    // Whoever takes the option for a flag has named the program here.
+    ensure!(
+        !has_other_content(path),
+        "`--json` takes a file for the findings, and {} has something else in it",
+        path.display()
+    );
     let is_runner = std::env::var_os("CARGO_MANIFEST_DIR").is_some();
     let file = if is_runner { File::options().create(true).append(true).open(path) } else { File::create(path) };
     file.with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn has_other_content(path: &Path) -> bool {
+    let mut first = [0];
+    path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut first)).is_ok() && first != *b"{"
 }
 
 fn failure() -> ExitStatus {

@@ -46,7 +46,7 @@ fn grouped<'a, Key: Ord>(shares: &[&'a Share], key_of: impl Fn(&'a Share) -> Key
 
 impl Describer<'_> {
     /// `None` if a retry has worked.
-    pub(super) fn shortage(&self, shortage: &Shortage) -> Option<Report> {
+    pub fn shortage(&self, shortage: &Shortage) -> Option<Report> {
         let trace = self.trace(&shortage.stack);
         let later_success = shortage.later_success.as_ref().map(|stack| self.trace(stack));
         if later_success.as_ref().is_some_and(|later| !trace.is_own || later.is_in_same_call_as(&trace)) {

@@ -33,11 +33,12 @@ fn a_fallback_fits_and_a_failure_that_is_ignored_does_not() {
     let stderr = ran.assert_rows(0, &["handled program.c:3, in main | recovers and succeeds"]);
     assert_has(stderr, &["it fits in 8.00 MiB after a failed allocation: its buffers take 8.00 MiB"]);
 
-    let ran = inject(&["--memory-limit=8M"], "cuMemcpyHtoD_v2(UNCHECKED(9 << 20), host, 4);");
-    ran.assert_rows(
+    let ran = inject(&["--memory-limit=8M"], "CHECKED(5 << 20); cuMemcpyHtoD_v2(UNCHECKED(4 << 20), host, 4);");
+    let report = ran.assert_rows(
         1,
         &["ignored program.c:3, in main | `cuMemcpyHtoD_v2` gets the null pointer at program.c:3, in main"],
     );
+    assert_has(report, &["5.00 MiB  program.c:3"]);
 }
 
 #[test]
@@ -56,6 +57,20 @@ fn physical_memory_counts_for_as_long_as_a_handle_or_a_mapping_keeps_it() {
 fn a_failure_that_the_limit_has_not_caused_is_no_answer() {
     let ran = inject(&["--memory-limit=8M"], "CHECKED(4); return 7;");
     assert_has(ran.assert_rows(2, &[]), &["exits with 7, though 8.00 MiB was enough"]);
+    let ran =
+        inject(&["--memory-limit=8M"], "size_t bytes = 64 << 20; while (!UNCHECKED(bytes)) bytes /= 2; return 7;");
+    assert_has(ran.assert_rows(2, &[]), &["exits with 7 after it has got over a failed allocation"]);
+}
+
+#[test]
+fn a_card_that_runs_out_below_the_limit_gives_no_answer() {
+    for body in [
+        "UNCHECKED(2ul << 30);",
+        "CHECKED(2ul << 30);",
+        "size_t bytes = 16ul << 30; while (!UNCHECKED(bytes)) bytes /= 4;",
+    ] {
+        assert_has(inject(&["--memory-limit=8G"], body).assert_rows(2, &[]), &["cannot stand for one of 8.00 GiB"]);
+    }
 }
 
 #[test]

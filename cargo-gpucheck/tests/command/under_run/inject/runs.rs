@@ -99,6 +99,17 @@ fn the_json_has_an_object_for_each_row() {
 }
 
 #[test]
+fn a_program_that_is_named_behind_json_is_left_whole() {
+    let place = built("CHECKED(4);");
+    let program = std::fs::read(place.path().join("program")).unwrap();
+    for subcommand in ["run", "sanitize", "inject"] {
+        let ran = Ran::of(place.command(subcommand, &["--json=./program"]).arg("100"));
+        assert_has(ran.assert_rows(2, &[]), &["./program has something else in it"]);
+    }
+    assert!(std::fs::read(place.path().join("program")).unwrap() == program);
+}
+
+#[test]
 fn the_programs_own_words_stay_text() {
     let ran = inject(&[], r#"if (!UNCHECKED(4)) { puts("\033[2Jno memory \xff"); return 1; }"#);
     ran.assert_rows(0, &["1 handled program.c:3, in main | exits with 1: \\u{1b}[2Jno memory \u{fffd}"]);

@@ -53,6 +53,34 @@ fn a_copy_or_a_fill_with_it_is_ignoring_too_though_that_call_is_checked() {
 }
 
 #[test]
+fn the_last_row_of_a_missing_pitched_buffer_counts_too() {
+    let body = "address out; size_t pitch = -1; cuMemAllocPitch_v2(&out, &pitch, 1000, 1000, 4);
+        cuMemsetD8Async(out + 999 * pitch, 0, 1000, 0);";
+    inject(&[], body).assert_rows(
+        1,
+        &["1 ignored program.c:3, in main | `cuMemsetD8Async` gets the null pointer at program.c:4, in main"],
+    );
+}
+
+#[test]
+fn the_first_use_is_the_one_that_is_named() {
+    let body = "static unsigned flag; HOLD(&flag); address out = UNCHECKED(64);\nSTORE(out, 1);\ncuMemsetD8Async(out, 0, 8, 0);";
+    inject(&[], body).assert_rows(
+        1,
+        &["1 ignored program.c:3, in main | kernel `store` gets the null pointer at program.c:4, in main"],
+    );
+}
+
+#[test]
+fn a_program_that_complains_and_stops_has_not_recovered() {
+    let body = r#"if (!UNCHECKED(2 << 20)) return !puts("out of memory");"#;
+    inject(&[], body).assert_rows(0, &["1 handled program.c:3, in main | exits with 0: out of memory"]);
+    assert_has(&inject(&["--memory-limit=1M"], body).stderr, &["it does not fit"]);
+    inject(&[], r#"while (!UNCHECKED(4)) puts("out of memory");"#)
+        .assert_rows(0, &["1 handled program.c:3, in main | recovers and succeeds"]);
+}
+
+#[test]
 fn a_kernel_may_be_given_null_for_a_workspace_that_it_can_do_without() {
     let start = "address spare = UNCHECKED(64); SAXPY(0, spare, spare, spare ? 1 : 0);";
     inject(&[], start).assert_rows(0, &["1 handled program.c:3, in main | recovers and succeeds"]);
@@ -127,7 +155,7 @@ fn a_fallback_that_allocates_is_said_to_be_untried() {
     let ran = inject(&[], "if (!UNCHECKED(8))\nUNCHECKED(4);");
     ran.assert_rows(
         0,
-        &["1 handled program.c:3, in main | recovers and succeeds; it allocates at 1 new place, which no run fails"],
+        &["1 handled program.c:3, in main | recovers and succeeds; its fallback allocates at 1 new place, left untested"],
     );
 }
 
@@ -138,7 +166,7 @@ fn a_hang_on_the_host_or_on_the_gpu_is_ended() {
     std::fs::write(place.path().join("made"), crate::assembled::recorded("hang")).unwrap();
     let ran = inject_in(&place, &["--timeout=3"]);
     let rows = ["1 hung program.c:3, in main", "2 hung program.c:4, in main"]
-        .map(|row| format!("{row} | is still running after 3.0s"));
+        .map(|row| format!("{row} | is still running after 3.0 s"));
     assert_has(
         ran.assert_rows(1, &[&rows[0], &rows[1]]),
         &["the program hangs after", "gpucheck: a hang in kernel `relax`"],
@@ -148,7 +176,9 @@ fn a_hang_on_the_host_or_on_the_gpu_is_ended() {
 #[test]
 fn a_place_that_a_later_run_never_reaches_is_said_to_be_so() {
     let ran = inject(&[], "if (access(\"cache\", F_OK)) { CHECKED(4); fclose(fopen(\"cache\", \"w\")); }");
-    ran.assert_rows(0, &["1 not reached program.c:3, in main | this run never got there, and exits with 0"]);
+    let stderr =
+        ran.assert_rows(0, &["1 not reached program.c:3, in main | this run never got there, and exits with 0"]);
+    assert_has(stderr, &["nothing was tested"]);
 }
 
 /// The first places are those of `Gpu::open`, and the others are the program's.

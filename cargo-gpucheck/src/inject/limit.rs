@@ -1,0 +1,61 @@
+//! Says whether the program fits under `--memory-limit`.
+
+use super::aftermath::Aftermath;
+use super::table::{Heading, Table};
+use super::trial::{Plan, Runner};
+use super::verdict::{Verdict, judge};
+use super::{conclude, print_reports};
+use crate::cli::Inject;
+use crate::outcome::Outcome;
+use crate::report::{Kind, size};
+use anyhow::{bail, ensure};
+
+pub fn try_once(limit: u64, options: &Inject, runner: &Runner<'_>, table: &mut Table) -> anyhow::Result<Outcome> {
+    let mut aftermath = Aftermath::default();
+    let plan = Plan { timeout: options.timeout, shows_output: true, is_only_run: true };
+    let ending = runner.run(plan, |record, describer| aftermath.listen(record, describer))?;
+    if let Some(reason) = ending.why_unseen {
+        bail!(reason);
+    }
+    let limit = size(limit);
+    if aftermath.processes.values().any(|process| process.real_shortages > 0) {
+        print_reports(&ending);
+        bail!("the real card has run out of memory below the limit, so it cannot stand for one of {limit}");
+    }
+    let peaks: Vec<u64> = aftermath.processes.values().map(|process| process.peak).filter(|&peak| peak != 0).collect();
+    let judgement = judge(aftermath, &ending, None);
+    if judgement.denials.is_empty() {
+        print_reports(&ending);
+        ensure!(ending.status.success(), "the program {}, though {limit} was enough until then", ending.text());
+        conclude(&fits(&limit, &peaks));
+        return Ok(Outcome::Clean);
+    }
+    let mut reports = ending.explanations.iter().flat_map(|explanation| &explanation.reports);
+    let has_got_over_it = !reports.any(|report| matches!(report.kind, Kind::OutOfMemory));
+    if has_got_over_it && !ending.status.success() && judgement.verdict != Verdict::Ignored {
+        print_reports(&ending);
+        bail!("the program {} after it has got over a failed allocation, so {limit} may be enough", ending.text());
+    }
+    table.add(&Heading::of_denial(&judgement), &judgement, &ending)?;
+    if judgement.has_recovered && !table.has_errors() {
+        conclude(&fits(&format!("{limit} after a failed allocation"), &peaks));
+        return Ok(Outcome::Clean);
+    }
+    if !table.has_errors() {
+        print_reports(&ending);
+    }
+    conclude(&format!("it does not fit in {limit}"));
+    Ok(Outcome::Findings)
+}
+
+/// Each process has the limit to itself, since nothing tells whether they would share a card.
+fn fits(room: &str, peaks: &[u64]) -> String {
+    let largest = size(peaks.iter().copied().max().unwrap_or(0));
+    match peaks.len() {
+        0 | 1 => format!("it fits in {room}: its buffers take {largest} at most"),
+        count => format!(
+            "each of its {count} processes fits in {room}: one's buffers take {largest} at most, and on one card all may take {}",
+            size(peaks.iter().sum())
+        ),
+    }
+}
