@@ -218,8 +218,10 @@ variants! {
         Unsupported { function: &'a [u8], buffer: Position, needs_alignment: bool, stack: Addresses<'a> },
         /// The driver has refused to set up the checks in a context.
         Unchecked { status: u64 },
-        /// The card has had no room for a context's checks.
-        CalledOff,
+        /// The card or a queue has had no room for some checks.
+        LackedRoom,
+        /// Nothing looks for the writes of the launch at that position.
+        Unsampled { launch: Position },
         /// Nothing has finished for long, and a launch has overtaken checks that cannot be called off.
         Overtaken,
         /// Only where races are asked for.

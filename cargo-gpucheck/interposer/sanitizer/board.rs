@@ -1,6 +1,7 @@
 //! The host memory through which a context's checks tell of their progress and of what they have seen.
 
 use super::gate::Gate;
+use super::patience::wait_until;
 use crate::driver::{self, Status};
 use crate::lock::{Lock, lock};
 use crate::protocol::record::{Field, Record, Sign, Tally};
@@ -8,6 +9,7 @@ use crate::system::{self, MADV_DONTFORK, MAP_PRIVATE_ANONYMOUS, PROT_READ, PROT_
 use crate::writer::Writer;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Duration;
 
 /// So many streams of a context can have unfinished checks.
 pub const LANES: usize = 256;
@@ -80,7 +82,23 @@ impl Board {
 
     #[inline]
     pub fn has_finished(&self, lane: usize, ticket: u64) -> bool {
-        self.shared.gates[lane].progress.load(Acquire) >= ticket || self.is_closed()
+        self.progress_of(lane) >= ticket || self.is_closed()
+    }
+
+    pub fn progress_of(&self, lane: usize) -> u64 {
+        self.shared.gates[lane].progress.load(Acquire)
+    }
+
+    /// Returns whether the ticket is done. It gives up on a lane that stands still, since that may wait for the host.
+    pub fn wait_while_it_gets_on(&self, lane: usize, ticket: u64) -> bool {
+        const PATIENCE: Duration = Duration::from_secs(1);
+        while !self.has_finished(lane, ticket) {
+            let so_far = self.progress_of(lane);
+            if !wait_until(|| self.progress_of(lane) != so_far || self.has_finished(lane, ticket), PATIENCE) {
+                return false;
+            }
+        }
+        true
     }
 
     pub fn gates(&self) -> &[Gate; LANES] {

@@ -16,6 +16,8 @@ struct Lane {
     /// How many threads have or await its turn.
     users: usize,
     latest_ticket: u64,
+    /// Its progress as a launch last gave up waiting for it.
+    stuck_at: Option<u64>,
 }
 
 pub struct Lanes {
@@ -69,6 +71,14 @@ impl Lanes {
 
     pub fn latest_ticket(&self, lane: usize) -> u64 {
         self.all[lane].latest_ticket
+    }
+
+    pub fn note_stuck(&mut self, lane: usize, board: &Board) {
+        self.all[lane].stuck_at = Some(board.progress_of(lane));
+    }
+
+    pub fn is_still_stuck(&self, lane: usize, board: &Board) -> bool {
+        self.all[lane].stuck_at == Some(board.progress_of(lane))
     }
 
     fn is_idle(&self, lane: usize, board: &Board) -> bool {

@@ -67,7 +67,7 @@ impl Room {
         board.forward(writer);
         board.call_off();
         wait_until(|| !board.gates().iter().any(Gate::is_at_work), LOOKS_FOR_AN_END * BETWEEN_LOOKS);
-        writer.write(Record::CalledOff);
+        writer.write(Record::LackedRoom);
         self.times_called_off += 1;
         self.checked_until = (self.times_called_off <= MOST_RESUMPTIONS).then_some(progress);
     }

@@ -9,10 +9,11 @@ use super::lanes::Lanes;
 use super::patience::wait_until;
 use crate::driver::{self, Handle, Status};
 use crate::lock::{Guard, lock};
-use crate::protocol::record::{Position, Stream};
+use crate::protocol::record::{Position, Record, Stream};
 use crate::quiet::quietly;
+use crate::writer::Writer;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::Release;
 use std::time::Duration;
 
 const AT_LEAST: u32 = 0;
@@ -126,32 +127,36 @@ impl Turn<'_> {
     }
 
     /// Comes ahead of a launch that may fill the card. Checks in another of the program's streams cannot be called off, so
-    /// this waits for those while their stream gets on. That stream may in turn wait for this launch.
-    /// The turn must be finished with a check.
+    /// this waits for those. The turn must be finished with a check.
     pub fn let_others_finish(&self) {
-        const PATIENCE: Duration = Duration::from_secs(1);
         let board = &self.checker.board;
         let mut lanes = lock(&self.checker.lanes);
         lanes.admit_to_stream(self.lane, self.number, board);
         let last = lanes.take_last_in_other_stream(self.lane);
         drop(lanes);
-        let Some((lane, ticket)) = last else { return };
-        let progress = || board.gates()[lane].progress.load(Acquire);
-        while !board.has_finished(lane, ticket) {
-            let so_far = progress();
-            if !wait_until(|| progress() != so_far || board.has_finished(lane, ticket), PATIENCE) {
-                return;
-            }
+        if let Some((lane, ticket)) = last {
+            board.wait_while_it_gets_on(lane, ticket);
         }
     }
 
     /// With checks on both sides of it, a launch beside a helper stream takes five places in a queue that is four times
-    /// as long. The program may need all of its own.
-    pub fn is_short_of_places(&self) -> bool {
+    /// as long. So this waits as a full queue does, and returns false if the stream stands still and may need all of its own.
+    pub fn wait_for_places(&self, writer: &Writer) -> bool {
         const MOST_TURNS_AHEAD: u64 = 500;
-        let is_far_ahead =
-            !self.checker.board.has_finished(self.lane, self.number.saturating_sub(2 * MOST_TURNS_AHEAD));
-        is_far_ahead && lock(&self.checker.lanes).uses_helper_streams
+        let Checker { board, lanes, .. } = &**self.checker;
+        let earlier = self.number.saturating_sub(2 * MOST_TURNS_AHEAD);
+        if board.has_finished(self.lane, earlier) || !lock(lanes).uses_helper_streams {
+            return true;
+        }
+        if lock(lanes).is_still_stuck(self.lane, board) {
+            return false;
+        }
+        let has_places = board.wait_while_it_gets_on(self.lane, earlier);
+        if !has_places {
+            lock(lanes).note_stuck(self.lane, board);
+            writer.write(Record::LackedRoom);
+        }
+        has_places
     }
 
     /// Enqueues the checks ahead of a launch. The turn must be finished with a check.

@@ -9,7 +9,7 @@ use super::turn::{Ticket, Turn};
 use super::words::Word;
 use crate::driver::{Handle, Status};
 use crate::lock::lock;
-use crate::protocol::record::{Position, Stream};
+use crate::protocol::record::{Position, Record, Stream};
 use crate::writer::Writer;
 
 /// A launch or a replay, whose record has been written.
@@ -81,15 +81,19 @@ impl Sanitizer {
         }
         plan.before.extend(retire_all(freed, &mut heap, turn));
         drop(heap);
-        if !self.checks.finds_nans && turn.is_short_of_places() {
+        let has_places = self.checks.finds_nans || turn.wait_for_places(writer);
+        if !has_places {
             plan.do_without_checks_ahead();
-            return plan;
-        }
-        if plan.is_watched {
+        } else if plan.is_watched {
             plan.add_counts(if self.checks.finds_nans { 0 } else { step::SAMPLE });
         }
-        if self.checks.finds_races && lock(&self.sums).note_launch(work.stream) {
-            self.plan_sums(&mut plan, work, turn, writer);
+        if self.checks.finds_races {
+            let may_matter = lock(&self.sums).note_launch(work.stream);
+            if may_matter && has_places && !turn.checker.board.are_checks_off() {
+                self.plan_sums(&mut plan, work, turn, writer);
+            } else {
+                writer.write(Record::Unsampled { launch: work.position });
+            }
         }
         plan
     }

@@ -4,7 +4,6 @@ use super::buffers::{Buffer, Buffers, Pointee};
 use super::stacks::Stack;
 use crate::protocol::record::{KernelCall, Shape};
 use crate::protocol::{ADDRESSES, word_offsets};
-use std::hash::{DefaultHasher, Hasher};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -90,13 +89,6 @@ impl Launch {
     pub fn has_parameters(&self, dumped: &[u8]) -> bool {
         let dumped_at = |own: &Parameter<'_>| dumped.get(own.start..own.start + own.bytes.len());
         self.parameters().all(|own| dumped_at(&own) == Some(own.bytes))
-    }
-
-    /// It is the same for launches with the same arguments.
-    pub fn digest(&self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        self.parameters().for_each(|parameter| hasher.write(parameter.bytes));
-        hasher.finish()
     }
 
     /// What makes two nodes the same.

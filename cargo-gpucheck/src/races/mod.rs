@@ -68,6 +68,8 @@ impl Races {
             Record::Seen { sign: sign @ (Sign::Changed | Sign::ChangedAtPointer), buffer, occasion, tally } => {
                 self.pending.note_change(buffer, occasion, tally.lowest, change_of(sign, tally));
             }
+            Record::Unsampled { launch } => self.pending.doubt(launch..=launch),
+            Record::LackedRoom => self.pending.doubt(0..=position),
             Record::Executable { handle, .. } => _ = self.executables.insert(handle, Executable::default()),
             Record::ExecutableEnded { handle } => _ = self.executables.remove(&handle),
             Record::TransferNode { executable, transfer } => self.executable(executable).transfers.push(transfer),
@@ -83,6 +85,11 @@ impl Races {
         self.order.finish_everything();
         self.finish_uses(Position::MAX, true);
         self.choices.sift(std::mem::take(&mut self.pending.races), Position::MAX)
+    }
+
+    /// How many races have been taken for double buffering.
+    pub fn excused(&self) -> usize {
+        self.choices.excused
     }
 
     fn finish_uses(&mut self, now: Position, has_waited: bool) {
@@ -227,7 +234,6 @@ fn uses_of(sent: &Sent<'_>, moment: &Moment) -> impl Iterator<Item = Use> {
         replay: sent.replay.cloned(),
         works_on_a_part: sent.launch.pointers().any(|(_, _, pointer)| is_part(&pointer)),
         buffers: sent.launch.pointers().map(|(_, _, pointer)| pointer.buffer.clone()).collect(),
-        values: sent.launch.digest(),
     });
     let mut previous = None;
     sent.launch.pointers().filter_map(move |(argument, is_whole_argument, Pointer { address, buffer, .. })| {

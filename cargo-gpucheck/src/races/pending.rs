@@ -5,6 +5,7 @@ use super::uses::{Action, Change, Use};
 use super::verdict::{Verdict, judge};
 use crate::protocol::record::Position;
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 /// A stream's queue holds fewer launches, so an older use has run.
@@ -78,6 +79,16 @@ impl Pending {
         }
     }
 
+    /// For launches that may have written with nobody looking.
+    pub fn doubt(&self, launches: RangeInclusive<Position>) {
+        for queue in self.by_stream.values() {
+            let recent = queue.iter().rev().take_while(|((position, _), _)| position >= launches.start());
+            for (key, buffer) in recent.filter(|((position, _), _)| position <= launches.end()) {
+                self.by_buffer[buffer].unfinished[key].doubt();
+            }
+        }
+    }
+
     /// Unless the host `has_waited`, the work only counts as finished, and its changes may be still to come.
     pub fn finish(&mut self, stream: StreamId, until: Position, now: Position, has_waited: bool) {
         let Some(mut queue) = self.by_stream.remove(&stream) else { return };
@@ -92,8 +103,8 @@ impl Pending {
     fn retire(&mut self, buffer: Position, key: Key, now: Position, has_waited: bool) {
         let Some(uses) = self.by_buffer.get_mut(&buffer) else { return };
         let Some(one) = uses.unfinished.remove(&key) else { return };
-        if !has_waited && matches!(one.action, Action::Pointer { .. }) && one.change.get() == Change::None {
-            one.change.set(Change::Unclear);
+        if !has_waited {
+            one.doubt();
         }
         if uses.only_stream.is_none() {
             uses.compare(&one, now);

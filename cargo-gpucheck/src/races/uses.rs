@@ -29,7 +29,7 @@ pub enum Action {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Change {
     None,
-    /// Too little to tell whose work it is, or the kernel may not have run yet.
+    /// Too little to tell whose work it is, or the kernel was not sampled or may not have run yet.
     Unclear,
     /// Most of it, though not the first word, as with a kernel that leaves a border.
     Most,
@@ -48,8 +48,6 @@ pub struct Actor {
     pub works_on_a_part: bool,
     /// All that the kernel is given.
     pub(super) buffers: Vec<Rc<Buffer>>,
-    /// A digest of the kernel's arguments.
-    pub(super) values: u64,
 }
 
 pub struct Use {
@@ -78,7 +76,6 @@ impl Actor {
             replay: None,
             works_on_a_part: false,
             buffers: Vec::new(),
-            values: 0,
         })
     }
 }
@@ -99,6 +96,13 @@ impl Use {
             range,
             change: Change::None.into(),
             is_disturbed: false.into(),
+        }
+    }
+
+    /// A kernel that has shown no change is then no longer sure to be a reader.
+    pub(super) fn doubt(&self) {
+        if matches!(self.action, Action::Pointer { .. }) && self.change.get() == Change::None {
+            self.change.set(Change::Unclear);
         }
     }
 

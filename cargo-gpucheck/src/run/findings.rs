@@ -29,6 +29,7 @@ pub struct Totals {
     pub coverage: Coverage,
     pub errors: usize,
     pub warnings: usize,
+    pub excused_races: usize,
 }
 
 pub struct Findings {
@@ -63,6 +64,7 @@ impl Totals {
         self.coverage.add(other.coverage);
         self.errors += other.errors;
         self.warnings += other.warnings;
+        self.excused_races += other.excused_races;
     }
 }
 
@@ -182,6 +184,8 @@ impl Findings {
     pub fn finish(mut self, describer: &Describer<'_>) -> (Vec<Report>, Totals) {
         let races = self.races.as_mut().map(Races::finish);
         self.count_races(races.unwrap_or_default(), describer);
-        (self.reports, Totals { coverage: self.verdicts.coverage, errors: self.errors, warnings: self.warnings })
+        let excused_races = self.races.as_ref().map_or(0, Races::excused);
+        let Self { verdicts, reports, errors, warnings, .. } = self;
+        (reports, Totals { coverage: verdicts.coverage, errors, warnings, excused_races })
     }
 }

@@ -18,7 +18,7 @@ pub fn repetition(report: &Report) -> Option<String> {
 }
 
 /// The faults and hangs are among the errors.
-pub fn line(Totals { coverage, errors, warnings }: Totals, has_failed: bool) -> String {
+pub fn line(Totals { coverage, errors, warnings, excused_races }: Totals, has_failed: bool) -> String {
     let Coverage { launches, guarded, with_canaries, unprotected, refusal, has_lacked_room } = coverage;
     let verdict = match (errors, warnings) {
         (0, 0) => "no errors".into(),
@@ -36,7 +36,10 @@ pub fn line(Totals { coverage, errors, warnings }: Totals, has_failed: bool) -> 
         line += &format!("; {unprotected} could not be guarded at all");
     }
     if has_lacked_room {
-        line += "; some checks were left out, since a kernel filled the card";
+        line += "; some checks were left out, since the GPU had no room for them";
+    }
+    if excused_races != 0 {
+        line += &format!("; {} looked like double buffering", counted(excused_races, "overlap"));
     }
     if let Some(status) = refusal {
         line += &format!("; the driver refused the checks in a context, with status {status}");

@@ -23,7 +23,8 @@ fn take_turns(steps: u32, ahead_of_upload: &str, ahead_of_launch: &str) -> Ran {
 #[test]
 fn an_upload_may_fill_the_buffer_that_it_leaves_alone() {
     for steps in [3, 4, 20, 2000] {
-        take_turns(steps, BUFFER_IS_FREE, UPLOAD_IS_DONE).assert_nothing_found();
+        let ran = take_turns(steps, BUFFER_IS_FREE, UPLOAD_IS_DONE);
+        assert_has(ran.assert_nothing_found(), &["overlaps looked like double buffering"]);
         take_turns(steps, "cuStreamSynchronize(other); cuEventSynchronize(used[step % 2])", UPLOAD_IS_DONE)
             .assert_nothing_found();
     }
@@ -31,7 +32,7 @@ fn an_upload_may_fill_the_buffer_that_it_leaves_alone() {
 
 #[test]
 fn either_missing_wait_is_found() {
-    for steps in [8, 20, 2000] {
+    for steps in [3, 20, 2000] {
         assert_has(&take_turns(steps, BUFFER_IS_FREE, "").stderr, &[RACE]);
         let ran = take_turns(steps, "", UPLOAD_IS_DONE);
         assert_has(&ran.stderr, &["a race between kernel `nop` and `cuMemcpyAsync`"]);
@@ -44,4 +45,25 @@ fn a_race_on_its_third_buffer_is_found() {
     let title = "a race between kernel `nop` and `cuMemsetD8Async`";
     assert_has(&ran.stderr, &[title]);
     assert!(!ran.stderr.contains("cuMemcpyAsync"), "{}", ran.stderr);
+}
+
+#[test]
+fn two_missing_waits_do_not_excuse_each_other() {
+    let body = "ON(other, COPY(a, PINNED(BYTES), BYTES)); settle();
+        for (int step = 0; step < 3; step++) { SAXPY(1 + step, a, b, WORDS); if (step < 2) cuCtxSynchronize(); }
+        settle(); ON(other, COPY(host, b, BYTES));";
+    with_buffers(&[], body).assert_found(
+        1,
+        &["a race between kernel `saxpy` and `cuMemcpyAsync`", "a race between `cuMemcpyAsync` and kernel `saxpy`"],
+    );
+}
+
+#[test]
+fn a_download_of_what_the_kernel_has_written_is_never_excused() {
+    let body = r#"address staging = PINNED(BYTES), outputs[] = {a, b};
+        for (int step = 0; step < 6; step++) {
+          ADD(outputs[1 - step % 2], outputs[step % 2]); settle();
+          ON(other, COPY(staging, outputs[step % 2], BYTES)); cuCtxSynchronize();
+        }"#;
+    assert_has(&with_buffers(&[], body).stderr, &["3 times in all: a race between kernel `saxpy`", "2 errors"]);
 }
