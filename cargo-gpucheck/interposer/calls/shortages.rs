@@ -34,7 +34,8 @@ unsafe fn inject(call: &Call<'_>, injector: &Injector, out: *mut u64, request: R
         let bytes = request.bytes as u64;
         call.with_stack(|stack| call.write(Record::Denied { function, bytes, stack }));
         call.process.listeners.tell_of_shortage(call.function);
-        // SAFETY: the caller's promise. The driver leaves null there too.
+        // The driver leaves a handle as it was, but only a null one shows that the program goes on to use it.
+        // SAFETY: the caller's promise.
         unsafe { out.write_unaligned(0) };
         OUT_OF_MEMORY
     };
