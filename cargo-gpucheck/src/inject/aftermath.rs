@@ -48,6 +48,7 @@ pub struct OfProcess {
     pub peak: u64,
     /// It has allocated or launched since its latest failure.
     pub has_gone_on: bool,
+    pub has_launched: bool,
     /// Under a limit, the card's shortages less the denials. Any that are left are the real card's.
     pub real_shortages: i64,
 }
@@ -95,7 +96,8 @@ impl OfProcess {
                 self.real_shortages -= 1;
                 self.has_gone_on = false;
             }
-            Record::Allocated { .. } | Record::Launch { .. } | Record::Replay { .. } => self.has_gone_on = true,
+            Record::Allocated { .. } => self.has_gone_on = true,
+            Record::Launch { .. } | Record::Replay { .. } => (self.has_gone_on, self.has_launched) = (true, true),
             Record::Peak { bytes } => self.peak = bytes.max(self.peak),
             Record::StreamFinished { stream, before, .. } => self.finish(before, |other| other == stream),
             Record::ContextFinished { context, before } => self.finish(before, |stream| stream.context == context),

@@ -1,6 +1,7 @@
 //! Says whether the program fits under `--memory-limit`.
 
 use super::aftermath::Aftermath;
+use super::remarks::Remarks;
 use super::table::{Heading, Table};
 use super::trial::{Plan, Runner};
 use super::verdict::{Verdict, judge};
@@ -23,10 +24,16 @@ pub fn try_once(limit: u64, options: &Inject, runner: &Runner<'_>, table: &mut T
         bail!("the real card has run out of memory below the limit, so it cannot stand for one of {limit}");
     }
     let peaks: Vec<u64> = aftermath.processes.values().map(|process| process.peak).filter(|&peak| peak != 0).collect();
+    let has_launched = aftermath.processes.values().any(|process| process.has_launched);
     let judgement = judge(aftermath, &ending, None);
     if judgement.denials.is_empty() {
         print_reports(&ending);
         ensure!(ending.status.success(), "the program {}, though {limit} was enough until then", ending.text());
+        let has_complained = ending.output.remarks.new_complaint(&Remarks::default()).is_some();
+        ensure!(
+            has_launched || !(has_complained || peaks.is_empty()),
+            "the program has launched no kernel, so it may have given up at the sight of a card of {limit}"
+        );
         conclude(&fits(&limit, &peaks));
         return Ok(Outcome::Clean);
     }

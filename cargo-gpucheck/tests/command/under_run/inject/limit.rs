@@ -63,6 +63,17 @@ fn a_failure_that_the_limit_has_not_caused_is_no_answer() {
 }
 
 #[test]
+fn a_program_that_gives_up_at_the_cards_size_gives_no_answer() {
+    let look = "size_t room, total; cuMemGetInfo_v2(&room, &total);";
+    for body in [look.into(), format!("CHECKED(4); {look} puts(\"insufficient memory\");")] {
+        let ran = inject(&["--memory-limit=8M"], &body);
+        assert!(ran.status.code() == Some(2) && ran.stderr.contains("may have given up"), "{}", ran.stderr);
+    }
+    let ran = inject(&["--memory-limit=8M"], &format!("STORE(CHECKED(4), 1); {look} puts(\"memory used: 4\");"));
+    assert_has(&ran.stderr, &["it fits in 8.00 MiB"]);
+}
+
+#[test]
 fn a_card_that_runs_out_below_the_limit_gives_no_answer() {
     for body in [
         "UNCHECKED(2ul << 30);",
