@@ -25,6 +25,8 @@ pub enum StreamKind {
 
 pub struct StreamInfo {
     pub id: StreamId,
+    /// The streams that the program creates are counted apart, so that it can tell those from one loop.
+    pub number: u64,
     pub kind: StreamKind,
     pub context: u64,
     pub created: Option<Rc<Stack>>,
@@ -56,6 +58,7 @@ struct Busy {
 pub struct Order {
     streams: HashMap<Stream, Rc<StreamInfo>>,
     streams_so_far: StreamId,
+    created_so_far: u64,
     /// Any stream that is not here has finished all its work.
     busy: BTreeMap<StreamId, Busy>,
     events: HashMap<u64, Event>,
@@ -94,7 +97,9 @@ impl Order {
             self.streams.retain(|_, info| info.created.is_some() || self.busy.contains_key(&info.id));
         }
         self.streams_so_far += 1;
-        let info = Rc::new(StreamInfo { id: self.streams_so_far, kind, context: stream.context, created });
+        self.created_so_far += u64::from(created.is_some());
+        let number = if created.is_some() { self.created_so_far } else { self.streams_so_far - self.created_so_far };
+        let info = Rc::new(StreamInfo { id: self.streams_so_far, number, kind, context: stream.context, created });
         self.streams.insert(stream, info.clone());
         info
     }

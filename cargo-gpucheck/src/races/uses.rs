@@ -135,10 +135,15 @@ impl Use {
         !self.is_disturbed.get() && !self.buffer.has_parts.get()
     }
 
-    /// The host can write pinned and managed memory while a kernel runs.
-    pub(super) fn has_written_all(&self) -> bool {
+    /// Whether the kernel has written to the buffer, by this pointer or another. The host can write pinned and managed
+    /// memory while a kernel runs.
+    pub(super) fn has_written_somewhere(&self) -> bool {
         let is_shared_with_host = matches!(self.buffer.memory, Memory::Pinned | Memory::Managed);
-        self.change.get() == Change::All && self.owns_its_change() && !is_shared_with_host
+        matches!(self.change.get(), Change::AtPointer | Change::All) && !self.is_disturbed.get() && !is_shared_with_host
+    }
+
+    pub(super) fn has_written_all(&self) -> bool {
+        self.change.get() == Change::All && self.owns_its_change() && self.has_written_somewhere()
     }
 
     /// Whether a kernel's pointer shows where it works.

@@ -62,9 +62,11 @@ fn between_kernels(one: &Use, other: &Use) -> Option<Verdict> {
 fn beside_a_copy(kernel: &Use, copy: &Use) -> Option<Verdict> {
     let has_pointer = copy.range.contains(&kernel.range.start);
     let is_whole_copy = has_pointer && copy.range.end >= kernel.range.end;
+    let is_whole_buffer = copy.range == (copy.buffer.address..copy.buffer.end());
     let may_meet = is_whole_copy || (has_pointer && kernel.is_placed());
     let (is_certain, is_possible) = match copy.action {
         Action::Write { has_gaps } => (is_whole_copy && !has_gaps, may_meet),
+        Action::Read { has_gaps: false } if is_whole_buffer && kernel.has_written_somewhere() => (true, true),
         _ if kernel.has_written_all() && copy.range.start >= kernel.range.start => {
             (has_a_sample(&copy.range, &kernel.range), true)
         }

@@ -21,6 +21,12 @@ fn a_kernel_that_reads_what_another_streams_kernel_writes_gets_the_buffer_both_u
 }
 
 #[test]
+fn streams_are_numbered_in_the_order_of_their_creation() {
+    let body = "ON(0, FILL(c, 4)); cuCtxSynchronize(); ADD(a, b); settle(); ON(new_stream(), ADD(b, c));";
+    assert_has(&row(with_buffers(&[], body).assert_found(1, &[TWO_KERNELS]), "second"), &["non-blocking stream 3 "]);
+}
+
+#[test]
 fn a_synchronous_upload_or_fill_that_a_non_blocking_stream_outruns_is_explained() {
     for (call, function) in
         [("cuMemcpyHtoD_v2(a, host, BYTES)", "cuMemcpyHtoD_v2"), ("cuMemsetD8_v2(a, 0, BYTES)", "cuMemsetD8_v2")]
@@ -57,6 +63,14 @@ fn a_download_needs_the_writer_ahead_of_it() {
     for part in ["b, 4", "b + BYTES - 4, 4", "b + 8, BYTES / 4"] {
         let ran = with_buffers(&[], &format!("ADD(a, b); settle(); cuMemcpyDtoH_v2(host, {part});"));
         ran.assert_found(1, &["a race between kernel `saxpy` and `cuMemcpyDtoH_v2`"]);
+    }
+}
+
+#[test]
+fn a_download_of_a_whole_buffer_needs_the_writer_of_any_chunk_ahead_of_it() {
+    for offset in ["0", "BYTES / 2"] {
+        let body = format!("SAXPY(1, a, b + {offset}, WORDS / 4); settle(); cuMemcpyDtoH_v2(host, b, BYTES);");
+        with_buffers(&[], &body).assert_found(1, &["a race between kernel `saxpy` and `cuMemcpyDtoH_v2`"]);
     }
 }
 
