@@ -108,6 +108,16 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
+pub const LONGEST_NAME: usize = 100;
+
+/// A template's name can fill a screen.
+pub fn clipped(name: &str, longest: usize) -> String {
+    match name.char_indices().nth(longest) {
+        Some((end, _)) => format!("{}…", &name[..end]),
+        None => name.into(),
+    }
+}
+
 /// The first lines, and a count of the rest.
 pub fn at_most(most: usize, mut lines: Vec<String>) -> Vec<String> {
     if lines.len() > most {

@@ -115,6 +115,9 @@ pub struct Sanitize {
     /// Leave out the findings of a kernel, or of the function that makes a call, by its name or by a pattern with `*`
     #[arg(long, value_name = "KERNEL", value_parser = values::kernel_pattern)]
     pub ignore: Vec<glob::Pattern>,
+    /// Fail for a warning too
+    #[arg(long)]
+    pub deny_warnings: bool,
     /// Leave the buffers to the driver, with a canary behind each, as IPC handles need
     #[arg(long, conflicts_with_all = ["align", "underruns"])]
     pub no_guards: bool,

@@ -17,7 +17,7 @@ pub use access::Access;
 pub use code::demangled;
 pub use launches::Launches;
 pub use notes::{Annotation, Notes};
-pub use report::waited_for;
+pub use report::{kernel_in_words, waited_for};
 pub use subject::Subject;
 
 use crate::cli::Explain;

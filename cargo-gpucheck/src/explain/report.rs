@@ -9,16 +9,17 @@ use super::standstill::Standstill;
 use super::{exception, source_text, subject};
 use crate::finding::counted;
 use crate::protocol::DUMP_EXTENSION;
-use crate::report::{Kind, Place, Report, Row, at_most, triple};
+use crate::report::{Kind, LONGEST_NAME, Place, Report, Row, at_most, clipped, triple};
 use std::path::Path;
 
 const WARP_SIZE: u128 = 32;
 /// So many frames are listed, and so many launches.
 const MOST_LISTED: usize = 12;
 pub const MOST_SPOTS: usize = 6;
+const LONGEST_KERNEL: usize = 160;
 
-const GET_LINES: &str = "for the line, build the kernel with `nvcc -lineinfo`, or give NVRTC that option: with cudarc, \
-                         `CompileOptions { options: vec![\"-lineinfo\".into()], ..Default::default() }`";
+const GET_LINES: &str = "for the line in a kernel of your own, build it with `nvcc -lineinfo`, or give NVRTC that option: \
+                         with cudarc, `CompileOptions { options: vec![\"-lineinfo\".into()], ..Default::default() }`";
 const GET_TEXT: &str = "for a line's text, its file must be at that path, as it was compiled. \
                         NVRTC takes the path from the program's name, which is `CompileOptions::name`";
 
@@ -148,7 +149,7 @@ impl Reporter<'_> {
     }
 
     fn frame_lines(&self, frame: &Frame, depth: usize) -> Vec<String> {
-        let function = frame.function.as_deref().map(demangled);
+        let function = frame.function.as_deref().map(|name| clipped(&demangled(name), LONGEST_NAME));
         let link = match (depth, frame.inlines) {
             (0, _) => "",
             (_, true) => "inlined at ",
@@ -183,8 +184,12 @@ pub fn waited_for(seconds: f64) -> String {
     format!("the program has waited {seconds} s for the GPU, which has made no progress")
 }
 
+pub fn kernel_in_words(name: &str) -> String {
+    format!("kernel `{}`", clipped(&demangled(name), LONGEST_KERNEL))
+}
+
 fn name_of(kernel: &Option<String>) -> String {
-    kernel.as_deref().map_or("a kernel".into(), |kernel| format!("kernel `{}`", demangled(kernel)))
+    kernel.as_deref().map_or("a kernel".into(), kernel_in_words)
 }
 
 fn shape_of(grid: &Grid<'_>) -> String {

@@ -27,6 +27,8 @@ pub struct Buffer {
     pub has_parts: Cell<bool>,
     /// A copy has had one of its later chunks, so a kernel that gets its start most likely has an offset too.
     pub has_chunks: Cell<bool>,
+    /// A graph's copy or fill writes all of it, so what it holds ahead of a replay tells nothing.
+    pub is_filled_by_a_graph: Cell<bool>,
 }
 
 #[derive(Clone)]

@@ -94,6 +94,7 @@ impl History {
                     backing: OnceCell::new(),
                     has_parts: false.into(),
                     has_chunks: false.into(),
+                    is_filled_by_a_graph: false.into(),
                 };
                 self.shortage.take_if(|shortage| shortage.note_later(&buffer));
                 self.buffers.add(buffer);

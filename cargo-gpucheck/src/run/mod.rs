@@ -96,11 +96,14 @@ pub fn run(options: &Run, checks: Option<&Sanitize>) -> anyhow::Result<Outcome> 
         terminal::print_aside(Level::NOTE, &format!("all that `explain` needs is kept in {}", folder.path().display()));
     }
     drop(folder);
-    if checks.is_some() && seen.any_call {
+    if let Some(checks) = checks
+        && seen.any_call
+    {
         if !terminal::is_quiet() {
             _ = std::io::stderr().write_all(summary::line(seen.totals, !status.success()).as_bytes());
         }
-        if status.success() && seen.totals.errors != 0 {
+        let has_denied_warnings = checks.deny_warnings && seen.totals.warnings != 0;
+        if status.success() && (seen.totals.errors != 0 || has_denied_warnings) {
             status = failure();
         }
     }

@@ -140,6 +140,11 @@ impl Verdicts {
 
     fn add_operands(&mut self, executable: u64, transfer: Transfer, history: &History) {
         let Some(executable) = self.executables.get_mut(&executable) else { return };
+        if let Some(target) = history.buffers.live_at(transfer.to.address)
+            && transfer.to.bytes == target.bytes
+        {
+            target.is_filled_by_a_graph.set(true);
+        }
         let captured = self.recent.captured(transfer).map(|copy| copy.call.stack.clone());
         for span in [transfer.to, transfer.from] {
             // The host's ordinary memory may lie where a freed buffer was, unless that still has its addresses.

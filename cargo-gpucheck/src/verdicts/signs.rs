@@ -52,7 +52,10 @@ impl Signs {
             Sign::Changed | Sign::ChangedAtPointer => Vec::new(),
             Sign::FreedChanged => finding(Problem::WroteFreed(tally), Occasion::Unknown),
             Sign::Unwritten => {
-                keep_waiting(&mut self.unwritten, (position, buffer.clone(), tally));
+                let is_replay = || history.queues.at(position).iter().any(|sent| sent.replay.is_some());
+                if !(buffer.is_filled_by_a_graph.get() && is_replay()) {
+                    keep_waiting(&mut self.unwritten, (position, buffer.clone(), tally));
+                }
                 Vec::new()
             }
             Sign::HasFreedPoison => {

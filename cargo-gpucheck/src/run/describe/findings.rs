@@ -1,9 +1,8 @@
 //! One of `sanitize`'s findings as a report.
 
 use super::arguments::exact_size;
-use super::stack::kernel_in_words;
 use super::{Describer, GET_LINES};
-use crate::explain::demangled;
+use crate::explain::{demangled, kernel_in_words};
 use crate::finding::counted;
 use crate::history::{Buffer, Sent};
 use crate::protocol::record::{Position, Protection, Tally};
@@ -16,6 +15,7 @@ const MOST_NODES: usize = 6;
 const FIND_THE_LINE: &str =
     "for the kernel's line, run with `--align 4`, or `--align 1` for bytes: the write then faults";
 const FIND_THE_UNDERRUN: &str = "for the kernel's line, run with `--underruns`: the write then faults";
+const COMPARE_SIZES: &str = "compare the offset and the length that it is given with the buffer's size in bytes";
 const UNLESS_INTEGERS: &str =
     "if that buffer holds integers, this is INT_MAX and no NaN: `--ignore` leaves out the kernel";
 const UNLESS_UNUSED: &str =
@@ -95,7 +95,7 @@ impl Describer<'_> {
             }
             Problem::WrotePast(tally) => {
                 let cause = format!("{}, where the buffer ends at {}", changed(tally, buffer, "byte"), buffer.bytes);
-                let help: &[_] = if ends_near_its_gap(buffer) { &[FIND_THE_LINE] } else { &[] };
+                let help: &[_] = if ends_near_its_gap(buffer) { &[FIND_THE_LINE] } else { &[COMPARE_SIZES] };
                 with_when(
                     words(Kind::OutOfBounds, format!("{who} wrote past the end of a buffer"), cause, help),
                     occasion,
@@ -112,7 +112,7 @@ impl Describer<'_> {
             Problem::Overreaches(span) => {
                 let start = span.address.wrapping_sub(buffer.address) as i64;
                 let cause = format!("it takes {} from offset {start}, and has been refused", exact_size(span.bytes));
-                words(Kind::OutOfBounds, format!("{who} reaches outside a buffer"), cause, &[])
+                words(Kind::OutOfBounds, format!("{who} reaches outside a buffer"), cause, &[COMPARE_SIZES])
             }
             Problem::GivenFreed { argument, is_certain } => {
                 let what = argument.map_or("it has".into(), |number| format!("argument {number} is"));
@@ -138,8 +138,10 @@ impl Describer<'_> {
                 has_read_freed(cause)
             }
             Problem::SpreadFreed(tally) => {
-                let cause =
-                    format!("it has left a freed buffer's poison in the buffer below, {}", from_offset(tally, buffer));
+                let cause = format!(
+                    "a freed buffer's poison has come into the buffer below as it ran, {}",
+                    from_offset(tally, buffer)
+                );
                 has_read_freed(cause)
             }
             Problem::MayHaveReadUnwritten { unwritten, others, taint } => {
@@ -171,7 +173,7 @@ impl Describer<'_> {
                 let cause = match unwritten.count == unwritten.of {
                     true => "all that it reads is a new buffer's poison: nothing has written there, or only copied such poison".into(),
                     false => format!(
-                        "{} of the {} are unwritten, {}",
+                        "{} of the {} were unwritten just ahead of it, {}",
                         4 * unwritten.count,
                         counted(4 * unwritten.of as usize, "byte"),
                         from_offset(unwritten, buffer)

@@ -5,9 +5,10 @@ use super::address::buffers_of;
 use super::candidates::Candidates;
 use crate::explain::Subject;
 use crate::finding::counted;
-use crate::history::Sent;
+use crate::history::{Buffer, Sent};
 use crate::protocol::record::{Position, Protection};
 use crate::report::{Row, at_most};
+use std::rc::Rc;
 
 const MOST_BUFFERS: usize = 12;
 const MOST_FREES: usize = 3;
@@ -37,12 +38,14 @@ impl Describer<'_> {
         }
         let threads = threads_of(sent);
         let lines = buffers.iter().map(|(number, buffer)| {
-            let share = buffer.bytes as f64 / threads as f64;
+            let share = room_in(buffer, sent) as f64 / threads as f64;
             let each = if share.fract() == 0.0 { share.to_string() } else { format!("{share:.3}") };
             format!("    {each} bytes for each in argument {number}: {}", self.buffer(buffer))
         });
-        let heading =
-            format!("the dump does not show which buffer it was. The launch has {}:", counted(threads, "thread"));
+        let heading = format!(
+            "the dump does not show the address. The launch has {}, and behind its pointers:",
+            counted(threads, "thread")
+        );
         let cause = Row::new("cause", [heading].into_iter().chain(at_most(MOST_BUFFERS, lines.collect())));
         (vec![cause, self.frees_row(sent.position)], Some(MAY_BE_POISON))
     }
@@ -58,6 +61,12 @@ impl Describer<'_> {
         }
         Row::new("frees", lines)
     }
+}
+
+/// From the launch's lowest pointer into the buffer.
+fn room_in(buffer: &Rc<Buffer>, sent: &Sent<'_>) -> u64 {
+    let pointers = sent.launch.pointers().filter(|(_, _, pointer)| Rc::ptr_eq(pointer.buffer, buffer));
+    pointers.map(|(_, _, pointer)| buffer.end().saturating_sub(pointer.address)).max().unwrap_or(0)
 }
 
 fn threads_of(sent: &Sent<'_>) -> usize {

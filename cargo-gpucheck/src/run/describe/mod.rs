@@ -12,7 +12,7 @@ mod stack;
 pub use stack::{Trace, text_of};
 
 use super::host_memory::HostMemory;
-use crate::explain::{Annotation, Notes, Subject, waited_for};
+use crate::explain::{Annotation, Notes, Subject, kernel_in_words, waited_for};
 use crate::history::{History, Reach, Stack};
 use crate::report::{Kind, Place, Report, Row, at_most};
 use crate::symbols::{Frame, Symbols};
@@ -93,7 +93,7 @@ impl<'a> Describer<'a> {
         let traces: Vec<_> = heads.iter().map(|sent| self.trace(sent.replay.unwrap_or(&sent.launch.stack))).collect();
         let lines = heads.iter().zip(&traces).map(|(sent, trace)| match sent.replay {
             Some(_) => format!("a graph, from {}", trace.line()),
-            None => format!("{}, from {}", stack::kernel_in_words(&sent.launch.kernel.name), trace.line()),
+            None => format!("{}, from {}", kernel_in_words(&sent.launch.kernel.name), trace.line()),
         });
         let mut pending = at_most(MOST_STREAMS, lines.collect());
         if !pending.is_empty() {

@@ -1,9 +1,8 @@
 //! A race between two streams as a report.
 
 use super::arguments::exact_size;
-use super::stack::kernel_in_words;
 use super::{Describer, GET_LINES};
-use crate::explain::demangled;
+use crate::explain::{demangled, kernel_in_words};
 use crate::races::{Action, Race, StreamInfo, StreamKind, Use, Verdict};
 use crate::report::{Kind, Report, Row};
 
@@ -96,8 +95,8 @@ impl Describer<'_> {
         };
         match (stream.kind, &stream.created) {
             (StreamKind::Null, _) => kind.into(),
-            (_, None) => format!("{kind} {}", stream.id),
-            (_, Some(stack)) => format!("{kind} {} (from {})", stream.id, self.trace(stack).line()),
+            (_, None) => format!("{kind} {}", stream.number),
+            (_, Some(stack)) => format!("{kind} {} (from {})", stream.number, self.trace(stack).line()),
         }
     }
 }

@@ -1,12 +1,9 @@
 //! A stack as a report shows it: from the user's own frame outwards.
 
-use crate::explain::demangled;
-use crate::report::{Place, at_most};
+use crate::report::{LONGEST_NAME, Place, at_most, clipped};
 use crate::symbols::{Frame, Owner};
 
 const MOST_CALLERS: usize = 8;
-const LONGEST_NAME: usize = 100;
-const LONGEST_KERNEL: usize = 160;
 
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Trace {
@@ -80,16 +77,4 @@ pub fn text_of(place: &Place) -> String {
     let Some(file) = &place.file else { return function.unwrap_or_default() };
     let line = place.line.map(|line| format!(":{line}")).unwrap_or_default();
     format!("{file}{line}{}", function.map(|function| format!(", in {function}")).unwrap_or_default())
-}
-
-pub(super) fn kernel_in_words(name: &str) -> String {
-    format!("kernel `{}`", clipped(&demangled(name), LONGEST_KERNEL))
-}
-
-/// A template's name can fill a screen.
-fn clipped(name: &str, longest: usize) -> String {
-    match name.char_indices().nth(longest) {
-        Some((end, _)) => format!("{}…", &name[..end]),
-        None => name.into(),
-    }
 }

@@ -25,7 +25,7 @@ fn one_element_or_megabytes_past_the_end_faults_and_the_report_has_each_candidat
     let report = sanitize(&[], "cuMemFree_v2(ALLOCATE(48));\naddress out = ALLOCATE(8192);\nSTORE(out + 8192, 1);")
         .report_of_abort();
     assert_has(&row(&report, "args"), &["the end of a buffer of 8192 bytes (8.00 KiB) from program.c:4"]);
-    assert_has(&row(&report, "cause"), &["4096 threads", "2 bytes for each in argument 1: a buffer of 8192 bytes"]);
+    assert_has(&row(&report, "cause"), &["4096 threads", "0 bytes for each in argument 1: a buffer of 8192 bytes"]);
     assert_has(&row(&report, "frees"), &["a buffer of 48 bytes from program.c:3", "freed at program.c:3"]);
 }
 

@@ -52,6 +52,14 @@ fn a_card_that_cannot_map_gets_canaries() {
 }
 
 #[test]
+fn a_warning_fails_the_run_only_when_asked() {
+    let body = "SAXPY(1, FROM_POOL(64), ZEROS(64), 16);";
+    assert_eq!(sanitize(&[], body).status.code(), Some(0));
+    assert_eq!(sanitize(&["--deny-warnings"], body).status.code(), Some(1));
+    sanitize(&["--deny-warnings"], "ZEROS(64);").assert_nothing_found();
+}
+
+#[test]
 fn the_programs_own_failure_keeps_its_status_and_an_ignored_kernel_costs_none() {
     assert_eq!(sanitize(&[], &format!("{OVERRUN} return 7;")).status.code(), Some(7));
     sanitize(&["--ignore", "store"], OVERRUN).assert_nothing_found();

@@ -26,6 +26,15 @@ fn a_sum_into_a_buffer_that_was_never_cleared_is_a_warning_too() {
 }
 
 #[test]
+fn a_buffer_that_a_graph_fills_itself_is_not_blamed() {
+    let body = "address in = FROM_POOL(64);\naddress sum = FROM_POOL(64), out = ZEROS(64);
+        cuGraphLaunch(CAPTURE(({ cuMemsetD8Async(sum, 0, 64, stream); SAXPY(1, sum, out, 16); SAXPY(1, in, out, 16); })), stream);";
+    let ran = sanitize(&[], body);
+    assert!(ran.stderr.contains("has most likely read") && !ran.stderr.contains("also given"), "{}", ran.stderr);
+    assert_has(&row(&ran.stderr, "buffer"), &["from program.c:3"]);
+}
+
+#[test]
 fn a_workspace_that_a_kernel_never_touches_is_no_bug() {
     let body = "address workspace = FROM_POOL(4096), out = ZEROS(64);
         LAUNCH(kernel(\"saxpy\"), 1, &(float){1}, &workspace, &out, &(size_t){0});
@@ -44,7 +53,7 @@ fn a_download_of_unwritten_memory_is_an_error_and_of_a_part_a_warning() {
     );
     assert_has(
         ran.assert_found(0, &[&format!("warning: {DOWNLOADS}")]),
-        &["1000 of the 40000 bytes are unwritten, from offset 39000"],
+        &["1000 of the 40000 bytes were unwritten just ahead of it, from offset 39000"],
     );
 }
 
