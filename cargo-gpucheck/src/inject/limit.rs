@@ -2,10 +2,9 @@
 
 use super::aftermath::Aftermath;
 use super::remarks::Remarks;
-use super::table::{Heading, Table};
+use super::table::{Heading, Table, conclude};
 use super::trial::{Plan, Runner};
 use super::verdict::{Verdict, judge};
-use super::{conclude, print_reports};
 use crate::cli::Inject;
 use crate::outcome::Outcome;
 use crate::report::{Kind, size};
@@ -20,14 +19,14 @@ pub fn try_once(limit: u64, options: &Inject, runner: &Runner<'_>, table: &mut T
     }
     let limit = size(limit);
     if aftermath.processes.values().any(|process| process.real_shortages > 0) {
-        print_reports(&ending);
+        ending.print_reports();
         bail!("the real card has run out of memory below the limit, so it cannot stand for one of {limit}");
     }
     let peaks: Vec<u64> = aftermath.processes.values().map(|process| process.peak).filter(|&peak| peak != 0).collect();
     let has_launched = aftermath.processes.values().any(|process| process.has_launched);
     let judgement = judge(aftermath, &ending, None);
     if judgement.denials.is_empty() {
-        print_reports(&ending);
+        ending.print_reports();
         ensure!(ending.status.success(), "the program {}, though {limit} was enough until then", ending.text());
         let has_complained = ending.output.remarks.new_complaint(&Remarks::default()).is_some();
         ensure!(
@@ -40,7 +39,7 @@ pub fn try_once(limit: u64, options: &Inject, runner: &Runner<'_>, table: &mut T
     let mut reports = ending.explanations.iter().flat_map(|explanation| &explanation.reports);
     let has_got_over_it = !reports.any(|report| matches!(report.kind, Kind::OutOfMemory));
     if has_got_over_it && !ending.status.success() && judgement.verdict != Verdict::Ignored {
-        print_reports(&ending);
+        ending.print_reports();
         bail!("the program {} after it has got over a failed allocation, so {limit} may be enough", ending.text());
     }
     table.add(&Heading::of_denial(&judgement), &judgement, &ending)?;
@@ -49,7 +48,7 @@ pub fn try_once(limit: u64, options: &Inject, runner: &Runner<'_>, table: &mut T
         return Ok(Outcome::Clean);
     }
     if !table.has_errors() {
-        print_reports(&ending);
+        ending.print_reports();
     }
     conclude(&format!("it does not fit in {limit}"));
     Ok(Outcome::Findings)

@@ -18,11 +18,10 @@ use crate::terminal;
 use aftermath::Aftermath;
 use annotate_snippets::Level;
 use anyhow::{bail, ensure};
-use std::io::Write;
 use std::os::unix::fs::FileTypeExt;
 use std::time::Duration;
 use survey::{Known, Survey};
-use table::{Heading, Table, with_progress};
+use table::{Heading, Table, conclude, with_progress};
 use trial::{Ending, Plan, Runner};
 use verdict::judge;
 
@@ -93,7 +92,7 @@ fn learn(options: &Inject, runner: &Runner<'_>) -> anyhow::Result<(Vec<Known>, E
     })?;
     if !ending.status.success() {
         std::io::copy(&mut ending.output.tail, &mut std::io::stderr())?;
-        print_reports(&ending);
+        ending.print_reports();
         let when =
             if options.memory_limit.is_some() { "under the limit alone" } else { "even with no failure injected" };
         bail!("the program {} {when}, so no verdict would mean anything", ending.text());
@@ -102,16 +101,4 @@ fn learn(options: &Inject, runner: &Runner<'_>) -> anyhow::Result<(Vec<Known>, E
         bail!(reason);
     }
     Ok((survey.into_known(), ending))
-}
-
-fn print_reports(ending: &Ending) {
-    for explanation in &ending.explanations {
-        _ = explanation.print(&mut std::io::stderr());
-    }
-}
-
-fn conclude(summary: &str) {
-    if !terminal::is_quiet() {
-        _ = writeln!(std::io::stderr(), "gpucheck: {summary}");
-    }
 }

@@ -172,3 +172,9 @@ pub fn with_progress<T>(text: &str, work: impl FnOnce() -> T) -> T {
     }
     value
 }
+
+pub fn conclude(summary: &str) {
+    if !terminal::is_quiet() {
+        _ = writeln!(std::io::stderr(), "gpucheck: {summary}");
+    }
+}

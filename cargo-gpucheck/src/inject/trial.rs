@@ -146,6 +146,12 @@ impl Ending {
         self.exits.get(&process) == Some(&None)
     }
 
+    pub fn print_reports(&self) {
+        for explanation in &self.explanations {
+            _ = explanation.print(&mut std::io::stderr());
+        }
+    }
+
     pub fn text(&self) -> String {
         match (self.timeout, self.status.signal()) {
             (Some(timeout), _) => format!("is still running after {:.1} s", timeout.as_secs_f64()),
