@@ -177,9 +177,11 @@ fn either_use_may_be_left_out_by_its_call_or_its_caller() {
 #[test]
 fn each_of_a_queue_of_launches_on_the_same_buffers_answers_for_its_own_writes() {
     let beside_a_reader = |between: &str, factor: u32| {
+        // The first launch of `saxpy` loads it, which would wait for the held stream.
         let body = format!(
-            "static unsigned flag; HOLD(&flag); ADD(a, b); {between}; SAXPY({factor}, b, a, WORDS);
-            flag = 1; settle(); ON(other, COPY(c, a, BYTES));"
+            "alarm(30); unsigned* flag = (unsigned*)PINNED(4); *flag = 0; ADD(a, b); cuCtxSynchronize();
+            HOLD(flag); ADD(a, b); {between}; SAXPY({factor}, b, a, WORDS);
+            *flag = 1; settle(); ON(other, COPY(c, a, BYTES));"
         );
         with_buffers(&[], &body)
     };
