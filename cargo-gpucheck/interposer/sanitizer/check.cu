@@ -58,9 +58,12 @@ typedef struct { u64 sequence, position, buffer, sign, count, of, lowest, highes
 
 typedef struct { u32 unwritten, freed, nans; } Counts;
 
-// A stream's jobs run one after another, so they share this. Each leaves the counters and the tallies as zeros.
+// How far a job has got with asking the host whether it is called off.
+enum Question { ASKED = 1, ANSWERED = 2, CALLED_OFF = 4 };
+
+// A stream's jobs run one after another, so they share this. Each leaves the counters, the question and the tallies as zeros.
 typedef struct {
-  u32 finished_blocks, skipped_items;
+  u32 finished_blocks, skipped_items, question;
   Tally tallies[MOST_ITEMS][COUNTED];
   Counts before[MOST_COMPARED];
   u32 sums[MOST_SUMMED][SUMMED_RUNS];
@@ -298,13 +301,19 @@ HELPER void conclude(const Job* job, Tally (*tallies)[COUNTED], u32 skipped) {
 }
 
 // The host calls the checks off if the card has had no room for one, and the program then goes on to use the buffers.
+// Only the first block asks, since the blocks' looks at the host's memory would wait for each other.
 HELPER int is_called_off(const Job* job) {
   __shared__ int answer;
   if (!job->are_checks_off) return 0;
   if (threadIdx.x == 0) {
-    job->gate->is_at_work = 1;
-    __threadfence_system();
-    answer = *job->are_checks_off != 0;
+    u32* question = &job->lane->question;
+    if (atomicOr(question, ASKED) == 0) {
+      job->gate->is_at_work = 1;
+      __threadfence_system();
+      atomicOr(question, *job->are_checks_off ? ANSWERED | CALLED_OFF : ANSWERED);
+    }
+    while (!(*(volatile u32*)question & ANSWERED)) {}
+    answer = *(volatile u32*)question & CALLED_OFF;
   }
   __syncthreads();
   return answer;
@@ -342,6 +351,7 @@ EXPORTED __global__ void gpucheck_check(const __grid_constant__ Job job) {
   conclude(&job, tallies, *(volatile u32*)&lane->skipped_items);
   lane->finished_blocks = 0;
   lane->skipped_items = 0;
+  lane->question = 0;
   // Once the host has seen the ticket, it may give the lane to another stream.
   __threadfence();
   if (job.ticket && !is_off) job.gate->progress = job.ticket;

@@ -7,8 +7,8 @@ pub const MOST_ITEMS: usize = 12;
 pub const MOST_COMPARED: usize = 512;
 /// So many pointers of a launch can be watched for writes.
 pub const MOST_SUMMED: usize = 64;
-/// The size of a `Lane`: its two counters, its tallies, its counts and its sums.
-pub const LANE_BYTES: u64 = (8 + MOST_ITEMS * 7 * 24 + MOST_COMPARED * 12 + MOST_SUMMED * 64) as u64;
+/// The size of a `Lane`: three words and their padding, its tallies, its counts and its sums.
+pub const LANE_BYTES: u64 = (16 + MOST_ITEMS * 7 * 24 + MOST_COMPARED * 12 + MOST_SUMMED * 64) as u64;
 pub const THREADS_IN_BLOCK: u32 = 256;
 
 pub mod step {

@@ -10,7 +10,7 @@
 #define __threadfence()
 #define __threadfence_system() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 #define atomicAdd(place, value) __atomic_fetch_add(place, value, __ATOMIC_RELAXED)
-#define atomicOr(place, value) (*(place) |= (value))
+#define atomicOr(place, value) __atomic_fetch_or(place, value, __ATOMIC_RELAXED)
 #define atomicMax(place, value) (*(place) = *(place) < (value) ? (value) : *(place))
 
 static struct { unsigned x, y; } gridDim, blockIdx;
