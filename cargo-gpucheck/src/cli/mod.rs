@@ -103,9 +103,9 @@ pub struct Sanitize {
     /// Make only one of the two checks. With `streams`, buffers have no guards, but still start out as poison
     #[arg(long, value_name = "CHECK")]
     pub only: Option<Check>,
-    /// Align each buffer's start to so many bytes. With fewer, a smaller overrun faults. The driver's own are aligned to 256 or more
-    #[arg(long, value_name = "N", default_value = "16", value_parser = values::alignment, allow_negative_numbers = true)]
-    pub align: u64,
+    /// Align each buffer's start to so many bytes. With fewer, a smaller overrun faults. The driver's own are aligned to 256 or more [default: 16]
+    #[arg(long, value_name = "N", value_parser = values::alignment, allow_negative_numbers = true)]
+    pub align: Option<u64>,
     /// Have an access before a buffer's start fault, in place of one past its end
     #[arg(long)]
     pub underruns: bool,
@@ -126,6 +126,14 @@ pub struct Sanitize {
     pub helper_streams: bool,
     #[command(flatten)]
     pub run: Run,
+}
+
+#[cfg(target_os = "linux")]
+impl Sanitize {
+    /// Whether an option asks for a check that `--only` leaves out.
+    pub fn contradicts_itself(&self) -> bool {
+        self.only == Some(Check::Streams) && (self.align.is_some() || self.underruns || self.nan)
+    }
 }
 
 #[cfg(target_os = "linux")]

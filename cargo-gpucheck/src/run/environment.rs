@@ -9,6 +9,7 @@ use std::path::Path;
 use std::process::Command;
 
 const DEFAULT_STACK_DEPTH: u16 = 64;
+const DEFAULT_ALIGNMENT: u64 = 16;
 
 /// Never `skip_abort`: with it, the sync after a fault returns success. With the constant banks, the file is cut short.
 const LIGHTWEIGHT: &str =
@@ -39,7 +40,7 @@ pub fn ask_for_records(command: &mut Command, folder: &Path, options: &Run, chec
         let has_guards = !no_guards && only != Some(Check::Streams);
         let finds_races = only != Some(Check::Memory);
         let checks = Checks {
-            alignment: align,
+            alignment: align.unwrap_or(DEFAULT_ALIGNMENT),
             has_guards,
             guards_start: underruns,
             finds_nans: nan,

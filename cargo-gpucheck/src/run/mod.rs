@@ -61,6 +61,10 @@ pub fn run(options: &Run, checks: Option<&Sanitize>) -> anyhow::Result<Outcome> 
         checks.is_some() || folder_of_outer_run().is_none() || std::env::var_os(checks::VARIABLE).is_none(),
         "`run` with options would turn off the checks of the `sanitize` around it: give those options to `sanitize`"
     );
+    ensure!(
+        !checks.is_some_and(Sanitize::contradicts_itself),
+        "`--align`, `--underruns` and `--nan` belong to the memory check, which `--only streams` leaves out"
+    );
     let json = options.json.as_deref().map(open_json).transpose()?;
     let stage = Stage::new(&mut command, options, checks)?;
     let (ending, mut seen) = run_and_watch(&mut command, stage.folder.path(), options, checks);

@@ -100,13 +100,16 @@ fn it_works_as_a_runner_inside_run_and_a_plain_run_inside_it_changes_nothing() {
 
 #[test]
 fn bad_options_are_refused_before_the_program_starts() {
-    for (option, cause) in [
+    for (options, cause) in [
         ("--align=3", "power of two"),
         ("--align=0", "power of two"),
         ("--align=-16", "power of two"),
         ("--ignore=", "kernel's name"),
+        ("--only=streams --align=4", "belong to the memory check"),
+        ("--only=streams --underruns", "belong to the memory check"),
+        ("--only=streams --nan", "belong to the memory check"),
     ] {
-        let ran = Ran::of(&mut Place::new().command("sanitize", &[option, "echo", "started"]));
+        let ran = Ran::of(Place::new().command("sanitize", &[]).args(options.split(' ')).args(["echo", "started"]));
         assert_eq!((ran.status.code(), &*ran.stdout), (Some(2), ""));
         assert_has(&ran.stderr, &[cause]);
     }
