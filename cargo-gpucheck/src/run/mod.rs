@@ -116,7 +116,7 @@ pub fn run(options: &Run, checks: Option<&Sanitize>) -> anyhow::Result<Outcome> 
 
 /// As cargo's runner, the command runs once for each test program, and each must keep the findings of those before.
 pub fn open_json(path: &Path) -> anyhow::Result<File> {
-    ensure!(path != "-", "`--json` takes a file's name, such as `findings.json` or `/dev/stdout`");
+    ensure!(path != Path::new("-"), "`--json` takes a file's name, such as `findings.json` or `/dev/stdout`");
     // Whoever takes the option for a flag has named the program here.
     ensure!(
         !has_other_content(path),
