@@ -97,7 +97,10 @@ impl OfProcess {
                 self.has_gone_on = false;
             }
             Record::Allocated { .. } => self.has_gone_on = true,
-            Record::Launch { .. } | Record::Replay { .. } => (self.has_gone_on, self.has_launched) = (true, true),
+            Record::Launch { .. } | Record::Replay { .. } => {
+                self.has_gone_on = true;
+                self.has_launched = true;
+            }
             Record::Peak { bytes } => self.peak = bytes.max(self.peak),
             Record::StreamFinished { stream, before, .. } => self.finish(before, |other| other == stream),
             Record::ContextFinished { context, before } => self.finish(before, |stream| stream.context == context),
