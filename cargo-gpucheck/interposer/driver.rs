@@ -174,6 +174,8 @@ own_calls! {
     fn cuEventCreate(event: &mut Handle, flags: u32);
     fn cuEventRecord(event: Handle, stream: Handle);
     fn cuEventQuery(event: Handle);
+    fn cuEventDestroy_v2(event: Handle);
+    fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
     fn cuFuncGetName(name: &mut *const c_char, function: Handle);
     fn cuFuncGetParamInfo(function: Handle, index: usize, offset: &mut usize, bytes: &mut usize);
     fn cuKernelGetName(name: &mut *const c_char, kernel: Handle);
@@ -186,7 +188,7 @@ own_calls! {
     fn cuGraphMemsetNodeGetParams(node: Handle, parameters: &mut Fill2D);
     fn cuStreamCreateWithPriority(stream: &mut Handle, flags: u32, priority: i32);
     fn cuStreamDestroy_v2(stream: Handle);
-    fn cuStreamWriteValue64_v2(stream: Handle, address: u64, value: u64, flags: u32);
+    fn cuStreamWriteValue32_v2(stream: Handle, address: u64, value: u32, flags: u32);
     fn cuStreamWaitValue32_v2(stream: Handle, address: u64, value: u32, flags: u32);
     fn cuModuleLoadData(module: &mut Handle, image: *const u8);
     fn cuModuleUnload(module: Handle);
@@ -233,6 +235,13 @@ pub fn output<T: Default>(call: impl FnOnce(&mut T) -> Result<(), Status>) -> Op
     let mut value = T::default();
     call(&mut value).ok()?;
     Some(value)
+}
+
+/// An event of the current context, without the cost of timing.
+pub fn create_event() -> Result<Handle, Status> {
+    const DISABLE_TIMING: u32 = 2;
+    let mut event = 0;
+    cuEventCreate(&mut event, DISABLE_TIMING).map(|()| event)
 }
 
 /// Returns 0 if this thread has no context.

@@ -3,7 +3,7 @@
 //! An event stands behind each piece of work, and a thread polls those. Unlike a word that the stream writes, an event
 //! takes no room in its queue. A poll returns at once, whatever the program's threads are waiting in.
 
-use crate::driver::{self, Handle, NOT_READY, output};
+use crate::driver::{self, Handle, NOT_READY};
 use crate::lock::{Lock, lock};
 use crate::protocol::PULSE;
 use crate::protocol::record::{Position, Record, Stream};
@@ -59,7 +59,6 @@ impl Marks {
     }
 
     pub fn add(&'static self, stream: Stream, before: Position, writer: &'static Writer) {
-        const DISABLE_TIMING: u32 = 2;
         if !self.has_poller.load(Relaxed) && !self.has_poller.swap(true, Relaxed) {
             self.start_poller(writer);
         }
@@ -67,9 +66,7 @@ impl Marks {
         let spare = lock(&self.events).take_event_for(stream);
         // These calls may block, so they are made with no lock.
         let recorded = quietly(|| {
-            let create =
-                || driver::in_context(stream.context, || output(|new| driver::cuEventCreate(new, DISABLE_TIMING)));
-            let event = spare.or_else(|| create()?)?;
+            let event = spare.or_else(|| driver::try_in_context(stream.context, driver::create_event).ok())?;
             driver::cuEventRecord(event, stream.handle).ok().map(|()| event)
         });
         if let Some(event) = recorded {

@@ -265,7 +265,6 @@ __global__ void take_seconds() {
   for (long start = clock64(); clock64() < start + 4000000000;) {}
 }
 
-// It needs `--helper-streams`.
 void overtake_a_long_kernel() {
   int* flags = (int*)ZEROS(2);
   cudaFuncAttributes attributes;

@@ -79,8 +79,7 @@ unsafe fn launch(call: &Call<'_>, stream: Handle, given: Given) -> Status {
     if is_captured {
         return call.make();
     }
-    let may_fill_card = given.shape.grid != [1, 1, 1];
-    enqueue(call, &Work { stream, position, code: given.kernel, words: &words, may_fill_card })
+    enqueue(call, &Work { stream, position, code: given.kernel, words: &words })
 }
 
 /// # Safety
@@ -107,7 +106,7 @@ fn replay(call: &Call<'_>, executable: Handle, stream: Handle) -> Status {
     }
     let position = call.with_stack(|stack| call.write(Record::Replay { stream, executable, stack }));
     let words = call.process.sanitizer.as_ref().map(|sanitizer| sanitizer.words_in(executable)).unwrap_or_default();
-    enqueue(call, &Work { stream, position, code: executable, words: &words, may_fill_card: true })
+    enqueue(call, &Work { stream, position, code: executable, words: &words })
 }
 
 fn enqueue(call: &Call<'_>, work: &Work<'_>) -> Status {

@@ -20,7 +20,5 @@ fields! {
         pub guards_start: bool,
         pub finds_nans: bool,
         pub finds_races: bool,
-        /// No check goes into a stream of the program's, even before two have overlapped.
-        pub uses_helper_streams: bool,
     }
 }

@@ -222,8 +222,6 @@ variants! {
         LackedRoom,
         /// Nothing looks for the writes of the launch at that position.
         Unsampled { launch: Position },
-        /// Nothing has finished for long, and a launch has overtaken checks that cannot be called off.
-        Overtaken,
         /// Only where races are asked for.
         Order { step: Step<'a> },
         /// The first allocation from this stack is about to be made. Only `inject` asks for this record and the next two.

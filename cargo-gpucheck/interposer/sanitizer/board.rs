@@ -115,7 +115,10 @@ impl Board {
 
     /// A job that has just started may still be at work.
     pub fn call_off(&self) {
+        /// In check.cu, a job goes by an earlier one's answer for a tenth of this.
+        const NOTICE: Duration = Duration::from_millis(20);
         self.shared.are_checks_off.store(1, SeqCst);
+        std::thread::sleep(NOTICE);
     }
 
     /// No job may be left on the card.

@@ -13,7 +13,7 @@ typedef unsigned long long u64;
 #define WIDE_NAN 0xfff80000u
 
 enum { MOST_ITEMS = 12, MOST_COMPARED = 512, MESSAGES = 4096, SAMPLED_RUNS = 32, WORDS_IN_RUN = 32 };
-enum { MOST_SUMMED = 64, SUMMED_RUNS = 16, WORDS_IN_SUM = 8, MOST_LOOKS = 1 << 20 };
+enum { MOST_SUMMED = 64, SUMMED_RUNS = 16, WORDS_IN_SUM = 8, MOST_LOOKS = 1 << 20, NANOSECONDS_OF_NOTICE = 2000000 };
 
 enum Step {
   SET_CANARIES = 1,
@@ -64,24 +64,23 @@ enum Question { ASKED = 1, ANSWERED = 2, CALLED_OFF = 4 };
 // A stream's jobs run one after another, so they share this. Each leaves the counters, the question and the tallies as zeros.
 typedef struct {
   u32 finished_blocks, skipped_items, question;
+  // When the host last said that the checks are on.
+  u64 last_heard;
   Tally tallies[MOST_ITEMS][COUNTED];
   Counts before[MOST_COMPARED];
   u32 sums[MOST_SUMMED][SUMMED_RUNS];
 } Lane;
 
-typedef struct { u64 progress, reached, is_at_work; } Gate;
+typedef struct { u64 progress; u32 reached, is_at_work; } Gate;
 
 typedef struct {
   Lane* lane;
   u64* messages_so_far;
   volatile Message* messages;
   volatile Gate* gate;
-  // Null for a job in one of the program's streams, which cannot be called off.
   const volatile u64* are_checks_off;
   // The ticket becomes the gate's progress, unless it is 0.
   u64 ticket, position, count;
-  // The job only keeps sums for a later one. To conclude would take as long again.
-  u64 has_nothing_to_tell;
   Item items[MOST_ITEMS];
 } Job;
 
@@ -300,18 +299,32 @@ HELPER void conclude(const Job* job, Tally (*tallies)[COUNTED], u32 skipped) {
   compare(job, tallies, skipped);
 }
 
+#ifdef __CUDACC__
+HELPER u64 nanoseconds() {
+  u64 now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) : : "memory");
+  return now;
+}
+#endif
+
+// To ask takes 3 microseconds, so an answer holds for a while. The host waits for that to pass.
+HELPER u32 ask_host(const Job* job) {
+  job->gate->is_at_work = 1;
+  u64 now = nanoseconds();
+  if (now - job->lane->last_heard < NANOSECONDS_OF_NOTICE) return ANSWERED;
+  __threadfence_system();
+  if (*job->are_checks_off) return ANSWERED | CALLED_OFF;
+  job->lane->last_heard = now;
+  return ANSWERED;
+}
+
 // The host calls the checks off if the card has had no room for one, and the program then goes on to use the buffers.
 // Only the first block asks, since the blocks' looks at the host's memory would wait for each other.
 HELPER int is_called_off(const Job* job) {
   __shared__ int answer;
-  if (!job->are_checks_off) return 0;
   if (threadIdx.x == 0) {
     u32* question = &job->lane->question;
-    if (atomicOr(question, ASKED) == 0) {
-      job->gate->is_at_work = 1;
-      __threadfence_system();
-      atomicOr(question, *job->are_checks_off ? ANSWERED | CALLED_OFF : ANSWERED);
-    }
+    if (atomicOr(question, ASKED) == 0) atomicOr(question, ask_host(job));
     while (!(*(volatile u32*)question & ANSWERED)) {}
     answer = *(volatile u32*)question & CALLED_OFF;
   }
@@ -334,7 +347,6 @@ EXPORTED __global__ void gpucheck_check(const __grid_constant__ Job job) {
       take_steps(item, lane->tallies[index], lane);
     }
   }
-  if (job.has_nothing_to_tell) return;
   __threadfence();
   __syncthreads();
   if (threadIdx.x == 0) is_last_block = atomicAdd(&lane->finished_blocks, 1u) + 1 == gridDim.x * gridDim.y;
@@ -355,7 +367,7 @@ EXPORTED __global__ void gpucheck_check(const __grid_constant__ Job job) {
   // Once the host has seen the ticket, it may give the lane to another stream.
   __threadfence();
   if (job.ticket && !is_off) job.gate->progress = job.ticket;
-  if (job.are_checks_off) job.gate->is_at_work = 0;
+  job.gate->is_at_work = 0;
 }
 
 // Holds its stream until the item's buffer has been prepared. A look at the host's memory takes about a microsecond.

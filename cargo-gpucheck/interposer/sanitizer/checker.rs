@@ -7,7 +7,6 @@ use super::patience::{MOMENT, wait_until};
 use super::room::Room;
 use crate::driver::{self, Handle, NOT_READY, Status};
 use crate::lock::{Lock, lock};
-use crate::protocol::checks::Checks;
 use crate::protocol::record::Stream;
 use crate::quiet::quietly;
 use std::time::Duration;
@@ -28,6 +27,8 @@ pub struct Checker {
     spare_byte: u64,
     /// The first is the side stream, for the checks of calls that have no stream. The others run checks beside the program's streams.
     helper_streams: Vec<Handle>,
+    /// Each lane's helper stream waits for the program's stream through one of these.
+    pub(super) events: Vec<Handle>,
     /// The latest ticket of each lane.
     pub(super) tickets: [Lock<u64>; LANES],
     pub(super) lanes: Lock<Lanes>,
@@ -36,7 +37,7 @@ pub struct Checker {
 impl Checker {
     /// Sets up a checker for the current context. Loading a module waits for running kernels, so this must come before
     /// the first launch.
-    pub fn new(context: Handle, checks: Checks) -> Result<Self, Status> {
+    pub fn new(context: Handle) -> Result<Self, Status> {
         const SCRATCH_BYTES: u64 = 8 + LANES as u64 * LANE_BYTES;
         let mut device = 0;
         let mut module = 0;
@@ -49,10 +50,13 @@ impl Checker {
         driver::cuModuleGetFunction(&mut check_function, module, c"gpucheck_check".as_ptr())?;
         driver::cuModuleGetFunction(&mut wait_function, module, c"gpucheck_wait".as_ptr())?;
         let helper_streams = (0..HELPER_STREAMS).map(|_| create_stream()).collect::<Result<Vec<_>, _>>()?;
+        let events = (0..LANES).map(|_| driver::create_event()).collect::<Result<Vec<_>, _>>()?;
         let side_stream = helper_streams[SIDE_LANE];
         driver::cuMemAlloc_v2(&mut spare_byte, 1)?;
         driver::cuMemAlloc_v2(&mut scratch, SCRATCH_BYTES)?;
         driver::cuMemsetD8Async(scratch, 0, SCRATCH_BYTES as usize, side_stream)?;
+        // A driver that lacks this call must refuse the checks now, and not the program's allocations later.
+        driver::cuStreamWriteValue32_v2(side_stream, scratch, 0, 0)?;
         driver::cuStreamSynchronize(side_stream)?;
         Ok(Self {
             context,
@@ -64,8 +68,9 @@ impl Checker {
             scratch,
             spare_byte,
             helper_streams,
+            events,
             tickets: std::array::from_fn(|_| Lock::default()),
-            lanes: Lock::new(Lanes::new(checks.uses_helper_streams)),
+            lanes: Lock::new(Lanes::new()),
             room: Lock::new(Room::new()),
         })
     }
@@ -75,6 +80,9 @@ impl Checker {
         driver::in_context(self.context, || {
             for &stream in &self.helper_streams {
                 _ = driver::cuStreamDestroy_v2(stream);
+            }
+            for &event in &self.events {
+                _ = driver::cuEventDestroy_v2(event);
             }
             _ = driver::cuModuleUnload(self.module);
             _ = driver::cuMemFree_v2(self.scratch);

@@ -6,7 +6,7 @@ use super::checker::Checker;
 use super::heap::{Heap, Spare};
 use super::job::Item;
 use super::turn::Turn;
-use crate::driver::{self, Handle, output};
+use crate::driver::{self, Handle};
 use crate::lock::{Lock, lock};
 use crate::protocol::record::Stream;
 use std::sync::Arc;
@@ -26,7 +26,6 @@ pub struct Deferred(Lock<Vec<OfStream>>);
 impl Deferred {
     /// Defers a spare that is not yet listed, and returns whether it could. It cannot if the stream has `most` already.
     pub fn add(&self, spare: Spare, stream: Stream, checker: &Arc<Checker>, most: usize) -> bool {
-        const DISABLE_TIMING: u32 = 2;
         let mut all = lock(&self.0);
         let is_free = |entry: &OfStream| entry.spares.is_empty() && Arc::ptr_eq(&entry.checker, checker);
         let own = all.iter().position(|entry| entry.stream == Some(stream) && !entry.spares.is_empty());
@@ -34,8 +33,7 @@ impl Deferred {
             Some(index) if all[index].spares.len() >= most => return false,
             Some(index) => all.swap_remove(index),
             None => {
-                let create = || output(|event| driver::cuEventCreate(event, DISABLE_TIMING));
-                let Some(event) = driver::in_context(checker.context, create).flatten() else { return false };
+                let Ok(event) = driver::try_in_context(checker.context, driver::create_event) else { return false };
                 OfStream { stream: None, checker: checker.clone(), event, spares: Vec::new() }
             }
         };

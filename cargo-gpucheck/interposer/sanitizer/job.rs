@@ -7,8 +7,8 @@ pub const MOST_ITEMS: usize = 12;
 pub const MOST_COMPARED: usize = 512;
 /// So many pointers of a launch can be watched for writes.
 pub const MOST_SUMMED: usize = 64;
-/// The size of a `Lane`: three words and their padding, its tallies, its counts and its sums.
-pub const LANE_BYTES: u64 = (16 + MOST_ITEMS * 7 * 24 + MOST_COMPARED * 12 + MOST_SUMMED * 64) as u64;
+/// The size of a `Lane`: its first four fields, its tallies, its counts and its sums.
+pub const LANE_BYTES: u64 = (24 + MOST_ITEMS * 7 * 24 + MOST_COMPARED * 12 + MOST_SUMMED * 64) as u64;
 pub const THREADS_IN_BLOCK: u32 = 256;
 
 pub mod step {
@@ -51,7 +51,6 @@ pub struct Job {
     pub ticket: u64,
     pub position: u64,
     pub count: u64,
-    pub has_nothing_to_tell: u64,
     pub items: [Item; MOST_ITEMS],
 }
 
@@ -71,9 +70,5 @@ impl Item {
 
     pub fn has_range_of(&self, other: &Self) -> bool {
         (self.buffer, self.start) == (other.buffer, other.start)
-    }
-
-    pub fn only_keeps_a_sum(&self) -> bool {
-        self.steps == step::SUM_BEFORE_LAUNCH && self.progress == 0
     }
 }

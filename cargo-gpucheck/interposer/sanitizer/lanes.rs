@@ -1,7 +1,4 @@
-//! Which streams of a context have unfinished checks, and where those run.
-//!
-//! A kernel may fill the card while it waits for the host, and a check in another stream would then hold that stream up for
-//! good. So a check goes into the program's stream only until two streams have been busy at once.
+//! Which streams of a context have unfinished checks.
 
 use super::board::{Board, LANES, SIDE_LANE};
 use crate::protocol::record::Stream;
@@ -24,23 +21,11 @@ pub struct Lanes {
     by_stream: AddressMap<Stream, usize>,
     all: [Lane; LANES],
     last_given: usize,
-    /// The lane and the ticket of the latest checks in one of the program's streams. Only those can be unfinished.
-    latest_in_stream: Option<(usize, u64)>,
-    /// A launch on another stream has waited for those checks.
-    has_awaited_them: bool,
-    pub uses_helper_streams: bool,
 }
 
 impl Lanes {
-    pub fn new(uses_helper_streams: bool) -> Self {
-        Self {
-            by_stream: AddressMap::default(),
-            all: [Lane::default(); LANES],
-            last_given: SIDE_LANE,
-            latest_in_stream: None,
-            has_awaited_them: false,
-            uses_helper_streams,
-        }
+    pub fn new() -> Self {
+        Self { by_stream: AddressMap::default(), all: [Lane::default(); LANES], last_given: SIDE_LANE }
     }
 
     /// `None` while every lane is busy with another stream. The search goes round, so that a stream keeps its lane for long.
@@ -87,29 +72,5 @@ impl Lanes {
 
     pub fn are_all_idle(&self, board: &Board) -> bool {
         (0..LANES).all(|lane| self.is_idle(lane, board))
-    }
-
-    /// Says whether that ticket's checks may go into the program's stream, and notes them if so.
-    pub fn admit_to_stream(&mut self, lane: usize, ticket: u64, board: &Board) -> bool {
-        let is_busy = |(other, ticket): (usize, u64)| other != lane && !board.has_finished(other, ticket);
-        self.uses_helper_streams |= self.latest_in_stream.is_some_and(is_busy);
-        if !self.uses_helper_streams {
-            self.latest_in_stream = Some((lane, ticket));
-        }
-        !self.uses_helper_streams
-    }
-
-    /// The last checks that went into a stream other than that lane's. They are given only once.
-    pub fn take_last_in_other_stream(&mut self, lane: usize) -> Option<(usize, u64)> {
-        let last = self.latest_in_stream.filter(|&(other, _)| other != lane && !self.has_awaited_them)?;
-        self.has_awaited_them = true;
-        Some(last)
-    }
-
-    /// Whether a launch has given up on the checks in another stream, and neither stream has finished since.
-    pub fn has_overtaken_checks(&self, board: &Board) -> bool {
-        let Some((lane, ticket)) = self.latest_in_stream else { return false };
-        let is_busy = |other: usize| other != lane && !self.is_idle(other, board);
-        self.has_awaited_them && !board.has_finished(lane, ticket) && (0..LANES).any(is_busy)
     }
 }

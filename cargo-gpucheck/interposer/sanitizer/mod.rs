@@ -18,7 +18,6 @@ mod patience;
 mod quarantine;
 mod questions;
 mod room;
-mod standstill;
 mod state;
 mod sums;
 mod transfer;

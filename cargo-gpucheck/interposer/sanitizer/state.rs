@@ -83,7 +83,7 @@ impl Sanitizer {
         if let Some(known) = lock(&self.checkers).get(&context) {
             return known.clone();
         }
-        let made = quietly(|| driver::in_context(context, || driver::relaxed(|| Checker::new(context, self.checks))))?;
+        let made = quietly(|| driver::in_context(context, || driver::relaxed(|| Checker::new(context))))?;
         let checker = match made {
             Ok(checker) => Some(Arc::new(checker)),
             Err(status) => {

@@ -1,6 +1,9 @@
 //! Enqueues the checks of one call.
 //!
 //! A stream with unfinished checks has a lane. Whoever has the lane's turn enqueues there, and that work gets one ticket.
+//!
+//! The checks run on the lane's helper stream, and the program's stream waits for them. In that stream itself they could not be
+//! called off, and would hold it up for good beside a kernel that fills the card and waits for it.
 
 use super::board::{LANES, SIDE_LANE};
 use super::checker::Checker;
@@ -13,7 +16,6 @@ use crate::protocol::record::{Position, Record, Stream};
 use crate::quiet::quietly;
 use crate::writer::Writer;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Release;
 use std::time::Duration;
 
 const AT_LEAST: u32 = 0;
@@ -33,14 +35,6 @@ pub struct Turn<'a> {
     /// The lane's latest ticket, which is the previous turn's until this one has finished.
     latest: Guard<'a, u64>,
     number: u64,
-}
-
-/// Checks that are enqueued together.
-struct Batch<'a> {
-    number: u64,
-    position: Position,
-    items: &'a [Item],
-    items_in_row: usize,
 }
 
 impl Checker {
@@ -126,26 +120,13 @@ impl Turn<'_> {
         Arc::ptr_eq(self.checker, &ticket.checker).then_some(Item { progress, ready_at: ticket.number, ..item })
     }
 
-    /// Comes ahead of a launch that may fill the card. Checks in another of the program's streams cannot be called off, so
-    /// this waits for those. The turn must be finished with a check.
-    pub fn let_others_finish(&self) {
-        let board = &self.checker.board;
-        let mut lanes = lock(&self.checker.lanes);
-        lanes.admit_to_stream(self.lane, self.number, board);
-        let last = lanes.take_last_in_other_stream(self.lane);
-        drop(lanes);
-        if let Some((lane, ticket)) = last {
-            board.wait_while_it_gets_on(lane, ticket);
-        }
-    }
-
-    /// With checks on both sides of it, a launch beside a helper stream takes five places in a queue that is four times
+    /// With checks on both sides of it, a launch takes five places in a queue that is four times
     /// as long. So this waits as a full queue does, and returns false if the stream stands still and may need all of its own.
     pub fn wait_for_places(&self, writer: &Writer) -> bool {
         const MOST_TURNS_AHEAD: u64 = 500;
         let Checker { board, lanes, .. } = &**self.checker;
         let earlier = self.number.saturating_sub(2 * MOST_TURNS_AHEAD);
-        if board.has_finished(self.lane, earlier) || !lock(lanes).uses_helper_streams {
+        if board.has_finished(self.lane, earlier) {
             return true;
         }
         if lock(lanes).is_still_stuck(self.lane, board) {
@@ -182,59 +163,45 @@ impl Turn<'_> {
     /// The lane's progress becomes `number` once these checks are done.
     fn enqueue(&self, number: u64, position: Position, items: &[Item], items_in_row: usize) -> Result<(), Status> {
         let board = &self.checker.board;
-        let batch = Batch { number, position, items, items_in_row };
+        let launch_jobs = || self.launch_jobs(number, position, items, items_in_row);
         self.in_context(|| {
             if self.lane == SIDE_LANE {
-                board.gates()[SIDE_LANE].reached.store(number, Release);
-                return if board.are_checks_off() { Ok(()) } else { self.launch_jobs(&batch, self.stream, true) };
+                board.gates()[SIDE_LANE].reach(number);
+                return if board.are_checks_off() { Ok(()) } else { launch_jobs() };
             }
-            let is_admitted = lock(&self.checker.lanes).admit_to_stream(self.lane, self.number, board);
-            if is_admitted && !board.are_checks_off() {
-                return self.launch_jobs(&batch, self.stream, false);
+            // The helper stream learns of an event 4 µs sooner than of the value, which is for the host.
+            let event = self.checker.events[self.lane];
+            driver::cuEventRecord(event, self.stream)?;
+            driver::cuStreamWriteValue32_v2(self.stream, board.reached_on_device(self.lane), number as u32, 0)?;
+            if board.are_checks_off() {
+                return Ok(());
             }
-            self.launch_beside_stream(&batch)
+            // Each wait is enqueued behind what it waits for, since two streams may share one of the card's queues.
+            driver::cuStreamWaitEvent(self.checker.helper_stream(self.lane), event, 0)?;
+            launch_jobs()?;
+            driver::cuStreamWaitValue32_v2(self.stream, board.progress_on_device(self.lane), number as u32, AT_LEAST)
         })
     }
 
-    /// Each wait is enqueued behind what it waits for, since two streams may share one of the card's queues.
-    fn launch_beside_stream(&self, batch: &Batch<'_>) -> Result<(), Status> {
-        let board = &self.checker.board;
-        let reached = board.reached_on_device(self.lane);
-        let helper = self.checker.helper_stream(self.lane);
-        // An old card has no such write.
-        if driver::cuStreamWriteValue64_v2(self.stream, reached, batch.number, 0).is_err() {
-            return self.launch_jobs(batch, self.stream, false);
-        }
-        if board.are_checks_off() {
-            return Ok(());
-        }
-        driver::cuStreamWaitValue32_v2(helper, reached, batch.number as u32, AT_LEAST)?;
-        self.launch_jobs(batch, helper, true)?;
-        driver::cuStreamWaitValue32_v2(self.stream, board.progress_on_device(self.lane), batch.number as u32, AT_LEAST)
-    }
-
-    fn launch_jobs(&self, batch: &Batch<'_>, stream: Handle, can_be_called_off: bool) -> Result<(), Status> {
+    fn launch_jobs(&self, number: u64, position: Position, items: &[Item], items_in_row: usize) -> Result<(), Status> {
         let Checker { board, check_function, scratch, .. } = &**self.checker;
-        let is_awaited = can_be_called_off || batch.number == self.number;
-        let jobs = batch.items.len().div_ceil(MOST_ITEMS);
-        for (count, items) in (1..).zip(batch.items.chunks(MOST_ITEMS)) {
-            let has_ticket = is_awaited && count == jobs;
+        let jobs = items.len().div_ceil(MOST_ITEMS);
+        for (count, items) in (1..).zip(items.chunks(MOST_ITEMS)) {
             let mut job = Job {
                 lane: scratch + 8 + self.lane as u64 * LANE_BYTES,
                 messages_so_far: *scratch,
                 messages: board.messages_on_device(),
                 gate: board.progress_on_device(self.lane),
-                are_checks_off: if can_be_called_off { board.are_checks_off_on_device() } else { 0 },
-                ticket: if has_ticket { batch.number } else { 0 },
-                position: batch.position,
+                are_checks_off: board.are_checks_off_on_device(),
+                ticket: if count == jobs { number } else { 0 },
+                position,
                 count: items.len() as u64,
-                has_nothing_to_tell: (!is_awaited && items.iter().all(Item::only_keeps_a_sum)).into(),
                 items: [Item::default(); MOST_ITEMS],
             };
             job.items[..items.len()].copy_from_slice(items);
             let blocks = items.iter().map(Item::blocks).max().unwrap_or(1);
-            let rows = (items.len() / batch.items_in_row) as u32;
-            launch(*check_function, [blocks, rows], THREADS_IN_BLOCK, stream, &job)?;
+            let rows = (items.len() / items_in_row) as u32;
+            launch(*check_function, [blocks, rows], THREADS_IN_BLOCK, self.checker.helper_stream(self.lane), &job)?;
         }
         Ok(())
     }

@@ -2,7 +2,6 @@
 
 use super::checker::Checker;
 use super::room::BETWEEN_LOOKS;
-use super::standstill::Standstill;
 use super::state::Sanitizer;
 use crate::lock::lock;
 use crate::writer::Writer;
@@ -12,14 +11,12 @@ impl Sanitizer {
     /// Forwards what the checks see, since the program may hang, or be aborted for a fault, before its next call. An
     /// exit is held back for longer than the pause between two rounds.
     pub fn keep_watching(&self, writer: &Writer) -> ! {
-        let mut standstill = Standstill::default();
         loop {
             let checkers = self.all_checkers();
             for checker in &checkers {
                 checker.board.forward(writer);
                 lock(&checker.room).watch(&checker.board, writer);
             }
-            standstill.watch(&checkers, writer);
             pause_between_looks(&checkers);
         }
     }

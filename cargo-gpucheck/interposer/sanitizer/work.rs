@@ -19,8 +19,6 @@ pub struct Work<'a> {
     /// The kernel, or the executable graph.
     pub code: Handle,
     pub words: &'a [Word],
-    /// False for a single block, which leaves the other multiprocessors free.
-    pub may_fill_card: bool,
 }
 
 /// The checks of one launch.
@@ -52,13 +50,6 @@ impl Sanitizer {
         // poison must not break it. A word inside a struct may be stale, and the other stream may wait for this kernel.
         for (word, ticket) in &plan.unprepared {
             if word.is_whole_argument { turn.come_behind(ticket) } else { turn.wait_a_while_for(ticket) }
-        }
-        if work.may_fill_card {
-            turn.let_others_finish();
-            // Only a check behind the launch shows when it is over.
-            if plan.after.is_empty() {
-                plan.after.push(Item::default());
-            }
         }
         if plan.after.is_empty() {
             _ = turn.finish(work.position, &plan.before);

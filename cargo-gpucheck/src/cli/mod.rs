@@ -121,9 +121,6 @@ pub struct Sanitize {
     /// Leave the buffers to the driver, with a canary behind each, as IPC handles need
     #[arg(long, conflicts_with_all = ["align", "underruns"])]
     pub no_guards: bool,
-    /// Keep every check out of the program's streams, which is slower. A kernel that fills the card and waits may need that
-    #[arg(long)]
-    pub helper_streams: bool,
     #[command(flatten)]
     pub run: Run,
 }

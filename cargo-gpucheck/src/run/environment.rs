@@ -36,7 +36,7 @@ pub fn ask_for_records(command: &mut Command, folder: &Path, options: &Run, chec
         .env_remove(PULSE_VARIABLE)
         .env_remove(injection::VARIABLE)
         .env_remove(checks::VARIABLE);
-    if let Some(&Sanitize { only, align, underruns, nan, no_guards, helper_streams, .. }) = checks {
+    if let Some(&Sanitize { only, align, underruns, nan, no_guards, .. }) = checks {
         let has_guards = !no_guards && only != Some(Check::Streams);
         let finds_races = only != Some(Check::Memory);
         let checks = Checks {
@@ -45,10 +45,9 @@ pub fn ask_for_records(command: &mut Command, folder: &Path, options: &Run, chec
             guards_start: underruns,
             finds_nans: nan,
             finds_races,
-            uses_helper_streams: helper_streams,
         };
         command.env(checks::VARIABLE, to_text(checks));
-        // The checks take up to two places in a queue for each launch, and a program may need all 1,020 of its own.
+        // The checks take places in a queue, and a program may need all 1,020 of its own.
         command.env("CUDA_SCALE_LAUNCH_QUEUES", "4x");
     }
     if options.timeout.is_some() {

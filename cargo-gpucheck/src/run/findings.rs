@@ -7,9 +7,7 @@ use crate::history::{History, Stack};
 use crate::protocol::record::{Position, Record};
 use crate::races::{Race, Races, Verdict};
 use crate::report::{Place, Report};
-use crate::terminal;
 use crate::verdicts::{Coverage, Finding, Problem, Verdicts};
-use annotate_snippets::Level;
 use std::collections::HashMap;
 use std::io::Write;
 use std::mem::{Discriminant, discriminant};
@@ -19,9 +17,6 @@ use std::rc::Rc;
 const MOST_REPORTS: usize = 100;
 /// A program that recurses may have any number of stacks.
 const MOST_STACKS: usize = 10_000;
-
-const MAY_HOLD_A_STREAM_UP: &str = "no kernel has finished for 5 s. If one fills the card and waits for another stream, \
-                                    `sanitize`'s own checks hold that stream up: run with `--helper-streams`";
 
 /// What all processes have come to.
 #[derive(Clone, Copy, Default)]
@@ -85,9 +80,6 @@ impl Findings {
 
     /// The history has just had that record.
     pub fn judge(&mut self, position: Position, record: Record<'_>, history: &History, describer: &Describer<'_>) {
-        if let Record::Overtaken = record {
-            terminal::print_aside(Level::NOTE, MAY_HOLD_A_STREAM_UP);
-        }
         for finding in self.verdicts.judge(position, record, history) {
             let Finding { problem, buffer, occasion } = &finding;
             if !self.finds_memory_errors && !matches!(problem, Problem::Nans { .. }) {

@@ -1,5 +1,7 @@
 // Runs `sanitize`'s own kernel on the host: one block after another, each with one thread.
 
+#include <time.h>
+
 #define __global__ static
 #define __device__
 #define __forceinline__ inline
@@ -15,6 +17,12 @@
 
 static struct { unsigned x, y; } gridDim, blockIdx;
 static const struct { unsigned x; } blockDim = {1}, threadIdx = {0};
+
+static unsigned long long nanoseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
 
 #include "../../../../cargo-gpucheck/interposer/sanitizer/check.cu"
 

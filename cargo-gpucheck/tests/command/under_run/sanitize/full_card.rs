@@ -12,11 +12,6 @@ const CALLS: [&str; 4] = [
 
 const FILL_CARD: &str = r#"LAUNCH(kernel("wait_for"), 132 * 2048, &(void*){&flag});"#;
 
-/// Two streams are busy at once.
-const OVERLAP: &str =
-    "{ static unsigned flag; handle own = stream; address one = ZEROS(64); HOLD(&flag); STORE(one, 1);
-    stream = new_stream(); cuMemFreeAsync(ZEROS(64), stream); flag = 1; cuCtxSynchronize(); stream = own; }";
-
 /// Each round has the steps, and then the stream `other` must finish before the host sets `flag`. Checks must go on behind that.
 #[track_caller]
 fn assert_nothing_waits(before: &str, steps: &str) {
@@ -58,14 +53,12 @@ fn a_kernel_may_start_long_after_its_launch() {
 #[test]
 fn a_kernel_may_be_launched_behind_calls_that_are_still_queued() {
     let open_gate = "void* open(void*) { usleep(400000); gate = 1; }";
-    for before in ["", OVERLAP] {
-        let steps = format!(
-            "pthread_create(&(pthread_t){{0}}, 0, open, 0); cuStreamWaitValue32_v2(other, (address)&gate, 1, 0);
-            {} stream = server; {FILL_CARD}",
-            CALLS[1]
-        );
-        assert_nothing_waits(&format!("{open_gate} {before}"), &steps);
-    }
+    let steps = format!(
+        "pthread_create(&(pthread_t){{0}}, 0, open, 0); cuStreamWaitValue32_v2(other, (address)&gate, 1, 0);
+        {} stream = server; {FILL_CARD}",
+        CALLS[1]
+    );
+    assert_nothing_waits(open_gate, &steps);
 }
 
 #[test]
@@ -74,30 +67,29 @@ fn a_kernel_may_take_the_card_as_another_streams_kernel_ends() {
         r#"LAUNCH(kernel("wait_for"), 132 * 2048, &(void*){{&gate}}); usleep(50000);
         stream = server; {FILL_CARD} gate = 1;"#
     );
-    assert_nothing_waits(OVERLAP, &steps);
+    assert_nothing_waits("", &steps);
 }
 
 /// `stream` passes the gates from `first` on, which open within 2 s. A later kernel on another stream waits for that.
-fn overtake(options: &[&str], seconds: u32, first: u32) -> Ran {
+fn overtake(first: u32) -> Ran {
     let body = format!(
-        "static unsigned flag, gates[8]; alarm({seconds}); ZEROS(64); cuCtxSynchronize();
+        "static unsigned flag, gates[8]; alarm(30); ZEROS(64); cuCtxSynchronize();
         void* open(void*) {{ for (int gate = 0; gate < 8; gate++) usleep(250000), gates[gate] = 1, cuStreamQuery(stream); }}
         pthread_create(&(pthread_t){{0}}, 0, open, 0);
         for (int gate = {first}; gate < 8; gate++) cuStreamWaitValue32_v2(stream, (address)&gates[gate], 1, 0), FROM_POOL(64);
         {{ handle stream = new_stream(); {FILL_CARD} }} cuStreamSynchronize(stream); flag = 1; cuCtxSynchronize();"
     );
-    sanitize(options, &body)
+    sanitize(&[], &body)
 }
 
 #[test]
 fn a_kernel_may_be_launched_behind_a_long_queue() {
-    overtake(&[], 30, 0).assert_nothing_found();
+    overtake(0).assert_nothing_found();
 }
 
 #[test]
-fn a_kernel_that_overtakes_one_long_piece_of_work_is_told_the_cure() {
-    assert_has(&overtake(&[], 15, 7).stderr, &["run with `--helper-streams`"]);
-    overtake(&["--helper-streams"], 30, 7).assert_nothing_found();
+fn a_kernel_may_be_launched_behind_one_long_piece_of_work() {
+    overtake(7).assert_nothing_found();
 }
 
 #[test]
@@ -147,16 +139,16 @@ fn freed_memory_comes_back_while_the_card_is_full() {
 fn no_stream_is_made_beside_a_running_kernel() {
     let body = format!(
         "int cuStreamGetId(handle, unsigned long*); unsigned long before, after; ZEROS(4); cuStreamGetId(new_stream(), &before);
-        {OVERLAP} cuStreamGetId(new_stream(), &after); EXPECT(after == before + 2);"
+        stream = new_stream(); STORE(ZEROS(4), 1); cuStreamGetId(new_stream(), &after); EXPECT(after == before + 2);"
     );
     sanitize(&[], &body).assert_nothing_found();
 }
 
 #[test]
-fn streams_that_overlap_have_room_for_as_many_launches_as_without_checks() {
+fn a_stream_has_room_for_as_many_launches_as_without_checks() {
     for buffer in ["ZEROS(64)", "PINNED(64)"] {
         let body = format!(
-            "{OVERLAP} static unsigned gate; alarm(30); static address out[1015];
+            "static unsigned gate; alarm(30); static address out[1015];
             for (int step = 0; step < 1015; step++) out[step] = step % 8 ? out[step - 1] : {buffer};
             cuCtxSynchronize(); HOLD(&gate);
             for (int step = 0; step < 1015; step++) STORE(out[step], step);
@@ -167,10 +159,10 @@ fn streams_that_overlap_have_room_for_as_many_launches_as_without_checks() {
 }
 
 #[test]
-fn streams_that_overlap_keep_their_checks() {
+fn checks_wait_with_their_stream() {
     for options in [&[][..], &["--no-guards"]] {
         let body = format!(
-            "{OVERLAP} static unsigned gate; address pinned = PINNED(100); HOLD(&gate);
+            "static unsigned gate; address pinned = PINNED(100); HOLD(&gate);
             address unset = FROM_POOL(100), short_one = FROM_POOL(100);
             STORE(short_one + 100, 1); cuMemcpyAsync(pinned, unset, 100, stream); gate = 1; cuStreamSynchronize(stream);"
         );
@@ -185,7 +177,7 @@ fn streams_that_overlap_keep_their_checks() {
 #[test]
 fn the_last_launch_of_a_long_queue_is_sampled_too() {
     let body = format!(
-        "{OVERLAP} static unsigned gate; address a = READY(BYTES), b = READY(BYTES), c = READY(BYTES);
+        "static unsigned gate; address a = READY(BYTES), b = READY(BYTES), c = READY(BYTES);
         void* open(void*) {{ usleep(500000); gate = 1; cuStreamQuery(stream); }} pthread_create(&(pthread_t){{0}}, 0, open, 0);
         HOLD(&gate); for (int step = 0; step < 600; step++) SAXPY(0, a, b, 1);
         ADD(a, c); settle(); cuMemcpyDtoH_v2(host, c, BYTES);"
@@ -195,7 +187,7 @@ fn the_last_launch_of_a_long_queue_is_sampled_too() {
 
 #[test]
 fn a_launch_that_was_not_sampled_is_not_taken_for_a_reader() {
-    let stuck = format!("{OVERLAP} HOLD(&gate); for (int step = 0; step < 600; step++) SAXPY(0, a, a, 1);");
+    let stuck = format!("HOLD(&gate); for (int step = 0; step < 600; step++) SAXPY(0, a, a, 1);");
     let late = "for (int step = 0; step < 1100; step++) SAXPY(0, a, a, 1);";
     for (before, has_lacked_room) in [(&*stuck, true), (late, false)] {
         let body = format!(
