@@ -247,6 +247,18 @@ void use_many_streams_beside_a_waiting_kernel() {
   release_server(flags);
 }
 
+// Each kernel with checks behind it blocks two of the card's queues.
+void release_many_waiting_kernels() {
+  cudaStream_t servers[24];
+  for (cudaStream_t& server : servers) server = new_stream();
+  for (int count : {4, 24}) {
+    int* flags = (int*)ZEROS(2);
+    cudaStreamSynchronize(stream);
+    for (int index = 0; index < count; index++) launch_server(servers[index], flags, flags + 1, false);
+    release_server(flags);
+  }
+}
+
 void wait_from_the_first_launch() {
   work_beside_a_full_card([](cudaStream_t, std::function<void()>) {});
 }
@@ -330,7 +342,7 @@ int main(int count, char** arguments) {
       {"streams", hand_over_to_another_stream}, {"upload", outrun_an_upload}, {"ahead", fill_ahead_of_the_allocation},
       {"full", wait_from_the_first_launch}, {"later", wait_in_a_later_launch}, {"queued", start_to_wait_late},
       {"half", reuse_half_of_a_full_card}, {"crowd", use_many_streams_beside_a_waiting_kernel}, {"green", use_green_contexts},
-      {"overtake", overtake_a_long_kernel},
+      {"overtake", overtake_a_long_kernel}, {"waiters", release_many_waiting_kernels},
   };
   stream = new_stream();
   for (int index = 1; index < count; index++) ways.at(arguments[index])();

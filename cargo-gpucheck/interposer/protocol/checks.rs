@@ -10,6 +10,8 @@ pub const GAP: u64 = 128 << 20;
 pub const LONG_CANARY: u64 = 4096;
 /// Those of any other. Each of the two keeps a buffer as well aligned as the driver's are.
 pub const SHORT_CANARY: u64 = 512;
+/// The card's queues that the command asks the driver for. It gives no more, and 8 by default.
+pub const QUEUES: usize = 32;
 
 fields! {
     pub struct Checks {

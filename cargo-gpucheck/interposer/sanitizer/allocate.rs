@@ -81,25 +81,20 @@ impl Sanitizer {
         let stream = if let Source::Pool(stream, _) = allocation.source { Some(stream) } else { None };
         let checker = self.checker(stream.map_or_else(driver::current_context, |stream| stream.context), writer)?;
         let card = self.card_to_map_on(allocation, checker.device);
-        let mut turn = checker.turn(stream)?;
+        let mut turn = checker.turn(stream, writer)?;
         let reused = card.and_then(|card| self.reuse(allocation.bytes, card, &turn));
         let place = match reused {
             Some(place) => place,
             None => {
                 // The search for memory may need the side stream's turn.
-                drop(turn);
+                let on_stream = stream.and(Some(turn));
                 let mapped = card.and_then(|card| self.map(allocation, card, &checker));
                 let place = match mapped.map_or_else(|| self.ask_driver(allocation), Ok) {
                     Ok(place) => place,
                     Err(OUT_OF_MEMORY | INVALID_VALUE) => return None,
                     Err(status) => return Some(Err(status)),
                 };
-                // Another stream may have taken the last lane meanwhile. The side stream then stands in, once the
-                // memory is there.
-                turn = checker.turn(stream).unwrap_or_else(|| {
-                    _ = checker.wait_as_a_free_does();
-                    checker.side_turn()
-                });
+                turn = on_stream.unwrap_or_else(|| checker.side_turn());
                 place
             }
         };
@@ -117,7 +112,7 @@ impl Sanitizer {
         let is_prepared = prepared.is_some();
         let buffer = Buffer::new(id, layout, memory, home, &turn, prepared.unwrap_or_else(|| turn.ticket()));
         let preparation = buffer.preparation();
-        let is_usable = buffer.prepared.is_done() || stream.is_some_and(|stream| stream.handle == turn.stream);
+        let is_usable = buffer.prepared.is_done() || stream.is_some();
         lock(&self.heap).insert(buffer);
         let mut outcome = if is_prepared {
             turn.finish(0, &[])

@@ -1,9 +1,9 @@
 //! The host memory through which a context's checks tell of their progress and of what they have seen.
 
 use super::gate::Gate;
-use super::patience::wait_until;
 use crate::driver::{self, Status};
 use crate::lock::{Lock, lock};
+use crate::protocol::checks::QUEUES;
 use crate::protocol::record::{Field, Record, Sign, Tally};
 use crate::system::{self, MADV_DONTFORK, MAP_PRIVATE_ANONYMOUS, PROT_READ, PROT_WRITE};
 use crate::writer::Writer;
@@ -11,8 +11,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
-/// So many streams of a context can have unfinished checks.
-pub const LANES: usize = 256;
+/// Checks behind a kernel that waits block two of the card's queues, and a stream that finds none free is held up. So only
+/// so many streams of a context may have unfinished checks, which leaves the program the 8 queues that it has by default.
+pub const LANES: usize = 1 + (QUEUES - 8) / 2;
 /// The side stream has this lane for good.
 pub const SIDE_LANE: usize = 0;
 /// The number is as in check.cu. The host reads the messages at each launch and wait, and a queue holds fewer launches.
@@ -87,18 +88,6 @@ impl Board {
 
     pub fn progress_of(&self, lane: usize) -> u64 {
         self.shared.gates[lane].progress.load(Acquire)
-    }
-
-    /// Returns whether the ticket is done. It gives up on a lane that stands still, since that may wait for the host.
-    pub fn wait_while_it_gets_on(&self, lane: usize, ticket: u64) -> bool {
-        const PATIENCE: Duration = Duration::from_secs(1);
-        while !self.has_finished(lane, ticket) {
-            let so_far = self.progress_of(lane);
-            if !wait_until(|| self.progress_of(lane) != so_far || self.has_finished(lane, ticket), PATIENCE) {
-                return false;
-            }
-        }
-        true
     }
 
     pub fn gates(&self) -> &[Gate; LANES] {

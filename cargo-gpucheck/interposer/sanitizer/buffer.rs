@@ -66,6 +66,8 @@ pub struct Buffer {
     pub is_written: bool,
     /// The command has been given time to tell of a use after its free.
     pub is_announced: bool,
+    /// Its canaries have not been looked at since a launch that had no lane.
+    pub has_had_unchecked_launch: bool,
     launches: usize,
     kernels_watched: Vec<Handle>,
     /// The ticket of the checks which set its canaries and its poison, or poison it as freed.
@@ -87,6 +89,7 @@ impl Buffer {
             is_bare: false,
             is_written: !Self::is_poisoned(memory),
             is_announced: false,
+            has_had_unchecked_launch: false,
             launches: 0,
             kernels_watched: Vec::new(),
             tickets: vec![prepared.clone()],

@@ -2,7 +2,7 @@
 
 use super::board::{Board, LANES, SIDE_LANE};
 use super::job::LANE_BYTES;
-use super::lanes::{HELPER_STREAMS, Lanes};
+use super::lanes::Lanes;
 use super::patience::{MOMENT, wait_until};
 use super::room::Room;
 use crate::driver::{self, Handle, NOT_READY, Status};
@@ -12,6 +12,9 @@ use crate::quiet::quietly;
 use std::time::Duration;
 
 const PTX: &str = concat!(include_str!("check.ptx"), "\0");
+/// The driver makes streams in lots of about 43 and waits for running kernels at each lot. With one whole lot for the checks, the
+/// program meets that wait at the same stream as without them.
+const HELPER_STREAMS: usize = 43;
 
 pub struct Checker {
     pub context: Handle,
@@ -25,13 +28,15 @@ pub struct Checker {
     pub(super) scratch: u64,
     /// A byte that keeps a page in use, so that the one in `wait_as_a_free_does` needs no new page.
     spare_byte: u64,
-    /// The first is the side stream, for the checks of calls that have no stream. The others run checks beside the program's streams.
-    helper_streams: Vec<Handle>,
+    /// Each lane's checks run on one of these. The first is the side stream, for the checks of calls that have no stream.
+    pub(super) helper_streams: Vec<Handle>,
     /// Each lane's helper stream waits for the program's stream through one of these.
     pub(super) events: Vec<Handle>,
     /// The latest ticket of each lane.
     pub(super) tickets: [Lock<u64>; LANES],
     pub(super) lanes: Lock<Lanes>,
+    /// Whoever waits for a lane holds this, so that the other threads cannot keep theirs busy for good.
+    pub(super) turnstile: Lock<()>,
 }
 
 impl Checker {
@@ -71,6 +76,7 @@ impl Checker {
             events,
             tickets: std::array::from_fn(|_| Lock::default()),
             lanes: Lock::new(Lanes::new()),
+            turnstile: Lock::default(),
             room: Lock::new(Room::new()),
         })
     }
@@ -103,17 +109,13 @@ impl Checker {
     /// Returns once its checks so far are done or called off. A sync could wait for good behind a full card.
     pub fn wait_for_side_stream(&self) -> Result<(), Status> {
         let ticket = lock(&self.lanes).latest_ticket(SIDE_LANE);
-        let side_stream = self.helper_stream(SIDE_LANE);
+        let side_stream = self.helper_streams[SIDE_LANE];
         let is_idle = || query(side_stream) != Err(NOT_READY);
         // A ticket is done a moment before its kernel's end, and the stream may go on with another thread's checks.
         if self.board.are_checks_off() || !wait_until(is_idle, MOMENT) {
             wait_until(|| self.board.has_finished(SIDE_LANE, ticket) || is_idle(), Duration::MAX);
         }
         query(side_stream).or_else(|status| if status == NOT_READY { Ok(()) } else { Err(status) })
-    }
-
-    pub(super) fn helper_stream(&self, lane: usize) -> Handle {
-        self.helper_streams[if lane == SIDE_LANE { lane } else { 1 + (lane - 1) % (HELPER_STREAMS - 1) }]
     }
 
     pub fn are_helper_streams_idle(&self) -> bool {

@@ -4,10 +4,6 @@ use super::board::{Board, LANES, SIDE_LANE};
 use crate::protocol::record::Stream;
 use crate::system::AddressMap;
 
-/// So many lanes have a helper stream to themselves, and the others share those. The driver makes streams in lots of about
-/// 43 and waits for running kernels at each lot. So ours are one whole lot, made ahead of the first launch.
-pub const HELPER_STREAMS: usize = 43;
-
 #[derive(Clone, Copy, Default)]
 struct Lane {
     /// How many threads have or await its turn.
@@ -21,24 +17,36 @@ pub struct Lanes {
     by_stream: AddressMap<Stream, usize>,
     all: [Lane; LANES],
     last_given: usize,
+    /// A stream has waited in vain for a lane, and none has been given since.
+    pub is_crowded: bool,
 }
 
 impl Lanes {
     pub fn new() -> Self {
-        Self { by_stream: AddressMap::default(), all: [Lane::default(); LANES], last_given: SIDE_LANE }
+        Self {
+            by_stream: AddressMap::default(),
+            all: [Lane::default(); LANES],
+            last_given: SIDE_LANE,
+            is_crowded: false,
+        }
     }
 
-    /// `None` while every lane is busy with another stream. The search goes round, so that a stream keeps its lane for long.
+    /// `None` while every lane is busy with another stream.
     pub fn of(&mut self, stream: Stream, board: &Board) -> Option<usize> {
         if let Some(&lane) = self.by_stream.get(&stream) {
             return Some(lane);
         }
-        let unshared = (self.last_given + 1..HELPER_STREAMS).chain(1..HELPER_STREAMS);
-        let lane = unshared.chain(HELPER_STREAMS..LANES).find(|&lane| self.is_idle(lane, board))?;
+        let lane = self.next_idle(board)?;
         self.by_stream.retain(|_, &mut other| other != lane);
         self.by_stream.insert(stream, lane);
         self.last_given = lane;
+        self.is_crowded = false;
         Some(lane)
+    }
+
+    /// The search goes round, so that a stream keeps its lane for long.
+    pub fn next_idle(&self, board: &Board) -> Option<usize> {
+        (self.last_given + 1..LANES).chain(1..=self.last_given).find(|&lane| self.is_idle(lane, board))
     }
 
     pub fn forget(&mut self, stream: Stream) {

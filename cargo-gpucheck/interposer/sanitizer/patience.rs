@@ -17,3 +17,15 @@ pub fn wait_until(is_true: impl Fn() -> bool, patience: Duration) -> bool {
     }
     true
 }
+
+/// Returns whether it came true. It gives up once the progress stands still, since that work may wait for the host.
+pub fn wait_while_work_gets_on<T: PartialEq>(is_true: impl Fn() -> bool, progress: impl Fn() -> T) -> bool {
+    const PATIENCE: Duration = Duration::from_secs(1);
+    while !is_true() {
+        let so_far = progress();
+        if !wait_until(|| progress() != so_far || is_true(), PATIENCE) {
+            return false;
+        }
+    }
+    true
+}

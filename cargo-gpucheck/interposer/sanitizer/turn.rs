@@ -9,7 +9,7 @@ use super::board::{LANES, SIDE_LANE};
 use super::checker::Checker;
 use super::job::{Item, Job, LANE_BYTES, MOST_ITEMS, THREADS_IN_BLOCK};
 use super::lanes::Lanes;
-use super::patience::wait_until;
+use super::patience::{wait_until, wait_while_work_gets_on};
 use crate::driver::{self, Handle, Status};
 use crate::lock::{Guard, lock};
 use crate::protocol::record::{Position, Record, Stream};
@@ -30,7 +30,7 @@ pub struct Ticket {
 
 pub struct Turn<'a> {
     pub checker: &'a Arc<Checker>,
-    pub stream: Handle,
+    stream: Handle,
     lane: usize,
     /// The lane's latest ticket, which is the previous turn's until this one has finished.
     latest: Guard<'a, u64>,
@@ -38,16 +38,28 @@ pub struct Turn<'a> {
 }
 
 impl Checker {
-    /// A turn on that stream, or else on the side stream. `None` while every lane is busy with another stream.
-    pub fn turn<'a>(self: &'a Arc<Self>, stream: Option<Stream>) -> Option<Turn<'a>> {
+    /// A turn on that stream, or else on the side stream. `None` while every lane stands still with another stream.
+    pub fn turn<'a>(self: &'a Arc<Self>, stream: Option<Stream>, writer: &Writer) -> Option<Turn<'a>> {
         let Some(stream) = stream else { return Some(self.side_turn()) };
+        let turnstile = lock(&self.turnstile);
         let mut lanes = lock(&self.lanes);
+        if lanes.of(stream, &self.board).is_none() && !lanes.is_crowded {
+            drop(lanes);
+            let has_idle_lane = || lock(&self.lanes).next_idle(&self.board).is_some();
+            let is_crowded = !wait_while_work_gets_on(has_idle_lane, || self.board.progress());
+            if is_crowded {
+                writer.write(Record::LackedRoom);
+            }
+            lanes = lock(&self.lanes);
+            lanes.is_crowded = is_crowded;
+        }
+        drop(turnstile);
         let lane = lanes.of(stream, &self.board)?;
         Some(self.take_turn(lanes, lane, stream.handle))
     }
 
     pub fn side_turn<'a>(self: &'a Arc<Self>) -> Turn<'a> {
-        self.take_turn(lock(&self.lanes), SIDE_LANE, self.helper_stream(SIDE_LANE))
+        self.take_turn(lock(&self.lanes), SIDE_LANE, self.helper_streams[SIDE_LANE])
     }
 
     fn take_turn<'a>(self: &'a Arc<Self>, mut lanes: Guard<'_, Lanes>, lane: usize, stream: Handle) -> Turn<'a> {
@@ -132,7 +144,8 @@ impl Turn<'_> {
         if lock(lanes).is_still_stuck(self.lane, board) {
             return false;
         }
-        let has_places = board.wait_while_it_gets_on(self.lane, earlier);
+        let has_places =
+            wait_while_work_gets_on(|| board.has_finished(self.lane, earlier), || board.progress_of(self.lane));
         if !has_places {
             lock(lanes).note_stuck(self.lane, board);
             writer.write(Record::LackedRoom);
@@ -177,7 +190,7 @@ impl Turn<'_> {
                 return Ok(());
             }
             // Each wait is enqueued behind what it waits for, since two streams may share one of the card's queues.
-            driver::cuStreamWaitEvent(self.checker.helper_stream(self.lane), event, 0)?;
+            driver::cuStreamWaitEvent(self.checker.helper_streams[self.lane], event, 0)?;
             launch_jobs()?;
             driver::cuStreamWaitValue32_v2(self.stream, board.progress_on_device(self.lane), number as u32, AT_LEAST)
         })
@@ -201,7 +214,7 @@ impl Turn<'_> {
             job.items[..items.len()].copy_from_slice(items);
             let blocks = items.iter().map(Item::blocks).max().unwrap_or(1);
             let rows = (items.len() / items_in_row) as u32;
-            launch(*check_function, [blocks, rows], THREADS_IN_BLOCK, self.checker.helper_stream(self.lane), &job)?;
+            launch(*check_function, [blocks, rows], THREADS_IN_BLOCK, self.checker.helper_streams[self.lane], &job)?;
         }
         Ok(())
     }

@@ -40,7 +40,10 @@ struct Plan {
 impl Sanitizer {
     pub fn around_launch(&self, work: &Work<'_>, writer: &Writer, launch: impl FnOnce() -> Status) -> Status {
         let checker = self.checker(work.stream.context, writer);
-        let Some(turn) = checker.as_ref().and_then(|checker| checker.turn(Some(work.stream))) else { return launch() };
+        let Some(turn) = checker.as_ref().and_then(|checker| checker.turn(Some(work.stream), writer)) else {
+            self.note_unchecked(work, writer);
+            return launch();
+        };
         turn.checker.board.forward(writer);
         let mut plan = self.plan(work, &turn, writer);
         if plan.has_new_freed_argument {
@@ -59,6 +62,19 @@ impl Sanitizer {
         let status = launch();
         _ = turn.finish(work.position, &plan.after);
         status
+    }
+
+    /// No later launch may be blamed for what this one does.
+    #[cold]
+    fn note_unchecked(&self, work: &Work<'_>, writer: &Writer) {
+        let mut heap = lock(&self.heap);
+        for word in work.words {
+            if let Some(buffer) = heap.around(word.address) {
+                buffer.has_had_unchecked_launch = true;
+            }
+        }
+        drop(heap);
+        writer.write(Record::Unsampled { launch: work.position });
     }
 
     fn plan(&self, work: &Work<'_>, turn: &Turn<'_>, writer: &Writer) -> Plan {
@@ -160,7 +176,7 @@ impl Plan {
         self.after.push(item);
         // A buffer without poison is one that the host can reach, and the launch must not be blamed for the host's
         // writes.
-        if !buffer.has_poison() {
+        if std::mem::take(&mut buffer.has_had_unchecked_launch) || !buffer.has_poison() {
             self.before.push(Item { steps: step::CHECK_CANARIES | step::BLAME_NO_LAUNCH, ..item });
         }
     }

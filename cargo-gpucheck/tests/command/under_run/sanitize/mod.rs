@@ -3,6 +3,7 @@
 mod bounds;
 mod freed;
 mod full_card;
+mod many_streams;
 mod options;
 mod poison;
 mod races;

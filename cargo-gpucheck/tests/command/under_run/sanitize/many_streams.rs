@@ -1,0 +1,41 @@
+//! Only 12 streams have unfinished checks at once, so that kernels which wait cannot block all of the card's queues.
+
+use super::*;
+
+const TWELVE_WAIT: &str =
+    "static unsigned gate; alarm(30); address other = ZEROS(64), out = ZEROS(1000); cuCtxSynchronize();
+    for (int index = 0; index < 12; index++) { stream = new_stream(); HOLD(&gate); SAXPY(0, other, other, 1); }";
+
+#[test]
+fn the_card_gets_all_its_queues() {
+    sanitize(&[], r#"EXPECT(!strcmp(getenv("CUDA_DEVICE_MAX_CONNECTIONS"), "32"));"#).assert_nothing_found();
+}
+
+#[test]
+fn another_stream_waits_for_one_of_them_and_keeps_its_checks() {
+    let body = format!(
+        "{TWELVE_WAIT} void* open(void*) {{ usleep(100000); gate = 1; cuStreamQuery(0); }}
+        pthread_create(&(pthread_t){{0}}, 0, open, 0); stream = new_stream(); STORE(out + 1000, 1); cuCtxSynchronize();"
+    );
+    let ran = sanitize(&[], &body);
+    assert!(!ran.assert_found(1, &["kernel `store` wrote past the end of a buffer"]).contains("left out"));
+}
+
+#[test]
+fn if_they_stand_still_the_others_go_unchecked_and_no_later_launch_is_blamed() {
+    let body = format!(
+        "{TWELVE_WAIT} for (int index = 0; index < 100; index++) {{ stream = new_stream(); STORE(out + 1000, 1); cuStreamSynchronize(stream); }}
+        gate = 1; cuCtxSynchronize(); SAXPY(1, out, out, 1); cuCtxSynchronize();"
+    );
+    let ran = sanitize(&[], &body);
+    assert_has(ran.assert_found(1, &["something wrote past the end of a buffer"]), &["some checks were left out"]);
+}
+
+#[test]
+fn an_unchecked_launch_is_not_taken_for_a_reader() {
+    let body = format!(
+        "address a = READY(BYTES), b = READY(BYTES); handle own = stream; {TWELVE_WAIT} stream = new_stream(); STORE(b, 1);
+        gate = 1; cuStreamQuery(0); ON(own, ADD(a, b)); cuCtxSynchronize();"
+    );
+    sanitize(&[], &body).assert_found(0, &["warning: a possible race between kernel `store` and kernel `saxpy`"]);
+}
