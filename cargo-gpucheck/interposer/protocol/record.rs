@@ -91,6 +91,8 @@ variants! {
         FreedChanged,
         /// A launch has changed runs of words behind its pointer, which is the tally's lowest.
         Changed,
+        /// As `Changed`, for each word of each run.
+        ChangedWholly,
         /// A new buffer's poison. For a launch, one of the next four signs follows with the same position.
         Unwritten,
         /// A freed buffer's poison. For a launch, there is more of it than before.

@@ -13,7 +13,7 @@ typedef unsigned long long u64;
 #define WIDE_NAN 0xfff80000u
 
 enum { MOST_ITEMS = 12, MOST_COMPARED = 512, MESSAGES = 4096, SAMPLED_RUNS = 32, WORDS_IN_RUN = 32 };
-enum { MOST_SUMMED = 64, SUMMED_RUNS = 16, WORDS_IN_SUM = 8, MOST_LOOKS = 1 << 20, NANOSECONDS_OF_NOTICE = 2000000 };
+enum { MOST_SNAPSHOTS = 64, SNAPSHOT_RUNS = 16, WORDS_IN_SNAPSHOT_RUN = 8, MOST_LOOKS = 1 << 20, NANOSECONDS_OF_NOTICE = 2000000 };
 
 enum Step {
   SET_CANARIES = 1,
@@ -28,14 +28,14 @@ enum Step {
   SAMPLE = 256,
   // What the canaries show is not the work of the launch that this job stands beside.
   BLAME_NO_LAUNCH = 512,
-  // A checksum of some runs of words, from the start on, shows that a launch has written there.
-  SUM_BEFORE_LAUNCH = 1024,
-  SUM_AFTER_LAUNCH = 2048,
+  // A copy of some runs of words, from the start on, shows that a launch has written there.
+  SNAPSHOT_BEFORE_LAUNCH = 1024,
+  SNAPSHOT_AFTER_LAUNCH = 2048,
 };
 
 // Those ahead of COUNTED have a tally. A message may be any of them, in the order of the protocol's `Sign`.
 enum Sign {
-  FRONT_CANARY, BACK_CANARY, FREED_CHANGED, CHANGED, UNWRITTEN, FREED, NANS,
+  FRONT_CANARY, BACK_CANARY, FREED_CHANGED, CHANGED, CHANGED_WHOLLY, UNWRITTEN, FREED, NANS,
   COUNTED, SPREAD_NANS = COUNTED, MORE_UNWRITTEN, CHANGED_AT_START, HAS_FREED_POISON
 };
 
@@ -47,8 +47,8 @@ typedef struct {
   // The bytes of canary on each side.
   u32 front, back;
   u32 steps;
-  // Where the lane keeps the counts and the sums from before the launch.
-  unsigned short compared_at, summed_at;
+  // Where the lane keeps the counts and the snapshots from before the launch.
+  unsigned short compared_at, snapshot_at;
 } Item;
 
 // The lowest address is kept inverted, so that zeros are an empty tally.
@@ -68,7 +68,7 @@ typedef struct {
   u64 last_heard;
   Tally tallies[MOST_ITEMS][COUNTED];
   Counts before[MOST_COMPARED];
-  u32 sums[MOST_SUMMED][SUMMED_RUNS];
+  u32 snapshots[MOST_SNAPSHOTS][SNAPSHOT_RUNS][WORDS_IN_SNAPSHOT_RUN];
 } Lane;
 
 typedef struct { u64 progress; u32 reached, is_at_work; } Gate;
@@ -176,23 +176,28 @@ HELPER void count_words(const Item* item, Tally* totals) {
   add(&totals[NANS], &nans);
 }
 
-HELPER u64 summed_runs(const Item* item) { return all_words(item) < SUMMED_RUNS ? all_words(item) : SUMMED_RUNS; }
+HELPER u64 runs_in_snapshot(const Item* item) { return all_words(item) < SNAPSHOT_RUNS ? all_words(item) : SNAPSHOT_RUNS; }
 
 // The first run and the last have one word each, so that a kernel that leaves a border does not change them all.
-HELPER void sum_runs(const Item* item, u32* sums, Tally* total) {
-  Tally changed = {0, 0, 0};
-  u64 runs = summed_runs(item), last_word = all_words(item) - 1;
+HELPER void take_snapshot(const Item* item, u32 (*kept)[WORDS_IN_SNAPSHOT_RUN], Tally* totals) {
+  Tally changed = {0, 0, 0}, changed_wholly = {0, 0, 0};
+  u64 runs = runs_in_snapshot(item), last_word = all_words(item) - 1;
   for (u64 run = blockIdx.x * blockDim.x + threadIdx.x; run < runs; run += gridDim.x * blockDim.x) {
     u64 first = run == 0 ? 0 : run * last_word / (runs - 1);
     u64 end = run == 0 || run == runs - 1 ? first + 1 : (run + 1) * last_word / (runs - 1);
-    u32 sum = 0;
-    for (u32 word = 0; word < WORDS_IN_SUM; word++) {
-      if (first + word < end) sum = sum * 0x01000193u + *word_at(first_word(item) + 4 * (first + word));
+    // All loads come ahead of the stores, so that they need not wait for each other. A short run repeats its first word.
+    u32 words[WORDS_IN_SNAPSHOT_RUN], differences = 0;
+    for (u32 word = 0; word < WORDS_IN_SNAPSHOT_RUN; word++) {
+      words[word] = *word_at(first_word(item) + 4 * (first + word < end ? first + word : first));
+      differences += words[word] != kept[run][word];
     }
-    if ((item->steps & SUM_AFTER_LAUNCH) && sums[run] != sum) note(&changed, first_word(item) + 4 * first);
-    sums[run] = sum;
+    for (u32 word = 0; word < WORDS_IN_SNAPSHOT_RUN; word++) kept[run][word] = words[word];
+    if (!(item->steps & SNAPSHOT_AFTER_LAUNCH)) continue;
+    if (differences != 0) note(&changed, first_word(item) + 4 * first);
+    if (differences == WORDS_IN_SNAPSHOT_RUN) note(&changed_wholly, first_word(item) + 4 * first);
   }
-  add(total, &changed);
+  add(&totals[CHANGED], &changed);
+  add(&totals[CHANGED_WHOLLY], &changed_wholly);
 }
 
 HELPER void take_steps(const Item* item, Tally* tallies, Lane* lane) {
@@ -211,7 +216,7 @@ HELPER void take_steps(const Item* item, Tally* tallies, Lane* lane) {
     set_canary(end, end + item->back, canary_of(item));
   }
   if (item->steps & (COUNT_BEFORE_LAUNCH | COUNT_AFTER_LAUNCH | COUNT_FOR_COPY)) count_words(item, tallies);
-  if (item->steps & (SUM_BEFORE_LAUNCH | SUM_AFTER_LAUNCH)) sum_runs(item, lane->sums[item->summed_at], &tallies[CHANGED]);
+  if (item->steps & (SNAPSHOT_BEFORE_LAUNCH | SNAPSHOT_AFTER_LAUNCH)) take_snapshot(item, lane->snapshots[item->snapshot_at], tallies);
 }
 
 // The host goes by the sequence, so that is written last.
@@ -232,7 +237,7 @@ static __device__ __noinline__ void send(volatile Message* messages, u64* messag
 HELPER void post(const Job* job, const Item* item, enum Sign sign, const Tally* tally) {
   if (tally->count == 0) return;
   u64 of = is_sampled(item) ? SAMPLED_RUNS * WORDS_IN_RUN : all_words(item);
-  if (sign == CHANGED || sign == CHANGED_AT_START) of = summed_runs(item);
+  if (sign == CHANGED || sign == CHANGED_WHOLLY || sign == CHANGED_AT_START) of = runs_in_snapshot(item);
   u64 position = item->steps & BLAME_NO_LAUNCH ? 0 : job->position;
   Message message = {0, position, item->buffer, (u64)sign, tally->count, of, ~tally->inverted_lowest, tally->highest};
   send(job->messages, job->messages_so_far, message);
@@ -284,7 +289,8 @@ HELPER void conclude(const Job* job, Tally (*tallies)[COUNTED], u32 skipped) {
     post(job, item, BACK_CANARY, &found[BACK_CANARY]);
     post(job, item, FREED_CHANGED, &found[FREED_CHANGED]);
     Tally changed = {found[CHANGED].count, ~item->start, found[CHANGED].highest};
-    post(job, item, ~found[CHANGED].inverted_lowest == first_word(item) ? CHANGED_AT_START : CHANGED, &changed);
+    enum Sign in_part = ~found[CHANGED].inverted_lowest == first_word(item) ? CHANGED_AT_START : CHANGED;
+    post(job, item, found[CHANGED_WHOLLY].count == runs_in_snapshot(item) ? CHANGED_WHOLLY : in_part, &changed);
     if (item->steps & COUNT_FOR_COPY) {
       post(job, item, UNWRITTEN, &found[UNWRITTEN]);
       post(job, item, FREED, &found[FREED]);

@@ -6,9 +6,9 @@ pub const MOST_ITEMS: usize = 12;
 /// So many buffers of a launch can have their counts compared.
 pub const MOST_COMPARED: usize = 512;
 /// So many pointers of a launch can be watched for writes.
-pub const MOST_SUMMED: usize = 64;
-/// The size of a `Lane`: its first four fields, its tallies, its counts and its sums.
-pub const LANE_BYTES: u64 = (24 + MOST_ITEMS * 7 * 24 + MOST_COMPARED * 12 + MOST_SUMMED * 64) as u64;
+pub const MOST_SNAPSHOTS: usize = 64;
+/// The size of a `Lane`: its first four fields, its tallies, its counts and its snapshots.
+pub const LANE_BYTES: u64 = (24 + MOST_ITEMS * 8 * 24 + MOST_COMPARED * 12 + MOST_SNAPSHOTS * 512) as u64;
 pub const THREADS_IN_BLOCK: u32 = 256;
 
 pub mod step {
@@ -22,8 +22,8 @@ pub mod step {
     pub const COUNT_FOR_COPY: u32 = 128;
     pub const SAMPLE: u32 = 256;
     pub const BLAME_NO_LAUNCH: u32 = 512;
-    pub const SUM_BEFORE_LAUNCH: u32 = 1024;
-    pub const SUM_AFTER_LAUNCH: u32 = 2048;
+    pub const SNAPSHOT_BEFORE_LAUNCH: u32 = 1024;
+    pub const SNAPSHOT_AFTER_LAUNCH: u32 = 2048;
 }
 
 #[repr(C)]
@@ -38,7 +38,7 @@ pub struct Item {
     pub back: u32,
     pub steps: u32,
     pub compared_at: u16,
-    pub summed_at: u16,
+    pub snapshot_at: u16,
 }
 
 #[repr(C)]

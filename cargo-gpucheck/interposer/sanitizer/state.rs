@@ -4,7 +4,7 @@ use super::checker::Checker;
 use super::deferred::Deferred;
 use super::heap::Heap;
 use super::mapping;
-use super::sums::Sums;
+use super::snapshots::Snapshots;
 use super::words::Word;
 use crate::driver::{self, Handle, output};
 use crate::lock::{Lock, lock};
@@ -34,7 +34,7 @@ pub struct Sanitizer {
     pub(super) peers: Lock<Vec<u32>>,
     /// For each executable graph, the words in each node's parameters that have pointed into a buffer.
     pub(super) graphs: Lock<AddressMap<Handle, AddressMap<Handle, Vec<Word>>>>,
-    pub(super) sums: Lock<Sums>,
+    pub(super) snapshots: Lock<Snapshots>,
     pub(super) started: Instant,
     pub(super) early_unmappings: AtomicU64,
 }
@@ -49,7 +49,7 @@ pub struct Card {
 
 impl Sanitizer {
     pub fn note_new_stream(&self) {
-        lock(&self.sums).note_new_stream();
+        lock(&self.snapshots).note_new_stream();
     }
 
     pub fn new(checks: Checks) -> Self {
@@ -62,7 +62,7 @@ impl Sanitizer {
             cards: Lock::default(),
             peers: Lock::default(),
             graphs: Lock::default(),
-            sums: Lock::default(),
+            snapshots: Lock::default(),
             started: Instant::now(),
             early_unmappings: AtomicU64::new(0),
         }

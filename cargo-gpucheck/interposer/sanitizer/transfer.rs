@@ -20,7 +20,7 @@ impl Sanitizer {
     /// Checks a copy or a fill that is not captured. The source is searched for poison, unless it has gaps between
     /// rows.
     pub fn before_transfer(&self, transfer: Transfer, stream: Stream, position: Position, writer: &Writer) {
-        lock(&self.sums).note_work(stream);
+        lock(&self.snapshots).note_work(stream);
         let checker = self.checker(stream.context, writer);
         let Some(turn) = checker.as_ref().and_then(|checker| checker.turn(Some(stream), writer)) else { return };
         let mut heap = lock(&self.heap);

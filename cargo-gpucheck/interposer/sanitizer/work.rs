@@ -2,9 +2,9 @@
 
 use super::buffer::Buffer;
 use super::deferred::retire_all;
-use super::job::{Item, MOST_COMPARED, MOST_SUMMED, step};
+use super::job::{Item, MOST_COMPARED, MOST_SNAPSHOTS, step};
+use super::snapshots::Snapshot;
 use super::state::Sanitizer;
-use super::sums::Summed;
 use super::turn::{Ticket, Turn};
 use super::words::Word;
 use crate::driver::{Handle, Status};
@@ -95,9 +95,9 @@ impl Sanitizer {
             plan.add_counts(if self.checks.finds_nans { 0 } else { step::SAMPLE });
         }
         if self.checks.finds_races {
-            let may_matter = lock(&self.sums).note_launch(work.stream);
+            let may_matter = lock(&self.snapshots).note_launch(work.stream);
             if may_matter && has_places && !turn.checker.board.are_checks_off() {
-                self.plan_sums(&mut plan, work, turn, writer);
+                self.plan_snapshots(&mut plan, work, turn, writer);
             } else {
                 writer.write(Record::Unsampled { launch: work.position });
             }
@@ -105,14 +105,14 @@ impl Sanitizer {
         plan
     }
 
-    fn plan_sums(&self, plan: &mut Plan, work: &Work<'_>, turn: &Turn<'_>, writer: &Writer) {
-        let mut sums = lock(&self.sums);
-        let reaches = sums.inherit(work.stream, work.position, &plan.reaches).unwrap_or_else(|| {
-            add_step(&mut plan.before, step::SUM_BEFORE_LAUNCH, &plan.reaches);
+    fn plan_snapshots(&self, plan: &mut Plan, work: &Work<'_>, turn: &Turn<'_>, writer: &Writer) {
+        let mut snapshots = lock(&self.snapshots);
+        let reaches = snapshots.inherit(work.stream, work.position, &plan.reaches).unwrap_or_else(|| {
+            add_step(&mut plan.before, step::SNAPSHOT_BEFORE_LAUNCH, &plan.reaches);
             std::mem::take(&mut plan.reaches)
         });
-        add_step(&mut plan.after, step::SUM_AFTER_LAUNCH, &reaches);
-        sums.keep(Summed { stream: work.stream, ticket: turn.ticket(), next_position: writer.now(), reaches });
+        add_step(&mut plan.after, step::SNAPSHOT_AFTER_LAUNCH, &reaches);
+        snapshots.keep(Snapshot { stream: work.stream, ticket: turn.ticket(), next_position: writer.now(), reaches });
     }
 
     /// Keeps the words of a node that point into buffers.
@@ -162,11 +162,11 @@ impl Plan {
             is_prepared && word.address == inside.start
         };
         let is_new =
-            || self.reaches.len() < MOST_SUMMED && self.reaches.iter().all(|reach| reach.start != word.address);
+            || self.reaches.len() < MOST_SNAPSHOTS && self.reaches.iter().all(|reach| reach.start != word.address);
         if is_use && buffer.is_enlisted(turn) && is_new() {
             let bytes = inside.end - word.address;
-            let summed_at = self.reaches.len() as u16;
-            self.reaches.push(Item { start: word.address, bytes, summed_at, ..buffer.item(0) });
+            let snapshot_at = self.reaches.len() as u16;
+            self.reaches.push(Item { start: word.address, bytes, snapshot_at, ..buffer.item(0) });
         }
     }
 
@@ -205,7 +205,7 @@ fn add_step(items: &mut Vec<Item>, step: u32, reaches: &[Item]) {
     for reach in reaches {
         let is_same = |item: &&mut Item| item.has_range_of(reach) && item.steps & step::BLAME_NO_LAUNCH == 0;
         match items.iter_mut().find(is_same) {
-            Some(item) => *item = Item { steps: item.steps | step, summed_at: reach.summed_at, ..*item },
+            Some(item) => *item = Item { steps: item.steps | step, snapshot_at: reach.snapshot_at, ..*item },
             None => items.push(Item { steps: step, ..*reach }),
         }
     }

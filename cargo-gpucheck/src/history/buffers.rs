@@ -3,8 +3,8 @@
 use super::stacks::Stack;
 use crate::protocol::checks::{LONG_CANARY, SHORT_CANARY};
 use crate::protocol::record::{Memory, Position, Protection};
-use std::cell::{Cell, OnceCell};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -29,6 +29,10 @@ pub struct Buffer {
     pub has_chunks: Cell<bool>,
     /// A graph's copy or fill writes all of it, so what it holds ahead of a replay tells nothing.
     pub is_filled_by_a_graph: Cell<bool>,
+    /// A kernel has had it and other buffers in two launches, whose plain values alone differed.
+    pub comes_with_an_index: Cell<bool>,
+    /// The names of the calls and kernels that are known to have written it.
+    pub writers: RefCell<BTreeSet<String>>,
 }
 
 #[derive(Clone)]

@@ -95,6 +95,8 @@ impl History {
                     has_parts: false.into(),
                     has_chunks: false.into(),
                     is_filled_by_a_graph: false.into(),
+                    comes_with_an_index: false.into(),
+                    writers: Default::default(),
                 };
                 self.shortage.take_if(|shortage| shortage.note_later(&buffer));
                 self.buffers.add(buffer);

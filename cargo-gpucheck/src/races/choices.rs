@@ -2,10 +2,12 @@
 //!
 //! One place fills those buffers in turn, and each launch seems to race on the one that it leaves alone. A missing wait
 //! mostly has a launch race on both. Where the host waits at each step the two look the same, so the excuses are counted.
+//! Buffers that take only one turn look like a missing wait too, and that draws a warning.
 
 use super::pending::Race;
-use super::uses::Use;
-use crate::history::Stack;
+use super::uses::{Actor, Use};
+use super::verdict::Verdict;
+use crate::history::Buffer;
 use crate::protocol::record::Position;
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::rc::Rc;
@@ -21,7 +23,10 @@ type Choice = Vec<Position>;
 #[derive(Default)]
 struct Contested {
     by_launch: BTreeMap<Position, BTreeSet<Position>>,
-    by_writer: Vec<(Rc<Stack>, BTreeSet<Position>)>,
+    /// No two writers have the same stack.
+    by_writer: Vec<(Rc<Actor>, BTreeSet<Position>)>,
+    /// The write that each buffer's races are with. `None` once there have been several.
+    only_writes: HashMap<Position, Option<Position>>,
 }
 
 /// A race from the side of a kernel that may have left the buffer alone.
@@ -55,11 +60,16 @@ impl Choices {
             self.held.push_back((now, race));
         }
         while let Some(race) = self.take_due(now) {
-            let excuses =
-                |side: &Side<'_>| self.contested.get(&side.choice).is_some_and(|known| known.excuses(side.kernel));
-            match sides_of(&race).iter().any(excuses) {
-                true => self.excused += 1,
-                false => standing.push(race),
+            let sides = sides_of(&race);
+            let on_a_side = |holds: fn(&Contested, &Side<'_>) -> bool| {
+                sides.iter().any(|side| self.contested.get(&side.choice).is_some_and(|known| holds(known, side)))
+            };
+            if on_a_side(Contested::excuses) {
+                self.excused += 1;
+            } else if on_a_side(Contested::may_be_a_single_turn) {
+                standing.push(Race { verdict: Verdict::Warning, ..race });
+            } else {
+                standing.push(race);
             }
         }
         if self.contested.len() > 4 * MOST_HELD {
@@ -87,23 +97,40 @@ impl Contested {
         if self.by_launch.len() > MOST_LAUNCHES {
             self.by_launch.pop_first();
         }
+        let write = writer.moment.position;
+        self.only_writes.entry(buffer).or_insert(Some(write)).take_if(|earlier| *earlier != write);
         let has_room = self.by_writer.len() < MOST_WRITERS;
-        match self.by_writer.iter_mut().find(|(stack, _)| Rc::ptr_eq(stack, &writer.actor.stack)) {
+        match self.by_writer.iter_mut().find(|(known, _)| Rc::ptr_eq(&known.stack, &writer.actor.stack)) {
             Some((_, buffers)) => _ = buffers.insert(buffer),
-            None if has_room => self.by_writer.push((writer.actor.stack.clone(), [buffer].into())),
+            None if has_room => self.by_writer.push((writer.actor.clone(), [buffer].into())),
             None => {}
         }
     }
 
-    /// Whether one place writes that buffer and another, on which this launch has no race.
-    fn excuses(&self, kernel: &Use) -> bool {
-        let of_launch = self.by_launch.get(&kernel.moment.position);
-        let is_spared = |buffer: &Position| {
-            *buffer != kernel.buffer.position && of_launch.is_none_or(|raced| !raced.contains(buffer))
+    /// Whether the writer's place also writes a buffer that this launch spares. Beside an index, any place with that call will do.
+    fn excuses(&self, Side { kernel, writer, .. }: &Side<'_>) -> bool {
+        let is_alike = |other: &Actor| {
+            Rc::ptr_eq(&other.stack, &writer.actor.stack)
+                || (kernel.buffer.comes_with_an_index.get() && other.name() == writer.actor.name())
         };
-        self.by_writer
-            .iter()
-            .any(|(_, buffers)| buffers.contains(&kernel.buffer.position) && buffers.iter().any(is_spared))
+        let mut written = self.by_writer.iter().filter(|(other, _)| is_alike(other)).flat_map(|(_, buffers)| buffers);
+        written.any(|&buffer| self.spares(kernel, buffer))
+    }
+
+    /// Whether one write has all of the buffer's races, and its like has filled a buffer that this launch spares.
+    fn may_be_a_single_turn(&self, Side { choice, kernel, writer }: &Side<'_>) -> bool {
+        let is_filled_alike =
+            |other: &Buffer| writer.actor.name().is_some_and(|name| other.writers.borrow().contains(name));
+        let mut others = kernel.actor.buffers.iter().filter(|other| choice.contains(&other.position));
+        kernel.buffer.comes_with_an_index.get()
+            && self.only_writes.get(&kernel.buffer.position).is_some_and(Option::is_some)
+            && others.any(|other| self.spares(kernel, other.position) && is_filled_alike(other))
+    }
+
+    /// Whether that is another of the launch's buffers, on which it has no race.
+    fn spares(&self, kernel: &Use, buffer: Position) -> bool {
+        let raced = self.by_launch.get(&kernel.moment.position);
+        buffer != kernel.buffer.position && raced.is_none_or(|raced| !raced.contains(&buffer))
     }
 }
 

@@ -3,6 +3,7 @@
 mod blocking;
 mod choices;
 mod clock;
+mod indices;
 mod order;
 mod pending;
 mod uses;
@@ -17,6 +18,7 @@ use crate::history::{History, Pointer, Sent, Stack};
 use crate::protocol::record::{Memory, Position, Record, Sign, Span, Step, Stream, Tally, Transfer};
 use blocking::Waited;
 use choices::Choices;
+use indices::Indices;
 use order::{Moment, Order};
 use pending::Pending;
 use std::collections::{HashMap, HashSet};
@@ -43,6 +45,7 @@ pub struct Races {
     order: Order,
     pending: Pending,
     choices: Choices,
+    indices: Indices,
     executables: HashMap<u64, Executable>,
     /// The addresses whose next free is in stream order.
     freed_on_streams: HashSet<u64>,
@@ -65,7 +68,12 @@ impl Races {
             Record::StreamEnded { stream } => self.order.end_stream(stream),
             Record::ContextEnded { context } => self.order.end_context(context),
             Record::Freed { address, is_handle: false, .. } => self.after_free(address, history),
-            Record::Seen { sign: sign @ (Sign::Changed | Sign::ChangedAtPointer), buffer, occasion, tally } => {
+            Record::Seen {
+                sign: sign @ (Sign::Changed | Sign::ChangedWholly | Sign::ChangedAtPointer),
+                buffer,
+                occasion,
+                tally,
+            } => {
                 self.pending.note_change(buffer, occasion, tally.lowest, change_of(sign, tally));
             }
             Record::Unsampled { launch } => self.pending.doubt(launch..=launch),
@@ -200,6 +208,7 @@ impl Races {
     }
 
     fn add_launches(&mut self, moment: &Moment, launches: &[Sent<'_>]) {
+        launches.iter().for_each(|sent| self.indices.note(sent.launch));
         let mut may_set_a_flag = false;
         for one in launches.iter().flat_map(|sent| uses_of(sent, moment)) {
             may_set_a_flag |= one.is_whole_argument()
@@ -252,7 +261,8 @@ fn uses_of(sent: &Sent<'_>, moment: &Moment) -> impl Iterator<Item = Use> {
 
 fn change_of(sign: Sign, Tally { count, of, .. }: Tally) -> Change {
     match sign {
-        _ if count == of => Change::All,
+        Sign::ChangedWholly => Change::EachWord,
+        _ if count == of => Change::EachRun,
         Sign::ChangedAtPointer => Change::AtPointer,
         _ if 4 * count >= 3 * of => Change::Most,
         _ => Change::Unclear,

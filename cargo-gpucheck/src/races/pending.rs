@@ -49,6 +49,7 @@ pub struct Pending {
 
 impl Pending {
     pub fn add(&mut self, new: Use) {
+        new.note_if_written();
         let stream = new.moment.stream.id;
         let now = new.moment.position;
         let buffer = new.buffer.position;
@@ -75,6 +76,7 @@ impl Pending {
         for (_, one) in uses.unfinished.range((position, 0)..(position + 1, 0)) {
             if matches!(one.action, Action::Pointer { .. }) && one.range.start == pointer {
                 one.change.set(change);
+                one.note_if_written();
             }
         }
     }

@@ -34,7 +34,9 @@ pub enum Change {
     /// Most of it, though not the first word, as with a kernel that leaves a border.
     Most,
     AtPointer,
-    All,
+    /// Something in each run of the sample, as with one field of an array of structs.
+    EachRun,
+    EachWord,
 }
 
 /// A launch, a node, or a call.
@@ -106,9 +108,16 @@ impl Use {
         }
     }
 
+    pub(super) fn note_if_written(&self) {
+        let mut writers = self.buffer.writers.borrow_mut();
+        if let Some(name) = self.actor.name().filter(|name| self.is_known_write() && !writers.contains(*name)) {
+            writers.insert(name.into());
+        }
+    }
+
     pub fn is_known_write(&self) -> bool {
         match self.change.get() {
-            Change::AtPointer | Change::All => true,
+            Change::AtPointer | Change::EachRun | Change::EachWord => true,
             Change::Most => self.owns_its_change(),
             Change::None | Change::Unclear => matches!(self.action, Action::Write { .. }),
         }
@@ -139,11 +148,17 @@ impl Use {
     /// memory while a kernel runs.
     pub(super) fn has_written_somewhere(&self) -> bool {
         let is_shared_with_host = matches!(self.buffer.memory, Memory::Pinned | Memory::Managed);
-        matches!(self.change.get(), Change::AtPointer | Change::All) && !self.is_disturbed.get() && !is_shared_with_host
+        matches!(self.change.get(), Change::AtPointer | Change::EachRun | Change::EachWord)
+            && !self.is_disturbed.get()
+            && !is_shared_with_host
     }
 
-    pub(super) fn has_written_all(&self) -> bool {
-        self.change.get() == Change::All && self.owns_its_change() && self.has_written_somewhere()
+    pub(super) fn has_changed_each_run(&self) -> bool {
+        matches!(self.change.get(), Change::EachRun | Change::EachWord)
+    }
+
+    pub(super) fn has_written_throughout(&self) -> bool {
+        self.has_changed_each_run() && self.owns_its_change() && self.has_written_somewhere()
     }
 
     /// Whether a kernel's pointer shows where it works.

@@ -47,13 +47,15 @@ fn between_kernels(one: &Use, other: &Use) -> Option<Verdict> {
     let has_reader = reader.change.get() == Change::None;
     if one.range.start != other.range.start {
         let covers =
-            writer.change.get() == Change::All && !writer.is_disturbed.get() && writer.range.start < reader.range.start;
+            writer.has_changed_each_run() && !writer.is_disturbed.get() && writer.range.start < reader.range.start;
         return verdict(false, has_reader && covers, has_whole_arguments);
     }
     // Two launches of one kernel do the same with an argument, whatever each has happened to change.
     let have_one_role = one.actor.kernel == other.actor.kernel && one.action == other.action;
     let is_counter = one.range.end - one.range.start <= MOST_BYTES_OF_A_COUNTER;
-    let is_certain = has_reader && writer.has_written_all() && !have_one_role && !is_counter;
+    // The reader may keep to the words that the writer leaves alone.
+    let has_written_all = writer.has_written_throughout() && writer.change.get() == Change::EachWord;
+    let is_certain = has_reader && has_written_all && !have_one_role && !is_counter;
     let share_out_the_work = have_one_role && (one.actor.works_on_a_part || other.actor.works_on_a_part);
     let is_possible = (one.is_known_write() || other.is_known_write()) && one.is_placed() && !share_out_the_work;
     verdict(is_certain, is_possible, has_whole_arguments)
@@ -67,7 +69,7 @@ fn beside_a_copy(kernel: &Use, copy: &Use) -> Option<Verdict> {
     let (is_certain, is_possible) = match copy.action {
         Action::Write { has_gaps } => (is_whole_copy && !has_gaps, may_meet),
         Action::Read { has_gaps: false } if is_whole_buffer && kernel.has_written_somewhere() => (true, true),
-        _ if kernel.has_written_all() && copy.range.start >= kernel.range.start => {
+        _ if kernel.has_written_throughout() && copy.range.start >= kernel.range.start => {
             (has_a_sample(&copy.range, &kernel.range), true)
         }
         _ => (false, may_meet && kernel.is_known_write()),

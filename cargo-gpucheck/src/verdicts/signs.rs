@@ -49,7 +49,7 @@ impl Signs {
         match sign {
             Sign::FrontCanary => finding(Problem::WroteBefore(tally), occasion_of(position, buffer, history)),
             Sign::BackCanary => finding(Problem::WrotePast(tally), occasion_of(position, buffer, history)),
-            Sign::Changed | Sign::ChangedAtPointer => Vec::new(),
+            Sign::Changed | Sign::ChangedWholly | Sign::ChangedAtPointer => Vec::new(),
             Sign::FreedChanged => finding(Problem::WroteFreed(tally), Occasion::Unknown),
             Sign::Unwritten => {
                 let is_replay = || history.queues.at(position).iter().any(|sent| sent.replay.is_some());

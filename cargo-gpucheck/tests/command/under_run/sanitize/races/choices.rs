@@ -6,18 +6,54 @@ const RACE: &str = "a race between `cuMemcpyAsync` and kernel `nop`";
 const BUFFER_IS_FREE: &str = "cuStreamWaitEvent(other, used[step % 2], 0)";
 const UPLOAD_IS_DONE: &str = "order(other, stream)";
 
+const UPLOAD: &str = "COPY(inputs[step % 2], staging, BYTES)";
+const FROM_TWO_LINES: &str = "if (step % 2) COPY(b, staging, BYTES);\nelse COPY(a, staging, BYTES)";
+
 fn take_turns(steps: u32, ahead_of_upload: &str, ahead_of_launch: &str) -> Ran {
+    take_turns_with(UPLOAD, steps, ahead_of_upload, ahead_of_launch)
+}
+
+fn take_turns_with(upload: &str, steps: u32, ahead_of_upload: &str, ahead_of_launch: &str) -> Ran {
     let body = format!(
         r#"handle own, choose; cuModuleLoadData(&own, ".version 7.0\n.target sm_52\n.address_size 64\n"
           ".entry nop(.param .u64 a, .param .u64 b, .param .u64 c, .param .u32 step) {{ ret; }}");
         EXPECT(!cuModuleGetFunction(&choose, own, "nop"));
         address staging = PINNED(BYTES), inputs[] = {{a, b}}; handle used[] = {{new_event(), new_event()}};
         for (int step = 0; step < {steps}; step++) {{
-          {ahead_of_upload}; ON(other, COPY(inputs[step % 2], staging, BYTES));
+          {ahead_of_upload}; ON(other, {upload});
           {ahead_of_launch}; LAUNCH(choose, 1, &a, &b, &c, &step); cuEventRecord(used[step % 2], stream);
         }}"#
     );
     with_buffers(&[], &body)
+}
+
+#[test]
+fn each_buffer_may_be_filled_from_a_line_of_its_own() {
+    for steps in [3, 20] {
+        take_turns_with(FROM_TWO_LINES, steps, BUFFER_IS_FREE, UPLOAD_IS_DONE).assert_nothing_found();
+        assert_has(&take_turns_with(FROM_TWO_LINES, steps, BUFFER_IS_FREE, "").stderr, &[RACE]);
+    }
+}
+
+#[test]
+fn a_single_turn_is_no_error() {
+    for upload in [UPLOAD, FROM_TWO_LINES] {
+        take_turns_with(upload, 2, BUFFER_IS_FREE, UPLOAD_IS_DONE)
+            .assert_found(0, &["warning: a possible race between kernel `nop` and `cuMemcpyAsync`"]);
+    }
+}
+
+#[test]
+fn a_race_at_each_step_on_one_buffer_is_an_error() {
+    let ran = take_turns_with("COPY(b, staging, BYTES)", 5, "if (!step) COPY(a, staging, BYTES)", UPLOAD_IS_DONE);
+    assert_has(&ran.stderr, &["gpucheck: a race between kernel `nop` and `cuMemcpyAsync`", "1 error"]);
+}
+
+#[test]
+fn the_last_of_two_uploads_is_an_error_beside_a_kernel_with_no_index() {
+    let body = "address staging = PINNED(BYTES); ON(other, COPY(b, staging, BYTES)); order(other, stream);
+        ON(other, COPY(a, staging, BYTES)); settle(); ADD(a, b); cuCtxSynchronize(); ADD(a, b);";
+    with_buffers(&[], body).assert_found(1, &["a race between `cuMemcpyAsync` and kernel `saxpy`"]);
 }
 
 #[test]

@@ -130,3 +130,10 @@ fn memory_stays_flat_where_streams_come_and_go_and_nothing_waits() {
         }";
     with_buffers(&[], body).assert_flat();
 }
+
+#[test]
+fn a_kernel_that_leaves_some_words_alone_is_no_error_beside_a_reader() {
+    let body = "float* steps = (float*)PINNED(BYTES); for (int word = 1; word < WORDS - 1; word += 2) steps[word] = 0;
+        COPY(a, steps, BYTES); cuCtxSynchronize(); ADD(a, b); settle(); ON(other, ADD(b, c));";
+    with_buffers(&[], body).assert_found(0, &["warning: a possible race between kernel `saxpy` and kernel `saxpy`"]);
+}

@@ -1,20 +1,20 @@
-//! Which launches get checksums around them, by which a kernel's writes are known.
+//! Which launches get snapshots around them, by which a kernel's writes are known.
 
 use super::job::Item;
 use super::turn::Ticket;
 use crate::protocol::record::{Position, Stream};
 
 #[derive(Default)]
-pub struct Sums {
+pub struct Snapshots {
     first_stream: Option<Stream>,
     has_second_stream: bool,
     /// The number of launches since the latest stream was made.
     launches: usize,
-    latest: Option<Summed>,
+    latest: Option<Snapshot>,
 }
 
-/// The sums that a launch leaves in its lane.
-pub struct Summed {
+/// The snapshots that a launch leaves in its lane.
+pub struct Snapshot {
     pub stream: Stream,
     pub ticket: Ticket,
     /// Where the next record stands, if the program makes no other call.
@@ -22,7 +22,7 @@ pub struct Summed {
     pub reaches: Vec<Item>,
 }
 
-impl Sums {
+impl Snapshots {
     pub fn note_new_stream(&mut self) {
         self.launches = 0;
     }
@@ -39,11 +39,11 @@ impl Sums {
         self.has_second_stream || self.launches <= EARLY
     }
 
-    pub fn keep(&mut self, summed: Summed) {
-        self.latest = Some(summed);
+    pub fn keep(&mut self, snapshot: Snapshot) {
+        self.latest = Some(snapshot);
     }
 
-    /// Gives the reaches with the places of their sums, if the launch runs right behind one that leaves all of those.
+    /// Gives the reaches with the places of their snapshots, if the launch runs right behind one that leaves all of those.
     pub fn inherit(&self, stream: Stream, position: Position, reaches: &[Item]) -> Option<Vec<Item>> {
         let latest = self.latest.as_ref()?;
         if latest.stream != stream || latest.next_position != position || latest.ticket.is_done() {
