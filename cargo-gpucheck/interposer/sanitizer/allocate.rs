@@ -81,20 +81,26 @@ impl Sanitizer {
         let stream = if let Source::Pool(stream, _) = allocation.source { Some(stream) } else { None };
         let checker = self.checker(stream.map_or_else(driver::current_context, |stream| stream.context), writer)?;
         let card = self.card_to_map_on(allocation, checker.device);
-        let mut turn = checker.turn(stream, writer)?;
+        let on_stream = stream.and_then(|stream| checker.turn(stream, writer));
+        let is_on_stream = on_stream.is_some();
+        let mut turn = on_stream.unwrap_or_else(|| checker.side_turn());
         let reused = card.and_then(|card| self.reuse(allocation.bytes, card, &turn));
         let place = match reused {
             Some(place) => place,
             None => {
                 // The search for memory may need the side stream's turn.
-                let on_stream = stream.and(Some(turn));
+                let kept = is_on_stream.then_some(turn);
                 let mapped = card.and_then(|card| self.map(allocation, card, &checker));
+                // A pool's own memory is there only in its stream's order, so the side stream cannot prepare it.
+                if mapped.is_none() && stream.is_some() && !is_on_stream {
+                    return None;
+                }
                 let place = match mapped.map_or_else(|| self.ask_driver(allocation), Ok) {
                     Ok(place) => place,
                     Err(OUT_OF_MEMORY | INVALID_VALUE) => return None,
                     Err(status) => return Some(Err(status)),
                 };
-                turn = on_stream.unwrap_or_else(|| checker.side_turn());
+                turn = kept.unwrap_or_else(|| checker.side_turn());
                 place
             }
         };
@@ -112,7 +118,7 @@ impl Sanitizer {
         let is_prepared = prepared.is_some();
         let buffer = Buffer::new(id, layout, memory, home, &turn, prepared.unwrap_or_else(|| turn.ticket()));
         let preparation = buffer.preparation();
-        let is_usable = buffer.prepared.is_done() || stream.is_some();
+        let is_usable = buffer.prepared.is_done() || is_on_stream;
         lock(&self.heap).insert(buffer);
         let mut outcome = if is_prepared {
             turn.finish(0, &[])

@@ -126,7 +126,7 @@ impl Sanitizer {
         stack: &[u64],
         writer: &Writer,
     ) -> Result<(), Status> {
-        let turn = checker.turn(Some(stream), writer);
+        let turn = checker.turn(stream, writer);
         let mut heap = lock(&self.heap);
         let mut buffer = self.take_live(&mut heap, address, stack, writer)?;
         let Some(turn) = turn else {

@@ -22,7 +22,7 @@ impl Sanitizer {
     pub fn before_transfer(&self, transfer: Transfer, stream: Stream, position: Position, writer: &Writer) {
         lock(&self.snapshots).note_work(stream);
         let checker = self.checker(stream.context, writer);
-        let Some(turn) = checker.as_ref().and_then(|checker| checker.turn(Some(stream), writer)) else { return };
+        let Some(turn) = checker.as_ref().and_then(|checker| checker.turn(stream, writer)) else { return };
         let mut heap = lock(&self.heap);
         let mut operands = Vec::new();
         let is_source_written = heap.around(transfer.from.address).is_none_or(|source| source.is_written);

@@ -38,9 +38,8 @@ pub struct Turn<'a> {
 }
 
 impl Checker {
-    /// A turn on that stream, or else on the side stream. `None` while every lane stands still with another stream.
-    pub fn turn<'a>(self: &'a Arc<Self>, stream: Option<Stream>, writer: &Writer) -> Option<Turn<'a>> {
-        let Some(stream) = stream else { return Some(self.side_turn()) };
+    /// `None` while every lane stands still with another stream.
+    pub fn turn<'a>(self: &'a Arc<Self>, stream: Stream, writer: &Writer) -> Option<Turn<'a>> {
         let turnstile = lock(&self.turnstile);
         let mut lanes = lock(&self.lanes);
         if lanes.of(stream, &self.board).is_none() && !lanes.is_crowded {

@@ -40,7 +40,7 @@ struct Plan {
 impl Sanitizer {
     pub fn around_launch(&self, work: &Work<'_>, writer: &Writer, launch: impl FnOnce() -> Status) -> Status {
         let checker = self.checker(work.stream.context, writer);
-        let Some(turn) = checker.as_ref().and_then(|checker| checker.turn(Some(work.stream), writer)) else {
+        let Some(turn) = checker.as_ref().and_then(|checker| checker.turn(work.stream, writer)) else {
             self.note_unchecked(work, writer);
             return launch();
         };

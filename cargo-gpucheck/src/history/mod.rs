@@ -35,6 +35,8 @@ pub struct History {
     pub shortage: Option<Shortage>,
     /// `None` while it runs, and if it dies of a signal.
     pub exit: Option<Exit>,
+    /// `sanitize` has had no room for some checks.
+    pub has_lacked_room: bool,
     /// Parameters that could be addresses, and are in no buffer. Whoever applies the records empties it.
     pub stray_addresses: Vec<u64>,
     stacks: Stacks,
@@ -61,6 +63,7 @@ impl History {
                 let replay = Work::Replay(self.graphs.nodes_of(executable), self.stacks.get(stack));
                 self.enqueue(stream, position, replay);
             }
+            Record::LackedRoom => self.has_lacked_room = true,
             Record::Refused { stream, position } => self.queues.remove(stream, position),
             Record::NodeMade { call, stack } => {
                 let node = self.launch(call, stack);

@@ -22,7 +22,8 @@ type Choice = Vec<Position>;
 /// The buffers on which there have been races.
 #[derive(Default)]
 struct Contested {
-    by_launch: BTreeMap<Position, BTreeSet<Position>>,
+    /// Each with the gravest verdict.
+    by_launch: BTreeMap<Position, BTreeMap<Position, Verdict>>,
     /// No two writers have the same stack.
     by_writer: Vec<(Rc<Actor>, BTreeSet<Position>)>,
     /// The write that each buffer's races are with. `None` once there have been several.
@@ -34,6 +35,7 @@ struct Side<'a> {
     choice: Choice,
     kernel: &'a Use,
     writer: &'a Use,
+    verdict: Verdict,
 }
 
 #[derive(Default)]
@@ -89,11 +91,12 @@ impl Choices {
 }
 
 impl Contested {
-    fn note(&mut self, Side { kernel, writer, .. }: &Side<'_>) {
+    fn note(&mut self, &Side { kernel, writer, verdict, .. }: &Side<'_>) {
         const MOST_LAUNCHES: usize = 1 << 15;
         const MOST_WRITERS: usize = 64;
         let buffer = kernel.buffer.position;
-        self.by_launch.entry(kernel.moment.position).or_default().insert(buffer);
+        let gravest = self.by_launch.entry(kernel.moment.position).or_default().entry(buffer).or_insert(verdict);
+        *gravest = verdict.max(*gravest);
         if self.by_launch.len() > MOST_LAUNCHES {
             self.by_launch.pop_first();
         }
@@ -108,42 +111,43 @@ impl Contested {
     }
 
     /// Whether the writer's place also writes a buffer that this launch spares. Beside an index, any place with that call will do.
-    fn excuses(&self, Side { kernel, writer, .. }: &Side<'_>) -> bool {
+    fn excuses(&self, side @ Side { kernel, writer, .. }: &Side<'_>) -> bool {
         let is_alike = |other: &Actor| {
             Rc::ptr_eq(&other.stack, &writer.actor.stack)
                 || (kernel.buffer.comes_with_an_index.get() && other.name() == writer.actor.name())
         };
         let mut written = self.by_writer.iter().filter(|(other, _)| is_alike(other)).flat_map(|(_, buffers)| buffers);
-        written.any(|&buffer| self.spares(kernel, buffer))
+        written.any(|&buffer| self.spares(side, buffer))
     }
 
     /// Whether one write has all of the buffer's races, and its like has filled a buffer that this launch spares.
-    fn may_be_a_single_turn(&self, Side { choice, kernel, writer }: &Side<'_>) -> bool {
+    fn may_be_a_single_turn(&self, side @ Side { choice, kernel, writer, .. }: &Side<'_>) -> bool {
         let is_filled_alike =
             |other: &Buffer| writer.actor.name().is_some_and(|name| other.writers.borrow().contains(name));
         let mut others = kernel.actor.buffers.iter().filter(|other| choice.contains(&other.position));
         kernel.buffer.comes_with_an_index.get()
             && self.only_writes.get(&kernel.buffer.position).is_some_and(Option::is_some)
-            && others.any(|other| self.spares(kernel, other.position) && is_filled_alike(other))
+            && others.any(|other| self.spares(side, other.position) && is_filled_alike(other))
     }
 
-    /// Whether that is another of the launch's buffers, on which it has no race.
-    fn spares(&self, kernel: &Use, buffer: Position) -> bool {
-        let raced = self.by_launch.get(&kernel.moment.position);
-        buffer != kernel.buffer.position && raced.is_none_or(|raced| !raced.contains(&buffer))
+    /// Whether that is another of the launch's buffers, on which it has no race as grave. A warning there may only mean that another
+    /// stream's kernel has seen the buffer change.
+    fn spares(&self, Side { kernel, verdict, .. }: &Side<'_>, buffer: Position) -> bool {
+        let gravest = self.by_launch.get(&kernel.moment.position).and_then(|raced| raced.get(&buffer));
+        buffer != kernel.buffer.position && gravest.is_none_or(|gravest| gravest < verdict)
     }
 }
 
-fn sides_of(Race { uses: [first, second], .. }: &Race) -> Vec<Side<'_>> {
-    [side_of(first, second), side_of(second, first)].into_iter().flatten().collect()
+fn sides_of(Race { uses: [first, second], verdict }: &Race) -> Vec<Side<'_>> {
+    [side_of(first, second, *verdict), side_of(second, first, *verdict)].into_iter().flatten().collect()
 }
 
 /// `None` unless the kernel has another buffer of the same size.
-fn side_of<'a>(kernel: &'a Use, writer: &'a Use) -> Option<Side<'a>> {
+fn side_of<'a>(kernel: &'a Use, writer: &'a Use, verdict: Verdict) -> Option<Side<'a>> {
     if !writer.is_known_write() {
         return None;
     }
     let alike = kernel.actor.buffers.iter().filter(|buffer| buffer.bytes == kernel.buffer.bytes);
     let choice: Choice = alike.map(|buffer| buffer.position).collect();
-    choice.iter().any(|&buffer| buffer != kernel.buffer.position).then_some(Side { choice, kernel, writer })
+    choice.iter().any(|&buffer| buffer != kernel.buffer.position).then_some(Side { choice, kernel, writer, verdict })
 }

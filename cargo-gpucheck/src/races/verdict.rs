@@ -8,10 +8,10 @@ const MOST_BYTES_OF_A_COUNTER: u64 = 64;
 /// The 16 samples of check.cu are evenly spread, so each of this many equal parts has a whole one.
 const MOST_PARTS_WITH_A_SAMPLE: u64 = 7;
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Verdict {
-    Error,
     Warning,
+    Error,
 }
 
 pub fn judge(one: &Use, other: &Use) -> Option<Verdict> {

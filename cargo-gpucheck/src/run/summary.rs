@@ -36,7 +36,7 @@ pub fn line(Totals { coverage, errors, warnings, excused_races }: Totals, has_fa
         line += &format!("; {unprotected} could not be guarded at all");
     }
     if has_lacked_room {
-        line += "; some checks were left out, since the GPU had no room for them";
+        line += "; some checks were left out, so as not to hold the program up";
     }
     if excused_races != 0 {
         line += &format!("; {} looked like double buffering", counted(excused_races, "overlap"));

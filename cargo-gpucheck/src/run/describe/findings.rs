@@ -83,7 +83,7 @@ impl Describer<'_> {
         match problem {
             Problem::WroteBefore(tally) => {
                 let cause = changed(tally, buffer, "byte");
-                with_when(
+                self.with_when(
                     words(
                         Kind::OutOfBounds,
                         format!("{who} wrote before the start of a buffer"),
@@ -96,7 +96,7 @@ impl Describer<'_> {
             Problem::WrotePast(tally) => {
                 let cause = format!("{}, where the buffer ends at {}", changed(tally, buffer, "byte"), buffer.bytes);
                 let help: &[_] = if ends_near_its_gap(buffer) { &[FIND_THE_LINE] } else { &[COMPARE_SIZES] };
-                with_when(
+                self.with_when(
                     words(Kind::OutOfBounds, format!("{who} wrote past the end of a buffer"), cause, help),
                     occasion,
                 )
@@ -251,6 +251,23 @@ impl Describer<'_> {
             Occasion::Unknown => Vec::new(),
         }
     }
+
+    /// A canary is looked at behind each launch that is given its buffer, so any other write is seen only later.
+    fn with_when(&self, mut words: Words, occasion: &Occasion<'_>) -> Words {
+        let when = match occasion {
+            Occasion::Launch(_) => {
+                "that showed behind this launch. It is this kernel's doing, unless another has found the pointer in memory"
+            }
+            _ if self.history.has_lacked_room => {
+                "that was a launch whose checks were left out, the host, or a kernel that found the pointer in memory"
+            }
+            _ => {
+                "no launch that was given the buffer did that: it was the host, or a kernel that found the pointer in memory"
+            }
+        };
+        words.cause.push(when.into());
+        words
+    }
 }
 
 /// Under `--underruns` a buffer starts where its mapping does.
@@ -289,20 +306,6 @@ fn position_of(occasion: &Occasion<'_>) -> Position {
         Occasion::Call(call) => call.position,
         _ => Position::MAX,
     }
-}
-
-/// A canary is looked at behind each launch that is given its buffer, so any other write is seen only later.
-fn with_when(mut words: Words, occasion: &Occasion<'_>) -> Words {
-    let when = match occasion {
-        Occasion::Launch(_) => {
-            "that showed behind this launch. It is this kernel's doing, unless another has found the pointer in memory"
-        }
-        _ => {
-            "no launch that was given the buffer did that: it was the host, or a kernel that found the pointer in memory"
-        }
-    };
-    words.cause.push(when.into());
-    words
 }
 
 fn offset(address: u64, buffer: &Buffer) -> i64 {

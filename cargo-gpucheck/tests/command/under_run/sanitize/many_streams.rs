@@ -28,7 +28,8 @@ fn if_they_stand_still_the_others_go_unchecked_and_no_later_launch_is_blamed() {
         gate = 1; cuCtxSynchronize(); SAXPY(1, out, out, 1); cuCtxSynchronize();"
     );
     let ran = sanitize(&[], &body);
-    assert_has(ran.assert_found(1, &["something wrote past the end of a buffer"]), &["some checks were left out"]);
+    let report = ran.assert_found(1, &["something wrote past the end of a buffer"]);
+    assert_has(report, &["a launch whose checks were left out", "some checks were left out"]);
 }
 
 #[test]
@@ -38,4 +39,15 @@ fn an_unchecked_launch_is_not_taken_for_a_reader() {
         gate = 1; cuStreamQuery(0); ON(own, ADD(a, b)); cuCtxSynchronize();"
     );
     sanitize(&[], &body).assert_found(0, &["warning: a possible race between kernel `store` and kernel `saxpy`"]);
+}
+
+#[test]
+fn a_buffer_from_an_unchecked_stream_has_its_guard_and_its_canaries() {
+    let body = format!(
+        "{TWELVE_WAIT} stream = new_stream(); address late = FROM_POOL(1000); STORE(late + 1000, 1);
+        cuMemFreeAsync(late, stream); gate = 1; cuCtxSynchronize();"
+    );
+    let ran = sanitize(&[], &body);
+    let report = ran.assert_found(1, &["something wrote past the end of a buffer"]);
+    assert!(!report.contains("could not be guarded") && !report.contains("canaries alone"), "{report}");
 }

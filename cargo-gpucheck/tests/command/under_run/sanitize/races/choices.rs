@@ -103,3 +103,22 @@ fn a_download_of_what_the_kernel_has_written_is_never_excused() {
         }"#;
     assert_has(&with_buffers(&[], body).stderr, &["3 times in all: a race between kernel `saxpy`", "2 errors"]);
 }
+
+#[test]
+fn each_buffer_may_have_a_stream_whose_kernel_sees_the_other_change() {
+    let body = r#"handle own, choose; cuModuleLoadData(&own, ".version 7.0\n.target sm_52\n.address_size 64\n"
+          ".entry wait_for(.param .u64 flag, .param .u64 a, .param .u64 b, .param .u32 step) {"
+          ".reg .u64 place; .reg .u32 value; .reg .pred is_zero; ld.param.u64 place, [flag];"
+          "again: ld.volatile.u32 value, [place]; setp.eq.u32 is_zero, value, 0; @is_zero bra again; ret; }");
+        EXPECT(!cuModuleGetFunction(&choose, own, "wait_for"));
+        address staging = PINNED(BYTES), inputs[] = {a, b}; handle streams[] = {stream, other};
+        volatile unsigned *open = (unsigned*)PINNED(2 * BYTES), *shut = (unsigned*)PINNED(2 * BYTES);
+        memset((void*)staging, 0x40, BYTES); *shut = 0;
+        for (int step = 0; step < 4; step++) {
+          stream = streams[step % 2]; COPY(inputs[step % 2], staging, BYTES);
+          LAUNCH(choose, 1, step ? &open : &shut, &a, &b, &step); usleep(20000);
+        }
+        *shut = 1; cuCtxSynchronize();"#;
+    let ran = with_buffers(&[], body);
+    assert!(ran.status.success() && !ran.stderr.contains("`cuMemcpyAsync`"), "{}", ran.stderr);
+}
