@@ -13,6 +13,7 @@ use crate::protocol::checks::{LONG_CANARY, SHORT_CANARY};
 use crate::protocol::record::{Memory, Record, Stream};
 use crate::quiet::quietly;
 use crate::writer::Writer;
+use std::sync::Arc;
 
 /// How the program has asked for a buffer.
 #[derive(Clone, Copy)]
@@ -178,9 +179,11 @@ impl Sanitizer {
         Some(place)
     }
 
-    fn map(&self, allocation: &Allocation<'_>, card: Card, checker: &Checker) -> Option<Place> {
+    fn map(&self, allocation: &Allocation<'_>, card: Card, checker: &Arc<Checker>) -> Option<Place> {
         let Allocation { bytes, source, .. } = *allocation;
         let device = checker.device;
+        // A stream that has ended gets no more checks, and the program may never wait.
+        self.retire_finished(checker);
         self.trim(device);
         let attempt = || quietly(|| Mapping::new(bytes.next_multiple_of(card.granule), device));
         let mut outcome = attempt();

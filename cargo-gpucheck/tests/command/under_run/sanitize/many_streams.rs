@@ -51,3 +51,13 @@ fn a_buffer_from_an_unchecked_stream_has_its_guard_and_its_canaries() {
     let report = ran.assert_found(1, &["something wrote past the end of a buffer"]);
     assert!(!report.contains("could not be guarded") && !report.contains("canaries alone"), "{report}");
 }
+
+#[test]
+fn frees_on_streams_that_end_with_no_wait_give_their_memory_back() {
+    let body = "use_up_early_unmappings(); size_t at_first, now, total; cuMemGetInfo_v2(&at_first, &total);
+        for (int index = 0; index < 300; index++) {
+          stream = new_stream(); cuMemFreeAsync(FROM_POOL(64 + index), stream); cuStreamDestroy_v2(stream);
+          cuMemGetInfo_v2(&now, &total); EXPECT(now + total / 8 > at_first);
+        }";
+    sanitize(&[], body).assert_nothing_found();
+}
