@@ -131,8 +131,8 @@ impl Turn<'_> {
         Arc::ptr_eq(self.checker, &ticket.checker).then_some(Item { progress, ready_at: ticket.number, ..item })
     }
 
-    /// With checks on both sides of it, a launch takes five places in a queue that is four times
-    /// as long. So this waits as a full queue does, and returns false if the stream stands still and may need all of its own.
+    /// With checks on both sides of it, a launch takes five places in a queue that is four times as long. So this waits
+    /// as a full queue does, and returns false if the stream stands still and may need all of its own.
     pub fn wait_for_places(&self, writer: &Writer) -> bool {
         const MOST_TURNS_AHEAD: u64 = 500;
         let Checker { board, lanes, .. } = &**self.checker;
