@@ -45,7 +45,7 @@ impl Sanitizer {
             return launch();
         };
         turn.checker.board.forward(writer);
-        let mut plan = self.plan(work, &turn, writer);
+        let plan = self.plan(work, &turn, writer);
         if plan.has_new_freed_argument {
             writer.wait_until_read();
         }

@@ -4,7 +4,7 @@ use crate::context::Context;
 use crate::queue::Step;
 use crate::{Gpu, Handle, IN_HOST_CALLBACK, INVALID_HANDLE, NOT_READY, Outcome, this_thread};
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Once};
 
 pub const NULL_STREAM: Handle = 0;
@@ -78,26 +78,6 @@ impl Gpu {
         Ok(handle)
     }
 
-    fn write_value(
-        &mut self,
-        stream: Handle,
-        address: usize,
-        bytes: usize,
-        write: impl Fn() + Send + Sync + 'static,
-    ) -> Outcome {
-        let stream = self.stream(stream)?;
-        let is_mapped = self.memory.holds(address, bytes);
-        self.enqueue(stream, move || {
-            if is_mapped {
-                write();
-                Step::Done
-            } else {
-                Step::Fault(700)
-            }
-        })?;
-        self.wait_for_room(stream)
-    }
-
     /// Harmless to any capture, unlike [`Self::stream`].
     pub fn look_up_stream(&mut self, handle: Handle) -> Outcome<Stream> {
         let stream = match handle {
@@ -162,10 +142,15 @@ entry_points! {
         gpu.wait_for_stream(stream)?;
     }
     fn cuStreamWriteValue32_v2(gpu, stream: Handle, address: usize, value: u32, _flags: u32) {
-        gpu.write_value(stream, address, 4, move || AtomicU32::from_ptr(address as *mut u32).store(value, SeqCst))?;
-    }
-    fn cuStreamWriteValue64_v2(gpu, stream: Handle, address: usize, value: u64, _flags: u32) {
-        gpu.write_value(stream, address, 8, move || AtomicU64::from_ptr(address as *mut u64).store(value, SeqCst))?;
+        let (stream, is_mapped) = (gpu.stream(stream)?, gpu.memory.holds(address, 4));
+        gpu.enqueue(stream, move || {
+            if !is_mapped {
+                return Step::Fault(700);
+            }
+            AtomicU32::from_ptr(address as *mut u32).store(value, SeqCst);
+            Step::Done
+        })?;
+        gpu.wait_for_room(stream)?;
     }
     fn cuStreamWaitValue32_v2(gpu, stream: Handle, address: usize, value: u32, _flags: u32) {
         let stream = gpu.stream(stream)?;

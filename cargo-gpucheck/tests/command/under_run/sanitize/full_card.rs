@@ -137,11 +137,9 @@ fn freed_memory_comes_back_while_the_card_is_full() {
 
 #[test]
 fn no_stream_is_made_beside_a_running_kernel() {
-    let body = format!(
-        "int cuStreamGetId(handle, unsigned long*); unsigned long before, after; ZEROS(4); cuStreamGetId(new_stream(), &before);
-        stream = new_stream(); STORE(ZEROS(4), 1); cuStreamGetId(new_stream(), &after); EXPECT(after == before + 2);"
-    );
-    sanitize(&[], &body).assert_nothing_found();
+    let body = "int cuStreamGetId(handle, unsigned long*); unsigned long before, after; ZEROS(4); cuStreamGetId(new_stream(), &before);
+        stream = new_stream(); STORE(ZEROS(4), 1); cuStreamGetId(new_stream(), &after); EXPECT(after == before + 2);";
+    sanitize(&[], body).assert_nothing_found();
 }
 
 #[test]
@@ -161,35 +159,31 @@ fn a_stream_has_room_for_as_many_launches_as_without_checks() {
 #[test]
 fn checks_wait_with_their_stream() {
     for options in [&[][..], &["--no-guards"]] {
-        let body = format!(
-            "static unsigned gate; address pinned = PINNED(100); HOLD(&gate);
+        let body = "static unsigned gate; address pinned = PINNED(100); HOLD(&gate);
             address unset = FROM_POOL(100), short_one = FROM_POOL(100);
-            STORE(short_one + 100, 1); cuMemcpyAsync(pinned, unset, 100, stream); gate = 1; cuStreamSynchronize(stream);"
-        );
+            STORE(short_one + 100, 1); cuMemcpyAsync(pinned, unset, 100, stream); gate = 1; cuStreamSynchronize(stream);";
         let titles = [
             "kernel `store` wrote past the end of a buffer",
             "`cuMemcpyAsync` downloads memory that nothing has written",
         ];
-        sanitize(options, &body).assert_found(1, &titles);
+        sanitize(options, body).assert_found(1, &titles);
     }
 }
 
 #[test]
 fn the_last_launch_of_a_long_queue_is_sampled_too() {
-    let body = format!(
-        "static unsigned gate; address a = READY(BYTES), b = READY(BYTES), c = READY(BYTES);
-        void* open(void*) {{ usleep(500000); gate = 1; cuStreamQuery(stream); }} pthread_create(&(pthread_t){{0}}, 0, open, 0);
+    let body = "static unsigned gate; address a = READY(BYTES), b = READY(BYTES), c = READY(BYTES);
+        void* open(void*) { usleep(500000); gate = 1; cuStreamQuery(stream); } pthread_create(&(pthread_t){0}, 0, open, 0);
         HOLD(&gate); for (int step = 0; step < 600; step++) SAXPY(0, a, b, 1);
-        ADD(a, c); settle(); cuMemcpyDtoH_v2(host, c, BYTES);"
-    );
-    sanitize(&[], &body).assert_found(1, &["a race between kernel `saxpy` and `cuMemcpyDtoH_v2`"]);
+        ADD(a, c); settle(); cuMemcpyDtoH_v2(host, c, BYTES);";
+    sanitize(&[], body).assert_found(1, &["a race between kernel `saxpy` and `cuMemcpyDtoH_v2`"]);
 }
 
 #[test]
 fn a_launch_that_was_not_sampled_is_not_taken_for_a_reader() {
-    let stuck = format!("HOLD(&gate); for (int step = 0; step < 600; step++) SAXPY(0, a, a, 1);");
+    let stuck = "HOLD(&gate); for (int step = 0; step < 600; step++) SAXPY(0, a, a, 1);";
     let late = "for (int step = 0; step < 1100; step++) SAXPY(0, a, a, 1);";
-    for (before, has_lacked_room) in [(&*stuck, true), (late, false)] {
+    for (before, has_lacked_room) in [(stuck, true), (late, false)] {
         let body = format!(
             "static unsigned gate; handle other = new_stream(); address a = READY(BYTES), b = READY(BYTES); {before}
             STORE(b, 1); gate = 1; settle(); ON(other, ADD(a, b)); cuCtxSynchronize();"
