@@ -19,7 +19,7 @@ pub fn wait_until(is_true: impl Fn() -> bool, patience: Duration) -> bool {
 }
 
 /// Returns whether it came true. It gives up once the progress stands still, since that work may wait for the host.
-pub fn wait_while_work_gets_on<T: PartialEq>(is_true: impl Fn() -> bool, progress: impl Fn() -> T) -> bool {
+pub fn wait_while_work_gets_on(is_true: impl Fn() -> bool, progress: impl Fn() -> u64) -> bool {
     const PATIENCE: Duration = Duration::from_secs(1);
     while !is_true() {
         let so_far = progress();

@@ -45,7 +45,9 @@ impl Checker {
         if lanes.of(stream, &self.board).is_none() && !lanes.is_crowded {
             drop(lanes);
             let has_idle_lane = || lock(&self.lanes).next_idle(&self.board).is_some();
-            let is_crowded = !wait_while_work_gets_on(has_idle_lane, || self.board.progress());
+            // The side stream's work frees no lane, and other threads can add to it for good.
+            let progress = || self.board.progress()[SIDE_LANE + 1..].iter().sum::<u64>();
+            let is_crowded = !wait_while_work_gets_on(has_idle_lane, progress);
             if is_crowded {
                 writer.write(Record::LackedRoom);
             }

@@ -61,3 +61,13 @@ fn frees_on_streams_that_end_with_no_wait_give_their_memory_back() {
         }";
     sanitize(&[], body).assert_nothing_found();
 }
+
+#[test]
+fn another_threads_allocations_do_not_prolong_the_wait_for_them() {
+    let body = format!(
+        "{TWELVE_WAIT} void* allocate(void*) {{ cuCtxSetCurrent(context); while (!gate) ALLOCATE(4), usleep(300000); }}
+        pthread_t thread; pthread_create(&thread, 0, allocate, 0);
+        stream = new_stream(); STORE(out, 1); gate = 1; pthread_join(thread, 0); cuCtxSynchronize();"
+    );
+    assert_has(sanitize(&[], &body).assert_nothing_found(), &["some checks were left out"]);
+}
