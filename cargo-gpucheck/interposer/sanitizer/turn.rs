@@ -42,7 +42,8 @@ impl Checker {
     pub fn turn<'a>(self: &'a Arc<Self>, stream: Stream, writer: &Writer) -> Option<Turn<'a>> {
         let turnstile = lock(&self.turnstile);
         let mut lanes = lock(&self.lanes);
-        if lanes.of(stream, &self.board).is_none() && !lanes.is_crowded {
+        let mut lane = lanes.of(stream, &self.board);
+        if lane.is_none() && !lanes.is_crowded {
             drop(lanes);
             let has_idle_lane = || lock(&self.lanes).next_idle(&self.board).is_some();
             // The side stream's work frees no lane, and other threads can add to it for good.
@@ -53,10 +54,10 @@ impl Checker {
             }
             lanes = lock(&self.lanes);
             lanes.is_crowded = is_crowded;
+            lane = lanes.of(stream, &self.board);
         }
         drop(turnstile);
-        let lane = lanes.of(stream, &self.board)?;
-        Some(self.take_turn(lanes, lane, stream.handle))
+        Some(self.take_turn(lanes, lane?, stream.handle))
     }
 
     pub fn side_turn<'a>(self: &'a Arc<Self>) -> Turn<'a> {
