@@ -91,7 +91,7 @@ variants! {
         FreedChanged,
         /// A launch has changed runs of words behind its pointer, which is the tally's lowest.
         Changed,
-        /// As `Changed`, for each word of each run.
+        /// As `Changed`, for all bytes of the runs, as far as the values show.
         ChangedWholly,
         /// A new buffer's poison. For a launch, one of the next four signs follows with the same position.
         Unwritten,

@@ -35,7 +35,7 @@ enum Step {
 
 // Those ahead of COUNTED have a tally. A message may be any of them, in the order of the protocol's `Sign`.
 enum Sign {
-  FRONT_CANARY, BACK_CANARY, FREED_CHANGED, CHANGED, CHANGED_WHOLLY, UNWRITTEN, FREED, NANS,
+  FRONT_CANARY, BACK_CANARY, FREED_CHANGED, CHANGED, CHANGED_WHOLLY, SPARED = CHANGED_WHOLLY, UNWRITTEN, FREED, NANS,
   COUNTED, SPREAD_NANS = COUNTED, MORE_UNWRITTEN, CHANGED_AT_START, HAS_FREED_POISON
 };
 
@@ -178,26 +178,35 @@ HELPER void count_words(const Item* item, Tally* totals) {
 
 HELPER u64 runs_in_snapshot(const Item* item) { return all_words(item) < SNAPSHOT_RUNS ? all_words(item) : SNAPSHOT_RUNS; }
 
+// A kernel that writes one channel of an image spares the word's other bytes. A round float on zeros spares only low zeros.
+HELPER int is_overwritten(u32 before, u32 word) {
+  int spares_data = 0;
+  for (u32 byte = 0xff; byte != 0xff000000; byte <<= 8) spares_data |= !((before ^ word) & byte) && (word & byte);
+  return (before ^ word) >> 24 != 0 && !spares_data;
+}
+
 // The first run and the last have one word each, so that a kernel that leaves a border does not change them all.
 HELPER void take_snapshot(const Item* item, u32 (*kept)[WORDS_IN_SNAPSHOT_RUN], Tally* totals) {
-  Tally changed = {0, 0, 0}, changed_wholly = {0, 0, 0};
+  Tally changed = {0, 0, 0}, spared = {0, 0, 0};
   u64 runs = runs_in_snapshot(item), last_word = all_words(item) - 1;
   for (u64 run = blockIdx.x * blockDim.x + threadIdx.x; run < runs; run += gridDim.x * blockDim.x) {
     u64 first = run == 0 ? 0 : run * last_word / (runs - 1);
     u64 end = run == 0 || run == runs - 1 ? first + 1 : (run + 1) * last_word / (runs - 1);
     // All loads come ahead of the stores, so that they need not wait for each other. A short run repeats its first word.
-    u32 words[WORDS_IN_SNAPSHOT_RUN], differences = 0;
+    u32 words[WORDS_IN_SNAPSHOT_RUN], differences = 0, overwritten = 0;
     for (u32 word = 0; word < WORDS_IN_SNAPSHOT_RUN; word++) {
       words[word] = *word_at(first_word(item) + 4 * (first + word < end ? first + word : first));
       differences += words[word] != kept[run][word];
+      overwritten += is_overwritten(kept[run][word], words[word]);
     }
     for (u32 word = 0; word < WORDS_IN_SNAPSHOT_RUN; word++) kept[run][word] = words[word];
     if (!(item->steps & SNAPSHOT_AFTER_LAUNCH)) continue;
     if (differences != 0) note(&changed, first_word(item) + 4 * first);
-    if (differences == WORDS_IN_SNAPSHOT_RUN) note(&changed_wholly, first_word(item) + 4 * first);
+    // A byte may get its old value by chance, but hardly a whole word.
+    spared.count += differences < WORDS_IN_SNAPSHOT_RUN ? runs : overwritten < WORDS_IN_SNAPSHOT_RUN;
   }
   add(&totals[CHANGED], &changed);
-  add(&totals[CHANGED_WHOLLY], &changed_wholly);
+  add(&totals[SPARED], &spared);
 }
 
 HELPER void take_steps(const Item* item, Tally* tallies, Lane* lane) {
@@ -290,7 +299,7 @@ HELPER void conclude(const Job* job, Tally (*tallies)[COUNTED], u32 skipped) {
     post(job, item, FREED_CHANGED, &found[FREED_CHANGED]);
     Tally changed = {found[CHANGED].count, ~item->start, found[CHANGED].highest};
     enum Sign in_part = ~found[CHANGED].inverted_lowest == first_word(item) ? CHANGED_AT_START : CHANGED;
-    post(job, item, found[CHANGED_WHOLLY].count == runs_in_snapshot(item) ? CHANGED_WHOLLY : in_part, &changed);
+    post(job, item, 4 * found[SPARED].count <= runs_in_snapshot(item) ? CHANGED_WHOLLY : in_part, &changed);
     if (item->steps & COUNT_FOR_COPY) {
       post(job, item, UNWRITTEN, &found[UNWRITTEN]);
       post(job, item, FREED, &found[FREED]);

@@ -261,7 +261,7 @@ fn uses_of(sent: &Sent<'_>, moment: &Moment) -> impl Iterator<Item = Use> {
 
 fn change_of(sign: Sign, Tally { count, of, .. }: Tally) -> Change {
     match sign {
-        Sign::ChangedWholly => Change::EachWord,
+        Sign::ChangedWholly => Change::EachByte,
         _ if count == of => Change::EachRun,
         Sign::ChangedAtPointer => Change::AtPointer,
         _ if 4 * count >= 3 * of => Change::Most,

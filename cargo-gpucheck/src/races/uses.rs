@@ -36,7 +36,7 @@ pub enum Change {
     AtPointer,
     /// Something in each run of the sample, as with one field of an array of structs.
     EachRun,
-    EachWord,
+    EachByte,
 }
 
 /// A launch, a node, or a call.
@@ -117,7 +117,7 @@ impl Use {
 
     pub fn is_known_write(&self) -> bool {
         match self.change.get() {
-            Change::AtPointer | Change::EachRun | Change::EachWord => true,
+            Change::AtPointer | Change::EachRun | Change::EachByte => true,
             Change::Most => self.owns_its_change(),
             Change::None | Change::Unclear => matches!(self.action, Action::Write { .. }),
         }
@@ -148,13 +148,13 @@ impl Use {
     /// memory while a kernel runs.
     pub(super) fn has_written_somewhere(&self) -> bool {
         let is_shared_with_host = matches!(self.buffer.memory, Memory::Pinned | Memory::Managed);
-        matches!(self.change.get(), Change::AtPointer | Change::EachRun | Change::EachWord)
+        matches!(self.change.get(), Change::AtPointer | Change::EachRun | Change::EachByte)
             && !self.is_disturbed.get()
             && !is_shared_with_host
     }
 
     pub(super) fn has_changed_each_run(&self) -> bool {
-        matches!(self.change.get(), Change::EachRun | Change::EachWord)
+        matches!(self.change.get(), Change::EachRun | Change::EachByte)
     }
 
     pub(super) fn has_written_throughout(&self) -> bool {

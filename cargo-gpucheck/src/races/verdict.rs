@@ -7,6 +7,7 @@ use std::ops::Range;
 const MOST_BYTES_OF_A_COUNTER: u64 = 64;
 /// The 16 samples of check.cu are evenly spread, so each of this many equal parts has a whole one.
 const MOST_PARTS_WITH_A_SAMPLE: u64 = 7;
+const BYTES_OF_A_WORD: u64 = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Verdict {
@@ -53,8 +54,8 @@ fn between_kernels(one: &Use, other: &Use) -> Option<Verdict> {
     // Two launches of one kernel do the same with an argument, whatever each has happened to change.
     let have_one_role = one.actor.kernel == other.actor.kernel && one.action == other.action;
     let is_counter = one.range.end - one.range.start <= MOST_BYTES_OF_A_COUNTER;
-    // The reader may keep to the words that the writer leaves alone.
-    let has_written_all = writer.has_written_throughout() && writer.change.get() == Change::EachWord;
+    // The reader may keep to the bytes that the writer leaves alone.
+    let has_written_all = writer.has_written_throughout() && writer.change.get() == Change::EachByte;
     let is_certain = has_reader && has_written_all && !have_one_role && !is_counter;
     let share_out_the_work = have_one_role && (one.actor.works_on_a_part || other.actor.works_on_a_part);
     let is_possible = (one.is_known_write() || other.is_known_write()) && one.is_placed() && !share_out_the_work;
@@ -69,8 +70,10 @@ fn beside_a_copy(kernel: &Use, copy: &Use) -> Option<Verdict> {
     let (is_certain, is_possible) = match copy.action {
         Action::Write { has_gaps } => (is_whole_copy && !has_gaps, may_meet),
         Action::Read { has_gaps: false } if is_whole_buffer && kernel.has_written_somewhere() => (true, true),
-        _ if kernel.has_written_throughout() && copy.range.start >= kernel.range.start => {
-            (has_a_sample(&copy.range, &kernel.range), true)
+        Action::Read { has_gaps } if kernel.has_written_throughout() && copy.range.start >= kernel.range.start => {
+            let may_pick_a_field = has_gaps || copy.range.end - copy.range.start < BYTES_OF_A_WORD;
+            let may_be_spared = may_pick_a_field && kernel.change.get() != Change::EachByte;
+            (has_a_sample(&copy.range, &kernel.range) && !may_be_spared, true)
         }
         _ => (false, may_meet && kernel.is_known_write()),
     };

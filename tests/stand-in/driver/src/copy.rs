@@ -25,6 +25,34 @@ enum Operand {
 }
 use Operand::{Anywhere, OnDevice, OnHost};
 
+/// `CUDA_MEMCPY2D`. There are no arrays here.
+#[repr(C)]
+struct Copy2D {
+    from: Rows,
+    to: Rows,
+    width: usize,
+    height: usize,
+}
+
+#[repr(C)]
+struct Rows {
+    x: usize,
+    y: usize,
+    memory_type: u32,
+    host: usize,
+    device: usize,
+    array: Handle,
+    pitch: usize,
+}
+
+impl Rows {
+    fn row(&self, row: usize) -> Operand {
+        const HOST: u32 = 1;
+        let offset = (self.y + row) * self.pitch + self.x;
+        if self.memory_type == HOST { OnHost(self.host + offset) } else { Anywhere(self.device + offset) }
+    }
+}
+
 impl Gpu {
     fn locate(&self, operand: Operand, bytes: usize, role: &str) -> Outcome<(usize, Kind)> {
         let (OnDevice(address) | OnHost(address) | Anywhere(address)) = operand;
@@ -93,6 +121,10 @@ entry_points! {
     fn cuMemcpyHtoD_v2(gpu, to: usize, from: usize, bytes: usize) { gpu.copy(OnDevice(to), OnHost(from), bytes, None)? }
     fn cuMemcpyDtoH_v2(gpu, to: usize, from: usize, bytes: usize) { gpu.copy(OnHost(to), OnDevice(from), bytes, None)? }
     fn cuMemcpyDtoD_v2(gpu, to: usize, from: usize, bytes: usize) { gpu.copy(OnDevice(to), OnDevice(from), bytes, None)? }
+    fn cuMemcpy2D_v2(gpu, copy: *const Copy2D) {
+        let Copy2D { from, to, width, height } = &*copy;
+        for row in 0..*height { gpu.copy(to.row(row), from.row(row), *width, None)? }
+    }
     fn cuMemcpyAsync(gpu, to: usize, from: usize, bytes: usize, stream: Handle) { gpu.copy(Anywhere(to), Anywhere(from), bytes, Some(stream))? }
     fn cuMemcpyHtoDAsync_v2(gpu, to: usize, from: usize, bytes: usize, stream: Handle) { gpu.copy(OnDevice(to), OnHost(from), bytes, Some(stream))? }
     fn cuMemcpyDtoHAsync_v2(gpu, to: usize, from: usize, bytes: usize, stream: Handle) { gpu.copy(OnHost(to), OnDevice(from), bytes, Some(stream))? }

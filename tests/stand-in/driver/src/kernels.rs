@@ -96,6 +96,15 @@ unsafe fn body(name: &CStr, memory: &Memory, arguments: &Arguments, grid: [u32; 
                     .for_each(|(y, x)| *y = as_on_a_card(a.mul_add(*x, *y)));
             })
         }
+        b"blend" => {
+            let (from, to, channels): (usize, usize, u32) = (arguments.get(0), arguments.get(1), arguments.get(2));
+            touching::<u32>(memory, &[from, to], threads, move || {
+                let bytes = elements::<u8>(to, 4 * threads).iter_mut().zip(elements::<u8>(from, 4 * threads));
+                for ((to, from), mask) in bytes.zip(channels.to_le_bytes().iter().cycle()) {
+                    *to = to.wrapping_add((*from | 1) & mask);
+                }
+            })
+        }
         b"initial_profile" => {
             let (u, n): (usize, usize) = (arguments.get(0), arguments.get(1));
             touching::<f64>(memory, &[u], n, move || {

@@ -175,8 +175,8 @@ fn the_last_launch_of_a_long_queue_is_sampled_too() {
     let body = "static unsigned gate; address a = READY(BYTES), b = READY(BYTES), c = READY(BYTES);
         void* open(void*) { usleep(500000); gate = 1; cuStreamQuery(stream); } pthread_create(&(pthread_t){0}, 0, open, 0);
         HOLD(&gate); for (int step = 0; step < 600; step++) SAXPY(0, a, b, 1);
-        ADD(a, c); settle(); cuMemcpyDtoH_v2(host, c, BYTES);";
-    sanitize(&[], body).assert_found(1, &["a race between kernel `saxpy` and `cuMemcpyDtoH_v2`"]);
+        BLEND(a, c); settle(); cuMemcpyDtoH_v2(host, c, BYTES);";
+    sanitize(&[], body).assert_found(1, &["a race between kernel `blend` and `cuMemcpyDtoH_v2`"]);
 }
 
 #[test]
@@ -186,10 +186,10 @@ fn a_launch_that_was_not_sampled_is_not_taken_for_a_reader() {
     for (before, has_lacked_room) in [(stuck, true), (late, false)] {
         let body = format!(
             "static unsigned gate; handle other = new_stream(); address a = READY(BYTES), b = READY(BYTES); {before}
-            STORE(b, 1); gate = 1; settle(); ON(other, ADD(a, b)); cuCtxSynchronize();"
+            STORE(b, 1); gate = 1; settle(); ON(other, BLEND(a, b)); cuCtxSynchronize();"
         );
         let ran = sanitize(&[], &body);
-        let report = ran.assert_found(0, &["warning: a possible race between kernel `store` and kernel `saxpy`"]);
+        let report = ran.assert_found(0, &["warning: a possible race between kernel `store` and kernel `blend`"]);
         assert_eq!(report.contains("some checks were left out"), has_lacked_room);
     }
 }

@@ -36,9 +36,9 @@ fn if_they_stand_still_the_others_go_unchecked_and_no_later_launch_is_blamed() {
 fn an_unchecked_launch_is_not_taken_for_a_reader() {
     let body = format!(
         "address a = READY(BYTES), b = READY(BYTES); handle own = stream; {TWELVE_WAIT} stream = new_stream(); STORE(b, 1);
-        gate = 1; cuStreamQuery(0); ON(own, ADD(a, b)); cuCtxSynchronize();"
+        gate = 1; cuStreamQuery(0); ON(own, BLEND(a, b)); cuCtxSynchronize();"
     );
-    sanitize(&[], &body).assert_found(0, &["warning: a possible race between kernel `store` and kernel `saxpy`"]);
+    sanitize(&[], &body).assert_found(0, &["warning: a possible race between kernel `store` and kernel `blend`"]);
 }
 
 #[test]

@@ -52,8 +52,8 @@ fn a_race_at_each_step_on_one_buffer_is_an_error() {
 #[test]
 fn the_last_of_two_uploads_is_an_error_beside_a_kernel_with_no_index() {
     let body = "address staging = PINNED(BYTES); ON(other, COPY(b, staging, BYTES)); order(other, stream);
-        ON(other, COPY(a, staging, BYTES)); settle(); ADD(a, b); cuCtxSynchronize(); ADD(a, b);";
-    with_buffers(&[], body).assert_found(1, &["a race between `cuMemcpyAsync` and kernel `saxpy`"]);
+        ON(other, COPY(a, staging, BYTES)); settle(); BLEND(a, b); cuCtxSynchronize(); BLEND(a, b);";
+    with_buffers(&[], body).assert_found(1, &["a race between `cuMemcpyAsync` and kernel `blend`"]);
 }
 
 #[test]
@@ -98,10 +98,10 @@ fn two_missing_waits_do_not_excuse_each_other() {
 fn a_download_of_what_the_kernel_has_written_is_never_excused() {
     let body = r#"address staging = PINNED(BYTES), outputs[] = {a, b};
         for (int step = 0; step < 6; step++) {
-          ADD(outputs[1 - step % 2], outputs[step % 2]); settle();
+          BLEND(outputs[1 - step % 2], outputs[step % 2]); settle();
           ON(other, COPY(staging, outputs[step % 2], BYTES)); cuCtxSynchronize();
         }"#;
-    assert_has(&with_buffers(&[], body).stderr, &["3 times in all: a race between kernel `saxpy`", "2 errors"]);
+    assert_has(&with_buffers(&[], body).stderr, &["3 times in all: a race between kernel `blend`", "2 errors"]);
 }
 
 #[test]

@@ -16,13 +16,13 @@ fn pipeline(launch: &str) -> String {
 #[test]
 fn weights_may_be_read_by_many_streams() {
     let body = "address outputs[8]; for (int index = 0; index < 8; index++) outputs[index] = READY(BYTES);
-        for (int index = 0; index < 8; index++) ON(new_stream(), ADD(a, outputs[index]); COPY(outputs[index], a, BYTES));";
+        for (int index = 0; index < 8; index++) ON(new_stream(), BLEND(a, outputs[index]); COPY(outputs[index], a, BYTES));";
     with_buffers(&[], body).assert_nothing_found();
 }
 
 #[test]
 fn chunks_may_go_through_one_buffer() {
-    with_buffers(&[], &pipeline("ADD(a, chunk)")).assert_nothing_found();
+    with_buffers(&[], &pipeline("BLEND(a, chunk)")).assert_nothing_found();
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn two_buffers_may_take_turns() {
     let body = "address staging = PINNED(BYTES), inputs[] = {a, b}; handle used[] = {new_event(), new_event()};
         for (int step = 0; step < 20; step++) {
           cuStreamWaitEvent(other, used[step % 2], 0); ON(other, COPY(inputs[step % 2], staging, BYTES)); order(other, stream);
-          ADD(inputs[step % 2], c); cuEventRecord(used[step % 2], stream);
+          BLEND(inputs[step % 2], c); cuEventRecord(used[step % 2], stream);
         }";
     with_buffers(&[], body).assert_nothing_found();
 }
@@ -59,8 +59,8 @@ fn two_buffers_may_take_turns() {
 #[test]
 fn a_programs_own_pool_may_serve_two_streams() {
     let body = "address pool = READY(16 * BYTES), large = pool + BYTES;
-        SAXPY(1, READY(15 * BYTES), large, 15 * WORDS); ON(other, ADD(pool, a)); cuCtxSynchronize();
-        SAXPY(1, pool, large, WORDS); ON(other, ADD(pool, a); COPY(host, pool, BYTES); COPY(host, pool + 2 * BYTES, 4));";
+        SAXPY(1, READY(15 * BYTES), large, 15 * WORDS); ON(other, BLEND(pool, a)); cuCtxSynchronize();
+        SAXPY(1, pool, large, WORDS); ON(other, BLEND(pool, a); COPY(host, pool, BYTES); COPY(host, pool + 2 * BYTES, 4));";
     with_buffers(&[], body).assert_nothing_found();
 }
 
@@ -70,7 +70,7 @@ fn a_halo_exchange_beside_the_interior_is_at_most_a_warning() {
           SAXPY(1, a + 4, b + 4, WORDS - 2);
           ON(other, STORE(b, step); STORE(b + BYTES - 4, step); COPY(c, b, 4); COPY(c + 4, b + BYTES - 4, 4));
           cuCtxSynchronize();
-          ADD(a, c); ON(other, COPY(a, b, 4); COPY(a + BYTES - 4, b + BYTES - 4, 4)); cuCtxSynchronize();
+          BLEND(a, c); ON(other, COPY(a, b, 4); COPY(a + BYTES - 4, b + BYTES - 4, 4)); cuCtxSynchronize();
         }";
     let ran = with_buffers(&[], body);
     assert!(ran.status.success() && ran.stderr.contains("gpucheck: no errors"), "{}", ran.stderr);
@@ -93,30 +93,31 @@ fn each_kind_of_wait_gives_its_order() {
         "void* wait(void* own) { cuCtxSetCurrent(context); cuStreamSynchronize(own); return 0; }
         pthread_t thread; pthread_create(&thread, 0, wait, stream); pthread_join(thread, 0)",
     ] {
-        with_buffers(&[], &format!("address flag = PINNED(4); ADD(a, b); {wait}; ON(other, ADD(b, c));"))
+        with_buffers(&[], &format!("address flag = PINNED(4); BLEND(a, b); {wait}; ON(other, BLEND(b, c));"))
             .assert_nothing_found();
     }
 }
 
 #[test]
 fn a_wait_on_a_value_may_be_enqueued_ahead_of_what_ends_it() {
-    let body = "address flag = PINNED(4); ADD(a, c); cuCtxSynchronize();
-        cuStreamWaitValue32_v2(other, flag, 0x40000000, 0); ON(other, ADD(b, c));
+    let body = "address flag = PINNED(4); BLEND(a, c); cuCtxSynchronize();
+        cuStreamWaitValue32_v2(other, flag, 0x40000000, 0); ON(other, BLEND(b, c));
         FILL(b, BYTES); cuStreamWriteValue32_v2(stream, flag, 0x40000000, 0);";
     with_buffers(&[], body).assert_nothing_found();
 }
 
 #[test]
 fn kernels_that_add_to_one_buffer_are_no_error_if_one_adds_nothing() {
-    let ran = with_buffers(&[], "ADD(a, c); settle(); ON(other, SAXPY(0, b, c, WORDS));");
-    ran.assert_found(0, &["warning: a possible race between kernel `saxpy` and kernel `saxpy`"]);
-    with_buffers(&[], &pipeline("ADD(chunk, c)")).assert_nothing_found();
+    let ran = with_buffers(&[], "BLEND(a, c); settle(); ON(other, BLEND_CHANNELS(b, c, 0));");
+    ran.assert_found(0, &["warning: a possible race between kernel `blend` and kernel `blend`"]);
+    with_buffers(&[], &pipeline("BLEND(chunk, c)")).assert_nothing_found();
 }
 
 #[test]
 fn a_graph_keeps_the_order_of_its_own_branches() {
-    let body = "handle graph = CAPTURE(ADD(a, b); order(stream, other); ON(other, ADD(b, c)); order(other, stream));
-        cuGraphLaunch(graph, stream); cuGraphLaunch(graph, stream); order(stream, other); ON(other, ADD(c, a));";
+    let body =
+        "handle graph = CAPTURE(BLEND(a, b); order(stream, other); ON(other, BLEND(b, c)); order(other, stream));
+        cuGraphLaunch(graph, stream); cuGraphLaunch(graph, stream); order(stream, other); ON(other, BLEND(c, a));";
     with_buffers(&[], body).assert_nothing_found();
 }
 
@@ -134,6 +135,33 @@ fn memory_stays_flat_where_streams_come_and_go_and_nothing_waits() {
 #[test]
 fn a_kernel_that_leaves_some_words_alone_is_no_error_beside_a_reader() {
     let body = "float* steps = (float*)PINNED(BYTES); for (int word = 1; word < WORDS - 1; word += 2) steps[word] = 0;
-        COPY(a, steps, BYTES); cuCtxSynchronize(); ADD(a, b); settle(); ON(other, ADD(b, c));";
-    with_buffers(&[], body).assert_found(0, &["warning: a possible race between kernel `saxpy` and kernel `saxpy`"]);
+        COPY(a, steps, BYTES); cuCtxSynchronize(); SAXPY(1000.1, a, b, WORDS); settle(); ON(other, BLEND(b, c));";
+    with_buffers(&[], body).assert_found(0, &["warning: a possible race between kernel `saxpy` and kernel `blend`"]);
+}
+
+#[test]
+fn a_kernel_that_writes_some_channels_of_an_image_is_no_error_beside_a_reader() {
+    let on_data = ["0xff", "0xff00", "0xff000000", "0xffff0000", "0x00ffffff", "0xffffff00"].map(|mask| (0x3f, mask));
+    for (background, channels) in on_data.into_iter().chain([(0, "0xff"), (0, "0x00ffffff")]) {
+        let body = format!(
+            "cuMemsetD8_v2(b, {background}, BYTES); cuCtxSynchronize();
+            BLEND_CHANNELS(a, b, {channels}); settle(); ON(other, BLEND(b, c));"
+        );
+        with_buffers(&[], &body)
+            .assert_found(0, &["warning: a possible race between kernel `blend` and kernel `blend`"]);
+    }
+}
+
+#[test]
+fn a_copy_that_may_pick_another_channel_is_an_error_only_if_all_were_written() {
+    // That is a `CUDA_MEMCPY2D` of each word's first byte, from the card to the host.
+    let rows = "int cuMemcpy2D_v2(size_t*);
+        EXPECT(!cuMemcpy2D_v2((size_t[]){0, 0, 2, 0, b, 0, 4, 0, 0, 1, (size_t)host, 0, 0, 1, 1, WORDS}))";
+    for (copy, function) in [(rows, "cuMemcpy2D_v2"), ("cuMemcpyDtoH_v2(host, b, 1)", "cuMemcpyDtoH_v2")] {
+        let beside =
+            |channels: &str| with_buffers(&[], &format!("BLEND_CHANNELS(a, b, {channels}); settle(); {copy};"));
+        let race = format!("race between kernel `blend` and `{function}`");
+        beside("0xff00").assert_found(0, &[&format!("warning: a possible {race}")]);
+        beside("~0u").assert_found(1, &[&format!("a {race}")]);
+    }
 }

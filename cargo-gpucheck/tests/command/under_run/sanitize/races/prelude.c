@@ -9,9 +9,9 @@ enum { WORDS = 1024, BYTES = 4 * WORDS };
 #define PER_THREAD ((handle)2)
 
 #define ON(chosen, work) ({ handle outer = stream; stream = chosen; work; stream = outer; })
-// The floats are all above 0, so ADD changes each word of its target.
 #define FILL(to, bytes) EXPECT(!cuMemsetD8Async(to, 0x3f, bytes, stream))
-#define ADD(from, to) EXPECT(!SAXPY(1, from, to, WORDS))
+#define BLEND_CHANNELS(from, to, channels) EXPECT(!LAUNCH(kernel("blend"), WORDS, &(address){from}, &(address){to}, &(unsigned){channels}))
+#define BLEND(from, to) BLEND_CHANNELS(from, to, ~0u)
 #define COPY(to, from, bytes) EXPECT(!cuMemcpyAsync((address)(to), (address)(from), bytes, stream))
 #define READY(bytes) ({ address ready = ALLOCATE(bytes); FILL(ready, bytes); cuStreamSynchronize(stream); ready; })
 #define PINNED(bytes) ({ address pinned; EXPECT(!cuMemHostAlloc(&pinned, bytes, 0)); memset((void*)pinned, 0x3f, bytes); pinned; })

@@ -92,10 +92,10 @@ impl Work {
             Self::Fill(to) => format!("FILL({}, {})", to.start(), to.bytes()),
             Self::Copy { to, from } => format!("COPY({}, {}, {})", to.start(), from.start(), to.bytes()),
             Self::Download(from) => format!("COPY(host + BYTES, {}, {})", from.start(), from.bytes()),
-            Self::Kernel { to, from, is_in_graph: false } => format!("ADD(b[{from}], b[{to}])"),
+            Self::Kernel { to, from, is_in_graph: false } => format!("BLEND(b[{from}], b[{to}])"),
             Self::Kernel { to, from, is_in_graph: true } => {
                 format!(
-                    "handle graph; ON(capturing, graph = CAPTURE(ADD(b[{from}], b[{to}]))); EXPECT(!cuGraphLaunch(graph, stream))"
+                    "handle graph; ON(capturing, graph = CAPTURE(BLEND(b[{from}], b[{to}]))); EXPECT(!cuGraphLaunch(graph, stream))"
                 )
             }
             Self::Record(event) => format!("EXPECT(!cuEventRecord(e[{event}], stream))"),
