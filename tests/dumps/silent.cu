@@ -328,10 +328,10 @@ void use_green_contexts() {
     stream = own;
     cudaMemGetInfo(&free_now, &total);
   }
-  // The driver keeps 4 MiB of each, and 6 MiB of one that has had as many streams as `sanitize` creates.
+  // The driver keeps 4 MiB of each.
   long left = long(free[4] - free[19]) >> 20;
   printf("the last 15 green contexts have left %ld MiB\n", left);
-  if (left > 15 * 6) exit(1);
+  if (left > 15 * 4) exit(1);
 }
 
 int main(int count, char** arguments) {

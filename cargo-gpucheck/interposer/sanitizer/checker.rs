@@ -12,9 +12,6 @@ use crate::quiet::quietly;
 use std::time::Duration;
 
 const PTX: &str = concat!(include_str!("check.ptx"), "\0");
-/// The driver makes streams in lots of about 43 and waits for running kernels at each lot. With one whole lot for the checks, the
-/// program meets that wait at the same stream as without them.
-const HELPER_STREAMS: usize = 43;
 
 pub struct Checker {
     pub context: Handle,
@@ -54,7 +51,7 @@ impl Checker {
         driver::cuModuleLoadData(&mut module, PTX.as_ptr())?;
         driver::cuModuleGetFunction(&mut check_function, module, c"gpucheck_check".as_ptr())?;
         driver::cuModuleGetFunction(&mut wait_function, module, c"gpucheck_wait".as_ptr())?;
-        let helper_streams = (0..HELPER_STREAMS).map(|_| create_stream()).collect::<Result<Vec<_>, _>>()?;
+        let helper_streams = create_helper_streams()?;
         let events = (0..LANES).map(|_| driver::create_event()).collect::<Result<Vec<_>, _>>()?;
         let side_stream = helper_streams[SIDE_LANE];
         driver::cuMemAlloc_v2(&mut spare_byte, 1)?;
@@ -132,6 +129,16 @@ impl Checker {
     pub fn forget(&self, stream: Stream) {
         lock(&self.lanes).forget(stream);
     }
+}
+
+/// The driver makes streams in lots and waits for running kernels at each lot. With one whole lot for the checks, the program
+/// meets that wait at the same stream as without them. A green context would keep the lot's memory beyond its end.
+fn create_helper_streams() -> Result<Vec<Handle>, Status> {
+    const STREAMS_IN_LOT: usize = 43;
+    let first = create_stream()?;
+    let is_green = driver::output(|green| driver::cuStreamGetGreenCtx(first, green)).is_some_and(|green| green != 0);
+    let others = (1..if is_green { LANES } else { STREAMS_IN_LOT }).map(|_| create_stream());
+    [Ok(first)].into_iter().chain(others).collect()
 }
 
 /// Its priority gets a check in between the blocks of a long kernel.
