@@ -3,7 +3,7 @@
 use super::gate::Gate;
 use crate::driver::{self, Status};
 use crate::lock::{Lock, lock};
-use crate::protocol::checks::QUEUES;
+use crate::protocol::checks::{QUEUES, most_checked_streams};
 use crate::protocol::record::{Field, Record, Sign, Tally};
 use crate::system::{self, MADV_DONTFORK, MAP_PRIVATE_ANONYMOUS, PROT_READ, PROT_WRITE};
 use crate::writer::Writer;
@@ -11,9 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
-/// Checks behind a kernel that waits block two of the card's queues, and a stream that finds none free is held up. So only
-/// so many streams of a context may have unfinished checks, which leaves the program the 8 queues that it has by default.
-pub const LANES: usize = 1 + (QUEUES - 8) / 2;
+pub const LANES: usize = 1 + most_checked_streams(QUEUES);
 /// The side stream has this lane for good.
 pub const SIDE_LANE: usize = 0;
 /// The number is as in check.cu. The host reads the messages at each launch and wait, and a queue holds fewer launches.

@@ -1,6 +1,7 @@
 //! Which streams of a context have unfinished checks.
 
 use super::board::{Board, LANES, SIDE_LANE};
+use crate::protocol::checks::{chosen_queues, most_checked_streams};
 use crate::protocol::record::Stream;
 use crate::system::AddressMap;
 
@@ -16,6 +17,8 @@ struct Lane {
 pub struct Lanes {
     by_stream: AddressMap<Stream, usize>,
     all: [Lane; LANES],
+    /// The card has too few queues for the lanes beyond this one.
+    last_usable: usize,
     last_given: usize,
     /// A stream has waited in vain for a lane, and none has been given since.
     pub is_crowded: bool,
@@ -26,6 +29,7 @@ impl Lanes {
         Self {
             by_stream: AddressMap::default(),
             all: [Lane::default(); LANES],
+            last_usable: chosen_queues().map_or(0, most_checked_streams),
             last_given: SIDE_LANE,
             is_crowded: false,
         }
@@ -46,7 +50,7 @@ impl Lanes {
 
     /// The search goes round, so that a stream keeps its lane for long.
     pub fn next_idle(&self, board: &Board) -> Option<usize> {
-        (self.last_given + 1..LANES).chain(1..=self.last_given).find(|&lane| self.is_idle(lane, board))
+        (self.last_given + 1..=self.last_usable).chain(1..=self.last_given).find(|&lane| self.is_idle(lane, board))
     }
 
     pub fn forget(&mut self, stream: Stream) {

@@ -10,7 +10,6 @@ use std::process::Command;
 
 const DEFAULT_STACK_DEPTH: u16 = 64;
 const DEFAULT_ALIGNMENT: u64 = 16;
-const QUEUES_VARIABLE: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
 
 /// Never `skip_abort`: with it, the sync after a fault returns success. With the constant banks, the file is cut short.
 const LIGHTWEIGHT: &str =
@@ -51,8 +50,8 @@ pub fn ask_for_records(command: &mut Command, folder: &Path, options: &Run, chec
         // The checks take places in a queue, and a program may need all 1,020 of its own.
         command.env("CUDA_SCALE_LAUNCH_QUEUES", "4x");
         // A program may insist on its own value.
-        if std::env::var_os(QUEUES_VARIABLE).is_none() {
-            command.env(QUEUES_VARIABLE, checks::QUEUES.to_string());
+        if checks::chosen_queues().is_none() {
+            command.env(checks::QUEUES_VARIABLE, checks::QUEUES.to_string());
         }
     }
     if options.timeout.is_some() {

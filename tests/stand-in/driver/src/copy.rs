@@ -27,7 +27,7 @@ use Operand::{Anywhere, OnDevice, OnHost};
 
 /// `CUDA_MEMCPY2D`. There are no arrays here.
 #[repr(C)]
-struct Copy2D {
+pub struct Copy2D {
     from: Rows,
     to: Rows,
     width: usize,

@@ -12,6 +12,22 @@ fn the_card_gets_all_its_queues() {
 }
 
 #[test]
+fn a_programs_own_few_queues_are_left_to_it() {
+    let with_queues = |queues: &str, body: &str| {
+        let (_place, mut command) = prepared(&[], body);
+        Ran::of(command.env("CUDA_DEVICE_MAX_CONNECTIONS", queues))
+    };
+    let body = r#"EXPECT(!strcmp(getenv("CUDA_DEVICE_MAX_CONNECTIONS"), "1")); STORE(ZEROS(1000) + 1000, 1); cuCtxSynchronize();"#;
+    let ran = with_queues("1", body);
+    assert_has(
+        ran.assert_found(1, &["something wrote past the end of a buffer"]),
+        &["unset CUDA_DEVICE_MAX_CONNECTIONS"],
+    );
+    with_queues("10", "STORE(ZEROS(1000) + 1000, 1); cuCtxSynchronize();")
+        .assert_found(1, &["kernel `store` wrote past the end of a buffer"]);
+}
+
+#[test]
 fn another_stream_waits_for_one_of_them_and_keeps_its_checks() {
     let body = format!(
         "{TWELVE_WAIT} void* open(void*) {{ usleep(100000); gate = 1; cuStreamQuery(0); }}
