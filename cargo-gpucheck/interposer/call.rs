@@ -94,6 +94,13 @@ impl Call<'_> {
         self.process.sanitizer.as_ref().is_some_and(|sanitizer| sanitizer.checks.finds_races)
     }
 
+    /// Where the driver writes no dump, this is all that is known of the fault.
+    #[cold]
+    pub fn tell_of_fault(&self, status: Status) {
+        let function = self.function.as_bytes();
+        self.with_stack(|stack| self.write(Record::Faulted { function, status: status as u64, stack }));
+    }
+
     pub fn tell_of_invalid(&self, transfer: Transfer) {
         self.with_stack(|stack| self.write(Record::Invalid { function: self.function.as_bytes(), transfer, stack }));
     }

@@ -16,6 +16,11 @@ pub const NOT_FOUND: Status = 500;
 pub const NOT_READY: Status = 600;
 pub const NOT_SUPPORTED: Status = 801;
 
+#[inline]
+pub fn is_fault(status: Status) -> bool {
+    matches!(status, 700 | 702 | 710 | 714..=719 | 721)
+}
+
 /// One of the real driver's functions.
 pub struct Symbol {
     pub name: &'static str,

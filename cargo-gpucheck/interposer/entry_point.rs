@@ -52,7 +52,11 @@ macro_rules! entry_point {
             let Some(process) = crate::process::current(crate::entry_point::set_up) else { return real() };
             let $call = &crate::call::Call { process, function: stringify!($name), default_stream: $default_stream, real: &real };
             // SAFETY: the program answers for its arguments, as it does to the driver.
-            unsafe { $body }
+            let status = unsafe { $body };
+            if crate::driver::is_fault(status) {
+                $call.tell_of_fault(status);
+            }
+            status
         }
     };
 }

@@ -1,7 +1,7 @@
 //! Launches of kernels, and replays of graphs.
 
 use crate::call::{Call, Request};
-use crate::driver::{Handle, OUT_OF_MEMORY, SUCCESS, Status};
+use crate::driver::{self, Handle, OUT_OF_MEMORY, SUCCESS, Status};
 use crate::holds;
 use crate::kernels::{Given, Layout};
 use crate::protocol::record::{KernelCall, Record, Shape, Step};
@@ -121,13 +121,9 @@ fn enqueue(call: &Call<'_>, work: &Work<'_>) -> Status {
     };
     if status == SUCCESS {
         call.mark(stream, position + 1);
-    } else if !may_be_own_fault(status) {
+    } else if !driver::is_fault(status) {
+        // Under `CUDA_LAUNCH_BLOCKING=1` a launch returns its own kernel's fault, and so has been enqueued.
         call.write(Record::Refused { stream, position });
     }
     status
-}
-
-/// Under `CUDA_LAUNCH_BLOCKING=1` a launch returns its kernel's fault.
-fn may_be_own_fault(status: Status) -> bool {
-    matches!(status, 700 | 702 | 710 | 714..=719 | 721)
 }

@@ -210,6 +210,8 @@ variants! {
         Freed { address: u64, bytes: u64, is_handle: bool, began: Position, stack: Addresses<'a> },
         /// `bytes` is 0 where the call names no size.
         OutOfMemory { function: &'a [u8], bytes: u64, is_pinned: bool, device: u64, usage: Usage, stack: Addresses<'a> },
+        /// The call has returned a kernel's fault.
+        Faulted { function: &'a [u8], status: u64, stack: Addresses<'a> },
         /// Comes ahead of the call. Only `sanitize` asks for this record and the next four.
         Transfer { function: &'a [u8], transfer: Transfer, is_captured: bool, stack: Addresses<'a> },
         /// A copy, a fill or a free has failed as one with a bad address does. `inject` asks for this record too.
@@ -222,6 +224,8 @@ variants! {
         Unchecked { status: u64 },
         /// The card or a queue has had no room for some checks.
         LackedRoom,
+        /// The program's environment leaves no queue for a stream's checks.
+        LacksQueues,
         /// Nothing looks for the writes of the launch at that position.
         Unsampled { launch: Position },
         /// Only where races are asked for.

@@ -35,6 +35,10 @@ impl Lanes {
         }
     }
 
+    pub fn is_any_usable(&self) -> bool {
+        self.last_usable != SIDE_LANE
+    }
+
     /// `None` while every lane is busy with another stream.
     pub fn of(&mut self, stream: Stream, board: &Board) -> Option<usize> {
         if let Some(&lane) = self.by_stream.get(&stream) {

@@ -25,6 +25,13 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+/// A call that has returned a kernel's fault.
+pub struct Fault {
+    pub function: String,
+    pub status: u64,
+    pub stack: Rc<Stack>,
+}
+
 #[derive(Default)]
 pub struct History {
     pub process: u32,
@@ -33,6 +40,7 @@ pub struct History {
     pub queues: Queues,
     /// The latest that the program has not got over. Of several in a row, it is the first.
     pub shortage: Option<Shortage>,
+    pub first_fault: Option<Fault>,
     /// `None` while it runs, and if it dies of a signal.
     pub exit: Option<Exit>,
     /// `sanitize` has had no room for some checks.
@@ -62,6 +70,9 @@ impl History {
             Record::Replay { stream, executable, stack } => {
                 let replay = Work::Replay(self.graphs.nodes_of(executable), self.stacks.get(stack));
                 self.enqueue(stream, position, replay);
+            }
+            Record::Faulted { function, status, stack } if self.first_fault.is_none() => {
+                self.first_fault = Some(Fault { function: text(function), status, stack: self.stacks.get(stack) });
             }
             Record::LackedRoom => self.has_lacked_room = true,
             Record::Refused { stream, position } => self.queues.remove(stream, position),

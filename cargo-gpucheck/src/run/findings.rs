@@ -43,7 +43,7 @@ pub struct Findings {
 
 /// What tells a finding from others with no need for its report.
 struct Identity<'a> {
-    /// `None` for a race.
+    /// `None` unless it is a memory error.
     problem: Option<Discriminant<Problem>>,
     is_error: bool,
     /// Those of the kernels, or of the driver's functions.
@@ -80,6 +80,11 @@ impl Findings {
 
     /// The history has just had that record.
     pub fn judge(&mut self, position: Position, record: Record<'_>, history: &History, describer: &Describer<'_>) {
+        if let Record::LacksQueues = record {
+            let stacks = [(); 3].map(|()| history.stack(&[]));
+            let identity = Identity { problem: None, is_error: false, names: [None; 2], stacks };
+            self.count(identity, describer, || describer.too_few_queues());
+        }
         for finding in self.verdicts.judge(position, record, history) {
             let Finding { problem, buffer, occasion } = &finding;
             if !self.finds_memory_errors && !matches!(problem, Problem::Nans { .. }) {

@@ -3,7 +3,6 @@
 use super::describe::text_of;
 use super::findings::Totals;
 use crate::finding::counted;
-use crate::protocol::checks::{QUEUES, QUEUES_VARIABLE, chosen_queues};
 use crate::report::Report;
 use crate::verdicts::Coverage;
 use gpucheck_syntax::printable;
@@ -38,9 +37,6 @@ pub fn line(Totals { coverage, errors, warnings, excused_races }: Totals, has_fa
     }
     if has_lacked_room {
         line += "; some checks were left out, so as not to hold the program up";
-        if chosen_queues().is_some_and(|queues| queues < QUEUES) {
-            line += &format!(" (unset {QUEUES_VARIABLE}, which leaves them too few of the card's queues)");
-        }
     }
     if excused_races != 0 {
         line += &format!("; {} looked like double buffering", counted(excused_races, "overlap"));

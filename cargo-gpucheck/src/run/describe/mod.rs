@@ -13,7 +13,8 @@ pub use stack::{Trace, text_of};
 
 use super::host_memory::HostMemory;
 use crate::explain::{Annotation, Notes, Subject, kernel_in_words, waited_for};
-use crate::history::{History, Reach, Stack};
+use crate::history::{Fault, History, Reach, Stack};
+use crate::protocol::checks::{QUEUES, QUEUES_VARIABLE};
 use crate::report::{Kind, Place, Report, Row, at_most};
 use crate::symbols::{Frame, Symbols};
 use std::cell::RefCell;
@@ -40,6 +41,11 @@ impl<'a> Describer<'a> {
             && subjects.is_empty()
         {
             notes.findings.push(self.hang_without_kernel(timeout));
+        }
+        if let Some(fault) = &self.history.first_fault
+            && subjects.is_empty()
+        {
+            notes.findings.push(self.fault_without_dump(fault));
         }
         for subject in subjects {
             let annotation = self.annotation(&subject);
@@ -81,6 +87,42 @@ impl<'a> Describer<'a> {
 
     fn process(&self) -> String {
         format!("host {}, process {}", self.history.host, self.history.process)
+    }
+
+    fn fault_without_dump(&self, Fault { function, status, stack }: &Fault) -> Report {
+        const HELP: &str = "only a dump has the kernel and its line. The driver writes none with a library in \
+                            `CUDA_INJECTION64_PATH`, such as a profiler's";
+        Report {
+            kind: Kind::Fault,
+            is_warning: false,
+            repeats: 0,
+            title: "a kernel has faulted, and no dump shows which".into(),
+            call: None,
+            place: self.place_of(stack),
+            rows: vec![
+                Row::new("cause", [format!("`{function}` is the first call to return that, as status {status}")]),
+                Row::new("call", self.trace(stack).lines()),
+                Row::new("on", [self.process()]),
+                Row::new("help", [HELP]),
+            ],
+        }
+    }
+
+    pub fn too_few_queues(&self) -> Report {
+        let cause = format!("{QUEUES_VARIABLE} leaves the checks none of the card's queues");
+        Report {
+            kind: Kind::Unsupported,
+            is_warning: true,
+            repeats: 0,
+            title: "no launch or download is checked".into(),
+            call: None,
+            place: Place::default(),
+            rows: vec![
+                Row::new("cause", [cause, "overruns still fault, but unwritten memory and most races pass".into()]),
+                Row::new("on", [self.process()]),
+                Row::new("help", [format!("have the program run with {QUEUES_VARIABLE}={QUEUES}")]),
+            ],
+        }
     }
 
     /// The dump has shown no kernel, or the driver has given none.

@@ -125,6 +125,10 @@ entry_points! {
         let own = gpu.stream(stream)?.context;
         (*context, *green) = if gpu.contexts.green.contains(&own) { (Context::primary(own.device).handle, own.handle) } else { (own.handle, 0) };
     }
+    fn cuStreamGetGreenCtx(gpu, stream: Handle, green: *mut Handle) {
+        let own = gpu.stream(stream)?.context;
+        *green = if gpu.contexts.green.contains(&own) { own.handle } else { 0 };
+    }
     fn cuGreenCtxStreamCreate(gpu, out: *mut Handle, green: Handle, _flags: u32, _priority: i32) {
         let stream = gpu.streams.new_stream(gpu.contexts.get(green)?, Kind::NonBlocking);
         *out = gpu.new_handle();

@@ -103,3 +103,12 @@ fn a_null_pointer_may_be_from_any_of_the_failures() {
     assert_has(&ran.stdout, &["from this failure or an earlier one"]);
     assert_has(&row(&ran.stderr, "failed"), &["program.c:3", "program.c:4"]);
 }
+
+#[test]
+fn a_fault_that_leaves_no_dump_does_not_fit_either() {
+    let place = built("STORE(UNCHECKED(16 << 20), 1);\ncuCtxSynchronize();");
+    let ran =
+        Ran::of(place.command("inject", &["--memory-limit=8M"]).env_remove("GPUCHECK_STAND_IN_DUMP").arg("./program"));
+    let report = ran.assert_rows(1, &["crashed program.c:3, in main | a kernel has faulted, and no dump shows which"]);
+    assert_has(report, &["`cuCtxSynchronize`", "program.c:4", "it does not fit"]);
+}

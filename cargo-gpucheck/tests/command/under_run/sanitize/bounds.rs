@@ -193,3 +193,10 @@ fn every_seeded_write_beside_a_buffer_is_counted_and_no_other() {
         );
     }
 }
+
+#[test]
+fn an_overrun_that_leaves_no_dump_is_an_error_although_the_program_succeeds() {
+    let (_place, mut command) = prepared(&[], "STORE(ZEROS(1024) + 1024, 1);\ncuCtxSynchronize();");
+    let ran = Ran::of(command.env_remove("GPUCHECK_STAND_IN_DUMP"));
+    assert_has(ran.assert_found(1, &["a kernel has faulted, and no dump shows which"]), &["program.c:4", "1 error"]);
+}

@@ -2,6 +2,7 @@
 
 use super::*;
 
+const NOTHING_CHECKED: &str = "warning: no launch or download is checked";
 const TWELVE_WAIT: &str =
     "static unsigned gate; alarm(30); address other = ZEROS(64), out = ZEROS(1000); cuCtxSynchronize();
     for (int index = 0; index < 12; index++) { stream = new_stream(); HOLD(&gate); SAXPY(0, other, other, 1); }";
@@ -19,12 +20,18 @@ fn a_programs_own_few_queues_are_left_to_it() {
     };
     let body = r#"EXPECT(!strcmp(getenv("CUDA_DEVICE_MAX_CONNECTIONS"), "1")); STORE(ZEROS(1000) + 1000, 1); cuCtxSynchronize();"#;
     let ran = with_queues("1", body);
-    assert_has(
-        ran.assert_found(1, &["something wrote past the end of a buffer"]),
-        &["unset CUDA_DEVICE_MAX_CONNECTIONS"],
-    );
+    ran.assert_found(1, &[NOTHING_CHECKED, "something wrote past the end of a buffer"]);
     with_queues("10", "STORE(ZEROS(1000) + 1000, 1); cuCtxSynchronize();")
         .assert_found(1, &["kernel `store` wrote past the end of a buffer"]);
+}
+
+#[test]
+fn a_program_that_takes_the_queues_away_draws_a_warning_even_if_quiet() {
+    let (place, _) = prepared(&[], "ZEROS(4);");
+    let wrapped = ["env", "CUDA_DEVICE_MAX_CONNECTIONS=1", "./program"];
+    let ran = Ran::of(place.command("sanitize", &["-q", "--deny-warnings"]).args(wrapped));
+    assert_eq!(ran.status.code(), Some(1), "{}", ran.stderr);
+    assert_has(&ran.stderr, &[NOTHING_CHECKED, "CUDA_DEVICE_MAX_CONNECTIONS=32"]);
 }
 
 #[test]
