@@ -178,11 +178,10 @@ HELPER void count_words(const Item* item, Tally* totals) {
 
 HELPER u64 runs_in_snapshot(const Item* item) { return all_words(item) < SNAPSHOT_RUNS ? all_words(item) : SNAPSHOT_RUNS; }
 
-// A kernel that writes one channel of an image spares the word's other bytes. A round float on zeros spares only low zeros.
+// A kernel that writes one channel of an image spares the word's other bytes.
 HELPER int is_overwritten(u32 before, u32 word) {
-  int spares_data = 0;
-  for (u32 byte = 0xff; byte != 0xff000000; byte <<= 8) spares_data |= !((before ^ word) & byte) && (word & byte);
-  return (before ^ word) >> 24 != 0 && !spares_data;
+  u32 difference = before ^ word;
+  return (difference & 0xff) && (difference & 0xff00) && (difference & 0xff0000) && (difference & 0xff000000);
 }
 
 // The first run and the last have one word each, so that a kernel that leaves a border does not change them all.

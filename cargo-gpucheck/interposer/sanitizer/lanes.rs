@@ -20,18 +20,19 @@ pub struct Lanes {
     /// The card has too few queues for the lanes beyond this one.
     last_usable: usize,
     last_given: usize,
-    /// A stream has waited in vain for a lane, and none has been given since.
+    /// No lane is usable, or a stream has waited in vain for one and none has been given since.
     pub is_crowded: bool,
 }
 
 impl Lanes {
     pub fn new() -> Self {
+        let last_usable = chosen_queues().map_or(0, most_checked_streams);
         Self {
             by_stream: AddressMap::default(),
             all: [Lane::default(); LANES],
-            last_usable: chosen_queues().map_or(0, most_checked_streams),
+            last_usable,
             last_given: SIDE_LANE,
-            is_crowded: false,
+            is_crowded: last_usable == SIDE_LANE,
         }
     }
 

@@ -91,6 +91,9 @@ impl Sanitizer {
                 None
             }
         };
+        if checker.as_ref().is_some_and(|checker| !lock(&checker.lanes).is_any_usable()) {
+            writer.write(Record::LacksQueues);
+        }
         lock(&self.checkers).insert(context, checker.clone());
         checker
     }

@@ -44,15 +44,11 @@ impl Checker {
         let mut lanes = lock(&self.lanes);
         let mut lane = lanes.of(stream, &self.board);
         if lane.is_none() && !lanes.is_crowded {
-            let is_any_usable = lanes.is_any_usable();
             drop(lanes);
             let has_idle_lane = || lock(&self.lanes).next_idle(&self.board).is_some();
             // The side stream's work frees no lane, and other threads can add to it for good.
             let progress = || self.board.progress()[SIDE_LANE + 1..].iter().sum::<u64>();
-            let is_crowded = !is_any_usable || !wait_while_work_gets_on(has_idle_lane, progress);
-            if !is_any_usable {
-                writer.write(Record::LacksQueues);
-            }
+            let is_crowded = !wait_while_work_gets_on(has_idle_lane, progress);
             if is_crowded {
                 writer.write(Record::LackedRoom);
             }

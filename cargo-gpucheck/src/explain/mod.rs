@@ -130,6 +130,7 @@ pub fn subjects(dump: &Path) -> anyhow::Result<Vec<Subject>> {
 pub struct Explanation {
     pub reports: Vec<Report>,
     remarks: Vec<String>,
+    pub has_dumped_fault: bool,
     /// One of the process's files could not be read.
     pub error: Option<anyhow::Error>,
 }
@@ -158,6 +159,7 @@ impl Explanation {
             let code = Code::of(&device.modules);
             let reporter = Reporter { device, dump, notes, launches: &launches };
             let (incidents, unshown) = incident::of(device, &code, MOST_INCIDENTS);
+            self.has_dumped_fault |= !incidents.is_empty();
             self.reports.extend(incidents.iter().map(|incident| reporter.fault(incident)));
             self.reports.extend(standstill::of(device, &code).iter().map(|standstill| reporter.hang(standstill)));
             if unshown > 0 {

@@ -74,7 +74,7 @@ impl History {
             Record::Faulted { function, status, stack } if self.first_fault.is_none() => {
                 self.first_fault = Some(Fault { function: text(function), status, stack: self.stacks.get(stack) });
             }
-            Record::LackedRoom => self.has_lacked_room = true,
+            Record::LackedRoom | Record::LacksQueues => self.has_lacked_room = true,
             Record::Refused { stream, position } => self.queues.remove(stream, position),
             Record::NodeMade { call, stack } => {
                 let node = self.launch(call, stack);

@@ -93,7 +93,8 @@ pub fn judge(aftermath: Aftermath<'_>, ending: &Ending, usual: Option<&Ending>) 
 
 /// The interposer has held the exit for the kernels, so one that is still unfinished has had no chance to fault, or has left no dump.
 fn misuse_in(process: &mut OfProcess, faults: &[&Report], ending: &Ending) -> Option<Misuse> {
-    let is_cut_short = faults.iter().all(|fault| fault.call.is_none()) && ending.status.signal().is_none();
+    let has_dumped_fault = ending.explanations.iter().any(|explanation| explanation.has_dumped_fault);
+    let is_cut_short = !has_dumped_fault && ending.status.signal().is_none();
     let is_harmful = |launch: &NullLaunch| {
         let has_faulted = faults.iter().any(|fault| fault.call.as_ref() == Some(&launch.misuse.call));
         has_faulted || (is_cut_short && !launch.has_finished)

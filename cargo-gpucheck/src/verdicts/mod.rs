@@ -105,7 +105,7 @@ impl Verdicts {
                 self.recent.add_copy(RecordedCopy { call: call(function, stack), transfer, is_download, is_captured });
             }
             Record::Unchecked { status } => self.coverage.refusal = Some(status),
-            Record::LackedRoom => self.coverage.has_lacked_room = true,
+            Record::LackedRoom | Record::LacksQueues => self.coverage.has_lacked_room = true,
             Record::Executable { handle, .. } => _ = self.executables.insert(handle, Executable::default()),
             Record::ExecutableEnded { handle } => _ = self.executables.remove(&handle),
             Record::Node { executable, node, is_update, .. } => {

@@ -92,16 +92,17 @@ impl<'a> Describer<'a> {
     fn fault_without_dump(&self, Fault { function, status, stack }: &Fault) -> Report {
         const HELP: &str = "only a dump has the kernel and its line. The driver writes none with a library in \
                             `CUDA_INJECTION64_PATH`, such as a profiler's";
+        let trace = self.trace(stack);
         Report {
             kind: Kind::Fault,
             is_warning: false,
             repeats: 0,
             title: "a kernel has faulted, and no dump shows which".into(),
             call: None,
-            place: self.place_of(stack),
+            place: trace.places.first().cloned().unwrap_or_default(),
             rows: vec![
                 Row::new("cause", [format!("`{function}` is the first call to return that, as status {status}")]),
-                Row::new("call", self.trace(stack).lines()),
+                Row::new("call", trace.lines()),
                 Row::new("on", [self.process()]),
                 Row::new("help", [HELP]),
             ],

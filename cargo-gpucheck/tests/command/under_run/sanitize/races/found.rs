@@ -21,12 +21,15 @@ fn a_kernel_that_reads_what_another_streams_kernel_writes_gets_the_buffer_both_u
 }
 
 #[test]
-fn round_floats_on_zeros_and_bytes_that_stay_by_chance_still_give_an_error() {
+fn round_floats_on_zeros_look_like_one_channel_and_give_a_warning() {
     let body = "float* ones = (float*)PINNED(BYTES); for (int word = 0; word < WORDS; word++) ones[word] = 1;
         COPY(a, ones, BYTES); cuMemsetD8Async(b, 0, BYTES, stream); cuCtxSynchronize();
         SAXPY(2, a, b, WORDS); settle(); ON(other, BLEND(b, c));";
-    with_buffers(&[], body).assert_found(1, &["a race between kernel `saxpy` and kernel `blend`"]);
+    with_buffers(&[], body).assert_found(0, &["warning: a possible race between kernel `saxpy` and kernel `blend`"]);
+}
 
+#[test]
+fn bytes_that_stay_by_chance_still_give_an_error() {
     let body =
         "unsigned* large = (unsigned*)PINNED(BYTES); for (int word = 0; word < WORDS; word++) large[word] = 0x50505050;
         large[0] = large[WORDS - 1] = 0x50503f50;

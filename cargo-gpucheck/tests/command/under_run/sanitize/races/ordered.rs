@@ -141,8 +141,8 @@ fn a_kernel_that_leaves_some_words_alone_is_no_error_beside_a_reader() {
 
 #[test]
 fn a_kernel_that_writes_some_channels_of_an_image_is_no_error_beside_a_reader() {
-    let on_data = ["0xff", "0xff00", "0xff000000", "0xffff0000", "0x00ffffff", "0xffffff00"].map(|mask| (0x3f, mask));
-    for (background, channels) in on_data.into_iter().chain([(0, "0xff"), (0, "0x00ffffff")]) {
+    let masks = ["0xff", "0xff00", "0xff000000", "0xffff0000", "0x00ffffff", "0xffffff00"];
+    for (background, channels) in masks.into_iter().flat_map(|mask| [(0x3f, mask), (0, mask)]) {
         let body = format!(
             "cuMemsetD8_v2(b, {background}, BYTES); cuCtxSynchronize();
             BLEND_CHANNELS(a, b, {channels}); settle(); ON(other, BLEND(b, c));"
