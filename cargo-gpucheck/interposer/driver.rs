@@ -173,14 +173,13 @@ own_calls! {
     fn cuDevicePrimaryCtxRelease_v2(device: u32);
     fn cuThreadExchangeStreamCaptureMode(mode: &mut u32);
     fn cuStreamGetCtx(stream: Handle, context: &mut Handle);
-    fn cuStreamGetGreenCtx(stream: Handle, green: &mut Handle);
+    fn cuStreamGetCtx_v2(stream: Handle, context: &mut Handle, green: &mut Handle);
     fn cuStreamIsCapturing(stream: Handle, status: &mut u32);
     fn cuStreamSynchronize(stream: Handle);
     fn cuStreamQuery(stream: Handle);
     fn cuEventCreate(event: &mut Handle, flags: u32);
     fn cuEventRecord(event: Handle, stream: Handle);
     fn cuEventQuery(event: Handle);
-    fn cuEventDestroy_v2(event: Handle);
     fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
     fn cuFuncGetName(name: &mut *const c_char, function: Handle);
     fn cuFuncGetParamInfo(function: Handle, index: usize, offset: &mut usize, bytes: &mut usize);
@@ -193,11 +192,9 @@ own_calls! {
     fn cuGraphMemcpyNodeGetParams(node: Handle, parameters: &mut Copy3D);
     fn cuGraphMemsetNodeGetParams(node: Handle, parameters: &mut Fill2D);
     fn cuStreamCreateWithPriority(stream: &mut Handle, flags: u32, priority: i32);
-    fn cuStreamDestroy_v2(stream: Handle);
     fn cuStreamWriteValue32_v2(stream: Handle, address: u64, value: u32, flags: u32);
     fn cuStreamWaitValue32_v2(stream: Handle, address: u64, value: u32, flags: u32);
     fn cuModuleLoadData(module: &mut Handle, image: *const u8);
-    fn cuModuleUnload(module: Handle);
     fn cuModuleGetFunction(function: &mut Handle, module: Handle, name: *const c_char);
     fn cuLaunchKernel(
         function: Handle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32, shared_bytes: u32,
@@ -220,7 +217,6 @@ own_calls! {
     fn cuMemFree_v2(address: u64);
     fn cuMemFreeAsync(address: u64, stream: Handle);
     fn cuMemHostRegister_v2(address: u64, bytes: usize, flags: u32);
-    fn cuMemHostUnregister(address: u64);
     fn cuMemHostGetDevicePointer_v2(on_device: &mut u64, address: u64, flags: u32);
     fn cuStreamAttachMemAsync(stream: Handle, address: u64, bytes: usize, flags: u32);
     fn cuPointerGetAttributes(count: u32, attributes: *const u32, places: *const *mut u64, address: u64);

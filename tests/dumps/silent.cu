@@ -307,16 +307,47 @@ void fill_ahead_of_the_allocation() {
   printf("%g\n", first_of(values));
 }
 
+CUgreenCtx new_green_context() {
+  CUdevResource all;
+  CUdevResourceDesc description;
+  CUgreenCtx green;
+  cuDeviceGetDevResource(0, &all, CU_DEV_RESOURCE_TYPE_SM);
+  cuDevResourceGenerateDesc(&description, &all, 1);
+  if (cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM)) exit(1);
+  return green;
+}
+
+// The later ways run on that context's null stream.
+void enter_a_green_context() {
+  CUcontext context;
+  cuCtxFromGreenCtx(&context, new_green_context());
+  cuCtxSetCurrent(context);
+  stream = nullptr;
+}
+
+// A green context's 41st stream waits for running kernels, and these are fewer.
+void start_a_green_context_beside_a_waiting_kernel() {
+  CUgreenCtx serving = new_green_context(), working = new_green_context();
+  cudaStream_t other;
+  int* flags = (int*)ZEROS(2);
+  float* values = ZEROS(256);
+  fill<<<OVER(256)>>>(values, 256, 1);
+  cudaStreamSynchronize(stream);
+  cuGreenCtxStreamCreate(&other, serving, CU_STREAM_NON_BLOCKING, 0);
+  launch_server(other, flags, flags + 1, false);
+  for (int index = 0; index < 36; index++) {
+    cuGreenCtxStreamCreate(&other, working, CU_STREAM_NON_BLOCKING, 0);
+    fill<<<1, 256, 0, other>>>(values, 256, 1);
+    cudaStreamSynchronize(other);
+  }
+  release_server(flags);
+}
+
 void use_green_contexts() {
   size_t free[20], total;
   for (size_t& free_now : free) {
-    CUdevResource all;
-    CUdevResourceDesc description;
-    CUgreenCtx green;
+    CUgreenCtx green = new_green_context();
     cudaStream_t own = stream;
-    cuDeviceGetDevResource(0, &all, CU_DEV_RESOURCE_TYPE_SM);
-    cuDevResourceGenerateDesc(&description, &all, 1);
-    if (cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM)) exit(1);
     cuGreenCtxStreamCreate(&stream, green, CU_STREAM_NON_BLOCKING, 0);
     float* values = ZEROS(256);
     fill<<<OVER(256)>>>(values, 256, 3);
@@ -342,7 +373,8 @@ int main(int count, char** arguments) {
       {"streams", hand_over_to_another_stream}, {"upload", outrun_an_upload}, {"ahead", fill_ahead_of_the_allocation},
       {"full", wait_from_the_first_launch}, {"later", wait_in_a_later_launch}, {"queued", start_to_wait_late},
       {"half", reuse_half_of_a_full_card}, {"crowd", use_many_streams_beside_a_waiting_kernel}, {"green", use_green_contexts},
-      {"overtake", overtake_a_long_kernel}, {"waiters", release_many_waiting_kernels},
+      {"overtake", overtake_a_long_kernel}, {"waiters", release_many_waiting_kernels}, {"enter", enter_a_green_context},
+      {"partition", start_a_green_context_beside_a_waiting_kernel},
   };
   stream = new_stream();
   for (int index = 1; index < count; index++) ways.at(arguments[index])();

@@ -21,6 +21,8 @@ entry_points! {
     fn cuDevicePrimaryCtxRelease_v2(device: u32) => |call| release(call, device);
     fn cuDevicePrimaryCtxReset(device: u32) => |call| reset(call, device);
     fn cuDevicePrimaryCtxReset_v2(device: u32) => |call| reset(call, device);
+    // A green context counts as a user of the primary one.
+    fn cuGreenCtxCreate(_out: usize, _resources: Handle, device: u32, _flags: u32) => |call| retain(call, device);
     fn cuGreenCtxDestroy(green: Handle) => |call| destroy_green(call, green);
 
     fn cuModuleLoad(out: *const Handle, _path: usize) => |call| call.make_and(|| note_module(call, *out));
@@ -131,7 +133,7 @@ fn after_end(call: &Call<'_>, context: Handle) {
         budget.end_context(context);
     }
     if let Some(sanitizer) = &call.process.sanitizer {
-        sanitizer.end_context(context, true);
+        sanitizer.end_context(context);
     }
 }
 
@@ -142,12 +144,11 @@ fn destroy_green(call: &Call<'_>, green: Handle) -> Status {
     if let Some(marks) = &call.process.marks {
         marks.forget(context);
     }
-    let Some(sanitizer) = &call.process.sanitizer else { return call.make() };
-    call.wait(|| {
-        sanitizer.before_context_end(context, &call.process.writer);
-        sanitizer.end_context(context, false);
-    });
-    call.make()
+    if let Some(sanitizer) = &call.process.sanitizer {
+        sanitizer.end_green_context(context);
+    }
+    let device = quietly(|| driver::in_context(context, || output(driver::cuCtxGetDevice))).flatten();
+    device.map_or_else(|| call.make(), |device| release(call, device))
 }
 
 fn note_module(call: &Call<'_>, module: Handle) {

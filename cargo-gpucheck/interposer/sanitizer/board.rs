@@ -52,14 +52,10 @@ impl Board {
         };
         let mut board =
             Self { shared, on_device: 0, messages_read: 0.into(), reader: Lock::default(), is_closed: false.into() };
-        let address = board.address();
+        let address = std::ptr::from_ref(shared).expose_provenance() as u64;
         driver::cuMemHostRegister_v2(address, size_of::<Shared>(), PORTABLE_AND_MAPPED)?;
         driver::cuMemHostGetDevicePointer_v2(&mut board.on_device, address, 0)?;
         Ok(board)
-    }
-
-    pub fn address(&self) -> u64 {
-        std::ptr::from_ref(self.shared).expose_provenance() as u64
     }
 
     /// The address of the lane's gate, which starts with its progress.

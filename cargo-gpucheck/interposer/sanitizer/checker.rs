@@ -1,4 +1,4 @@
-//! What runs the checks of one context.
+//! What runs the checks of one context, and of its green contexts.
 
 use super::board::{Board, LANES, SIDE_LANE};
 use super::job::LANE_BYTES;
@@ -7,24 +7,23 @@ use super::patience::{MOMENT, wait_until};
 use super::room::Room;
 use crate::driver::{self, Handle, NOT_READY, Status};
 use crate::lock::{Lock, lock};
-use crate::protocol::record::Stream;
 use crate::quiet::quietly;
 use std::time::Duration;
 
 const PTX: &str = concat!(include_str!("check.ptx"), "\0");
+/// The driver makes streams in lots and waits for running kernels at each lot. With one whole lot for the checks, the program
+/// meets that wait at the same stream as without them.
+const HELPER_STREAMS: usize = 43;
 
 pub struct Checker {
     pub context: Handle,
     pub device: u32,
     pub board: Board,
     pub room: Lock<Room>,
-    module: Handle,
     pub(super) check_function: Handle,
     pub(super) wait_function: Handle,
     /// Device memory that holds the number of messages so far, and then each lane's memory.
     pub(super) scratch: u64,
-    /// A byte that keeps a page in use, so that the one in `wait_as_a_free_does` needs no new page.
-    spare_byte: u64,
     /// Each lane's checks run on one of these. The first is the side stream, for the checks of calls that have no stream.
     pub(super) helper_streams: Vec<Handle>,
     /// Each lane's helper stream waits for the program's stream through one of these.
@@ -46,15 +45,15 @@ impl Checker {
         let mut check_function = 0;
         let mut wait_function = 0;
         let mut scratch = 0;
-        let mut spare_byte = 0;
         driver::cuCtxGetDevice(&mut device)?;
         driver::cuModuleLoadData(&mut module, PTX.as_ptr())?;
         driver::cuModuleGetFunction(&mut check_function, module, c"gpucheck_check".as_ptr())?;
         driver::cuModuleGetFunction(&mut wait_function, module, c"gpucheck_wait".as_ptr())?;
-        let helper_streams = create_helper_streams()?;
+        let helper_streams = (0..HELPER_STREAMS).map(|_| create_stream()).collect::<Result<Vec<_>, _>>()?;
         let events = (0..LANES).map(|_| driver::create_event()).collect::<Result<Vec<_>, _>>()?;
         let side_stream = helper_streams[SIDE_LANE];
-        driver::cuMemAlloc_v2(&mut spare_byte, 1)?;
+        // This byte keeps a page in use, so that the one in `wait_as_a_free_does` needs no new page.
+        driver::cuMemAlloc_v2(&mut 0, 1)?;
         driver::cuMemAlloc_v2(&mut scratch, SCRATCH_BYTES)?;
         driver::cuMemsetD8Async(scratch, 0, SCRATCH_BYTES as usize, side_stream)?;
         // A driver that lacks this call must refuse the checks now, and not the program's allocations later.
@@ -64,11 +63,9 @@ impl Checker {
             context,
             device,
             board: Board::new()?,
-            module,
             check_function,
             wait_function,
             scratch,
-            spare_byte,
             helper_streams,
             events,
             tickets: std::array::from_fn(|_| Lock::default()),
@@ -76,22 +73,6 @@ impl Checker {
             turnstile: Lock::default(),
             room: Lock::new(Room::new()),
         })
-    }
-
-    /// For a green context, whose end frees nothing. All its work must be over.
-    pub fn give_back(&self) {
-        driver::in_context(self.context, || {
-            for &stream in &self.helper_streams {
-                _ = driver::cuStreamDestroy_v2(stream);
-            }
-            for &event in &self.events {
-                _ = driver::cuEventDestroy_v2(event);
-            }
-            _ = driver::cuModuleUnload(self.module);
-            _ = driver::cuMemFree_v2(self.scratch);
-            _ = driver::cuMemFree_v2(self.spare_byte);
-            _ = driver::cuMemHostUnregister(self.board.address());
-        });
     }
 
     /// Waits for what `cuMemFree` does, and fails where that would. A context's sync would break a capture.
@@ -124,21 +105,6 @@ impl Checker {
         let lanes = lock(&self.lanes);
         lanes.are_all_idle(&self.board).then(work).is_some()
     }
-
-    /// A later stream may get the handle, and is not in order with this one.
-    pub fn forget(&self, stream: Stream) {
-        lock(&self.lanes).forget(stream);
-    }
-}
-
-/// The driver makes streams in lots and waits for running kernels at each lot. With one whole lot for the checks, the program
-/// meets that wait at the same stream as without them. A green context would keep the lot's memory beyond its end.
-fn create_helper_streams() -> Result<Vec<Handle>, Status> {
-    const STREAMS_IN_LOT: usize = 43;
-    let first = create_stream()?;
-    let is_green = driver::output(|green| driver::cuStreamGetGreenCtx(first, green)).is_some_and(|green| green != 0);
-    let others = (1..if is_green { LANES } else { STREAMS_IN_LOT }).map(|_| create_stream());
-    [Ok(first)].into_iter().chain(others).collect()
 }
 
 /// Its priority gets a check in between the blocks of a long kernel.

@@ -66,9 +66,9 @@ impl Deferred {
         wanted.flat_map(|entry| entry.spares.drain(..)).collect()
     }
 
-    pub fn forget_stream(&self, stream: Stream) {
-        for entry in lock(&self.0).iter_mut().filter(|entry| entry.stream == Some(stream)) {
-            entry.stream = None;
+    pub fn forget_streams(&self, has_ended: impl Fn(Stream) -> bool) {
+        for entry in lock(&self.0).iter_mut() {
+            entry.stream.take_if(|stream| has_ended(*stream));
         }
     }
 

@@ -58,8 +58,8 @@ impl Lanes {
         (self.last_given + 1..=self.last_usable).chain(1..=self.last_given).find(|&lane| self.is_idle(lane, board))
     }
 
-    pub fn forget(&mut self, stream: Stream) {
-        self.by_stream.remove(&stream);
+    pub fn forget(&mut self, has_ended: impl Fn(Stream) -> bool) {
+        self.by_stream.retain(|&stream, _| !has_ended(stream));
     }
 
     pub fn enter(&mut self, lane: usize) {

@@ -34,9 +34,20 @@ impl Sanitizer {
     }
 
     pub fn end_stream(&self, stream: Stream) {
-        self.deferred.forget_stream(stream);
-        if let Some(Some(checker)) = lock(&self.checkers).get(&stream.context) {
-            checker.forget(stream);
+        self.forget_streams(stream.context, |other| other == stream);
+    }
+
+    /// Its memory and its checks are the primary context's, and stay.
+    pub fn end_green_context(&self, context: Handle) {
+        self.forget_streams(context, |stream| stream.context == context);
+        lock(&self.checkers).remove(&context);
+    }
+
+    /// A later stream may get the handle of one of these, and is not in order with it.
+    fn forget_streams(&self, context: Handle, has_ended: impl Fn(Stream) -> bool) {
+        self.deferred.forget_streams(&has_ended);
+        if let Some(Some(checker)) = lock(&self.checkers).get(&context) {
+            lock(&checker.lanes).forget(has_ended);
         }
     }
 
@@ -60,19 +71,16 @@ impl Sanitizer {
         quietly(|| driver::in_context(context, finish));
     }
 
-    /// Comes behind a context's end, which takes the memory of `cuMemAlloc` and its kin. A green context's takes none,
-    /// so there this comes ahead of it.
-    pub fn end_context(&self, context: Handle, takes_memory: bool) {
+    /// Comes behind a context's end, which takes the memory of `cuMemAlloc` and its kin.
+    pub fn end_context(&self, context: Handle) {
         let Some(checker) = lock(&self.checkers).remove(&context).flatten() else { return };
-        if !takes_memory {
-            quietly(|| checker.give_back());
-        }
         checker.board.close();
         let is_its_own = |other: &Arc<Checker>| Arc::ptr_eq(other, &checker);
+        lock(&self.checkers).retain(|_, of_green| !of_green.as_ref().is_some_and(is_its_own));
         let mut spares = self.deferred.take_finished(&checker);
         self.deferred.forget_context(&checker);
         let mut heap = lock(&self.heap);
-        let ended = heap.all().filter(|buffer| !buffer.is_freed && buffer.memory != Memory::Pooled && takes_memory);
+        let ended = heap.all().filter(|buffer| !buffer.is_freed && buffer.memory != Memory::Pooled);
         let keys: Vec<_> =
             ended.filter(|buffer| is_its_own(&buffer.checker)).map(|buffer| buffer.extent().start).collect();
         for key in keys {

@@ -9,8 +9,9 @@ use super::words::Word;
 use crate::driver::{self, Handle, output};
 use crate::lock::{Lock, lock};
 use crate::protocol::checks::Checks;
-use crate::protocol::record::Record;
+use crate::protocol::record::{Record, Step};
 use crate::quiet::quietly;
+use crate::streams;
 use crate::system::AddressMap;
 use crate::writer::Writer;
 use std::sync::Arc;
@@ -25,7 +26,7 @@ pub struct Sanitizer {
     pub checks: Checks,
     pub(super) heap: Lock<Heap>,
     pub(super) deferred: Deferred,
-    /// Each context's checker. `None` where the driver has refused to set one up.
+    /// Each context's checker, which for a green one is its primary context's. `None` where the driver has refused to set one up.
     pub(super) checkers: Lock<AddressMap<Handle, Option<Arc<Checker>>>>,
     /// Only one thread sets up a checker at a time.
     setting_up: Lock<()>,
@@ -79,6 +80,13 @@ impl Sanitizer {
         if context == 0 {
             return None;
         }
+        // A checker of its own would wait for the other green contexts' kernels, and take its streams from the program's lot.
+        if let Some(primary) = primary_behind(context) {
+            writer.write(Record::Order { step: Step::Green { context, primary } });
+            let checker = self.checker(primary, writer);
+            lock(&self.checkers).insert(context, checker.clone());
+            return checker;
+        }
         let _one_at_a_time = lock(&self.setting_up);
         if let Some(known) = lock(&self.checkers).get(&context) {
             return known.clone();
@@ -99,7 +107,8 @@ impl Sanitizer {
     }
 
     pub(super) fn all_checkers(&self) -> Vec<Arc<Checker>> {
-        lock(&self.checkers).values().flatten().cloned().collect()
+        let checkers = lock(&self.checkers);
+        checkers.iter().filter_map(|(&context, checker)| checker.clone().filter(|own| own.context == context)).collect()
     }
 
     pub(super) fn card(&self, device: u32) -> Option<Card> {
@@ -109,4 +118,11 @@ impl Sanitizer {
         };
         *lock(&self.cards).entry(device).or_insert_with(|| quietly(ask))
     }
+}
+
+/// `None` unless that is a green context. Drivers before CUDA 12.5 do not say.
+fn primary_behind(context: Handle) -> Option<Handle> {
+    let mut green = 0;
+    let ask = || output(|primary| driver::cuStreamGetCtx_v2(streams::NULL, primary, &mut green));
+    quietly(|| driver::in_context(context, ask)).flatten().filter(|_| green != 0)
 }

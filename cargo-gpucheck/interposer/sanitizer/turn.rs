@@ -14,6 +14,7 @@ use crate::driver::{self, Handle, Status};
 use crate::lock::{Guard, lock};
 use crate::protocol::record::{Position, Record, Stream};
 use crate::quiet::quietly;
+use crate::streams::PER_THREAD;
 use crate::writer::Writer;
 use std::sync::Arc;
 use std::time::Duration;
@@ -222,7 +223,9 @@ impl Turn<'_> {
     }
 
     fn in_context(&self, work: impl FnOnce() -> Result<(), Status>) -> Result<(), Status> {
-        quietly(|| driver::try_in_context(self.checker.context, work))
+        // Such a handle means a stream of the current context, which may be a green one.
+        let is_implicit = self.stream <= PER_THREAD;
+        quietly(|| if is_implicit { work() } else { driver::try_in_context(self.checker.context, work) })
     }
 }
 

@@ -122,6 +122,7 @@ impl Races {
                 let kind = if is_blocking { StreamKind::Blocking } else { StreamKind::NonBlocking };
                 self.order.create(stream, kind, Some(history.stack(stack)));
             }
+            Step::Green { context, primary } => self.order.note_green(context, primary),
             Step::Recorded { event, stream } => self.order.record(event, stream, position),
             Step::Awaited { event, stream } => self.order.await_event(event, stream, position),
             Step::EventFinished { event, before } => self.order.finish_event(event, before),

@@ -62,6 +62,8 @@ pub struct Order {
     /// Any stream that is not here has finished all its work.
     busy: BTreeMap<StreamId, Busy>,
     events: HashMap<u64, Event>,
+    /// The primary context of each green one, whose work may outlast its end.
+    primaries: HashMap<u64, u64>,
     has_gates: bool,
     /// Each stream that has got further, and how far. Whoever applies the steps empties it.
     pub progress: Vec<(StreamId, Position)>,
@@ -233,8 +235,15 @@ impl Order {
         }
     }
 
+    pub fn note_green(&mut self, context: u64, primary: u64) {
+        self.primaries.insert(context, primary);
+    }
+
+    /// A wait for a primary context covers its green ones.
     pub fn finish_context(&mut self, context: u64) {
-        self.finish_all_of(|stream| stream.context == context || stream.kind == StreamKind::Unknown);
+        let greens = self.primaries.iter().filter_map(|(&green, &primary)| (primary == context).then_some(green));
+        let covered: Vec<u64> = greens.chain([context]).collect();
+        self.finish_all_of(|stream| covered.contains(&stream.context) || stream.kind == StreamKind::Unknown);
     }
 
     pub fn end_context(&mut self, context: u64) {

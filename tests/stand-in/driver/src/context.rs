@@ -2,7 +2,7 @@
 
 use crate::{Gpu, Handle, Outcome, device, dump, refuse, this_thread};
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 const INVALID_CONTEXT: i32 = 201;
 const CONTEXT_IS_DESTROYED: i32 = 709;
@@ -13,11 +13,17 @@ const ROOM_FOR_A_CONTEXT: usize = 65 << 20;
 pub struct Context {
     pub handle: Handle,
     pub device: usize,
+    pub is_green: bool,
 }
 
 impl Context {
     pub fn primary(device: usize) -> Self {
-        Self { handle: 0x1000 * (device + 1), device }
+        Self { handle: 0x1000 * (device + 1), device, is_green: false }
+    }
+
+    /// A green context's memory and events are its primary one's.
+    pub fn owner(self) -> Self {
+        if self.is_green { Self::primary(self.device) } else { self }
     }
 }
 
@@ -25,8 +31,6 @@ impl Context {
 pub struct Contexts {
     primary_users: [usize; 2],
     non_primary: BTreeMap<Handle, Context>,
-    /// These are among the non-primary ones too.
-    pub green: BTreeSet<Context>,
     /// A real handle comes back after a while. Here it does so at once, so that a test can count on it.
     destroyed: Vec<Context>,
     /// Each living context's, from when it is first asked for. None is used again.
@@ -76,10 +80,14 @@ impl Gpu {
         self.surface(context.device)?;
         self.captures.break_if(|captured| captured.context == context)?;
         self.memory.idle[context.device] = 0;
-        let green =
-            if context == Context::primary(context.device) { self.contexts.green.clone() } else { BTreeSet::new() };
-        let is_own_green = move |other: Context| other.device == context.device && green.contains(&other);
-        self.wait_for_streams(context.device, move |stream| stream.context == context || is_own_green(stream.context))
+        self.wait_for_streams(context.device, move |stream| [stream.context, stream.context.owner()].contains(&context))
+    }
+
+    fn release_primary(&mut self, device: usize) {
+        self.contexts.primary_users[device] -= 1;
+        if self.contexts.primary_users[device] == 0 {
+            self.forget(Context::primary(device));
+        }
     }
 
     fn forget(&mut self, context: Context) {
@@ -101,16 +109,12 @@ entry_points! {
         dump::listen_for_requests();
         *context = Context::primary(device).handle;
     }
-    fn cuDevicePrimaryCtxRelease_v2(gpu, device: usize) {
-        let device = device::valid(device)?;
-        gpu.contexts.primary_users[device] -= 1;
-        if gpu.contexts.primary_users[device] == 0 { gpu.forget(Context::primary(device)) }
-    }
+    fn cuDevicePrimaryCtxRelease_v2(gpu, device: usize) { gpu.release_primary(device::valid(device)?) }
     fn cuDevicePrimaryCtxReset_v2(gpu, device: usize) { gpu.forget(Context::primary(device::valid(device)?)) }
     fn cuDevicePrimaryCtxGetState(gpu, device: usize, _flags: *mut u32, active: *mut i32) { *active = i32::from(gpu.contexts.primary_users[device::valid(device)?] > 0) }
     fn cuCtxCreate_v4(gpu, out: *mut Handle, _parameters: usize, _flags: u32, device: usize) {
         let device = gpu.healthy(device::valid(device)?)?;
-        let context = Context { device, handle: gpu.contexts.destroyed.pop().map_or_else(|| gpu.new_handle(), |old| old.handle) };
+        let context = Context { device, is_green: false, handle: gpu.contexts.destroyed.pop().map_or_else(|| gpu.new_handle(), |old| old.handle) };
         gpu.contexts.non_primary.insert(context.handle, context);
         gpu.contexts.push(context.handle);
         *out = context.handle;
@@ -118,16 +122,15 @@ entry_points! {
     fn cuDeviceGetDevResource(_, _device: usize, _resource: usize, _kind: u32) {}
     fn cuDevResourceGenerateDesc(gpu, description: *mut Handle, _resources: usize, _count: u32) { *description = gpu.new_handle() }
     fn cuGreenCtxCreate(gpu, out: *mut Handle, _description: Handle, device: usize, _flags: u32) {
-        let context = Context { device: gpu.healthy(device::valid(device)?)?, handle: gpu.new_handle() };
+        let context = Context { device: gpu.healthy(device::valid(device)?)?, handle: gpu.new_handle(), is_green: true };
         gpu.contexts.non_primary.insert(context.handle, context);
-        gpu.contexts.green.insert(context);
+        gpu.contexts.primary_users[context.device] += 1;
         *out = context.handle;
     }
     fn cuCtxFromGreenCtx(gpu, out: *mut Handle, green: Handle) { *out = gpu.contexts.get(green)?.handle }
-    // Its memory is the primary context's, and stays.
     fn cuGreenCtxDestroy(gpu, green: Handle) {
         let context = gpu.contexts.non_primary.remove(&green).ok_or(INVALID_CONTEXT)?;
-        gpu.contexts.green.remove(&context);
+        gpu.release_primary(context.device);
     }
     fn cuCtxDestroy_v2(gpu, handle: Handle) {
         let context = gpu.contexts.non_primary.remove(&handle).ok_or(INVALID_CONTEXT)?;

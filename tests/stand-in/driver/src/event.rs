@@ -71,7 +71,7 @@ impl Gpu {
 
 entry_points! {
     fn cuEventCreate(gpu, out: *mut Handle, flags: u32) {
-        let event = Event { context: gpu.healthy_context()?, is_timed: flags & DISABLE_TIMING == 0, reached: None, graph: None };
+        let event = Event { context: gpu.healthy_context()?.owner(), is_timed: flags & DISABLE_TIMING == 0, reached: None, graph: None };
         *out = gpu.events.spare_handles.pop().unwrap_or_else(|| gpu.new_handle());
         gpu.events.all.insert(*out, event);
     }
@@ -82,7 +82,7 @@ entry_points! {
     }
     fn cuEventRecord(gpu, handle: Handle, stream: Handle) {
         let (event, stream, reached) = (gpu.event(handle)?, gpu.stream(stream)?, Arc::new(OnceLock::new()));
-        if event.context != stream.context { return Err(INVALID_HANDLE.into()) }
+        if event.context != stream.context.owner() { return Err(INVALID_HANDLE.into()) }
         let graph = gpu.captures.of(stream).map(|capture| capture.graph);
         gpu.events.all.insert(handle, Event { reached: Some(reached.clone()), graph, ..event });
         gpu.enqueue_event(stream, move || { reached.get_or_init(Instant::now); Step::Done });

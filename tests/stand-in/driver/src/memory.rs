@@ -151,7 +151,7 @@ impl Memory {
 
     /// It belongs to no context.
     pub fn add_mapping(&mut self, start: usize, bytes: usize, device: usize) {
-        let context = Context { handle: 0, device };
+        let context = Context { handle: 0, device, is_green: false };
         self.insert(start, Allocation { bytes, id: 0, heap: None, kind: Kind::Device, context, is_pooled: false });
     }
 
@@ -195,7 +195,7 @@ impl Gpu {
         if self.memory.live.get(&address).is_none_or(|allocation| (allocation.kind == Kind::Pinned) != is_pinned) {
             return self.memory.free(address, is_pinned).map(drop);
         }
-        let is_idle = self.when_finished(context.device, move |stream| stream.context == context);
+        let is_idle = self.when_finished(context.device, move |stream| stream.context.owner() == context.owner());
         self.wait_until(move |gpu| {
             let may_free = is_idle(gpu)?;
             if may_free {

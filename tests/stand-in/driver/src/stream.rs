@@ -123,11 +123,8 @@ entry_points! {
     fn cuStreamGetCtx(gpu, stream: Handle, context: *mut Handle) { *context = gpu.stream(stream)?.context.handle }
     fn cuStreamGetCtx_v2(gpu, stream: Handle, context: *mut Handle, green: *mut Handle) {
         let own = gpu.stream(stream)?.context;
-        (*context, *green) = if gpu.contexts.green.contains(&own) { (Context::primary(own.device).handle, own.handle) } else { (own.handle, 0) };
-    }
-    fn cuStreamGetGreenCtx(gpu, stream: Handle, green: *mut Handle) {
-        let own = gpu.stream(stream)?.context;
-        *green = if gpu.contexts.green.contains(&own) { own.handle } else { 0 };
+        *context = own.owner().handle;
+        *green = if own.is_green { own.handle } else { 0 };
     }
     fn cuGreenCtxStreamCreate(gpu, out: *mut Handle, green: Handle, _flags: u32, _priority: i32) {
         let stream = gpu.streams.new_stream(gpu.contexts.get(green)?, Kind::NonBlocking);

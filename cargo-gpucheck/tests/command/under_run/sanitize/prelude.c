@@ -10,6 +10,8 @@ int cuStreamCreate(handle*, unsigned), cuStreamSynchronize(handle), cuStreamDest
 int cuStreamBeginCapture_v2(handle, int), cuStreamEndCapture(handle, handle*), cuGraphLaunch(handle, handle);
 int cuGraphInstantiateWithFlags(handle*, handle, long), cuPointerGetAttributes(unsigned, int*, void**, address);
 int cuGraphGetNodes(handle, handle*, size_t*), cuMemcpyAsync(address, address, size_t, handle);
+int cuDeviceGetDevResource(int, void*, int), cuDevResourceGenerateDesc(handle*, void*, unsigned);
+int cuGreenCtxCreate(handle*, handle, int, unsigned), cuGreenCtxDestroy(handle), cuCtxFromGreenCtx(handle*, handle);
 
 #define EXPECT(condition) ((condition) ? 0 : (fprintf(stderr, "line %d: not " #condition "\n", __LINE__), exit(9), 0))
 
@@ -39,6 +41,16 @@ handle new_stream(void) {
   handle made;
   cuStreamCreate(&made, 1);
   return made;
+}
+
+// It has all of the card's multiprocessors.
+handle enter_green_context(void) {
+  address resource[64] = {0};
+  handle description, green, converted;
+  EXPECT(!cuDeviceGetDevResource(0, resource, 1) && !cuDevResourceGenerateDesc(&description, resource, 1));
+  EXPECT(!cuGreenCtxCreate(&green, description, 0, 1) && !cuCtxFromGreenCtx(&converted, green));
+  cuCtxSetCurrent(converted);
+  return green;
 }
 
 // Frees that come later stay mapped, with their poison.

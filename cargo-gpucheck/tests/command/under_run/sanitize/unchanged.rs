@@ -153,17 +153,23 @@ fn no_call_waits_for_a_stream_that_waits_for_the_host() {
 
 #[test]
 fn a_green_context_leaves_nothing_behind() {
-    let body = "int cuGreenCtxCreate(handle*, handle, int, unsigned), cuGreenCtxDestroy(handle);
-        int cuGreenCtxStreamCreate(handle*, handle, unsigned, int);
-        size_t free[3], total;
+    let body = "size_t free[3], total;
         for (int round = 0; round < 3; round++) {
-          handle green; cuGreenCtxCreate(&green, 0, 0, 1); cuGreenCtxStreamCreate(&stream, green, 1, 0);
+          handle green = enter_green_context(); stream = new_stream();
           cuMemFreeAsync(ZEROS(64), stream); cuStreamDestroy_v2(stream);
-          EXPECT(!cuGreenCtxDestroy(green));
+          cuCtxSetCurrent(context); EXPECT(!cuGreenCtxDestroy(green));
           cuMemGetInfo_v2(&free[round], &total);
         }
         EXPECT(free[2] == free[0]);";
     assert_has(sanitize(&[], body).assert_nothing_found(), &["4 buffers"]);
+}
+
+#[test]
+fn a_green_context_may_be_the_last_user_of_the_primary_one() {
+    let body = "handle green = enter_green_context(); cuDevicePrimaryCtxRelease_v2(0);
+        ALLOCATE(64); EXPECT(!cuGreenCtxDestroy(green));
+        enter_green_context(); stream = new_stream(); STORE(ZEROS(1000) + 1000, 1); cuCtxSynchronize();";
+    sanitize(&[], body).assert_found(1, &["kernel `store` wrote past the end of a buffer"]);
 }
 
 #[test]

@@ -122,6 +122,13 @@ fn a_sync_of_one_context_does_not_cover_another() {
 }
 
 #[test]
+fn a_sync_of_a_green_context_does_not_cover_another() {
+    let body = "enter_green_context(); ON(0, BLEND(a, b)); settle();
+        enter_green_context(); cuCtxSynchronize(); ON(0, BLEND(b, c)); cuCtxSetCurrent(context);";
+    with_buffers(&[], body).assert_found(1, &[TWO_KERNELS]);
+}
+
+#[test]
 fn two_kernels_that_both_change_a_buffer_may_keep_to_their_parts() {
     let ran = with_buffers(&[], "BLEND(a, c); settle(); ON(other, BLEND(b, c));");
     let report = ran.assert_found(0, &["warning: a possible race between kernel `blend` and kernel `blend`"]);
