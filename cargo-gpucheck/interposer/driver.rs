@@ -173,7 +173,6 @@ own_calls! {
     fn cuDevicePrimaryCtxRelease_v2(device: u32);
     fn cuThreadExchangeStreamCaptureMode(mode: &mut u32);
     fn cuStreamGetCtx(stream: Handle, context: &mut Handle);
-    fn cuStreamGetCtx_v2(stream: Handle, context: &mut Handle, green: &mut Handle);
     fn cuStreamIsCapturing(stream: Handle, status: &mut u32);
     fn cuStreamSynchronize(stream: Handle);
     fn cuStreamQuery(stream: Handle);

@@ -6,7 +6,7 @@ use crate::dumps::Dumps;
 use crate::injector::{Budget, Injector};
 use crate::kernels::Kernels;
 use crate::listeners::Listeners;
-use crate::lock::Lock;
+use crate::lock::{Lock, lock};
 use crate::marks::Marks;
 use crate::protocol::field::from_variable;
 use crate::protocol::{
@@ -39,12 +39,19 @@ pub struct Process {
     pub holds: Holds,
     /// How often the program has retained each device's primary context.
     pub primary_users: Lock<AddressMap<u32, usize>>,
+    pub greens: Lock<AddressMap<Handle, Green>>,
     /// Those that the program has created.
     pub pools: Lock<AddressMap<Handle, Pool>>,
     /// Counts the contexts that have ended, since a later one may get the same handle.
     pub ended_contexts: AtomicUsize,
     /// The context of each module that the program has loaded.
     pub modules: Lock<AddressMap<Handle, Handle>>,
+}
+
+/// A green context.
+pub struct Green {
+    pub primary: Handle,
+    pub device: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -121,6 +128,12 @@ pub fn watch_forks() {
 }
 
 impl Process {
+    /// The context that has that one's memory and modules.
+    #[inline]
+    pub fn owner_of(&self, context: Handle) -> Handle {
+        lock(&self.greens).get(&context).map_or(context, |green| green.primary)
+    }
+
     #[inline]
     pub fn budget(&self) -> Option<&Budget> {
         self.injector.as_ref()?.budget.as_ref()
@@ -147,6 +160,7 @@ impl Process {
             captures: Captures::default(),
             holds: Holds::default(),
             primary_users: Lock::default(),
+            greens: Lock::default(),
             pools: Lock::default(),
             ended_contexts: AtomicUsize::new(0),
             modules: Lock::default(),

@@ -1,5 +1,5 @@
 // Asks a real driver what a green context shares with its primary one. Output: green.txt.
-//   nvcc -O2 -std=c++17 -arch=native green.cu -lcuda -o green && ./green
+//   nvcc -O2 -std=c++20 -arch=native green.cu -lcuda -o green && ./green
 #include <cuda.h>
 #include <cuda_runtime.h>
 #include <chrono>
@@ -53,6 +53,29 @@ void show_wait(const char* what, Place busy, Place current, std::function<void()
   cuCtxSynchronize();
   bool has_waited = waits(busy, [&] { within(current, work); });
   printf("  %s in %s waits for a kernel of %s: %d\n", what, current.name, busy.name, has_waited);
+}
+
+void show_order(Place first, Place second) {
+  const char* names[] = {"null", "blocking", "non-blocking"};
+  auto stream_of = [](Place place, int kind) {
+    CUstream made = nullptr;
+    if (kind == 1) cuStreamCreate(&made, CU_STREAM_DEFAULT);
+    return kind == 2 ? place.stream : made;
+  };
+  for (auto [earlier, later] : {std::pair{0, 0}, {0, 1}, {1, 0}, {0, 2}, {2, 0}}) {
+    CUstream one, another;
+    CUevent ahead, behind;
+    float milliseconds;
+    cuEventCreate(&ahead, 0), cuEventCreate(&behind, 0);
+    within(first, [&] { one = stream_of(first, earlier); });
+    within(second, [&] { another = stream_of(second, later); });
+    within(first, [&] { cuEventRecord(ahead, one), take_a_while<<<1, 1, 0, one>>>(); });
+    within(second, [&] { cuEventRecord(behind, another); });
+    cuCtxSynchronize();
+    cuEventElapsedTime(&milliseconds, ahead, behind);
+    printf("  a %s stream of %s runs behind a %s one of %s: %d\n", names[later], second.name, names[earlier], first.name, milliseconds > 30);
+    for (CUstream made : {earlier == 1 ? one : nullptr, later == 1 ? another : nullptr}) if (made) cuStreamDestroy(made);
+  }
 }
 
 void show_lots(Place place) {
@@ -117,6 +140,7 @@ int main() {
   show_wait("a first launch", primary, green, [&] { launch(green.stream); });
   show_wait("a first launch", green, second, [&] { launch(second.stream); });
   show_wait("a module's load", green, second, [&] { cuModuleLoadData(&module, PTX); });
+  show_wait("its unload", green, second, [&] { cuModuleUnload(module); });
   for (Place busy : {primary, green}) {
     for (Place current : {primary, green, second}) {
       show_wait("a free", busy, current, [&] { cuMemAlloc(&buffer, 1), cuMemFree(buffer); });
@@ -126,6 +150,12 @@ int main() {
   Place passing;
   show_wait("making a green one", green, primary, [&] { passing = new_green(""); });
   show_wait("ending a green one", green, primary, [&] { end(passing); });
+
+  puts("## null streams");
+  show_order(primary, green);
+  show_order(green, primary);
+  show_order(green, second);
+  show_order(green, green);
 
   puts("## the primary context's event and kernel, with that current");
   SHOW(cuEventRecord(event, green.stream));

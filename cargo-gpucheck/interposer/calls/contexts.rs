@@ -21,9 +21,6 @@ entry_points! {
     fn cuDevicePrimaryCtxRelease_v2(device: u32) => |call| release(call, device);
     fn cuDevicePrimaryCtxReset(device: u32) => |call| reset(call, device);
     fn cuDevicePrimaryCtxReset_v2(device: u32) => |call| reset(call, device);
-    // A green context counts as a user of the primary one.
-    fn cuGreenCtxCreate(_out: usize, _resources: Handle, device: u32, _flags: u32) => |call| retain(call, device);
-    fn cuGreenCtxDestroy(green: Handle) => |call| destroy_green(call, green);
 
     fn cuModuleLoad(out: *const Handle, _path: usize) => |call| call.make_and(|| note_module(call, *out));
     fn cuModuleLoadData(out: *const Handle, _image: usize) => |call| call.make_and(|| note_module(call, *out));
@@ -65,7 +62,7 @@ fn create(call: &Call<'_>, device: u32) -> Status {
     call.make_with(Request { device: Some(device), ..Request::default() })
 }
 
-fn retain(call: &Call<'_>, device: u32) -> Status {
+pub(super) fn retain(call: &Call<'_>, device: u32) -> Status {
     let status = create(call, device);
     if status == SUCCESS {
         *lock(&call.process.primary_users).entry(device).or_default() += 1;
@@ -74,7 +71,7 @@ fn retain(call: &Call<'_>, device: u32) -> Status {
 }
 
 /// Only the last release ends the context, and only that one waits for its work.
-fn release(call: &Call<'_>, device: u32) -> Status {
+pub(super) fn release(call: &Call<'_>, device: u32) -> Status {
     let users = lock(&call.process.primary_users).get_mut(&device).map(|users| {
         *users = users.saturating_sub(1);
         *users
@@ -102,7 +99,7 @@ fn end(call: &Call<'_>, context: Handle) -> Status {
 }
 
 /// `None` unless it is active.
-fn primary_context(device: u32) -> Option<Handle> {
+pub(super) fn primary_context(device: u32) -> Option<Handle> {
     quietly(|| {
         output(|is_active| driver::cuDevicePrimaryCtxGetState(device, &mut 0, is_active))
             .filter(|&is_active| is_active != 0)?;
@@ -137,22 +134,8 @@ fn after_end(call: &Call<'_>, context: Handle) {
     }
 }
 
-fn destroy_green(call: &Call<'_>, green: Handle) -> Status {
-    let Some(context) = quietly(|| output(|context| driver::cuCtxFromGreenCtx(context, green))) else {
-        return call.make();
-    };
-    if let Some(marks) = &call.process.marks {
-        marks.forget(context);
-    }
-    if let Some(sanitizer) = &call.process.sanitizer {
-        sanitizer.end_green_context(context);
-    }
-    let device = quietly(|| driver::in_context(context, || output(driver::cuCtxGetDevice))).flatten();
-    device.map_or_else(|| call.make(), |device| release(call, device))
-}
-
 fn note_module(call: &Call<'_>, module: Handle) {
-    lock(&call.process.modules).insert(module, driver::current_context());
+    lock(&call.process.modules).insert(module, call.process.owner_of(driver::current_context()));
 }
 
 fn unload(call: &Call<'_>, context: Option<Handle>) -> Status {
@@ -160,7 +143,7 @@ fn unload(call: &Call<'_>, context: Option<Handle>) -> Status {
     call.process.kernels.unload(|| call.make())
 }
 
-fn tell_of_stream(call: &Call<'_>, handle: Handle, flags: u32) {
+pub(super) fn tell_of_stream(call: &Call<'_>, handle: Handle, flags: u32) {
     const NON_BLOCKING: u32 = 1;
     if call.tells_order() {
         if let Some(sanitizer) = &call.process.sanitizer {

@@ -280,6 +280,7 @@ fn tell_of_buffer(call: &Call<'_>, address: u64, bytes: usize, memory: Memory) {
 #[inline]
 fn write_buffer(call: &Call<'_>, address: u64, bytes: usize, memory: Memory, context: Handle, device: Option<u32>) {
     if address != 0 && bytes != 0 {
+        let context = call.process.owner_of(context);
         let device = device.unwrap_or(0).into();
         call.with_stack(|stack| {
             call.write(Record::Allocated {

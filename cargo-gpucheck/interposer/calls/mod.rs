@@ -3,6 +3,7 @@
 mod contexts;
 mod events;
 mod graphs;
+mod green;
 mod launches;
 mod log;
 mod lookup;
@@ -19,6 +20,7 @@ pub fn entry_points() -> impl Iterator<Item = &'static EntryPoint> {
         contexts::ENTRY_POINTS,
         events::ENTRY_POINTS,
         graphs::ENTRY_POINTS,
+        green::ENTRY_POINTS,
         launches::ENTRY_POINTS,
         log::ENTRY_POINTS,
         lookup::ENTRY_POINTS,

@@ -50,7 +50,8 @@ unsafe fn inject(call: &Call<'_>, injector: &Injector, out: *mut u64, request: R
     let Some(device) = request.device.or_else(|| quietly(|| output(driver::cuCtxGetDevice))) else {
         return call.make_with(request);
     };
-    let context = matches!(memory, Memory::Device | Memory::Array).then(driver::current_context);
+    let context =
+        matches!(memory, Memory::Device | Memory::Array).then(|| call.process.owner_of(driver::current_context()));
     let Some(charge) = budget.charge(device, request.bytes as u64, context) else {
         call.tell_of_shortage(request);
         return deny();

@@ -153,7 +153,6 @@ variants! {
     /// What decides the order of the streams' work, beside launches and the host's waits for a stream or a context.
     pub enum Step<'a> {
         StreamCreated { stream: Stream, is_blocking: bool, stack: Addresses<'a> },
-        /// Comes with a green context's first work.
         Green { context: u64, primary: u64 },
         Recorded { event: u64, stream: Stream },
         Awaited { event: u64, stream: Stream },

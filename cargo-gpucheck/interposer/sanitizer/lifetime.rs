@@ -37,6 +37,12 @@ impl Sanitizer {
         self.forget_streams(stream.context, |other| other == stream);
     }
 
+    /// A checker of its own would wait for other contexts' kernels, and take its streams from the program's lot.
+    pub fn add_green_context(&self, context: Handle, primary: Handle, writer: &Writer) {
+        let checker = self.checker(primary, writer);
+        lock(&self.checkers).insert(context, checker);
+    }
+
     /// Its memory and its checks are the primary context's, and stay.
     pub fn end_green_context(&self, context: Handle) {
         self.forget_streams(context, |stream| stream.context == context);

@@ -9,9 +9,8 @@ use super::words::Word;
 use crate::driver::{self, Handle, output};
 use crate::lock::{Lock, lock};
 use crate::protocol::checks::Checks;
-use crate::protocol::record::{Record, Step};
+use crate::protocol::record::Record;
 use crate::quiet::quietly;
-use crate::streams;
 use crate::system::AddressMap;
 use crate::writer::Writer;
 use std::sync::Arc;
@@ -80,13 +79,6 @@ impl Sanitizer {
         if context == 0 {
             return None;
         }
-        // A checker of its own would wait for the other green contexts' kernels, and take its streams from the program's lot.
-        if let Some(primary) = primary_behind(context) {
-            writer.write(Record::Order { step: Step::Green { context, primary } });
-            let checker = self.checker(primary, writer);
-            lock(&self.checkers).insert(context, checker.clone());
-            return checker;
-        }
         let _one_at_a_time = lock(&self.setting_up);
         if let Some(known) = lock(&self.checkers).get(&context) {
             return known.clone();
@@ -118,11 +110,4 @@ impl Sanitizer {
         };
         *lock(&self.cards).entry(device).or_insert_with(|| quietly(ask))
     }
-}
-
-/// `None` unless that is a green context. Drivers before CUDA 12.5 do not say.
-fn primary_behind(context: Handle) -> Option<Handle> {
-    let mut green = 0;
-    let ask = || output(|primary| driver::cuStreamGetCtx_v2(streams::NULL, primary, &mut green));
-    quietly(|| driver::in_context(context, ask)).flatten().filter(|_| green != 0)
 }

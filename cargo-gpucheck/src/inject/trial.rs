@@ -142,6 +142,10 @@ impl<'a> Runner<'a> {
 }
 
 impl Ending {
+    pub fn has_dumped_fault(&self) -> bool {
+        self.explanations.iter().any(|explanation| explanation.has_dumped_fault)
+    }
+
     pub fn has_vanished(&self, process: u32) -> bool {
         self.exits.get(&process) == Some(&None)
     }

@@ -80,7 +80,9 @@ pub fn judge(aftermath: Aftermath<'_>, ending: &Ending, usual: Option<&Ending>) 
         (Verdict::NotReached, format!("this run never got there, and {}", ending.text()))
     } else if let Some(misuse) = &misuse {
         let source = if denials.len() > 1 { ", from this failure or an earlier one" } else { "" };
-        (Verdict::Ignored, format!("{} gets the null pointer at {}{source}", misuse.name(), misuse.trace.line()))
+        let undumped = faults.first().filter(|_| !ending.has_dumped_fault());
+        let doubt = undumped.map(|fault| format!("; {}", fault.title)).unwrap_or_default();
+        (Verdict::Ignored, format!("{} gets the null pointer at {}{source}{doubt}", misuse.name(), misuse.trace.line()))
     } else if let Some(fault) = faults.first() {
         (Verdict::Crashed, fault.title.clone())
     } else if ending.timeout.is_some() {
@@ -93,8 +95,7 @@ pub fn judge(aftermath: Aftermath<'_>, ending: &Ending, usual: Option<&Ending>) 
 
 /// The interposer has held the exit for the kernels, so one that is still unfinished has had no chance to fault, or has left no dump.
 fn misuse_in(process: &mut OfProcess, faults: &[&Report], ending: &Ending) -> Option<Misuse> {
-    let has_dumped_fault = ending.explanations.iter().any(|explanation| explanation.has_dumped_fault);
-    let is_cut_short = !has_dumped_fault && ending.status.signal().is_none();
+    let is_cut_short = if faults.is_empty() { ending.status.signal().is_none() } else { !ending.has_dumped_fault() };
     let is_harmful = |launch: &NullLaunch| {
         let has_faulted = faults.iter().any(|fault| fault.call.as_ref() == Some(&launch.misuse.call));
         has_faulted || (is_cut_short && !launch.has_finished)

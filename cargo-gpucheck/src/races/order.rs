@@ -19,7 +19,7 @@ pub enum StreamKind {
     PerThread,
     Blocking,
     NonBlocking,
-    /// Its making is not on record, as with a green context's. It gets the order of a blocking one, and any context's sync covers it.
+    /// Its making is not on record. It gets the order of a blocking one, and any context's sync covers it.
     Unknown,
 }
 

@@ -38,6 +38,17 @@ fn so_does_one_that_is_still_queued_as_the_program_exits() {
 }
 
 #[test]
+fn without_a_dump_the_row_says_that_the_fault_may_be_another_kernels() {
+    let row = "1 ignored program.c:3, in main | kernel `store` gets the null pointer at program.c:4, in main; \
+               a kernel has faulted, and no dump shows which";
+    for end in ["return 1", "abort()"] {
+        let place = built(&format!("address out = UNCHECKED(64);\nSTORE(out, 1); if (cuCtxSynchronize()) {end};"));
+        Ran::of(place.command("inject", &[]).env_remove("GPUCHECK_STAND_IN_DUMP").arg("./program"))
+            .assert_rows(1, &[row]);
+    }
+}
+
+#[test]
 fn a_copy_or_a_fill_with_it_is_ignoring_too_though_that_call_is_checked() {
     for (call, function) in [
         ("cuMemcpyHtoD_v2(out, host, 8)", "cuMemcpyHtoD_v2"),

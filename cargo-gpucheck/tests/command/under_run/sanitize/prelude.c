@@ -12,6 +12,7 @@ int cuGraphInstantiateWithFlags(handle*, handle, long), cuPointerGetAttributes(u
 int cuGraphGetNodes(handle, handle*, size_t*), cuMemcpyAsync(address, address, size_t, handle);
 int cuDeviceGetDevResource(int, void*, int), cuDevResourceGenerateDesc(handle*, void*, unsigned);
 int cuGreenCtxCreate(handle*, handle, int, unsigned), cuGreenCtxDestroy(handle), cuCtxFromGreenCtx(handle*, handle);
+int cuGreenCtxStreamCreate(handle*, handle, unsigned, int);
 
 #define EXPECT(condition) ((condition) ? 0 : (fprintf(stderr, "line %d: not " #condition "\n", __LINE__), exit(9), 0))
 
@@ -51,6 +52,12 @@ handle enter_green_context(void) {
   EXPECT(!cuGreenCtxCreate(&green, description, 0, 1) && !cuCtxFromGreenCtx(&converted, green));
   cuCtxSetCurrent(converted);
   return green;
+}
+
+handle new_stream_of(handle green) {
+  handle made;
+  EXPECT(!cuGreenCtxStreamCreate(&made, green, 1, 0));
+  return made;
 }
 
 // Frees that come later stay mapped, with their poison.

@@ -2,7 +2,7 @@
 
 use super::*;
 
-const TWO_KERNELS: &str = "a race between kernel `blend` and kernel `blend`";
+pub(super) const TWO_KERNELS: &str = "a race between kernel `blend` and kernel `blend`";
 const WRITER_AND_READER: &str = "BLEND(a, b); settle();\nON(other, BLEND(b, c));";
 const NULL_STREAM_HELP: &str = "the null stream is not in order with a non-blocking one";
 
@@ -119,13 +119,6 @@ fn a_sync_of_one_context_does_not_cover_another() {
     let body = "BLEND(a, b); settle(); handle second; cuCtxCreate_v4(&second, 0, 0, 0); cuCtxSynchronize(); ON(0, COPY(host, b, BYTES));";
     let ran = with_buffers(&[], body);
     assert_has(ran.assert_found(1, &["a race between kernel `blend` and `cuMemcpyAsync`"]), &["of the other context"]);
-}
-
-#[test]
-fn a_sync_of_a_green_context_does_not_cover_another() {
-    let body = "enter_green_context(); ON(0, BLEND(a, b)); settle();
-        enter_green_context(); cuCtxSynchronize(); ON(0, BLEND(b, c)); cuCtxSetCurrent(context);";
-    with_buffers(&[], body).assert_found(1, &[TWO_KERNELS]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod choices;
 mod found;
+mod green;
 mod on_cudarc;
 mod ordered;
 mod programs;

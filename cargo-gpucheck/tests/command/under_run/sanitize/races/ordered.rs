@@ -114,18 +114,6 @@ fn kernels_that_add_to_one_buffer_are_no_error_if_one_adds_nothing() {
 }
 
 #[test]
-fn a_wait_for_the_primary_context_covers_a_green_ones_streams() {
-    for green_stream in ["0", "new_stream()"] {
-        for wait in ["cuCtxSynchronize()", "cuMemFree_v2(ALLOCATE(4))"] {
-            let body = format!(
-                "enter_green_context(); ON({green_stream}, BLEND(a, b)); cuCtxSetCurrent(context); {wait}; BLEND(b, c);"
-            );
-            with_buffers(&[], &body).assert_nothing_found();
-        }
-    }
-}
-
-#[test]
 fn a_graph_keeps_the_order_of_its_own_branches() {
     let body =
         "handle graph = CAPTURE(BLEND(a, b); order(stream, other); ON(other, BLEND(b, c)); order(other, stream));
