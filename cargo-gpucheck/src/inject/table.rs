@@ -94,12 +94,16 @@ impl Table {
             _ = std::io::stderr().write_all(text.as_bytes());
             ending.explanations.iter().flat_map(|explanation| &explanation.error).for_each(terminal::print_error);
         }
-        let Some(file) = &mut self.json else { return Ok(()) };
         let mut object = report.json();
         object["kind"] = verdict.name().replace(' ', "-").into();
         object["level"] = level_of(verdict).into();
         object["number"] = heading.number.into();
         object["rendered"] = text.into();
+        self.write_json(&object)
+    }
+
+    pub fn write_json(&mut self, object: &serde_json::Value) -> anyhow::Result<()> {
+        let Some(file) = &mut self.json else { return Ok(()) };
         writeln!(file, "{object}").context("cannot write the file for `--json`")
     }
 

@@ -28,6 +28,18 @@ fn a_program_that_does_not_fit_gets_who_holds_the_memory() {
 }
 
 #[test]
+fn the_json_ends_with_the_answer() {
+    let place = built("CHECKED(5 << 20); CHECKED(1 << 20);");
+    for (limit, expected) in [("8M", "true 8388608 6291456"), ("5M", "false 5242880 null")] {
+        inject_in(&place, &["-q", "--json=answer", "--memory-limit", limit]);
+        let text = std::fs::read_to_string(place.path().join("answer")).unwrap();
+        let last: serde_json::Value = serde_json::from_str(text.lines().last().unwrap()).unwrap();
+        assert_eq!(last["reason"], "summary");
+        assert_eq!(["fits", "limit", "peak"].map(|field| last[field].to_string()).join(" "), expected);
+    }
+}
+
+#[test]
 fn a_fallback_fits_and_a_failure_that_is_ignored_does_not() {
     let ran = inject(&["--memory-limit=8M"], "size_t bytes = 64 << 20; while (!UNCHECKED(bytes)) bytes /= 2;");
     let stderr = ran.assert_rows(0, &["handled program.c:3, in main | recovers and succeeds"]);
