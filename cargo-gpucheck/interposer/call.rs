@@ -6,6 +6,7 @@ use crate::process::Process;
 use crate::protocol::record::{Position, Record, Step, Stream, Transfer, Usage};
 use crate::quiet::quietly;
 use crate::{stack, streams};
+use std::sync::atomic::Ordering::Relaxed;
 
 pub struct Call<'a> {
     pub process: &'static Process,
@@ -97,6 +98,10 @@ impl Call<'_> {
     /// Where the driver writes no dump, this is all that is known of the fault.
     #[cold]
     pub fn tell_of_fault(&self, status: Status) {
+        // Every later call returns the same fault.
+        if self.process.has_told_of_fault.swap(true, Relaxed) {
+            return;
+        }
         let function = self.function.as_bytes();
         self.with_stack(|stack| self.write(Record::Faulted { function, status: status as u64, stack }));
     }

@@ -37,6 +37,7 @@ pub struct Process {
     pub listeners: Listeners,
     pub captures: Captures,
     pub holds: Holds,
+    pub has_told_of_fault: AtomicBool,
     /// How often the program has retained each device's primary context.
     pub primary_users: Lock<AddressMap<u32, usize>>,
     pub greens: Lock<AddressMap<Handle, Green>>,
@@ -160,6 +161,7 @@ impl Process {
             captures: Captures::default(),
             holds: Holds::default(),
             primary_users: Lock::default(),
+            has_told_of_fault: AtomicBool::new(false),
             greens: Lock::default(),
             pools: Lock::default(),
             ended_contexts: AtomicUsize::new(0),

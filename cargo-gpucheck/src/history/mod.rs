@@ -71,7 +71,7 @@ impl History {
                 let replay = Work::Replay(self.graphs.nodes_of(executable), self.stacks.get(stack));
                 self.enqueue(stream, position, replay);
             }
-            Record::Faulted { function, status, stack } if self.first_fault.is_none() => {
+            Record::Faulted { function, status, stack } => {
                 self.first_fault = Some(Fault { function: text(function), status, stack: self.stacks.get(stack) });
             }
             Record::LackedRoom | Record::LacksQueues => self.has_lacked_room = true,
