@@ -41,6 +41,7 @@ fn destroy(call: &Call<'_>, green: Handle) -> Status {
     let Some(context) = as_context(green) else { return call.make() };
     let Some(Green { device, .. }) = lock(&call.process.greens).remove(&context) else { return call.make() };
     call.process.ended_contexts.fetch_add(1, Relaxed);
+    call.tell_order(Step::GreenEnded { context });
     if let Some(marks) = &call.process.marks {
         marks.forget(context);
     }

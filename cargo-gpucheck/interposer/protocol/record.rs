@@ -154,6 +154,7 @@ variants! {
     pub enum Step<'a> {
         StreamCreated { stream: Stream, is_blocking: bool, stack: Addresses<'a> },
         Green { context: u64, primary: u64 },
+        GreenEnded { context: u64 },
         Recorded { event: u64, stream: Stream },
         Awaited { event: u64, stream: Stream },
         /// The host has seen that, in a call that began at `before`.

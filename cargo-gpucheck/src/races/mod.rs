@@ -123,6 +123,7 @@ impl Races {
                 self.order.create(stream, kind, Some(history.stack(stack)));
             }
             Step::Green { context, primary } => self.order.note_green(context, primary),
+            Step::GreenEnded { context } => self.order.end_green(context),
             Step::Recorded { event, stream } => self.order.record(event, stream, position),
             Step::Awaited { event, stream } => self.order.await_event(event, stream, position),
             Step::EventFinished { event, before } => self.order.finish_event(event, before),

@@ -29,6 +29,8 @@ pub struct StreamInfo {
     pub number: u64,
     pub kind: StreamKind,
     pub context: u64,
+    /// The primary context behind `context`, if that is a green one.
+    primary: Option<u64>,
     pub created: Option<Rc<Stack>>,
 }
 
@@ -62,7 +64,7 @@ pub struct Order {
     /// Any stream that is not here has finished all its work.
     busy: BTreeMap<StreamId, Busy>,
     events: HashMap<u64, Event>,
-    /// The primary context of each green one, whose work may outlast its end.
+    /// The primary context of each live green one.
     primaries: HashMap<u64, u64>,
     has_gates: bool,
     /// Each stream that has got further, and how far. Whoever applies the steps empties it.
@@ -101,7 +103,9 @@ impl Order {
         self.streams_so_far += 1;
         self.created_so_far += u64::from(created.is_some());
         let number = if created.is_some() { self.created_so_far } else { self.streams_so_far - self.created_so_far };
-        let info = Rc::new(StreamInfo { id: self.streams_so_far, number, kind, context: stream.context, created });
+        let context = stream.context;
+        let primary = self.primaries.get(&context).copied();
+        let info = Rc::new(StreamInfo { id: self.streams_so_far, number, kind, context, primary, created });
         self.streams.insert(stream, info.clone());
         info
     }
@@ -239,11 +243,17 @@ impl Order {
         self.primaries.insert(context, primary);
     }
 
+    /// A green context's end waits for none of its work.
+    pub fn end_green(&mut self, context: u64) {
+        self.primaries.remove(&context);
+        self.streams.retain(|stream, _| stream.context != context);
+    }
+
     /// A wait for a primary context covers its green ones.
     pub fn finish_context(&mut self, context: u64) {
-        let greens = self.primaries.iter().filter_map(|(&green, &primary)| (primary == context).then_some(green));
-        let covered: Vec<u64> = greens.chain([context]).collect();
-        self.finish_all_of(|stream| covered.contains(&stream.context) || stream.kind == StreamKind::Unknown);
+        self.finish_all_of(|stream| {
+            stream.context == context || stream.primary == Some(context) || stream.kind == StreamKind::Unknown
+        });
     }
 
     pub fn end_context(&mut self, context: u64) {
@@ -254,5 +264,23 @@ impl Order {
 
     pub fn finish_everything(&mut self) {
         self.finish_all_of(|_| true);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_context_with_the_handle_of_an_ended_green_one_is_not_covered_by_its_primary_one() {
+        const PRIMARY: u64 = 0x1000;
+        let stream = Stream { context: 0x2000, handle: NULL, thread: 0 };
+        let mut order = Order::default();
+        order.note_green(stream.context, PRIMARY);
+        let of_green = order.enqueue(stream, 1);
+        order.end_green(stream.context);
+        order.enqueue(stream, 2);
+        order.finish_context(PRIMARY);
+        assert_eq!(order.progress, [(of_green.stream.id, 1)]);
     }
 }

@@ -173,6 +173,17 @@ fn a_green_context_may_be_the_last_user_of_the_primary_one() {
 }
 
 #[test]
+fn the_unload_of_a_module_that_outlasts_its_green_context_waits_in_the_primary_one() {
+    let body = r#"handle green = enter_green_context(), own; EXPECT(!cuModuleLoad(&own, "kernels.ptx"));
+        cuCtxSetCurrent(context); EXPECT(!cuGreenCtxDestroy(green));
+        static volatile unsigned* flag; flag = (void*)PINNED(4); *flag = 0; HOLD((void*)flag);
+        void* release(void* unused) { usleep(500000); *flag = 1; return 0; }
+        pthread_t thread; pthread_create(&thread, 0, release, 0);
+        EXPECT(!cuModuleUnload(own) && *flag);"#;
+    sanitize(&[], body).assert_nothing_found();
+}
+
+#[test]
 fn the_poison_does_not_land_on_what_another_stream_has_written_meanwhile() {
     let through_a_struct = r#"handle own, function; unsigned long all[] = {out, 0};
         cuModuleLoadData(&own, ".version 7.0 .entry store(.param .align 8 .b8 all[16], .param .u32 value)");

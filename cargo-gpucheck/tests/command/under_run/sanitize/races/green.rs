@@ -46,3 +46,15 @@ fn a_green_contexts_stream_does_not_block_its_null_stream() {
     let ran = in_green_context("ON(new_stream_of(green), BLEND(a, b)); settle(); ON(0, BLEND(b, c));");
     assert_has(&row(ran.assert_found(1, &[TWO_KERNELS]), "first"), &["non-blocking stream 3 (from "]);
 }
+
+#[test]
+fn a_green_contexts_work_outlasts_its_end() {
+    let with_wait = |wait: &str| {
+        in_green_context(&format!(
+            "handle own = new_stream_of(green); ON(own, BLEND(a, b)); settle(); cuStreamDestroy_v2(own);
+            cuCtxSetCurrent(context); EXPECT(!cuGreenCtxDestroy(green)); {wait}; BLEND(b, c);"
+        ))
+    };
+    with_wait("cuCtxSynchronize()").assert_nothing_found();
+    with_wait("").assert_found(1, &[TWO_KERNELS]);
+}
