@@ -166,9 +166,10 @@ fn a_green_context_leaves_nothing_behind() {
 
 #[test]
 fn a_green_context_may_be_the_last_user_of_the_primary_one() {
-    let body = "handle green = enter_green_context(); cuDevicePrimaryCtxRelease_v2(0);
+    let body = r#"handle green = enter_green_context(); cuDevicePrimaryCtxRelease_v2(0);
         ALLOCATE(64); EXPECT(!cuGreenCtxDestroy(green));
-        enter_green_context(); stream = new_stream(); STORE(ZEROS(1000) + 1000, 1); cuCtxSynchronize();";
+        enter_green_context(); EXPECT(!cuModuleLoad(&module, "kernels.ptx")); stream = new_stream();
+        EXPECT(!STORE(ZEROS(1000) + 1000, 1)); cuCtxSynchronize();"#;
     sanitize(&[], body).assert_found(1, &["kernel `store` wrote past the end of a buffer"]);
 }
 
