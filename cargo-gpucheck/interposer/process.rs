@@ -129,7 +129,7 @@ pub fn watch_forks() {
 }
 
 impl Process {
-    /// The context that has that one's memory and modules.
+    /// A green context's memory and modules belong to its primary context. Any other context has its own.
     #[inline]
     pub fn owner_of(&self, context: Handle) -> Handle {
         lock(&self.greens).get(&context).map_or(context, |green| green.primary)

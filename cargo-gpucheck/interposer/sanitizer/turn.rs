@@ -223,7 +223,7 @@ impl Turn<'_> {
     }
 
     fn in_context(&self, work: impl FnOnce() -> Result<(), Status>) -> Result<(), Status> {
-        // Such a handle means a stream of the current context, which may be a green one.
+        // The null and per-thread handles mean a stream of the current context, which may be a green one.
         let is_implicit = self.stream <= PER_THREAD;
         quietly(|| if is_implicit { work() } else { driver::try_in_context(self.checker.context, work) })
     }
